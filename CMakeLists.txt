@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.22)
+project(gpu-lease VERSION 0.1.0 LANGUAGES CXX)
+
+option(GPU_LEASE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GPU_LEASE_STATIC_CLIENT "Link the client statically, so that it starts faster" ON)
+option(GPU_LEASE_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/layers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(SQLite3 REQUIRED)
+foreach(header asio.hpp CLI/CLI.hpp fmt/core.h nlohmann/json.hpp tl/expected.hpp toml++/toml.h)
+  string(MAKE_C_IDENTIFIER "FOLDER_OF_${header}" folder)
+  find_path(${folder} ${header})
+  if(NOT ${folder})
+    message(FATAL_ERROR "${header} is missing; scripts/install-deps installs what the build needs")
+  endif()
+endforeach()
+
+add_layer(core)
+add_layer(os core)
+add_layer(protocol core)
+add_layer(gpu os protocol ${CMAKE_DL_LIBS})
+add_layer(store os SQLite::SQLite3 Threads::Threads)
+add_layer(launch os protocol)
+add_layer(cli launch)
+add_layer(daemon store protocol)
+
+add_program(gpu-lease cli)
+add_program(gpu-leased daemon)
+add_program(gpu-lease-probe gpu)
+set_property(SOURCE src/core/version.cc PROPERTY COMPILE_DEFINITIONS VERSION="${PROJECT_VERSION}")
+if(GPU_LEASE_STATIC_CLIENT AND NOT GPU_LEASE_SANITIZE)
+  target_link_options(gpu-lease PRIVATE -static-pie)
+endif()
+add_custom_command(TARGET gpu-lease POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink gpu-lease $<TARGET_FILE_DIR:gpu-lease>/gpuq)
+
+add_library(gpu-lease-sim MODULE sim/machine.cc sim/nvml.cc)
+target_link_libraries(gpu-lease-sim PRIVATE gpu)
+
+add_executable(bench-stamp EXCLUDE_FROM_ALL bench/stamp.cc)
+
+add_subdirectory(tests/unit)

@@ -1,0 +1,190 @@
+#!/usr/bin/env python3
+"""Measures gpu-lease beside task-spooler in one run. docs/performance.md explains the figures."""
+
+import argparse
+import contextlib
+import fcntl
+import json
+import os
+import shutil
+import stat
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+BUILD = REPOSITORY / "build" / "release"
+CLIENT = str(BUILD / "bin" / "gpu-lease")
+STAMP = str(BUILD / "bin" / "bench-stamp")
+UNUSED_MAJOR = 60  # Reserved for local use, so opening a node reaches no driver.
+
+
+@dataclass
+class Tool:
+    name: str
+    wrap: list[str]
+    queue_for_one_slot: list[str]
+    count_jobs: Callable[[], int]
+
+
+def wait_until(condition: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + 60
+    while not condition():
+        if time.monotonic() > deadline:
+            sys.exit(f"gave up waiting for {what}")
+        time.sleep(0.005)
+
+
+def status() -> dict[str, list[object]]:
+    parsed: dict[str, list[object]] = json.loads(
+        subprocess.check_output([CLIENT, "status", "--json"])
+    )
+    return parsed
+
+
+def write_machine(folder: Path) -> Path:
+    gpus = []
+    for index in range(8):
+        node = folder / f"nvidia{index}"
+        os.mknod(node, 0o666 | stat.S_IFCHR, os.makedev(UNUSED_MAJOR, index))
+        gpus.append(
+            {
+                "uuid": f"GPU-{index:08x}-0000-4000-8000-000000000000",
+                "pci": f"0000:{0x10 + index:02x}:00.0",
+                "minor": index,
+                "memory_mib": 81559,
+                "node": str(node),
+            }
+        )
+    machine = folder / "machine.json"
+    machine.write_text(json.dumps({"gpus": gpus}))
+    return machine
+
+
+@contextlib.contextmanager
+def gpu_lease(folder: Path) -> Iterator[Tool]:
+    socket = folder / "gpu-lease.sock"
+    os.environ["GPU_LEASE_SOCKET"] = str(socket)
+    with open(folder / "daemon.log", "wb") as log:
+        daemon = subprocess.Popen(
+            [CLIENT, "daemon", "--simulate", write_machine(folder)], stderr=log
+        )
+    try:
+        wait_until(socket.exists, "the daemon")
+        opened = subprocess.run(
+            [CLIENT, "run", "--ids", "0", "--", "cat", folder / "nvidia1"],
+            capture_output=True,
+            env=dict(os.environ, LC_ALL="C"),
+        )
+        if b"Operation not permitted" not in opened.stderr:
+            sys.exit(f"the fence is not on, so the figures would flatter us: {opened.stderr!r}")
+        yield Tool(
+            "gpu-lease",
+            wrap=[CLIENT, "run", "--"],
+            queue_for_one_slot=[CLIENT, "run", "--ids", "0", "--wait", "--"],
+            count_jobs=lambda: len(status()["jobs"]),
+        )
+    finally:
+        daemon.terminate()
+        daemon.wait()
+
+
+@contextlib.contextmanager
+def task_spooler(folder: Path) -> Iterator[Tool]:
+    tsp = shutil.which("tsp") or sys.exit("tsp is missing; install the package task-spooler")
+    os.environ["TS_SOCKET"] = str(folder / "tsp.sock")
+    subprocess.run([tsp, "-S", "1"], check=True)
+
+    def count_jobs() -> int:
+        rows = subprocess.check_output([tsp], text=True).splitlines()[1:]
+        return sum(row.split()[1] != "finished" for row in rows)
+
+    try:
+        yield Tool("task-spooler", [tsp, "-nf"], [tsp, "-nf"], count_jobs)
+    finally:
+        subprocess.run([tsp, "-K"], check=True)
+
+
+def time_process(command: list[str], environment: dict[bytes, bytes]) -> float:
+    began = time.perf_counter_ns()
+    _, wait_status = os.waitpid(os.posix_spawn(command[0], command, environment), 0)
+    elapsed = time.perf_counter_ns() - began
+    if wait_status != 0:
+        sys.exit(f"{command} failed")
+    return elapsed / 1e6
+
+
+def measure_wrap(prefix: list[str], runs: int, pause: float = 0) -> list[float]:
+    environment = dict(os.environb)
+    times = []
+    for _ in range(runs):
+        if pause:
+            time.sleep(pause)
+        times.append(time_process([*prefix, "/bin/true"], environment))
+    return times
+
+
+def measure_hand_off(tool: Tool, folder: Path, waiters: int) -> list[float]:
+    """Queues jobs behind one that is held at a gate, and takes the gaps between them."""
+    record = folder / "stamps"
+    record.write_text("")
+    job = [*tool.queue_for_one_slot, STAMP, str(record), "10"]
+    with open(folder / "gate", "w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        clients = [subprocess.Popen([*job, gate.name])]
+        wait_until(lambda: tool.count_jobs() == 1, "the first job")
+        clients += [subprocess.Popen(job, stderr=subprocess.DEVNULL) for _ in range(waiters)]
+        wait_until(lambda: tool.count_jobs() == waiters + 1, "the waiters")
+    if any(client.wait() != 0 for client in clients):
+        sys.exit(f"a job of {tool.name} failed")
+    spans = sorted(tuple(map(int, line.split())) for line in record.read_text().splitlines())
+    return [(after[0] - before[1]) / 1e6 for before, after in zip(spans, spans[1:])]
+
+
+def measure(tools: list[Tool], folder: Path, rounds: int) -> dict[str, dict[str, float]]:
+    measures: dict[str, Callable[[Tool], list[float]]] = {
+        "wrap": lambda tool: measure_wrap(tool.wrap, 200),
+        "wrap after a pause": lambda tool: measure_wrap(tool.wrap, 5, pause=0.2),
+        "hand-off": lambda tool: measure_hand_off(tool, folder, 40),
+    }
+    medians = {}
+    for name, take in measures.items():
+        samples: dict[str, list[float]] = {tool.name: [] for tool in tools}
+        # The tools take turns, so that a change in the machine's speed reaches both.
+        for _ in range(rounds):
+            for tool in tools:
+                samples[tool.name] += take(tool)
+        medians[name] = {tool: statistics.median(times) for tool, times in samples.items()}
+    return medians
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=10, help="turns for each tool (default 10)")
+    rounds = parser.parse_args().rounds
+    if os.geteuid() != 0:
+        sys.exit("run this as root: it measures with the fence on")
+    subprocess.run(
+        ["cmake", "--build", BUILD, "--target", "all", "bench-stamp"],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+    # /var/tmp is on a disk, as a real state folder is.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        folder = Path(name)
+        with gpu_lease(folder) as ours, task_spooler(folder) as theirs:
+            medians = measure([ours, theirs], folder, rounds)
+    print(f"{'median, ms':<20}{ours.name:>12}{theirs.name:>14}{'ratio':>8}")
+    for name, times in medians.items():
+        mine, other = times[ours.name], times[theirs.name]
+        print(f"{name:<20}{mine:>12.2f}{other:>14.2f}{mine / other:>8.2f}")
+    print(f"/bin/true alone takes {statistics.median(measure_wrap([], 500)):.2f} ms")
+
+
+if __name__ == "__main__":
+    main()

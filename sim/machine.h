@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/gpu.h"
+
+namespace gl::sim {
+
+constexpr int kMostGpus = 256;
+
+struct SimulatedGpu {
+  std::string uuid;
+  std::string pci;
+  int minor = 0;
+  Bytes memory = 0;
+  std::string name = "Simulated GPU";
+  std::string node;
+  int utilization = 0;
+  Bytes unlisted_memory = 0;
+  std::vector<GpuProcess> processes;
+  bool lost = false;
+};
+
+struct Machine {
+  bool hang = false;
+  std::vector<SimulatedGpu> gpus;  ///< In PCI order.
+};
+
+/// The machine of `--simulate N`.
+Result<Machine> numbered_machine(int count);
+
+/// The machine of `--simulate FILE`, from that file's text.
+Result<Machine> parse_machine(std::string_view text);
+
+}  // namespace gl::sim

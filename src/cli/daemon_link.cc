@@ -1,0 +1,72 @@
+#include "cli/daemon_link.h"
+
+#include "cli/personal_daemon.h"
+#include "os/files.h"
+#include "os/socket.h"
+
+namespace gl::cli {
+namespace {
+
+Failure explain_connect_failure(const std::string& path, int error) {
+  const std::string start = path == protocol::kMachineSocket
+                                ? "ask an admin to start 'gpu-lease daemon'"
+                                : formatted("start one with 'gpu-lease daemon {}'", path);
+  switch (error) {
+    case ENOENT:
+    case ENOTDIR:
+      return fail(Code::kNoDaemon,
+                  "no daemon is running: {} does not exist, or a sandbox hides it; {}", path,
+                  start);
+    case ECONNREFUSED:
+      return fail(Code::kStaleSocket,
+                  "the socket {} is stale: the daemon that made it has stopped; {}", path, start);
+    case EACCES:
+    case EPERM:
+    case EAFNOSUPPORT:
+      return fail(Code::kSocketRefused,
+                  "access to the socket {} was refused ({}); in a sandbox, allow that Unix socket "
+                  "or run outside, and otherwise check its folder's permissions",
+                  path, os::error_text(error));
+    default:
+      return fail(Code::kNoDaemon, "cannot reach the daemon at {}: {}; see its log", path,
+                  os::error_text(error));
+  }
+}
+
+}  // namespace
+
+Result<DaemonLink> DaemonLink::connect(const Endpoint& endpoint) {
+  if (os::Fd socket = os::connect_to(endpoint.socket)) return DaemonLink(std::move(socket));
+  const int error = errno;
+  const bool absent = error == ENOENT || error == ENOTDIR || error == ECONNREFUSED;
+  if (!endpoint.personal || !absent) return explain_connect_failure(endpoint.socket, error);
+  auto socket = start_personal_daemon(endpoint);
+  if (!socket) return pass_on(socket);
+  return DaemonLink(std::move(*socket));
+}
+
+void DaemonLink::send(const protocol::ClientMessage& message) const {
+  os::send_all(socket_, protocol::encode_request(message));
+}
+
+bool DaemonLink::receive() {
+  const ssize_t got = os::receive_some(socket_, input_);
+  return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
+}
+
+std::optional<std::string> DaemonLink::next_line() { return os::take_line(input_); }
+
+Result<std::string> DaemonLink::await_line() {
+  for (;;) {
+    if (auto line = next_line()) return std::move(*line);
+    if (!os::wait_readable(socket_, kAnswerPatience)) {
+      return fail(Code::kNoDaemon, "the daemon has not answered for {}; see its log",
+                  format_duration(kAnswerPatience));
+    }
+    if (!receive()) {
+      return fail(Code::kNoDaemon, "the daemon stopped before it answered; try again");
+    }
+  }
+}
+
+}  // namespace gl::cli

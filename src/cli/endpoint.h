@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/options.h"
+
+namespace gl::cli {
+
+/// The options that say which daemon to talk to.
+struct EndpointOptions {
+  OptionalText socket;
+  OptionalText simulate;
+
+  /// `own`, followed by these.
+  std::vector<Option> after(std::vector<Option> own);
+};
+
+struct Endpoint {
+  std::string socket;
+  bool personal = false;  ///< The caller's own daemon, which starts when it is needed.
+  OptionalText simulate;
+};
+
+/// --socket, then GPU_LEASE_SOCKET.
+OptionalText named_socket(const OptionalText& flag);
+
+/// --simulate, then GPU_LEASE_SIMULATE, with a file's path made absolute.
+OptionalText simulated_machine(const OptionalText& flag);
+
+/// A named socket, else the machine's daemon if one is installed, else the personal one.
+Result<Endpoint> find_endpoint(const EndpointOptions& options);
+
+}  // namespace gl::cli

@@ -1,0 +1,320 @@
+#include "cli/foreground_job.h"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "cli/output.h"
+#include "launch/visibility.h"
+#include "os/clock.h"
+#include "os/files.h"
+#include "os/process_tree.h"
+#include "os/socket.h"
+
+namespace gl::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long an exit status is kept for a daemon that is away.
+constexpr Duration kReportPatience = 10s;
+constexpr Duration kLongestReconnectDelay = 250ms;
+
+/// A command that ends sooner than this never pays for the witness.
+constexpr Duration kWitnessDelay = 3ms;
+
+/// "3 processes (python, raylet)".
+std::string describe_processes(const Strings& names) {
+  const std::set<std::string> distinct(names.begin(), names.end());
+  return formatted("{} ({})", counted(names.size(), "process"),
+                   shorten(join(Strings(distinct.begin(), distinct.end()), ", "), 60));
+}
+
+/// A pipe must see its end when the command closes it, so the supervisor keeps no copy.
+void let_go_of_input_and_output() {
+  const os::Fd null = os::open_file("/dev/null", O_RDWR);
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) ::dup2(null.get(), fd);
+}
+
+bool has_come(std::optional<Duration>& due, Duration now) {
+  if (!due || *due > now) return false;
+  due.reset();
+  return true;
+}
+
+}  // namespace
+
+ForegroundJob::ForegroundJob(RunPlan plan, DaemonLink link, launch::SignalInbox signals)
+    : plan_(std::move(plan)),
+      link_(std::move(link)),
+      signals_(std::move(signals)),
+      began_(os::monotonic_time()) {
+  plan_.request.updates = line_.is_live();
+}
+
+int ForegroundJob::supervise() {
+  answer_due_ = began_ + kAnswerPatience;
+  ask();
+  while (!status_) await_events();
+  line_.erase();
+  child_.reset();
+  // A shell carries on with its script or loop after Ctrl-C, unless its child died of it.
+  if (interrupted_at_terminal_ && status_ == kExitSignalBase + SIGINT &&
+      ::getsid(0) != ::getpid()) {
+    launch::suffer(SIGINT);
+  }
+  return *status_;
+}
+
+void ForegroundJob::ask() {
+  child_.reset();
+  auto child = launch::Child::fork_held(signals_, [this] {
+    link_->send(plan_.request);
+    link_.reset();
+  });
+  if (!child) {
+    status_ = report(child.error());
+    return;
+  }
+  child_ = std::move(*child);
+}
+
+void ForegroundJob::await_events() {
+  int timeout = -1;
+  for (const auto& due : {answer_due_, reconnect_due_, witness_due_, wait_due_}) {
+    if (!due) continue;
+    const auto left = std::clamp<Duration>(*due - os::monotonic_time(), 0ms, 1h).count();
+    if (timeout < 0 || left < timeout) timeout = static_cast<int>(left);
+  }
+  std::array<pollfd, 2> ready{
+      {{signals_.fd().get(), POLLIN, 0}, {link_ ? link_->fd().get() : -1, POLLIN, 0}}};
+  ::poll(ready.data(), ready.size(), timeout);
+
+  if (ready[0].revents != 0) {
+    while (const auto signal = status_ ? std::nullopt : signals_.next()) on_signal(*signal);
+  }
+  // An answer that is already here counts, however late this process gets to read it.
+  if (!status_ && link_ && ready[1].revents != 0) {
+    read_daemon();
+  } else if (!status_) {
+    on_time(os::monotonic_time());
+  }
+}
+
+void ForegroundJob::on_time(Duration now) {
+  if (has_come(witness_due_, now)) child_->call_witness();
+  if (has_come(wait_due_, now)) {
+    give_up({Code::kWaitTimeout,
+             formatted("no GPUs after waiting {}: {}; try again, or wait longer",
+                       format_duration(plan_.wait_timeout.value_or(0s)), wait_reason_)});
+  } else if (has_come(reconnect_due_, now)) {
+    reconnect();
+  } else if (has_come(answer_due_, now)) {
+    on_error({Code::kNoDaemon,
+              formatted("the daemon at {} does not answer; see its log", plan_.endpoint.socket)});
+  }
+}
+
+// ---- Signals
+
+void ForegroundJob::on_signal(const launch::Signal& signal) {
+  if (signal.number == SIGINT && signal.from_kernel) interrupted_at_terminal_ = true;
+  if (signal.number == SIGCHLD) {
+    child_->reap();
+    if (const auto& exit = child_->exit(); exit && stage_ != Stage::kReporting) {
+      on_command_exit(*exit);
+    }
+  } else if (stage_ == Stage::kWaiting) {
+    on_signal_while_waiting(signal);
+  } else if (stage_ == Stage::kRunning) {
+    child_->relay(signal);
+  } else if (launch::would_terminate(signal.number) && signal.sender != ::getpid()) {
+    send_report();
+    status_ = command_status();  // The daemon does the rest by itself.
+  }
+}
+
+void ForegroundJob::on_signal_while_waiting(const launch::Signal& signal) {
+  if (launch::would_terminate(signal.number) && signal.sender != ::getpid()) {
+    withdraw("it was interrupted while it waited", kExitSignalBase + signal.number);
+  } else if (launch::is_stop_signal(signal.number)) {
+    line_.erase();
+    launch::suffer(signal.number);
+  } else if (signal.number == SIGCONT) {
+    child_->relay(signal);
+    if (link_ && job_ != 0) link_->send(protocol::ResumeRequest{job_, line_.is_live()});
+  } else if (signal.number == SIGWINCH) {
+    line_.redraw();
+  }
+}
+
+void ForegroundJob::on_command_exit(const launch::ChildExit& exit) {
+  if (stage_ == Stage::kWaiting) return withdraw("it was killed while it waited", exit.status);
+  stage_ = Stage::kReporting;
+  witness_due_.reset();
+  if (exit.signal != SIGINT) interrupted_at_terminal_ = false;
+  if (exit.failed_to_start) say(exit.reason);
+  answer_due_ = os::monotonic_time() + kReportPatience;
+  if (!link_) return reconnect();
+  send_report();
+}
+
+// ---- The daemon
+
+void ForegroundJob::read_daemon() {
+  const bool open = link_->receive();
+  while (const auto line = status_ || !link_ ? std::nullopt : link_->next_line()) {
+    reconnect_delay_ = {};
+    const auto event = protocol::decode_event(*line);
+    if (!event) {
+      on_error(event.error());
+    } else if (const auto& known = *event) {
+      std::visit([this](const auto& one) { on_event(one); }, *known);
+    }
+  }
+  if (!open && link_ && !status_) on_disconnect();
+}
+
+void ForegroundJob::on_disconnect() {
+  link_.reset();
+  reconnect_delay_ = std::min<Duration>(reconnect_delay_ * 2 + 5ms, kLongestReconnectDelay);
+  reconnect_due_ = os::monotonic_time() + reconnect_delay_;
+  if (stage_ == Stage::kReporting && !answer_due_) answer_due_ = *reconnect_due_ + kReportPatience;
+  if (stage_ == Stage::kWaiting && job_ != 0) {
+    wait_reason_ = "the daemon is not running";
+    line_.show(formatted("job {} keeps its place while the daemon is away", job_));
+  }
+}
+
+void ForegroundJob::reconnect() {
+  reconnect_due_.reset();
+  auto link = DaemonLink::connect(plan_.endpoint);
+  if (!link) return on_disconnect();
+  link_ = std::move(*link);
+  if (stage_ == Stage::kReporting) return send_report();
+  if (job_ == 0) return ask();
+  link_->send(protocol::ResumeRequest{job_, line_.is_live()});
+}
+
+void ForegroundJob::send_report() {
+  const auto& exit = child_->exit();
+  if (!link_ || !exit) return;
+  link_->send(protocol::FinishRequest{job_, exit->status, exit->reason, child_->tree_empty()});
+}
+
+void ForegroundJob::on_error(const Error& error) {
+  if (stage_ == Stage::kReporting) {
+    say(formatted("job {} ended, but that could not be recorded: {}", job_, error.message));
+    status_ = command_status();
+  } else if (stage_ == Stage::kRunning) {
+    say(formatted("job {} runs on without a lease: {}", job_, error.message));
+    link_.reset();
+  } else if (error.code == Code::kDriver && plan_.request.wait) {
+    // The daemon has not seen its GPUs yet, so it cannot take the request.
+    on_event(protocol::Queued{.reason = error.message});
+    reconnect_delay_ = kLongestReconnectDelay;
+    on_disconnect();
+  } else {
+    line_.erase();
+    status_ = report(error);
+  }
+}
+
+void ForegroundJob::on_event(const protocol::Queued& queued) {
+  if (stage_ != Stage::kWaiting) return;
+  answer_due_.reset();
+  if (job_ == 0) {
+    if (auto seen = launch::check_any_reachable(queued.files); !seen) return give_up(seen.error());
+    if (plan_.wait_timeout) wait_due_ = began_ + *plan_.wait_timeout;
+  }
+  job_ = queued.job;
+  wait_reason_ = queued.reason;
+  line_.show(job_ == 0 ? "waiting: " + queued.reason
+                       : formatted("job {} is waiting, #{} in line{}: {}", job_, queued.place,
+                                   queued.simulated ? " (simulated GPUs)" : "", queued.reason));
+}
+
+void ForegroundJob::on_event(const protocol::Granted& grant) {
+  if (stage_ != Stage::kWaiting) return;
+  job_ = grant.job;
+  mark_ = grant.mark;
+  line_.erase();
+  const auto command = launch::prepare_command(plan_.command, grant);
+  if (!command) return give_up(command.error());
+  if (!grant.fenced && launch::assigns_cuda_mask(plan_.command)) {
+    say("warning: the command sets CUDA_VISIBLE_DEVICES itself, and with no fence here that can "
+        "take it to another job's GPU; remove the assignment");
+  }
+  child_->release(*command);
+  stage_ = Stage::kRunning;
+  answer_due_.reset();
+  wait_due_.reset();
+  witness_due_ = os::monotonic_time() + kWitnessDelay;
+  let_go_of_input_and_output();
+}
+
+void ForegroundJob::on_event(const protocol::SignalTree& order) {
+  const auto self = os::inspect_process(::getpid());
+  const auto command = child_->exit() ? std::nullopt : os::inspect_process(child_->pid());
+  os::TreeRoots roots{.mark = mark_, .owner = ::getuid()};
+  if (self && command) roots = {mark_, ::getuid(), command->id, self->id};
+  auto processes = os::find_tree(roots);
+  os::drop_helpers(processes, order.helpers, roots.command);
+  os::signal_each(processes, order.signal);
+}
+
+void ForegroundJob::on_event(const protocol::StoppingLeftovers& stopping) {
+  answer_due_.reset();
+  say(formatted("stopping {} that job {} left behind", describe_processes(stopping.processes),
+                job_));
+}
+
+void ForegroundJob::on_event(const protocol::Done& done) {
+  if (stage_ == Stage::kRunning) return;  // The command's own end is about to be seen.
+  line_.erase();
+  if (done.outcome == JobState::kTimedOut) {
+    say(formatted("job {} was stopped: {}; allow more with --time", job_, done.reason));
+    status_ = kExitTimeLimit;
+  } else if (stage_ == Stage::kWaiting) {
+    say(formatted("job {} did not start: {}", job_, done.reason));
+    status_ =
+        exit_status_for(done.outcome == JobState::kCancelled ? Code::kCancelled : Code::kInternal);
+  } else {
+    if (done.outcome == JobState::kCancelled) {
+      say(formatted("job {} was stopped: {}", job_, done.reason));
+    } else if (!done.leftovers.empty()) {
+      say(formatted("job {0} keeps its GPUs for {1} left running; '{2} kill {0}' stops it", job_,
+                    describe_processes(done.leftovers), program_name()));
+    }
+    status_ = command_status();
+  }
+}
+
+void ForegroundJob::withdraw(const std::string& reason, int status) {
+  child_.reset();
+  status_ = status;
+  if (!link_) return;
+  link_->send(protocol::WithdrawRequest{reason});
+  // Once it is acknowledged, the caller's next command finds the job gone.
+  while (os::wait_readable(link_->fd(), 1s) && link_->receive()) {
+    while (const auto line = link_->next_line()) {
+      const auto event = protocol::decode_event(*line);
+      if (!event || (*event && std::holds_alternative<protocol::Done>(**event))) return;
+    }
+  }
+}
+
+void ForegroundJob::give_up(const Error& error) {
+  line_.erase();
+  withdraw(error.message, report(error));
+}
+
+int ForegroundJob::command_status() const {
+  const auto& exit = child_->exit();
+  return exit ? exit->status : kExitOwnFailure;
+}
+
+}  // namespace gl::cli

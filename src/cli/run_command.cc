@@ -1,0 +1,139 @@
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/foreground_job.h"
+#include "cli/job_options.h"
+#include "cli/output.h"
+#include "launch/visibility.h"
+#include "os/files.h"
+#include "os/process.h"
+
+namespace gl::cli {
+namespace {
+
+struct RunOptions {
+  JobOptions job;
+  EndpointOptions endpoint;
+  bool wait = false;
+  OptionalText wait_timeout;
+  bool within_visible = false;
+  Strings command;
+};
+
+/// Some schedulers use no cgroup that the daemon could recognise.
+bool inside_another_schedulers_job() {
+  const auto variables = {"SLURM_JOB_ID",  "SGE_JOB_SPOOL_DIR", "_CONDOR_SCRATCH_DIR",
+                          "MESOS_SANDBOX", "PBS_JOBID",         "LSB_JOBID"};
+  return std::any_of(variables.begin(), variables.end(),
+                     [](const char* name) { return os::environment_value(name).has_value(); });
+}
+
+Result<protocol::RunRequest> make_request(const RunOptions& options) {
+  const auto request = options.job.request();
+  if (!request) return pass_on(request);
+  const auto time_limit = options.job.time_limit();
+  if (!time_limit) return pass_on(time_limit);
+  const auto leftovers = options.job.leftovers_rule();
+  if (!leftovers) return pass_on(leftovers);
+  return protocol::RunRequest{
+      .request = *request,
+      .name = options.job.name.value_or(""),
+      .command = shell_words(options.command).substr(0, protocol::kLongestCommandText),
+      .time_limit = *time_limit,
+      .leftovers = *leftovers,
+      .wait = options.wait || options.wait_timeout,
+      .in_place = inside_another_schedulers_job()};
+}
+
+Result<RunPlan> make_plan(const RunOptions& options) {
+  const auto request = make_request(options);
+  if (!request) return pass_on(request);
+  const auto wait_timeout = duration_flag("--wait-timeout", options.wait_timeout);
+  if (!wait_timeout) return pass_on(wait_timeout);
+  if (options.command.empty()) {
+    return fail(Code::kUsage,
+                "no command to run; put it after --, as in '{} run -- python train.py'",
+                program_name());
+  }
+  launch::CommandTemplate command{options.command, options.job.variables};
+  if (auto checked = launch::check_template(command, request->request.count); !checked) {
+    return pass_on(checked);
+  }
+  const auto endpoint = find_endpoint(options.endpoint);
+  if (!endpoint) return pass_on(endpoint);
+
+  for (const std::string& variable : command.variables) {
+    if (!variable.starts_with("CUDA_VISIBLE_DEVICES=")) continue;
+    say("warning: --env CUDA_VISIBLE_DEVICES is ignored, as the lease sets it; choose with --ids");
+  }
+  // So that gpu-lease commands inside the job find the same daemon.
+  if (options.endpoint.socket || options.endpoint.simulate) {
+    command.variables.insert(command.variables.begin(),
+                             "GPU_LEASE_SOCKET=" + os::absolute_path(endpoint->socket));
+  }
+  return RunPlan{*endpoint, *request, std::move(command), *wait_timeout};
+}
+
+/// The UUIDs of the cards that CUDA would show the caller now.
+Result<Strings> visible_uuids(DaemonLink& link) {
+  const auto machine = link.ask<protocol::MachineReply>(protocol::MachineRequest{});
+  if (!machine) return pass_on(machine);
+  if (auto seen = launch::check_any_reachable(machine->files); !seen) return pass_on(seen);
+  const auto reachable = launch::reachable_indices(machine->files);
+  std::vector<size_t> all(reachable.size());
+  for (size_t i = 0; i < all.size(); ++i) all[i] = i;
+  const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");  // Empty means none, and unset all.
+  return launch::uuids_in_mask(mask != nullptr ? mask : comma_list(all), machine->gpus, reachable);
+}
+
+Result<int> run(const RunOptions& options) {
+  auto plan = make_plan(options);
+  if (!plan) return pass_on(plan);
+  auto link = DaemonLink::connect(plan->endpoint);
+  if (!link) return pass_on(link);
+  if (options.within_visible) {
+    auto uuids = visible_uuids(*link);
+    if (!uuids) return pass_on(uuids);
+    plan->request.request.within = std::move(*uuids);
+  }
+  auto signals = launch::SignalInbox::open();
+  if (!signals) return pass_on(signals);
+  return ForegroundJob(std::move(*plan), std::move(*link), std::move(*signals)).supervise();
+}
+
+}  // namespace
+
+int run_command(const Strings& arguments) {
+  RunOptions options;
+  const Usage usage{
+      .command = "run",
+      .synopsis = "[OPTIONS] -- COMMAND [ARGUMENT...]",
+      .about =
+          "Lease GPUs to a command, until it and all that it started have ended.\n\n"
+          "The command finds them in CUDA_VISIBLE_DEVICES. In arguments and --env values, these\n"
+          "are filled in: %{gpu.local}, %{gpu.index}, %{gpu.uuid}, %{gpu.minor}, %{gpu.pci},\n"
+          "%{gpu.path}, %{gpu.count}, %{job.id} and %{job.port}; %{gpu.uuid.0} is the first "
+          "alone.\n\n"
+          "Exit status: the command's; 2 bad usage or never possible; 75 busy, try again;\n"
+          "124 time limit; 125 our own failure; 126 not executable; 127 not found.",
+      .examples =
+          "run --count 2 --wait -- python train.py --batch-size 8\n"
+          "run --ids 0,1 -- python train.py\n"
+          "run --memory 40 --time 90m --wait-timeout 10m -- python eval.py\n"
+          "run --count 2 -- torchrun --nproc-per-node '%{gpu.count}' --master-port '%{job.port}' "
+          "t.py",
+      .options = options.endpoint.after(options.job.before({
+          {"--wait", "", "Queue for the GPUs if they are busy", &options.wait},
+          {"--wait-timeout", "DURATION", "Queue, but for no longer than this",
+           &options.wait_timeout},
+          {"--within-visible", "", "Choose among the inherited CUDA_VISIBLE_DEVICES",
+           &options.within_visible},
+      })),
+      .operands = &options.command,
+      .takes_command = true};
+  if (const auto status = parse_arguments(usage, arguments)) return *status;
+  const auto status = run(options);
+  return status ? *status : report(status.error());
+}
+
+}  // namespace gl::cli

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/units.h"
+
+namespace gl {
+
+/// A character device, as the kernel numbers it.
+struct DeviceNumber {
+  uint32_t major = 0;
+  uint32_t minor = 0;
+  bool operator==(const DeviceNumber&) const = default;
+};
+
+/// Every name of one card. Only the UUID is stable, so state is keyed by it.
+struct GpuNames {
+  int index = 0;
+  std::string uuid;
+  int minor = 0;
+  std::string pci;
+  std::string path;
+  bool operator==(const GpuNames&) const = default;
+};
+
+struct GpuProcess {
+  int pid = 0;
+  std::optional<Bytes> memory;
+  bool compute = true;  ///< False for a process that only draws.
+  bool operator==(const GpuProcess&) const = default;
+};
+
+enum class GpuState { kFree, kLeased, kOutside, kFailed, kUnknown };
+
+constexpr auto names_of(GpuState /*unused*/) {
+  return std::to_array<std::string_view>({"free", "leased", "outside", "failed", "unknown"});
+}
+
+/// What the driver says of one card.
+struct Gpu {
+  GpuNames names;
+  std::string model;
+  std::optional<Bytes> memory_total;
+  std::optional<Bytes> memory_used;
+  std::optional<int> utilization;
+  std::vector<GpuProcess> processes;
+  std::vector<DeviceNumber> devices;  ///< What a fence denies to jobs that do not hold the card.
+  bool has_file = false;              ///< Whether `names.path` exists where the daemon runs.
+  std::string fault;                  ///< Why the card could not be read; empty if it could.
+  bool lost = false;                  ///< The fault is the card's, not that of one query.
+  bool operator==(const Gpu&) const = default;
+};
+
+/// One look at the whole machine.
+struct Reading {
+  std::vector<Gpu> gpus;
+};
+
+}  // namespace gl

@@ -1,0 +1,105 @@
+#include "core/request.h"
+
+#include <algorithm>
+
+#include "core/gpu_ids.h"
+
+namespace gl {
+namespace {
+
+bool contains(const Strings& list, const std::string& item) {
+  return std::find(list.begin(), list.end(), item) != list.end();
+}
+
+bool fits(Bytes memory, const Gpu& gpu) { return gpu.memory_total.value_or(memory) >= memory; }
+
+std::string as_typed(Bytes size) {
+  return formatted("{:.4g} GB ({})", static_cast<double>(size) / 1e9, format_size(size));
+}
+
+Result<Strings> resolve_ids(const Request& request, std::span<const Gpu* const> pool,
+                            std::string_view pool_name) {
+  std::vector<GpuNames> names;
+  for (const Gpu* gpu : pool) names.push_back(gpu->names);
+  Strings uuids;
+  for (const std::string& id : request.ids) {
+    const auto found = find_gpu(id, names);
+    if (!found)
+      return fail(found.error().code, "--ids, in {}: {}", pool_name, found.error().message);
+    const Gpu& gpu = *pool[*found];
+    if (contains(uuids, gpu.names.uuid)) {
+      return fail(Code::kUsage, "--ids {} names GPU {} twice; list each GPU once",
+                  quoted_value(join(request.ids, ",")), gpu.names.index);
+    }
+    if (!request.within.empty() && !contains(request.within, gpu.names.uuid)) {
+      return fail(Code::kImpossible,
+                  "--ids: GPU {} is not in CUDA_VISIBLE_DEVICES; choose another, or drop "
+                  "--within-visible",
+                  gpu.names.index);
+    }
+    if (!fits(request.memory, gpu)) {
+      return fail(Code::kImpossible,
+                  "--memory asks for {}, but GPU {} has {}; ask for less, or choose another",
+                  as_typed(request.memory), gpu.names.index,
+                  as_typed(gpu.memory_total.value_or(0)));
+    }
+    uuids.push_back(gpu.names.uuid);
+  }
+  return uuids;
+}
+
+Result<> check_count(const Request& request, std::span<const Gpu* const> pool,
+                     std::string_view pool_name) {
+  size_t visible = 0;
+  size_t large_enough = 0;
+  Bytes largest = 0;
+  for (const Gpu* gpu : pool) {
+    if (!request.within.empty() && !contains(request.within, gpu->names.uuid)) continue;
+    ++visible;
+    if (fits(request.memory, *gpu)) ++large_enough;
+    largest = std::max(largest, gpu->memory_total.value_or(0));
+  }
+  const auto count = static_cast<size_t>(request.count);
+  if (count > visible) {
+    return fail(Code::kImpossible, "--count {} can never be met: {} has {}{}; ask for at most {}",
+                count, pool_name, counted(visible, "GPU"),
+                request.within.empty() ? "" : " in CUDA_VISIBLE_DEVICES", visible);
+  }
+  if (large_enough == 0) {
+    return fail(Code::kImpossible,
+                "--memory asks for {}, but the largest GPU of {} has {}; ask for less",
+                as_typed(request.memory), pool_name, as_typed(largest));
+  }
+  if (count > large_enough) {
+    return fail(Code::kImpossible,
+                "--count {} can never be met: {} has only {} with {}; ask for fewer or for less "
+                "--memory",
+                count, pool_name, counted(large_enough, "GPU"), as_typed(request.memory));
+  }
+  return {};
+}
+
+}  // namespace
+
+bool Request::accepts(const Gpu& gpu) const {
+  return fits(memory, gpu) && (ids.empty() || contains(ids, gpu.names.uuid)) &&
+         (within.empty() || contains(within, gpu.names.uuid));
+}
+
+Result<Request> resolve_request(Request request, std::span<const Gpu* const> pool,
+                                std::string_view pool_name) {
+  if (!request.ids.empty()) {
+    auto uuids = resolve_ids(request, pool, pool_name);
+    if (!uuids) return pass_on(uuids);
+    request.ids = std::move(*uuids);
+    request.count = static_cast<int>(request.ids.size());
+    return request;
+  }
+  if (request.count < 1) {
+    return fail(Code::kUsage, "--count {} asks for no GPU; ask for 1 or more", request.count);
+  }
+  if (auto possible = check_count(request, pool, pool_name); !possible) return pass_on(possible);
+  return request;
+}
+
+}  // namespace gl

@@ -1,0 +1,181 @@
+#include "daemon/config.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <variant>
+
+#include "os/files.h"
+
+namespace gl::daemon {
+namespace {
+
+using Target =
+    std::variant<bool*, int*, Bytes*, Duration*, std::optional<Duration>*, std::string*, Strings*>;
+
+struct Setting {
+  std::string_view key;
+  Target target;
+};
+
+std::vector<Setting> settings_of(Config& config) {
+  return {{"run.default_time", &config.run_default_time},
+          {"run.max_time", &config.run_max_time},
+          {"jobs.grace", &config.grace},
+          {"jobs.helpers", &config.helpers},
+          {"gpus.display_servers", &config.display_servers},
+          {"gpus.unlisted_memory", &config.unlisted_memory},
+          {"gpus.driver_timeout", &config.driver_timeout},
+          {"gpus.probe_restart", &config.probe_restart},
+          {"cgroups.enabled", &config.use_cgroups},
+          {"cgroups.parent", &config.cgroup_parent},
+          {"limits.connections_per_user", &config.connections_per_user},
+          {"personal.idle_exit", &config.personal_idle_exit}};
+}
+
+Failure must_be(std::string_view what) { return fail(Code::kUsage, "it must be {}", what); }
+
+Result<> read_value(const toml::node& node, bool& flag) {
+  if (!node.is_boolean()) return must_be("true or false, without quotes");
+  flag = node.value_or(false);
+  return {};
+}
+
+Result<> read_value(const toml::node& node, int& number) {
+  number = node.is_integer() ? node.value_or(0) : 0;
+  if (number < 1) return must_be("a whole number, 1 or more, without quotes");
+  return {};
+}
+
+Result<> read_value(const toml::node& node, std::string& text) {
+  if (!node.is_string()) return must_be("text in quotes");
+  text = node.value_or(std::string());
+  return {};
+}
+
+Result<> read_value(const toml::node& node, Strings& list) {
+  const toml::array* items = node.as_array();
+  if (items == nullptr) return must_be(R"(a list, like ["a", "b"])");
+  list.clear();
+  for (const toml::node& item : *items) {
+    if (auto read = read_value(item, list.emplace_back()); !read) return read;
+  }
+  return {};
+}
+
+/// A bare number means hours on the command line, which nobody intends for a grace period, so
+/// here a unit is required.
+template <typename Value>
+Result<> read_with_unit(const toml::node& node, Value& value,
+                        Result<Value> (*parse)(std::string_view), std::string_view example) {
+  const std::string text = node.value_or(std::string());
+  if (text.find_first_not_of("0123456789. ") == std::string::npos) {
+    return must_be(formatted("in quotes and with a unit, like {}", example));
+  }
+  const auto parsed = parse(text);
+  if (!parsed) return pass_on(parsed);
+  if (*parsed == Value{}) return must_be("more than zero");
+  value = *parsed;
+  return {};
+}
+
+Result<> read_value(const toml::node& node, Bytes& size) {
+  return read_with_unit(node, size, parse_size, R"("2GiB")");
+}
+
+Result<> read_value(const toml::node& node, Duration& duration) {
+  return read_with_unit(node, duration, parse_duration, R"("30s" or "12h")");
+}
+
+Result<> read_value(const toml::node& node, std::optional<Duration>& limit) {
+  limit.reset();
+  if (node.value_or(std::string()) == "none") return {};
+  return read_value(node, limit.emplace());
+}
+
+class Reader {
+ public:
+  Reader(Config& config, const std::string& file) : settings_(settings_of(config)), file_(file) {}
+
+  Result<> read_document(const toml::table& document) {
+    for (const auto& [section, node] : document) {
+      const std::string prefix = std::string(section.str()) + ".";
+      const toml::table* table = node.as_table();
+      const auto in_section = [&](const Setting& one) { return one.key.starts_with(prefix); };
+      if (table == nullptr ||
+          (table->empty() && std::none_of(settings_.begin(), settings_.end(), in_section))) {
+        return unknown(std::string(section.str()), node);
+      }
+      for (const auto& [key, value] : *table) {
+        if (auto read = read_setting(prefix + std::string(key.str()), value); !read) return read;
+      }
+    }
+    return {};
+  }
+
+  [[nodiscard]] Failure at(const toml::source_region& place, std::string_view message) const {
+    return fail(Code::kUsage, "{}, line {}: {}", file_, place.begin.line, message);
+  }
+
+ private:
+  Result<> read_setting(const std::string& key, const toml::node& node) {
+    for (const Setting& setting : settings_) {
+      if (setting.key != key) continue;
+      const auto read = std::visit([&](auto* to) { return read_value(node, *to); }, setting.target);
+      if (read) return {};
+      return at(node.source(), formatted("bad value for {}: {}", key, read.error().message));
+    }
+    return unknown(key, node);
+  }
+
+  [[nodiscard]] Failure unknown(const std::string& key, const toml::node& node) const {
+    Strings known;
+    std::optional<std::string> close;
+    for (const Setting& setting : settings_) {
+      known.emplace_back(setting.key);
+      if (setting.key.ends_with(key.substr(key.find('.') + 1))) close = setting.key;
+    }
+    if (const auto slip = nearest(key, known)) close = slip;
+    std::string hint = "docs/configuration.md lists the keys";
+    if (close) {
+      const size_t dot = close->find('.');
+      hint =
+          formatted("did you mean '{}' under [{}]?", close->substr(dot + 1), close->substr(0, dot));
+    }
+    return at(node.source(), formatted("unknown key {}; {}", quoted_value(key), hint));
+  }
+
+  std::vector<Setting> settings_;
+  const std::string& file_;
+};
+
+}  // namespace
+
+Result<Config> parse_config(std::string_view text, const std::string& file) {
+  if (text.substr(0, 4).find('\0') != std::string_view::npos) {
+    return fail(Code::kUsage, "{} seems to be saved as UTF-16; save it as UTF-8", file);
+  }
+  Config config;
+  Reader reader(config, file);
+  toml::table document;
+  try {
+    document = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    return reader.at(error.source(), error.description());
+  }
+  if (auto read = reader.read_document(document); !read) return pass_on(read);
+  if (config.run_max_time && config.run_default_time > config.run_max_time) {
+    return reader.at(document["run"]["default_time"].node()->source(),
+                     "run.default_time is above run.max_time; lower it");
+  }
+  return config;
+}
+
+Result<Config> load_config(const std::string& file) {
+  const auto text = os::read_file(file);
+  if (!text)
+    return fail(Code::kUsage, "{}", os::cannot("read the configuration", file).value().message);
+  return parse_config(*text, file);
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,121 @@
+#include "daemon/connection.h"
+
+#include <cerrno>
+
+#include "protocol/codec.h"
+
+namespace gl::daemon {
+namespace {
+
+/// How long a client may leave an answer untaken.
+constexpr Duration kStallLimit = std::chrono::seconds(60);
+
+}  // namespace
+
+Connection::Connection(Loop& loop, os::Fd socket, os::Credentials peer, LineHandler on_line)
+    : loop_(loop),
+      watch_(loop, std::move(socket)),
+      stall_(loop),
+      peer_(peer),
+      on_line_(std::move(on_line)) {}
+
+void Connection::reply(const std::string& line) {
+  send(line);
+  resume();
+}
+
+void Connection::resume() {
+  if (std::exchange(deferred_, false) && !serving_) serve_soon();
+}
+
+void Connection::refuse(const Error& error) { reply(protocol::encode_error(error)); }
+
+std::shared_ptr<Connection> Connection::defer() {
+  deferred_ = true;
+  return shared_from_this();
+}
+
+void Connection::send(const std::string& line) {
+  if (!is_open()) return;
+  output_ += line;
+  flush();
+}
+
+void Connection::flush() {
+  const ssize_t sent = os::send_some(watch_.fd(), output_);
+  // If the client has gone, what it sent before may still matter, so only the output is dropped.
+  if (sent < 0 && errno != EAGAIN) output_.clear();
+  if (sent > 0) output_.erase(0, sent);
+  if (output_.empty()) {
+    output_.shrink_to_fit();
+    return stall_.cancel();
+  }
+  if (sent > 0 || !stall_.is_set()) stall_.after(kStallLimit, [this] { close(); });
+  watch_.once(Watch::kWritable, [this] {
+    flush();
+    serve();
+  });
+}
+
+void Connection::catch_up() {
+  // A supervisor has at most a resume and its report outstanding.
+  for (int round = 0; round < 2 && !serving_; ++round) serve();
+}
+
+void Connection::read() {
+  int writer = 0;
+  const bool fresh = input_.empty();
+  const ssize_t got = os::receive_some(watch_.fd(), input_, &writer);
+  // A line that two processes wrote is neither's.
+  if (got > 0) writer_ = fresh || writer == writer_ ? writer : 0;
+  if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
+    input_ended_ = true;
+    if (!trim(input_).empty()) input_ += '\n';
+  }
+}
+
+// One request for each turn of the loop, so that a busy client cannot crowd out the others.
+void Connection::serve() {
+  if (!is_open()) return;
+  const auto self = shared_from_this();
+  if (!deferred_ && output_.empty()) {
+    if (!input_ended_ && !has_line()) read();
+    if (std::min(input_.find('\n'), input_.size()) > protocol::kLongestRequest) {
+      refuse({Code::kLimit, formatted("the request is longer than {} bytes; send a shorter one",
+                                      protocol::kLongestRequest)});
+      return close();
+    }
+    if (const auto line = os::take_line(input_); line && !trim(*line).empty()) {
+      serving_ = true;
+      on_line_(*this, *line, writer_);
+      serving_ = false;
+    }
+  }
+  if (is_open()) await_next();
+}
+
+void Connection::serve_soon() {
+  loop_.post([self = shared_from_this()] { self->serve(); });
+}
+
+void Connection::await_next() {
+  if (!output_.empty()) return;  // `flush` waits for room, which a hang-up also gives.
+  if (!deferred_ && has_line()) return serve_soon();
+  if (!deferred_ && !input_ended_) return watch_.once(Watch::kReadable, [this] { serve(); });
+  if ((!deferred_ && !keep_open_) || (input_ended_ && os::has_hung_up(watch_.fd()))) return close();
+  watch_.once(Watch::kHungUp, [this] {
+    if (deferred_ && os::has_hung_up(watch_.fd())) return close();
+    serve();
+  });
+}
+
+void Connection::close() {
+  if (!is_open()) return;
+  watch_.reset();
+  stall_.cancel();
+  loop_.post([self = shared_from_this(), callbacks = std::move(closed_callbacks_)] {
+    for (const Callback& callback : callbacks) callback();
+  });
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,174 @@
+#include "daemon/containment.h"
+
+#include <algorithm>
+
+#include "daemon/log.h"
+#include "os/files.h"
+#include "os/process.h"
+
+namespace gl::daemon {
+namespace {
+
+constexpr size_t kMostCachedFilters = 64;
+
+/// Taking a process out of such a cgroup would free it from its scheduler's or container's limits.
+bool belongs_to_another_manager(std::string_view cgroups) {
+  const auto names = {"slurm",  "condor",     "mesos",     "kubepods",  "docker",
+                      "libpod", "containerd", "crio",      "/lxc",      "/machine.slice",
+                      "/sge",   "/ocs",       "/pbs_jobs", "/gpu-lease"};
+  return std::any_of(names.begin(), names.end(), [&](const char* name) {
+    return cgroups.find(name) != std::string_view::npos;
+  });
+}
+
+/// Runs on the worker.
+Result<> create_and_move(const Job& job, const os::Cgroup& top) {
+  const os::Cgroup above(os::folder_of(job.cgroup));
+  const auto is_new = above.create();
+  if (!is_new) return pass_on(is_new);
+  if (*is_new) {
+    // So that a lease is no way around the limits of the user's slice.
+    const os::Cgroup slice(formatted("{}/user.slice/user-{}.slice", top.folder(), job.uid));
+    if (auto copied = above.copy_limits(slice, top); !copied) log("{}", copied.error().message);
+  }
+  const os::Cgroup cgroup(job.cgroup);
+  if (auto made = cgroup.create(); !made) return pass_on(made);
+
+  // The kernel takes only a number. If the process is alive before and after, it was the one moved.
+  const os::Fd process = os::open_process(job.process);
+  auto moved = process ? cgroup.move_in(job.process.pid) : Result<>();
+  if (!process || os::has_exited(process)) return fail(Code::kCancelled, "its process was killed");
+  return moved;
+}
+
+}  // namespace
+
+Containment::Containment(Loop& loop, const Config& config, const std::string& state_dir)
+    : worker_(loop, 1) {
+  auto ready = set_up(config, state_dir);
+  if (ready) ready = try_fence();
+  fence_works_ = ready.has_value();
+  if (!ready) limitation_ = ready.error().message;
+}
+
+Result<> Containment::set_up(const Config& config, const std::string& state_dir) {
+  if (::geteuid() != 0) return fail(Code::kDenied, "the daemon is not root");
+  if (!config.use_cgroups) return fail(Code::kDenied, "cgroups.enabled is false");
+  mount_ = os::find_cgroup_mount(os::read_file("/proc/self/mountinfo").value_or(""));
+  if (!mount_) return fail(Code::kDenied, "cgroup v2 is not mounted");
+  // Named after the state folder, so that a restart finds it and other daemons leave it alone.
+  const os::Cgroup base(
+      formatted("{}/gpu-lease-{}",
+                config.cgroup_parent.empty() ? mount_->folder : os::real_path(config.cgroup_parent),
+                fingerprint(state_dir)));
+  if (!base.folder().starts_with(mount_->folder + "/")) {
+    return fail(Code::kUsage, "cgroups.parent is not a folder below {}", mount_->folder);
+  }
+  if (auto made = base.create(); !made) return pass_on(made);
+  base_ = base;
+  return {};
+}
+
+Result<> Containment::try_fence() const {
+  const os::Cgroup trial(base_->folder() + "/trial");
+  if (auto made = trial.create(); !made) return pass_on(made);
+  const auto filter = os::DeviceFilter::denying({});
+  auto attached = filter ? filter->attach(trial) : pass_on(filter);
+  (void)trial.remove();
+  return attached;
+}
+
+bool Containment::can_fence(const std::vector<Gpu>& gpus) const {
+  return fence_works_ && !gpus.empty() && std::all_of(gpus.begin(), gpus.end(), [](const Gpu& gpu) {
+           return !gpu.devices.empty() || !gpu.fault.empty();
+         });
+}
+
+Whereabouts Containment::locate(int pid) const {
+  if (!base_ || !mount_) return {};
+  const std::string membership = os::read_file(formatted("/proc/{}/cgroup", pid)).value_or("");
+  const auto folder = mount_->folder_for(membership);
+  if (!folder) return {};
+
+  Whereabouts found{.movable = true};
+  if (folder->starts_with(base_->folder() + "/")) {
+    for (const std::string& name : split(folder->substr(base_->folder().size()), "/")) {
+      const auto id = name.starts_with("job-") ? to_integer<JobId>(name.substr(4)) : std::nullopt;
+      if (id) found.inside.insert(found.inside.begin(), *id);
+    }
+  } else if (belongs_to_another_manager(*folder)) {
+    found.movable = false;
+  } else if (*folder != mount_->folder) {
+    // Whatever it is called, a cgroup with a device filter that ours lack is somebody's
+    // confinement.
+    const auto theirs =
+        os::count_device_filters(os::Cgroup(*folder), os::FilterScope::kWithInherited);
+    const auto ours = os::count_device_filters(*base_, os::FilterScope::kWithInherited);
+    found.movable = theirs && ours && *theirs <= *ours;
+  }
+  return found;
+}
+
+std::string Containment::folder_for(const Job& job, const Job* parent) const {
+  if (parent != nullptr) return formatted("{}/job-{}", parent->cgroup, job.id);
+  return formatted("{}/user-{}/job-{}", base_->folder(), job.uid, job.id);
+}
+
+void Containment::place(const Job& job, std::function<void(const Result<>&)> done) {
+  worker_.run([job, top = os::Cgroup(mount_->folder), done = std::move(done)] {
+    return [done, moved = create_and_move(job, top)] { done(moved); };
+  });
+}
+
+Result<> Containment::fence(const Job& job, const std::vector<Gpu>& machine) {
+  std::vector<DeviceNumber> denied;
+  std::vector<DeviceNumber> own;
+  for (const Gpu& gpu : machine) {
+    const bool held = std::any_of(job.gpus.begin(), job.gpus.end(),
+                                  [&](const GpuNames& one) { return one.uuid == gpu.names.uuid; });
+    auto& list = held ? own : denied;
+    list.insert(list.end(), gpu.devices.begin(), gpu.devices.end());
+  }
+  for (const DeviceNumber& device : own) std::erase(denied, device);
+
+  const std::string key = join(denied, " ", [](const DeviceNumber& device) {
+    return formatted("{}:{}", device.major, device.minor);
+  });
+  auto cached = filters_.find(key);
+  if (cached == filters_.end()) {
+    auto filter = os::DeviceFilter::denying(denied);
+    if (!filter) return pass_on(filter);
+    if (filters_.size() >= kMostCachedFilters) filters_.clear();
+    cached = filters_.emplace(key, std::move(*filter)).first;
+  }
+  return cached->second.attach(os::Cgroup(job.cgroup));
+}
+
+void Containment::discard(const std::string& folder) {
+  worker_.run([this, folder]() -> Callback {
+    if (os::Cgroup(folder).remove()) return nullptr;
+    return [this, folder] { lingering_.insert(folder); };
+  });
+}
+
+void Containment::sweep(const std::set<std::string>& in_use) {
+  if (!base_) return;
+  for (const std::string& user : os::list_subfolders(base_->folder())) {
+    const std::string user_folder = formatted("{}/{}", base_->folder(), user);
+    for (const std::string& job : os::list_subfolders(user_folder)) {
+      const std::string folder = formatted("{}/{}", user_folder, job);
+      if (!in_use.contains(folder)) discard(folder);
+    }
+  }
+}
+
+void Containment::retry_discards() {
+  for (const std::string& folder : std::exchange(lingering_, {})) discard(folder);
+}
+
+void Containment::close() {
+  worker_.finish();
+  if (base_) (void)base_->remove();
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "core/job.h"
+#include "daemon/config.h"
+#include "daemon/loop.h"
+#include "os/cgroup.h"
+#include "os/device_filter.h"
+
+namespace gl::daemon {
+
+/// Where a caller stands among the cgroups.
+struct Whereabouts {
+  std::vector<JobId> inside;  ///< Our jobs' cgroups that it is in, innermost first.
+  bool movable = false;       ///< Whether its command may be put in a cgroup of ours.
+};
+
+/// The jobs' cgroups, `user-UID/job-N` below one of the daemon's own, and their fences.
+class Containment {
+ public:
+  Containment(Loop& loop, const Config& config, const std::string& state_dir);
+
+  /// Whether there are cgroups, and if so whether a fence can be attached to them.
+  [[nodiscard]] bool available() const { return base_.has_value(); }
+  [[nodiscard]] bool can_fence(const std::vector<Gpu>& gpus) const;
+  [[nodiscard]] const std::string& limitation() const { return limitation_; }
+
+  [[nodiscard]] Whereabouts locate(int pid) const;
+
+  /// The folder for a new job's cgroup.
+  [[nodiscard]] std::string folder_for(const Job& job, const Job* parent) const;
+
+  /// Makes the job's cgroup and moves its process in, off the loop.
+  void place(const Job& job, std::function<void(const Result<>&)> done);
+
+  /// Denies the job every card of `machine` but its own.
+  Result<> fence(const Job& job, const std::vector<Gpu>& machine);
+
+  /// Removes a cgroup, now or when the helpers that are still in it have gone.
+  void discard(const std::string& folder);
+
+  /// Discards the cgroups that an earlier daemon left, other than these.
+  void sweep(const std::set<std::string>& in_use);
+  void retry_discards();
+
+  /// Removes whatever is empty, the daemon's own cgroup included.
+  void close();
+
+ private:
+  Result<> set_up(const Config& config, const std::string& state_dir);
+  Result<> try_fence() const;
+
+  Workers worker_;
+  std::optional<os::CgroupMount> mount_;
+  std::optional<os::Cgroup> base_;
+  bool fence_works_ = false;
+  std::string limitation_;
+  std::map<std::string, os::DeviceFilter> filters_;
+  std::set<std::string> lingering_;
+};
+
+}  // namespace gl::daemon

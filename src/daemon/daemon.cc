@@ -1,0 +1,92 @@
+#include "daemon/daemon.h"
+
+#include "daemon/views.h"
+
+namespace gl::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kFreshPatience = 250ms;
+
+// The driver has no event for a process that comes or goes, so outside use has to be polled.
+constexpr Duration kTick = 1s;
+
+}  // namespace
+
+Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> store,
+               const std::string& state_dir, std::optional<std::string> simulate)
+    : loop(event_loop),
+      config(std::move(settings)),
+      ledger(loop, std::move(store)),
+      monitor(loop, config, std::move(simulate), [this] { on_monitor_change(); }),
+      containment(loop, config, state_dir),
+      users(loop, [this] { answer_the_settled(); }),
+      pools(config, ledger, monitor, users),
+      lifecycle(loop, config, ledger, monitor, containment, [this] { dispatcher.reschedule(); }),
+      dispatcher(loop, ledger, monitor, containment, pools, lifecycle, users),
+      tick_(loop) {}
+
+Result<> Daemon::start() {
+  if (auto loaded = ledger.load(); !loaded) return loaded;
+  const Ticket first = monitor.refresh(true);
+  for (auto& [id, job] : ledger.jobs()) {
+    job.reading = first;
+    users.name(job.uid);
+  }
+  lifecycle.recover();
+  tick_.after(kTick, [this] { tick(); });
+  return {};
+}
+
+void Daemon::tick() {
+  // With no jobs nothing depends on a reading, and each request asks for its own.
+  if (!ledger.jobs().empty()) monitor.refresh();
+  containment.retry_discards();
+  tick_.after(kTick, [this] { tick(); });
+}
+
+void Daemon::on_monitor_change() {
+  if (on_reading) on_reading();
+  lifecycle.on_reading();
+  dispatcher.pass();
+  for (auto& callback : std::exchange(awaiting_cards_, {})) when_cards_known(std::move(callback));
+  if (waiting_.empty()) return;
+  look_up_users(*this);
+  answer_the_settled();
+}
+
+void Daemon::when_cards_known(std::function<void(const Result<>&)> callback) {
+  if (!monitor.gpus().empty()) return callback({});
+  if (const auto& trouble = monitor.trouble()) {
+    return callback(
+        fail(Code::kDriver, "the daemon has not seen its GPUs yet: {}", trouble->message));
+  }
+  awaiting_cards_.push_back(std::move(callback));
+}
+
+void Daemon::when_fresh(FreshCallback callback) {
+  const auto waiting =
+      waiting_.emplace(waiting_.end(), loop, monitor.refresh(true), std::move(callback));
+  waiting->deadline.after(kFreshPatience, [this, waiting] { answer(waiting); });
+  answer_the_settled();
+}
+
+void Daemon::answer_the_settled() {
+  while (!users.busy() && !waiting_.empty() && monitor.settled(waiting_.front().reading)) {
+    answer(waiting_.begin());
+  }
+}
+
+void Daemon::answer(std::list<Waiting>::iterator waiting) {
+  protocol::Freshness freshness;
+  const auto& trouble = monitor.trouble();
+  if (trouble || !monitor.settled(waiting->reading)) {
+    freshness = {true, trouble ? trouble->message : "the driver is not answering"};
+  }
+  const FreshCallback callback = std::move(waiting->callback);
+  waiting_.erase(waiting);
+  callback(freshness);
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "daemon/dispatcher.h"
+
+namespace gl::daemon {
+
+/// The daemon's parts, wired together. Request handlers work on these.
+class Daemon {
+ public:
+  using FreshCallback = std::function<void(const protocol::Freshness&)>;
+
+  Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> store,
+         const std::string& state_dir, std::optional<std::string> simulate);
+
+  /// Takes up the stored jobs and begins to watch the cards.
+  Result<> start();
+
+  /// Calls back when a reading of this moment has been acted on and users' names are known, or
+  /// after a moment without them: a hung driver must not hang a command.
+  void when_fresh(FreshCallback callback);
+
+  /// Calls back when the cards are known, with an error if the driver does not tell them in time.
+  void when_cards_known(std::function<void(const Result<>&)> callback);
+
+  /// Called after each reading, and when the readings turn stale.
+  Callback on_reading;
+
+  Loop& loop;
+  const Config config;
+  Ledger ledger;
+  Monitor monitor;
+  Containment containment;
+  UserNames users;
+  Pools pools;
+  Lifecycle lifecycle;
+  Dispatcher dispatcher;
+
+ private:
+  struct Waiting {
+    Waiting(Loop& loop, Ticket ticket, FreshCallback then)
+        : reading(ticket), callback(std::move(then)), deadline(loop) {}
+    Ticket reading;
+    FreshCallback callback;
+    Timer deadline;
+  };
+
+  void on_monitor_change();
+  void answer_the_settled();
+  void answer(std::list<Waiting>::iterator waiting);
+  void tick();
+
+  std::list<Waiting> waiting_;
+  std::vector<std::function<void(const Result<>&)>> awaiting_cards_;
+  Timer tick_;
+};
+
+}  // namespace gl::daemon

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "core/error.h"
+#include "os/fd.h"
+
+namespace gl::daemon {
+
+/// The sole right to a socket and a state folder, for as long as it lives.
+class Instance {
+ public:
+  /// Fails with kBusy if another daemon has either.
+  static Result<Instance> claim(const std::string& socket, const std::string& state_dir);
+
+  /// With links resolved, so that every way of naming it gives the same.
+  [[nodiscard]] const std::string& state_dir() const { return state_dir_; }
+  [[nodiscard]] std::string database_path() const { return state_dir_ + "/private/state.db"; }
+
+ private:
+  std::string state_dir_;
+  os::Fd socket_lock_;
+  os::Fd state_lock_;
+};
+
+}  // namespace gl::daemon

@@ -1,0 +1,347 @@
+#include "daemon/lifecycle.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "daemon/log.h"
+#include "os/clock.h"
+#include "os/process_tree.h"
+#include "protocol/codec.h"
+
+namespace gl::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Python's multiprocessing and `tee` outlive their command by milliseconds.
+constexpr Duration kSettleTime = 250ms;
+
+/// How long an empty job waits for a supervisor that may be suspended.
+constexpr Duration kReportPatience = 2s;
+
+/// How long `run` waits for processes that even SIGKILL does not end.
+constexpr Duration kUnkillablePatience = 5s;
+
+/// After this, what the driver still lists counts as outside use, and the job ends.
+constexpr Duration kReleasePatience = 60s;
+constexpr Duration kUsualRelease = 1s;
+
+void tell(const LiveJob& job, const protocol::Event& event) {
+  if (const auto client = job.client.lock()) client->send(protocol::encode_event(event));
+}
+
+Strings names_of_members(const Census& census) {
+  Strings names;
+  for (const os::ProcessInfo& process : census.members) names.push_back(process.name);
+  return names;
+}
+
+void enter(LiveJob& job, Phase phase) {
+  job.phase = phase;
+  job.phase_began = os::monotonic_time();
+  job.step.cancel();
+}
+
+/// Soon at first, and less often the longer nothing has changed.
+Duration recheck_delay(const LiveJob& job) {
+  return std::clamp<Duration>((os::monotonic_time() - job.phase_began) / 4, 1ms, 250ms);
+}
+
+}  // namespace
+
+protocol::Done done_event(const Job& job) { return {job.outcome.value_or(job.state), job.reason}; }
+
+void record_exit(Job& job, const protocol::FinishRequest& report) {
+  job.exit_code = report.exit_code;
+  if (job.outcome) return;
+  job.outcome = report.exit_code == 0 ? JobState::kSucceeded : JobState::kFailed;
+  job.reason = report.reason;
+  if (job.reason.empty() && report.exit_code != 0) {
+    job.reason = formatted("the command exited with status {}", report.exit_code);
+  }
+}
+
+Lifecycle::Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Monitor& monitor,
+                     Containment& containment, Callback on_change)
+    : loop_(loop),
+      config_(config),
+      ledger_(ledger),
+      monitor_(monitor),
+      containment_(containment),
+      on_change_(std::move(on_change)) {}
+
+Callback Lifecycle::then(const LiveJob& job, Step step) {
+  return [this, id = job.id, step] {
+    if (LiveJob* still = ledger_.find(id)) (this->*step)(*still);
+  };
+}
+
+void Lifecycle::recover() {
+  std::set<std::string> cgroups;
+  for (auto& [id, job] : ledger_.jobs()) {
+    cgroups.insert(job.cgroup);
+    job.phase_began = os::monotonic_time();
+    // What may end a job is posted, as that would disturb this loop.
+    if (!watch_supervisor(job)) loop_.post(then(job, &Lifecycle::on_supervisor_exit));
+    if (job.state != JobState::kRunning) continue;
+    watch_time_limit(job);
+    if (job.phase == Phase::kSettling)
+      job.step.after(kSettleTime, then(job, &Lifecycle::on_settled));
+    if (job.phase == Phase::kStopping) watch_grace(job);
+    loop_.post(then(
+        job, job.phase == Phase::kReleasing ? &Lifecycle::begin_release : &Lifecycle::advance));
+  }
+  containment_.sweep(cgroups);
+}
+
+// ---- What begins the end of a job
+
+bool Lifecycle::watch_supervisor(LiveJob& job) {
+  os::Fd pidfd = job.kind == JobKind::kConnection ? os::Fd() : os::open_process(job.supervisor);
+  if (!pidfd) return false;
+  job.supervisor_exit = Watch(loop_, std::move(pidfd));
+  job.supervisor_exit.once(Watch::kReadable, then(job, &Lifecycle::on_supervisor_exit));
+  return true;
+}
+
+void Lifecycle::on_supervisor_exit(LiveJob& job) {
+  const Callback next = then(job, &Lifecycle::go_on_without_supervisor);
+  if (const auto client = job.client.lock()) client->catch_up();  // Its report may be unread.
+  next();
+}
+
+void Lifecycle::go_on_without_supervisor(LiveJob& job) {
+  job.supervisor_exit.reset();
+  if (job.kind == JobKind::kConnection) {
+    stop(job, JobState::kLost, "its connection ended when the daemon stopped");
+  } else if (job.state == JobState::kQueued) {
+    stop(job, JobState::kCancelled, "'gpu-lease run' was killed while it waited");
+  } else if (job.phase == Phase::kCommand) {
+    stop(job, JobState::kLost, "'gpu-lease run' went away without reporting how the command ended");
+  } else {
+    advance(job);
+  }
+}
+
+void Lifecycle::watch_time_limit(LiveJob& job) {
+  if (!job.limit_due) return;
+  job.limit.after(*job.limit_due - os::monotonic_time(), then(job, &Lifecycle::on_time_limit));
+}
+
+void Lifecycle::on_time_limit(LiveJob& job) {
+  // A command that ended in time, while the daemon was away, is about to be reported.
+  if (const Census census = take_census(job, config_.helpers);
+      job.kind != JobKind::kConnection && census.members.empty() && !census.unsure) {
+    return begin_stopping(job);
+  }
+  stop(job, JobState::kTimedOut,
+       "it reached its time limit of " + format_duration(job.time_limit.value_or(0s)));
+}
+
+void Lifecycle::stop(LiveJob& job, JobState outcome, const std::string& reason) {
+  if (job.state == JobState::kRunning && job.phase >= Phase::kStopping) return;
+  job.outcome = outcome;
+  job.reason = reason;
+  if (job.state == JobState::kRunning) return begin_stopping(job);
+  if (job.kind == JobKind::kConnection) return reject(job, {Code::kCancelled, reason});
+  const auto client = job.client.lock();
+  const std::string done = protocol::encode_event(done_event(job));
+  end(job);
+  (void)ledger_.flush();
+  if (client) client->send(done);
+}
+
+void Lifecycle::reject(LiveJob& job, const Error& error) {
+  if (const auto client = job.client.lock()) client->refuse(error);
+  job.outcome = error.code == Code::kCancelled ? JobState::kCancelled : JobState::kFailed;
+  job.reason = error.message;
+  end(job);
+}
+
+void Lifecycle::on_command_end(LiveJob& job, const protocol::FinishRequest& report) {
+  record_exit(job, report);
+  job.awaits_done = true;
+  job.tree_known_empty = report.tree_empty;
+  if (job.phase == Phase::kCommand) enter(job, Phase::kSettling);
+  if (job.phase == Phase::kReleasing) return begin_release(job);
+  job.step.after(kSettleTime, then(job, &Lifecycle::on_settled));
+
+  const JobId id = job.id;
+  advance(job);
+  // Unless that has stored it already, with its release.
+  if (const LiveJob* still = ledger_.find(id); still != nullptr && still->awaits_done) {
+    (void)ledger_.save(*still);
+  }
+}
+
+void Lifecycle::on_settled(LiveJob& job) {
+  const Census census = take_census(job, config_.helpers);
+  if (census.members.empty()) {
+    job.step.after(recheck_delay(job), then(job, &Lifecycle::on_settled));
+    return advance(job);
+  }
+  const bool keep = job.leftovers == Leftovers::kKeep ||
+                    (job.leftovers == Leftovers::kKeepOnSuccess && job.exit_code == 0);
+  if (job.phase == Phase::kStopping || (job.phase == Phase::kSettling && !keep)) {
+    tell(job, protocol::StoppingLeftovers{names_of_members(census)});
+    if (job.phase != Phase::kStopping) begin_stopping(job);
+    return;
+  }
+  enter(job, Phase::kLeftovers);
+  (void)ledger_.save(job);
+  log("job {} keeps its GPUs for {}", job.id, counted(census.members.size(), "process"));
+  protocol::Done done = done_event(job);
+  done.leftovers = names_of_members(census);
+  if (std::exchange(job.awaits_done, false)) tell(job, done);
+}
+
+// ---- Stopping
+
+void Lifecycle::begin_stopping(LiveJob& job) {
+  if (job.phase >= Phase::kStopping) return;
+  enter(job, Phase::kStopping);
+  job.kill_due = os::monotonic_time() + config_.grace;
+  (void)ledger_.save(job);
+
+  // Jobs inside this one stop their own processes, and their supervisors must live to report it.
+  Census census = take_census(job, config_.helpers);
+  for (const JobId id : ledger_.children_of(job.id)) {
+    LiveJob* child = ledger_.find(id);
+    if (child == nullptr) continue;
+    std::set<int> theirs{child->supervisor.pid};
+    for (const auto& process : take_census(*child, {}).members) theirs.insert(process.id.pid);
+    std::erase_if(census.members,
+                  [&](const auto& process) { return theirs.contains(process.id.pid); });
+    stop(*child, JobState::kCancelled,
+         formatted("job {}, which it ran inside, was stopped", job.id));
+  }
+  signal_members(job, census, SIGTERM);
+  watch_grace(job);
+  advance(job);
+}
+
+void Lifecycle::watch_grace(LiveJob& job) {
+  job.kill.after(job.kill_due.value_or(0s) - os::monotonic_time(), [this, &job] {
+    job.kill.after(kUnkillablePatience, then(job, &Lifecycle::stop_waiting_for_client));
+    job.kill_due = 0s;
+    advance(job);
+  });
+}
+
+void Lifecycle::signal_members(LiveJob& job, const Census& census, int signal) {
+  if (signal == SIGKILL && !job.cgroup.empty() && !census.has_helpers)
+    os::Cgroup(job.cgroup).kill();
+  if (!os::signal_each(census.members, signal)) {
+    tell(job, protocol::SignalTree{signal, config_.helpers});
+  }
+}
+
+void Lifecycle::stop_waiting_for_client(LiveJob& job) {  // NOLINT: a Step cannot be static
+  log("job {} has processes that SIGKILL has not ended; it keeps its GPUs until they go", job.id);
+  if (std::exchange(job.awaits_done, false)) tell(job, done_event(job));
+}
+
+// ---- Waiting for the processes to go, and then for the driver
+
+void Lifecycle::advance(LiveJob& job) {
+  if (job.state != JobState::kRunning) return;
+  if (job.phase == Phase::kCommand || job.phase == Phase::kReleasing) return;
+  // A subreaper with no children is proof that needs no search of /proc.
+  const Census census =
+      job.tree_known_empty && job.cgroup.empty() ? Census{} : take_census(job, config_.helpers);
+  if (job.kill_due == 0s && (!census.members.empty() || census.unsure)) {
+    signal_members(job, census, SIGKILL);
+  }
+  if (!census.members.empty() || (census.unsure && !job.tree_known_empty)) {
+    return await_member(job, census);
+  }
+  // The end of a job inside this one brings us back here.
+  if (!ledger_.children_of(job.id).empty()) return;
+  if (!job.exit_code && job.supervisor_exit &&
+      os::monotonic_time() - job.phase_began < kReportPatience) {
+    return job.recheck.after(kReportPatience, then(job, &Lifecycle::advance));
+  }
+  begin_release(job);
+}
+
+// The cgroup's own event would not do: the kernel delays it by up to 10 ms, and helpers would keep
+// it from coming at all.
+void Lifecycle::await_member(LiveJob& job, const Census& census) {
+  const auto oldest = std::min_element(
+      census.members.begin(), census.members.end(),
+      [](const auto& a, const auto& b) { return a.id.start_ticks < b.id.start_ticks; });
+  os::Fd pidfd = oldest == census.members.end() ? os::Fd() : os::open_process(oldest->id);
+  // A member may also turn into a helper or leave the cgroup, and one being killed may still fork.
+  const bool patient = pidfd && job.kill_due != 0s;
+  job.recheck.after(patient ? 10s : recheck_delay(job), then(job, &Lifecycle::advance));
+  if (!pidfd) return;
+  job.member_exit = Watch(loop_, std::move(pidfd));
+  job.member_exit.once(Watch::kReadable, then(job, &Lifecycle::advance));
+}
+
+void Lifecycle::begin_release(LiveJob& job) {
+  job.reading = monitor_.refresh();  // First, so that the probe works while the job is stored.
+  enter(job, Phase::kReleasing);
+  releasing_.insert(job.id);
+  (void)ledger_.save(job);
+  if (std::exchange(job.awaits_done, false)) tell(job, done_event(job));
+  job.member_exit.reset();
+  for (Timer* timer : {&job.limit, &job.kill, &job.recheck}) timer->cancel();
+  if (job.kind == JobKind::kConnection) {
+    if (const auto client = job.client.lock()) client->close();
+  }
+  if (monitor_.trouble()) end(job);
+}
+
+void Lifecycle::read_again(LiveJob& job) { job.reading = monitor_.refresh(); }
+
+bool Lifecycle::driver_holds_on(const LiveJob& job) const {
+  // With no readings no card is granted anyway, and the first one will show what is left.
+  if (monitor_.trouble() || os::monotonic_time() - job.phase_began > kReleasePatience) return false;
+  for (const GpuNames& names : job.gpus) {
+    const Gpu* gpu = monitor_.find(names.uuid);
+    if (gpu == nullptr) continue;
+    for (const GpuProcess& process : gpu->processes) {
+      if (process.compute && !os::inspect_process(process.pid)) return true;
+    }
+  }
+  return false;
+}
+
+void Lifecycle::on_reading() {
+  for (const JobId id : std::set(releasing_)) {
+    LiveJob* job = ledger_.find(id);
+    if (job == nullptr || !monitor_.settled(job->reading)) continue;
+    if (!driver_holds_on(*job)) {
+      end(*job);
+    } else if (!job->recheck.is_set()) {
+      job->recheck.after(recheck_delay(*job), then(*job, &Lifecycle::read_again));
+    }
+  }
+}
+
+bool Lifecycle::release_is_near() const {
+  return std::any_of(releasing_.begin(), releasing_.end(), [this](JobId id) {
+    return os::monotonic_time() - ledger_.jobs().at(id).phase_began < kUsualRelease;
+  });
+}
+
+void Lifecycle::end(LiveJob& job) {
+  if (!job.outcome) job.reason = "its exit status was not reported";
+  job.state = job.outcome.value_or(JobState::kLost);
+  job.ended_at = os::wall_time();
+  // A request that was refused at once was never a job to anyone.
+  if (job.announced) {
+    ledger_.save_later(job);
+    log("job {} ended: {}{}{}", job.id, name_of(job.state), job.reason.empty() ? "" : ", ",
+        job.reason);
+  }
+  if (!job.cgroup.empty()) containment_.discard(job.cgroup);
+  if (const LiveJob* parent = ledger_.find(job.parent))
+    loop_.post(then(*parent, &Lifecycle::advance));
+  releasing_.erase(job.id);
+  ledger_.remove(job.id);
+  on_change_();
+}
+
+}  // namespace gl::daemon

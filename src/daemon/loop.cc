@@ -1,0 +1,89 @@
+#include "daemon/loop.h"
+
+#include <array>
+#include <utility>
+
+// Some versions of Asio use <utility> without including it, so it stands first.
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+#include <asio/thread_pool.hpp>
+
+namespace gl::daemon {
+
+struct Loop::State {
+  asio::io_context context{1};
+};
+
+Loop::Loop() : state_(std::make_unique<State>()) {}
+Loop::~Loop() = default;
+void Loop::run() { state_->context.run(); }
+void Loop::stop() { state_->context.stop(); }
+void Loop::post(Callback callback) { asio::post(state_->context, std::move(callback)); }
+
+struct Timer::State {
+  explicit State(asio::io_context& context) : timer(context) {}
+  asio::steady_timer timer;
+};
+
+void Timer::after(Duration delay, Callback callback) {
+  state_ = std::make_shared<State>(loop_->state_->context);
+  state_->timer.expires_after(delay);
+  state_->timer.async_wait(
+      [this, setting = std::weak_ptr(state_), callback = std::move(callback)](std::error_code) {
+        if (setting.expired()) return;
+        state_.reset();
+        callback();
+      });
+}
+
+struct Watch::State {
+  State(asio::io_context& context, os::Fd owned)
+      : fd(std::move(owned)), descriptor(context, fd.get()) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() { descriptor.release(); }
+
+  os::Fd fd;
+  asio::posix::stream_descriptor descriptor;
+  std::array<bool, 3> awaited{};
+};
+
+Watch::Watch(Loop& loop, os::Fd fd)
+    : state_(std::make_shared<State>(loop.state_->context, std::move(fd))) {}
+
+const os::Fd& Watch::fd() const { return state_->fd; }
+
+void Watch::once(Event event, Callback callback) {
+  using Descriptor = asio::posix::stream_descriptor;
+  constexpr std::array kWaits{Descriptor::wait_read, Descriptor::wait_write,
+                              Descriptor::wait_error};
+  if (std::exchange(state_->awaited.at(event), true)) return;
+  state_->descriptor.async_wait(
+      kWaits.at(event),
+      [event, watch = std::weak_ptr(state_), callback = std::move(callback)](std::error_code) {
+        if (watch.expired()) return;
+        watch.lock()->awaited.at(event) = false;
+        callback();
+      });
+}
+
+struct Workers::State {
+  explicit State(size_t threads) : pool(threads) {}
+  asio::thread_pool pool;
+};
+
+Workers::Workers(Loop& loop, size_t threads)
+    : loop_(loop), state_(std::make_unique<State>(threads)) {}
+Workers::~Workers() = default;
+
+void Workers::run(std::function<Callback()> work) {
+  asio::post(state_->pool, [this, work = std::move(work)] {
+    if (Callback then = work()) loop_.post(std::move(then));
+  });
+}
+
+void Workers::finish() { state_->pool.join(); }
+
+}  // namespace gl::daemon

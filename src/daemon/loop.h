@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "core/units.h"
+#include "os/fd.h"
+
+namespace gl::daemon {
+
+using Callback = std::function<void()>;
+
+/// The daemon's event loop: Asio, behind this header because it is slow to compile. Timers and
+/// watches cancel themselves when destroyed, even from inside their own callback.
+class Loop {
+ public:
+  Loop();
+  ~Loop();
+
+  void run();
+  void stop();
+
+  /// Runs the callback on the loop, after what is already due. Any thread may call this.
+  void post(Callback callback);
+
+ private:
+  friend class Timer;
+  friend class Watch;
+  friend class Workers;
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+class Timer {
+ public:
+  explicit Timer(Loop& loop) : loop_(&loop) {}
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+  ~Timer() = default;
+
+  /// Replaces any earlier setting.
+  void after(Duration delay, Callback callback);
+  void cancel() { state_.reset(); }
+  [[nodiscard]] bool is_set() const { return state_ != nullptr; }
+
+ private:
+  struct State;
+  Loop* loop_;
+  std::shared_ptr<State> state_;
+};
+
+/// A descriptor that the loop can wait on.
+class Watch {
+ public:
+  enum Event { kReadable, kWritable, kHungUp };
+
+  Watch() = default;
+  Watch(Loop& loop, os::Fd fd);
+  Watch(Watch&&) = default;
+  Watch& operator=(Watch&&) = default;
+  ~Watch() = default;
+
+  /// Calls back once. Does nothing if that event is already awaited.
+  void once(Event event, Callback callback);
+
+  [[nodiscard]] const os::Fd& fd() const;
+  explicit operator bool() const { return state_ != nullptr; }
+  void reset() { state_.reset(); }
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// Threads for calls that may block.
+class Workers {
+ public:
+  Workers(Loop& loop, size_t threads);
+  ~Workers();
+
+  /// Runs `work` on a thread, and then on the loop any callback that it returns.
+  void run(std::function<Callback()> work);
+
+  /// Waits for all work to be done. No more may be given.
+  void finish();
+
+ private:
+  struct State;
+  Loop& loop_;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace gl::daemon

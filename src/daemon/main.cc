@@ -1,0 +1,35 @@
+// The daemon's program. `gpu-lease daemon` checks the user's options and executes this.
+
+#include "daemon/service.h"
+#include "os/files.h"
+#include "os/spawn.h"
+
+int main(int argc, char** argv) {
+  gl::os::reserve_standard_descriptors();
+  gl::daemon::ServiceOptions options;
+  bool understood = true;
+  for (int i = 1; i < argc; ++i) {
+    const std::string argument = argv[i];
+    const size_t equals = argument.find('=');
+    const std::string name = argument.substr(0, equals);
+    const std::string value = argument.substr(equals + 1);
+    if (name == "--socket") {
+      options.socket = value;
+    } else if (name == "--state-dir") {
+      options.state_dir = value;
+    } else if (name == "--config") {
+      options.config = value;
+    } else if (name == "--simulate") {
+      options.simulate = value;
+    } else if (name == "--personal") {
+      options.personal = true;
+    } else {
+      understood = false;
+    }
+  }
+  if (!understood || !options.socket.starts_with('/') || !options.state_dir.starts_with('/')) {
+    gl::os::write_all(STDERR_FILENO, "gpu-leased: start me with 'gpu-lease daemon'\n");
+    return gl::exit_status_for(gl::Code::kUsage);
+  }
+  gl::daemon::run_service(options);
+}

@@ -1,0 +1,92 @@
+#include "daemon/requests/admission.h"
+#include "os/files.h"
+#include "os/process_tree.h"
+
+namespace gl::daemon {
+namespace {
+
+/// The pids come from the kernel, but may have been reused since, so each owner is checked too.
+Result<> identify_processes(const Call& call, Job& job) {
+  const os::Credentials& peer = call.client.peer();
+  if (peer.pid == 0) {
+    return fail(Code::kDevicesHidden,
+                "the daemon cannot see this process, which is outside its pid namespace; run the "
+                "daemon on the host");
+  }
+  const auto supervisor = os::inspect_process(peer.pid);
+  const auto process = os::inspect_process(call.writer);
+  if (!supervisor || !process || process->parent != peer.pid ||
+      os::real_user_of(peer.pid) != peer.uid || os::real_user_of(call.writer) != peer.uid) {
+    return fail(Code::kDenied,
+                "a run request must be written by a child of the process that connected, as the "
+                "same user; see docs/protocol.md");
+  }
+  job.supervisor = supervisor->id;
+  job.process = process->id;
+  return {};
+}
+
+/// A supervisor that heard nothing before a restart asks again, with a new child.
+Result<> drop_unheard_request(const Call& call, const Job& job) {
+  for (auto& [id, earlier] : call.daemon.ledger.jobs()) {
+    if (earlier.supervisor != job.supervisor || earlier.phase != Phase::kCommand) continue;
+    if (os::open_process(earlier.process)) {
+      return fail(Code::kBadRequest, "this process already supervises job {}", id);
+    }
+    earlier.client.reset();
+    earlier.supervisor_exit.reset();
+    call.daemon.lifecycle.stop(earlier, JobState::kCancelled, "it was asked for again");
+    break;
+  }
+  return {};
+}
+
+Result<> admit(const Call& call, const protocol::RunRequest& request) {
+  Daemon& daemon = call.daemon;
+  if (request.name.size() > protocol::kLongestName) {
+    return fail(Code::kUsage, "--name has {} bytes; keep it to {}", request.name.size(),
+                protocol::kLongestName);
+  }
+  Job draft{.uid = call.client.peer().uid,
+            .name = request.name,
+            .command = request.command.substr(0, protocol::kLongestCommandText),
+            .request = request.request,
+            .time_limit = request.time_limit,
+            .leftovers = request.leftovers};
+  if (auto identified = identify_processes(call, draft); !identified) return identified;
+  if (auto dropped = drop_unheard_request(call, draft); !dropped) return dropped;
+
+  const Whereabouts whereabouts = daemon.containment.locate(draft.process.pid);
+  const LiveJob* parent = enclosing_job(daemon, call.client.peer(), whereabouts);
+  if (parent != nullptr) draft.parent = parent->id;
+  auto complete = complete_job(daemon, std::move(draft));
+  if (!complete) return pass_on(complete);
+
+  LiveJob& job = daemon.ledger.add(std::move(*complete));
+  const bool in_cgroup = parent != nullptr
+                             ? !parent->cgroup.empty() && daemon.containment.available()
+                             : whereabouts.movable && !request.in_place;
+  if (in_cgroup) {
+    job.cgroup = daemon.containment.folder_for(job, parent);
+  } else {
+    job.mark = os::new_mark();
+  }
+  job.client = call.client.weak_from_this();
+  job.waits = request.wait;
+  job.wants_updates = request.updates;
+  daemon.dispatcher.enqueue(job);
+  if (!daemon.lifecycle.watch_supervisor(job)) {
+    daemon.lifecycle.reject(job, os::cannot("watch", "the calling process").value());
+  }
+  // Its answers are events, and meanwhile it may withdraw.
+  call.client.resume();
+  return {};
+}
+
+}  // namespace
+
+void handle(const Call& call, const protocol::RunRequest& request) {
+  admit_when_cards_known(call, [request](const Call& now) { return admit(now, request); });
+}
+
+}  // namespace gl::daemon

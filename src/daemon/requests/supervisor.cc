@@ -1,0 +1,75 @@
+// What a supervisor says about its own job.
+
+#include "daemon/requests/requests.h"
+
+namespace gl::daemon {
+namespace {
+
+constexpr size_t kLongestReason = 1024;
+
+/// The job, if the caller is the very process that asked for it.
+Result<Job> own_job(const Call& call, JobId id) {
+  auto job = call.daemon.ledger.recall(id);
+  if (!job) return job;
+  const LiveJob* live = call.daemon.ledger.find(id);
+  if (live != nullptr && live->kind == JobKind::kForeground &&
+      live->client.lock().get() == &call.client) {
+    return job;
+  }
+  const auto caller = os::inspect_process(call.client.peer().pid);
+  if (job->uid != call.client.peer().uid || !caller || caller->id != job->supervisor) {
+    return fail(Code::kDenied, "job {} is supervised by another process", id);
+  }
+  return job;
+}
+
+void send_done(const Call& call, const Job& job) {
+  call.client.reply(protocol::encode_event(done_event(job)));
+}
+
+}  // namespace
+
+void handle(const Call& call, const protocol::ResumeRequest& request) {
+  const auto job = own_job(call, request.job);
+  if (!job) return call.client.refuse(job.error());
+  LiveJob* live = call.daemon.ledger.find(request.job);
+  if (live == nullptr) return send_done(call, *job);
+  live->client = call.client.weak_from_this();
+  live->wants_updates = request.updates;
+  call.daemon.dispatcher.brief(*live);
+}
+
+void handle(const Call& call, const protocol::WithdrawRequest& request) {
+  const std::string reason = request.reason.substr(0, kLongestReason);
+  for (auto& [id, job] : call.daemon.ledger.jobs()) {
+    if (job.kind != JobKind::kForeground || job.client.lock().get() != &call.client) continue;
+    job.client.reset();
+    job.supervisor_exit.reset();
+    call.daemon.lifecycle.stop(job, JobState::kCancelled, reason);
+    break;
+  }
+  call.client.reply(protocol::encode_event(protocol::Done{JobState::kCancelled, reason}));
+}
+
+void handle(const Call& call, const protocol::FinishRequest& request) {
+  auto job = own_job(call, request.job);
+  if (!job) return call.client.refuse(job.error());
+  if (!job->started_at) {
+    return call.client.refuse({Code::kBadRequest, formatted("job {} has not started", job->id)});
+  }
+  protocol::FinishRequest report = request;
+  report.reason = request.reason.substr(0, kLongestReason);
+  if (LiveJob* live = call.daemon.ledger.find(request.job)) {
+    live->client = call.client.weak_from_this();
+    return call.daemon.lifecycle.on_command_end(*live, report);
+  }
+  // The job has ended without it, while its supervisor was suspended or cut off.
+  if (!job->exit_code) {
+    record_exit(*job, report);
+    job->state = job->outcome.value_or(job->state);
+    (void)call.daemon.ledger.save(*job);
+  }
+  send_done(call, *job);
+}
+
+}  // namespace gl::daemon

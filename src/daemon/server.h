@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+
+#include "daemon/connection.h"
+
+namespace gl::daemon {
+
+/// Accepts clients, up to a limit for each user.
+class Server {
+ public:
+  Server(Loop& loop, os::Fd listener, size_t connections_per_user, Connection::LineHandler on_line);
+
+  [[nodiscard]] bool has_clients() const { return !connections_.empty(); }
+
+ private:
+  void accept();
+  void admit(os::Fd socket);
+
+  Loop& loop_;
+  Watch listener_;
+  Timer pause_;
+  size_t connections_per_user_;
+  Connection::LineHandler on_line_;
+  std::map<UserId, std::set<std::shared_ptr<Connection>>> connections_;
+};
+
+}  // namespace gl::daemon

@@ -1,0 +1,181 @@
+#include "daemon/service.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "core/version.h"
+#include "daemon/instance.h"
+#include "daemon/log.h"
+#include "daemon/requests/requests.h"
+#include "daemon/server.h"
+#include "os/clock.h"
+#include "os/files.h"
+#include "os/process_tree.h"
+
+namespace gl::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Readies the process, before any thread starts. Returns the descriptor of its signals.
+os::Fd prepare_process() {
+  ::umask(022);
+  if (::chdir("/") != 0) log("cannot leave the working directory: {}", os::error_text());
+  os::clear_own_mark();
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+
+  (void)::signal(SIGPIPE, SIG_IGN);
+  (void)::signal(SIGXFSZ, SIG_IGN);
+  (void)::signal(SIGCHLD, SIG_DFL);
+  sigset_t handled;
+  ::sigemptyset(&handled);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) ::sigaddset(&handled, signal);
+  ::sigprocmask(SIG_BLOCK, &handled, nullptr);
+  return os::Fd(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+class Service {
+ public:
+  explicit Service(const ServiceOptions& options)
+      : options_(options), signals_(loop_, prepare_process()), idle_(loop_) {}
+
+  [[noreturn]] void run() {
+    if (const auto started = start(); !started) fail_to_start(started.error());
+    loop_.run();
+    close();
+    log("stopped");
+    leave(0);
+  }
+
+ private:
+  Result<> start() {
+    auto config = options_.config ? load_config(*options_.config) : Config{};
+    if (!config) return pass_on(config);
+    auto instance = Instance::claim(options_.socket, options_.state_dir);
+    if (!instance) return pass_on(instance);
+    instance_ = std::move(*instance);
+    auto store = store::Store::open(instance_.database_path(), os::boot_id(), os::wall_time());
+    if (!store) return pass_on(store);
+
+    daemon_ = std::make_unique<Daemon>(loop_, std::move(*config), std::move(*store),
+                                       instance_.state_dir(), options_.simulate);
+    daemon_->on_reading = [this] { on_early_reading(); };
+    signals_.once(Watch::kReadable, [this] { on_signal(); });
+    return daemon_->start();
+  }
+
+  /// It listens once it knows its cards, or knows that the driver is slow to tell them.
+  void on_early_reading() {
+    const auto& trouble = daemon_->monitor.trouble();
+    if (!server_) {
+      // Jobs that are still active need their daemon, GPUs or not.
+      if (trouble && is_hopeless(*trouble) && daemon_->ledger.jobs().empty())
+        fail_to_start(*trouble);
+      if (const auto listening = listen(); !listening) fail_to_start(listening.error());
+    }
+    if (trouble && !daemon_->monitor.is_starting()) say_ready();
+    if (trouble || std::exchange(described_, true)) return;
+    const auto& gpus = daemon_->monitor.gpus();
+    const std::string& limitation = daemon_->containment.limitation();
+    log("{}; {}", counted(gpus.size(), options_.simulate ? "simulated GPU" : "GPU"),
+        daemon_->containment.can_fence(gpus)
+            ? "the fence is on"
+            : "no fence, as " + (limitation.empty() ? "they have no device files" : limitation));
+    say_ready();
+  }
+
+  /// A machine's daemon waits for a driver that has yet to load; a person at a prompt does not.
+  [[nodiscard]] bool is_hopeless(const Error& trouble) const {
+    return trouble.code != Code::kDriver || (options_.personal && !daemon_->monitor.is_starting());
+  }
+
+  Result<> listen() {
+    auto listener = os::listen_at(options_.socket);
+    if (!listener) return pass_on(listener);
+    server_ =
+        std::make_unique<Server>(loop_, std::move(*listener), daemon_->config.connections_per_user,
+                                 [this](Connection& client, const std::string& line, int writer) {
+                                   last_busy_ = os::monotonic_time();
+                                   handle_line({*daemon_, client, writer}, line);
+                                 });
+    log("gpu-lease {} is listening at {}, with {} taken up", product_version(), options_.socket,
+        counted(daemon_->ledger.jobs().size(), "job"));
+    if (options_.personal) exit_when_idle();
+    return {};
+  }
+
+  void say_ready() {
+    if (!options_.personal || std::exchange(said_ready_, true)) return;
+    os::write_all(STDOUT_FILENO, "ready");
+    ::dup2(os::open_file("/dev/null", O_WRONLY).get(), STDOUT_FILENO);
+  }
+
+  void exit_when_idle() {
+    const Duration now = os::monotonic_time();
+    const Duration allowed = daemon_->config.personal_idle_exit;
+    if (server_->has_clients() || !daemon_->ledger.jobs().empty()) last_busy_ = now;
+    if (now - last_busy_ >= allowed) return loop_.stop();
+    idle_.after(std::max<Duration>(allowed / 10, 10ms), [this] { exit_when_idle(); });
+  }
+
+  void on_signal() {
+    signalfd_siginfo info{};
+    const bool got = ::read(signals_.fd().get(), &info, sizeof info) == sizeof info;
+    if (got && info.ssi_signo != SIGHUP) return loop_.stop();
+    if (got) log("SIGHUP is ignored; restart the daemon to read its configuration again");
+    signals_.once(Watch::kReadable, [this] { on_signal(); });
+  }
+
+  void close() {
+    if (server_) ::unlink(options_.socket.c_str());
+    if (!daemon_) return;
+    if (const auto closed = daemon_->ledger.close(); !closed) log("{}", closed.error().message);
+    daemon_->containment.close();
+  }
+
+  [[noreturn]] void fail_to_start(Error error) {
+    close();
+    if (error.code == Code::kNoGpu || error.code == Code::kDriver) {
+      error = {Code::kNoGpu,
+               formatted("no GPU found: {}; install the driver, or try it on simulated GPUs by "
+                         "adding --simulate 4 or setting GPU_LEASE_SIMULATE=4",
+                         error.message)};
+    }
+    flush_log();
+    if (options_.personal) {
+      os::write_all(STDOUT_FILENO, formatted("{} {}", name_of(error.code), error.message));
+    }
+    os::write_all(STDERR_FILENO, formatted("gpu-lease: {}\n", printable(error.message)));
+    leave(error.code == Code::kUsage ? exit_status_for(error.code) : kExitOwnFailure);
+  }
+
+  /// Without destructors, which would wait for any thread that is stuck in a user look-up.
+  [[noreturn]] static void leave(int status) {
+    flush_log();
+    ::_exit(status);
+  }
+
+  const ServiceOptions& options_;
+  Loop loop_;
+  Watch signals_;
+  Timer idle_;
+  Instance instance_;
+  std::unique_ptr<Daemon> daemon_;
+  std::unique_ptr<Server> server_;
+  Duration last_busy_ = os::monotonic_time();
+  bool described_ = false;
+  bool said_ready_ = false;
+};
+
+}  // namespace
+
+void run_service(const ServiceOptions& options) { Service(options).run(); }
+
+}  // namespace gl::daemon

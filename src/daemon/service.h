@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/error.h"
+
+namespace gl::daemon {
+
+struct ServiceOptions {
+  std::string socket;
+  std::string state_dir;
+  std::optional<std::string> config;
+  std::optional<std::string> simulate;
+
+  /// A client started it, and reads on standard output whether it came up. It exits when idle.
+  bool personal = false;
+};
+
+/// Runs the daemon until it is told to stop, or cannot start, and ends the process.
+[[noreturn]] void run_service(const ServiceOptions& options);
+
+}  // namespace gl::daemon

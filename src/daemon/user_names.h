@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "core/job.h"
+#include "daemon/loop.h"
+
+namespace gl::daemon {
+
+/// Users' names, looked up off the loop because a directory server can stall.
+class UserNames {
+ public:
+  UserNames(Loop& loop, Callback on_resolved)
+      : workers_(loop, 2), on_resolved_(std::move(on_resolved)) {}
+
+  /// The name if it is known, and the number meanwhile. Starts a look-up if one is due.
+  const std::string& name(UserId uid);
+
+  [[nodiscard]] bool busy() const { return pending_ > 0; }
+
+ private:
+  struct Entry {
+    std::string name;
+    Duration asked_at{};
+  };
+
+  Workers workers_;
+  Callback on_resolved_;
+  std::map<UserId, Entry> entries_;
+  size_t pending_ = 0;
+};
+
+}  // namespace gl::daemon

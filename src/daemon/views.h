@@ -1,0 +1,16 @@
+#pragma once
+
+#include "daemon/daemon.h"
+#include "protocol/views.h"
+
+namespace gl::daemon {
+
+protocol::JobView view_of(Daemon& daemon, const Job& job);
+
+/// Every card, and the queued jobs followed by the running ones.
+protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshness);
+
+/// Starts looking up every user that an overview would name.
+void look_up_users(Daemon& daemon);
+
+}  // namespace gl::daemon

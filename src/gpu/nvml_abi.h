@@ -1,0 +1,90 @@
+#pragma once
+
+// The part of NVML's binary interface that we use, so that building needs no CUDA. The probe calls
+// these through dlsym and the simulator defines them. scripts/check-nvml-abi compares them with
+// NVIDIA's header.
+
+#include <array>
+#include <cstdint>
+
+namespace gl::nvml {
+
+using Status = int;
+constexpr Status kSuccess = 0;
+constexpr Status kInvalidArgument = 2;
+constexpr Status kNotSupported = 3;
+constexpr Status kNoPermission = 4;
+constexpr Status kInsufficientSize = 7;
+constexpr Status kDriverNotLoaded = 9;
+constexpr Status kFunctionNotFound = 13;
+constexpr Status kGpuIsLost = 15;
+constexpr Status kResetRequired = 16;
+constexpr Status kArgumentVersionMismatch = 25;
+
+using Device = void*;
+constexpr unsigned kTextSize = 96;
+constexpr uint64_t kValueNotAvailable = ~uint64_t{0};
+
+struct PciInfo {
+  std::array<char, 16> short_bus_id;
+  unsigned domain;
+  unsigned bus;
+  unsigned device;
+  unsigned device_id;
+  unsigned subsystem_id;
+  std::array<char, 32> bus_id;
+};
+
+/// `used` includes what the driver reserves for itself.
+struct Memory {
+  uint64_t total;
+  uint64_t free;
+  uint64_t used;
+};
+
+struct MemoryV2 {
+  unsigned version;
+  uint64_t total;
+  uint64_t reserved;
+  uint64_t free;
+  uint64_t used;
+};
+constexpr unsigned kMemoryV2Version = sizeof(MemoryV2) | (2U << 24U);
+
+struct Utilization {
+  unsigned gpu;
+  unsigned memory;
+};
+
+struct ProcessInfo {
+  unsigned pid;
+  uint64_t memory;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+// NOLINTBEGIN(readability-identifier-naming): NVIDIA's names
+#pragma GCC visibility push(default)
+extern "C" {
+Status nvmlInit_v2();
+const char* nvmlErrorString(Status status);
+Status nvmlDeviceGetCount_v2(unsigned* count);
+Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device);
+Status nvmlDeviceGetUUID(Device device, char* text, unsigned size);
+Status nvmlDeviceGetName(Device device, char* text, unsigned size);
+Status nvmlDeviceGetMinorNumber(Device device, unsigned* minor);
+Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci);
+Status nvmlDeviceGetMemoryInfo(Device device, Memory* memory);
+Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* memory);
+Status nvmlDeviceGetUtilizationRates(Device device, Utilization* utilization);
+Status nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, ProcessInfo* list);
+Status nvmlDeviceGetGraphicsRunningProcesses_v3(Device device, unsigned* count, ProcessInfo* list);
+
+// The simulator's alone: a card's device file, and why its last call failed.
+const char* gpuLeaseSimDeviceFile(Device device);
+const char* gpuLeaseSimLastError();
+}
+#pragma GCC visibility pop
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace gl::nvml

@@ -1,0 +1,68 @@
+#include "gpu/nvml_library.h"
+
+#include <dlfcn.h>
+
+#include "core/text.h"
+
+namespace gl::nvml {
+
+Result<Library> Library::load(const std::string& name) {
+  void* file = ::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (file == nullptr) {
+    return fail(Code::kNoGpu, "looked for NVIDIA's driver library and could not load it ({})",
+                ::dlerror());
+  }
+
+  Library library;
+  Strings missing;
+  const auto find = [&](auto& function, const std::string& symbol) {
+    function = reinterpret_cast<std::decay_t<decltype(function)>>(::dlsym(file, symbol.c_str()));
+    return function != nullptr;
+  };
+  const auto require = [&](auto& function, const std::string& symbol) {
+    if (!find(function, symbol)) missing.push_back(symbol);
+  };
+  require(library.init, "nvmlInit_v2");
+  require(library.error_string, "nvmlErrorString");
+  require(library.count, "nvmlDeviceGetCount_v2");
+  require(library.handle, "nvmlDeviceGetHandleByIndex_v2");
+  require(library.uuid, "nvmlDeviceGetUUID");
+  require(library.name, "nvmlDeviceGetName");
+  require(library.minor_number, "nvmlDeviceGetMinorNumber");
+  require(library.pci, "nvmlDeviceGetPciInfo_v3");
+  require(library.memory, "nvmlDeviceGetMemoryInfo");
+  require(library.utilization, "nvmlDeviceGetUtilizationRates");
+  find(library.memory_v2, "nvmlDeviceGetMemoryInfo_v2");
+  find(library.simulated_file, "gpuLeaseSimDeviceFile");
+  find(library.simulated_error, "gpuLeaseSimLastError");
+
+  // Drivers before 510 have only the second version, whose records are the same.
+  const auto has = [&](const char* symbol) { return ::dlsym(file, symbol) != nullptr; };
+  const bool third = has("nvmlDeviceGetComputeRunningProcesses_v3");
+  const std::string version = third ? "_v3" : "_v2";
+  require(library.compute_processes, "nvmlDeviceGetComputeRunningProcesses" + version);
+  require(library.graphics_processes, "nvmlDeviceGetGraphicsRunningProcesses" + version);
+  // Early 535 drivers write longer records, and are known by this pair of symbols.
+  if (third && has("nvmlDeviceGetConfComputeMemSizeInfo") &&
+      !has("nvmlDeviceGetRunningProcessDetailList")) {
+    library.process_record_size = 32;
+  }
+  if (!missing.empty()) {
+    return fail(Code::kNoGpu, "{} lacks {}, so the NVIDIA driver is too old", name,
+                missing.front());
+  }
+
+  const Status status = library.init();
+  if (status == kSuccess) return library;
+  if (library.simulated_error != nullptr) return fail(Code::kUsage, "{}", library.describe(status));
+  return fail(Code::kDriver, "{} was found, but could not start: {}", name,
+              library.describe(status));
+}
+
+std::string Library::describe(Status status) const {
+  if (simulated_error != nullptr && status == kDriverNotLoaded) return simulated_error();
+  const char* text = error_string(status);
+  return formatted("{} (NVML error {})", text != nullptr ? text : "unknown error", status);
+}
+
+}  // namespace gl::nvml

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "core/error.h"
+#include "gpu/nvml_abi.h"
+
+namespace gl::nvml {
+
+constexpr const char* kDriverLibrary = "libnvidia-ml.so.1";
+
+/// NVML's functions, from the driver's library or the simulator's. It is never unloaded, as
+/// repeated starts and shutdowns have upset drivers.
+struct Library {
+  /// Loads the library and starts NVML.
+  static Result<Library> load(const std::string& name);
+
+  [[nodiscard]] std::string describe(Status status) const;
+
+  decltype(&nvmlInit_v2) init = nullptr;
+  decltype(&nvmlErrorString) error_string = nullptr;
+  decltype(&nvmlDeviceGetCount_v2) count = nullptr;
+  decltype(&nvmlDeviceGetHandleByIndex_v2) handle = nullptr;
+  decltype(&nvmlDeviceGetUUID) uuid = nullptr;
+  decltype(&nvmlDeviceGetName) name = nullptr;
+  decltype(&nvmlDeviceGetMinorNumber) minor_number = nullptr;
+  decltype(&nvmlDeviceGetPciInfo_v3) pci = nullptr;
+  decltype(&nvmlDeviceGetMemoryInfo) memory = nullptr;
+  decltype(&nvmlDeviceGetUtilizationRates) utilization = nullptr;
+  decltype(&nvmlDeviceGetComputeRunningProcesses_v3) compute_processes = nullptr;
+  decltype(&nvmlDeviceGetGraphicsRunningProcesses_v3) graphics_processes = nullptr;
+
+  // These may be null.
+  decltype(&nvmlDeviceGetMemoryInfo_v2) memory_v2 = nullptr;
+  decltype(&gpuLeaseSimDeviceFile) simulated_file = nullptr;
+  decltype(&gpuLeaseSimLastError) simulated_error = nullptr;
+
+  size_t process_record_size = sizeof(ProcessInfo);
+};
+
+}  // namespace gl::nvml

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "launch/command.h"
+#include "launch/signals.h"
+#include "launch/witness.h"
+#include "os/fd.h"
+
+namespace gl::launch {
+
+struct ChildExit {
+  int status = 0;  ///< As a shell reports it: the exit code, or 128 + the signal.
+  int signal = 0;
+  std::string reason;  ///< Empty for a plain exit.
+  bool failed_to_start = false;
+};
+
+/// The process that becomes the command. It is forked early and held, so that the daemon can put
+/// it in the job's cgroup before it executes anything. The caller becomes a subreaper.
+class Child {
+ public:
+  /// `introduce` runs in the child, before it is held.
+  static Result<std::unique_ptr<Child>> fork_held(const SignalInbox& signals,
+                                                  const std::function<void()>& introduce);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  /// Kills a child that is still held.
+  ~Child();
+
+  void release(const Command& command);
+
+  /// From now on, tells signals to the group from those to this process alone.
+  void call_witness();
+
+  /// Passes the signal on, unless the command has had it already.
+  void relay(const Signal& signal);
+
+  /// Reaps whatever has ended. If the command was suspended from its terminal, this process stops
+  /// too, so that the shell takes over.
+  void reap();
+
+  [[nodiscard]] int pid() const { return pid_; }
+  [[nodiscard]] const std::optional<ChildExit>& exit() const { return exit_; }
+
+  /// Whether, at the last `reap`, no descendant of the command was left.
+  [[nodiscard]] bool tree_empty() const { return tree_empty_; }
+
+ private:
+  Child(int pid, os::Fd socket) : pid_(pid), socket_(std::move(socket)) {}
+  void note_exit(const siginfo_t& info);
+
+  int pid_;
+  os::Fd socket_;
+  std::optional<std::string> program_;  ///< Set by `release`.
+  std::optional<Witness> witness_;
+  std::optional<ChildExit> exit_;
+  bool tree_empty_ = false;
+  bool asked_to_stop_ = false;
+};
+
+}  // namespace gl::launch

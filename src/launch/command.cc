@@ -1,0 +1,125 @@
+#include "launch/command.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "launch/placeholders.h"
+#include "launch/visibility.h"
+#include "os/files.h"
+#include "os/process.h"
+#include "os/process_tree.h"
+#include "os/spawn.h"
+
+namespace gl::launch {
+namespace {
+
+Result<> fill_each(const Strings& texts, const Placement& placement, Strings& filled) {
+  for (const std::string& text : texts) {
+    auto one = fill_placeholders(text, placement);
+    if (!one) return pass_on(one);
+    filled.push_back(std::move(*one));
+  }
+  return {};
+}
+
+Result<std::string> mask_for(const protocol::Granted& grant) {
+  std::vector<protocol::DeviceFile> files = grant.files;
+  if (grant.fenced) {
+    std::erase_if(files, [&](const protocol::DeviceFile& file) {
+      return std::none_of(grant.gpus.begin(), grant.gpus.end(),
+                          [&](const GpuNames& gpu) { return gpu.index == file.index; });
+    });
+  }
+  if (auto any = check_any_reachable(grant.files); !any) return pass_on(any);
+  auto mask = cuda_mask(grant.gpus, reachable_indices(files));
+  // Numbers are the default because some frameworks cannot read UUIDs. An MPS server renumbers.
+  const bool numbers_unsafe =
+      (grant.indices_in_doubt && !grant.fenced) || os::environment_value("CUDA_MPS_PIPE_DIRECTORY");
+  if (!mask || !numbers_unsafe) return mask;
+  return join(grant.gpus, ",", [](const GpuNames& gpu) { return gpu.uuid; });
+}
+
+}  // namespace
+
+Result<> check_template(const CommandTemplate& command, size_t gpu_count) {
+  for (const std::string& variable : command.variables) {
+    const size_t equals = variable.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      return fail(Code::kUsage, "--env {} is not an assignment; write NAME=VALUE",
+                  quoted_value(variable));
+    }
+  }
+  for (const Strings* texts : {&command.arguments, &command.variables}) {
+    for (const std::string& text : *texts) {
+      if (auto checked = check_placeholders(text, gpu_count); !checked) return checked;
+    }
+  }
+  return {};
+}
+
+bool assigns_cuda_mask(const CommandTemplate& command) {
+  return std::any_of(command.arguments.begin(), command.arguments.end(), [](std::string_view text) {
+    constexpr std::string_view kAssignment = "CUDA_VISIBLE_DEVICES=";
+    // "$CUDA_VISIBLE_DEVICES=" and the likes of APPTAINERENV_CUDA_VISIBLE_DEVICES are not it.
+    for (size_t at = text.find(kAssignment); at != std::string_view::npos;
+         at = text.find(kAssignment, at + 1)) {
+      if (at == 0 || (text[at - 1] != '_' && text[at - 1] != '$')) return true;
+    }
+    return false;
+  });
+}
+
+Result<Command> prepare_command(const CommandTemplate& command, const protocol::Granted& grant) {
+  const Placement placement{grant.job, grant.port, grant.gpus, grant.simulated};
+  const auto mask = mask_for(grant);
+  if (!mask) return pass_on(mask);
+  Command prepared{.mark = grant.mark};
+  auto filled = fill_each(command.arguments, placement, prepared.arguments);
+  if (filled) filled = fill_each(command.variables, placement, prepared.variables);
+  if (!filled) return pass_on(filled);
+
+  // Ours come last, so that they win.
+  for (std::string& variable : placement_variables(placement)) {
+    prepared.variables.push_back(std::move(variable));
+  }
+  prepared.variables.push_back("CUDA_VISIBLE_DEVICES=" + *mask);
+  prepared.variables.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
+  return prepared;
+}
+
+void execute(const Command& command) {
+  // If the limit cannot be set, the tree is still followed from parent to child.
+  if (command.mark != 0) os::set_own_mark(command.mark);
+  for (const std::string& variable : command.variables) {
+    ::putenv(const_cast<char*>(variable.c_str()));
+  }
+  ::execvp(command.arguments.front().c_str(), os::exec_array(command.arguments).data());
+}
+
+std::pair<int, std::string> explain_exec_failure(const std::string& program, int error) {
+  const std::string name = quoted_value(program);
+  const bool is_path = program.find('/') != std::string::npos;
+  if (error == EACCES && !is_path) {
+    // execvp says this also when a folder of PATH is closed to the caller.
+    const Strings path = split(os::environment_value("PATH").value_or(""), ":");
+    const auto has_it = [&](const std::string& folder) {
+      return os::exists(folder + "/" + program);
+    };
+    if (std::none_of(path.begin(), path.end(), has_it)) error = ENOENT;
+  }
+  if (error != ENOENT) {
+    return {kExitNotExecutable, formatted("cannot execute {}: {}; check that it is a program with "
+                                          "execute permission",
+                                          name, os::error_text(error))};
+  }
+  if (is_path && os::exists(program)) {
+    return {kExitNotFound,
+            formatted("the interpreter of {} was not found; check its first line", name)};
+  }
+  const bool is_script = program.find(' ') != std::string::npos;
+  return {kExitNotFound, formatted("command {} was not found; {}", name,
+                                   is_script ? "a shell line needs a shell: -- bash -c '...'"
+                                             : "check its spelling and PATH")};
+}
+
+}  // namespace gl::launch

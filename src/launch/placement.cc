@@ -1,0 +1,93 @@
+#include "launch/placement.h"
+
+#include <array>
+
+#include "os/process.h"
+
+namespace gl::launch {
+namespace {
+
+struct NameVariable {
+  const char* kind;
+  const char* variable;
+};
+
+constexpr auto kNameVariables = std::to_array<NameVariable>({{"index", "GPU_LEASE_INDICES"},
+                                                             {"uuid", "GPU_LEASE_UUIDS"},
+                                                             {"minor", "GPU_LEASE_MINORS"},
+                                                             {"pci", "GPU_LEASE_PCI"},
+                                                             {"path", "GPU_LEASE_PATHS"}});
+
+template <typename Integer>
+Integer number_in(const char* variable) {
+  return to_integer<Integer>(os::environment_value(variable).value_or("")).value_or(0);
+}
+
+}  // namespace
+
+const Strings& gpu_name_kinds() {
+  static const Strings kinds{"local", "index", "uuid", "minor", "pci", "path"};
+  return kinds;
+}
+
+std::optional<Strings> gpu_names_as(std::string_view kind, const std::vector<GpuNames>& gpus) {
+  const Strings& kinds = gpu_name_kinds();
+  for (size_t which = 0; which < kinds.size(); ++which) {
+    if (kinds[which] != kind) continue;
+    Strings names;
+    for (const GpuNames& gpu : gpus) {
+      const std::array all{std::to_string(names.size()),
+                           std::to_string(gpu.index),
+                           gpu.uuid,
+                           std::to_string(gpu.minor),
+                           gpu.pci,
+                           gpu.path};
+      names.push_back(all.at(which));
+    }
+    return names;
+  }
+  return std::nullopt;
+}
+
+Strings placement_variables(const Placement& placement) {
+  Strings variables{formatted("GPU_LEASE_JOB_ID={}", placement.job),
+                    formatted("GPU_LEASE_COUNT={}", placement.gpus.size()),
+                    formatted("GPU_LEASE_PORT={}", placement.port),
+                    formatted("GPU_LEASE_SIMULATED={}", placement.simulated ? 1 : 0)};
+  for (const auto& [kind, variable] : kNameVariables) {
+    const Strings names = gpu_names_as(kind, placement.gpus).value_or(Strings{});
+    variables.push_back(formatted("{}={}", variable, join(names, ",")));
+  }
+  return variables;
+}
+
+Result<std::optional<Placement>> own_placement() {
+  if (!os::environment_value("GPU_LEASE_JOB_ID")) return std::optional<Placement>();
+  Placement placement{.job = number_in<JobId>("GPU_LEASE_JOB_ID"),
+                      .port = number_in<int>("GPU_LEASE_PORT"),
+                      .simulated = number_in<int>("GPU_LEASE_SIMULATED") == 1};
+  const auto count = number_in<size_t>("GPU_LEASE_COUNT");
+  std::vector<Strings> lists;
+  for (const auto& [kind, variable] : kNameVariables) {
+    lists.push_back(split(os::environment_value(variable).value_or(""), ","));
+    if (count == 0 || lists.back().size() != count) {
+      return fail(
+          Code::kUsage,
+          "{} and GPU_LEASE_COUNT disagree; leave the GPU_LEASE_ variables as the job got them",
+          variable);
+    }
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const auto index = to_integer<int>(lists[0][i]);
+    const auto minor = to_integer<int>(lists[2][i]);
+    if (!index || !minor) {
+      return fail(Code::kUsage,
+                  "GPU_LEASE_INDICES and GPU_LEASE_MINORS must list numbers; leave them as the job "
+                  "got them");
+    }
+    placement.gpus.push_back({*index, lists[1][i], *minor, lists[3][i], lists[4][i]});
+  }
+  return std::optional(std::move(placement));
+}
+
+}  // namespace gl::launch

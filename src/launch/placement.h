@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/job.h"
+
+namespace gl::launch {
+
+/// What a job is told about itself.
+struct Placement {
+  JobId job = 0;
+  int port = 0;
+  std::vector<GpuNames> gpus;  ///< In lease order.
+  bool simulated = false;
+};
+
+/// "local", "index", "uuid", "minor", "pci" and "path".
+const Strings& gpu_name_kinds();
+
+/// Each card under one kind of name; nothing if there is no such kind.
+std::optional<Strings> gpu_names_as(std::string_view kind, const std::vector<GpuNames>& gpus);
+
+/// The GPU_LEASE_* variables that describe it, as NAME=VALUE.
+Strings placement_variables(const Placement& placement);
+
+/// The reverse, from this process's environment. Nothing outside a job.
+Result<std::optional<Placement>> own_placement();
+
+}  // namespace gl::launch

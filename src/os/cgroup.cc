@@ -1,0 +1,92 @@
+#include "os/cgroup.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "os/files.h"
+
+namespace gl::os {
+
+std::optional<std::string> CgroupMount::folder_for(std::string_view membership) const {
+  const std::string prefix = "0::" + (root == "/" ? "" : root);
+  for (const std::string& line : split(membership, "\n")) {
+    if (line == prefix || line == prefix + "/") return folder;
+    if (line.starts_with(prefix + "/")) return folder + line.substr(prefix.size());
+  }
+  return std::nullopt;
+}
+
+std::optional<CgroupMount> find_cgroup_mount(std::string_view mountinfo) {
+  for (const std::string& line : split(mountinfo, "\n")) {
+    if (line.find(" - cgroup2 ") == std::string::npos) continue;
+    const Strings fields = split(line, " ");
+    if (fields.size() > 4) return CgroupMount{.folder = fields[4], .root = fields[3]};
+  }
+  return std::nullopt;
+}
+
+Fd Cgroup::open() const { return open_file(folder_, O_RDONLY | O_DIRECTORY); }
+
+Result<bool> Cgroup::create() const {
+  if (::mkdir(folder_.c_str(), 0755) == 0) return true;
+  if (errno == EEXIST) return false;
+  return cannot("make the cgroup", folder_);
+}
+
+Result<> Cgroup::move_in(int pid) const {
+  if (write_file(folder_ + "/cgroup.procs", std::to_string(pid))) return {};
+  return cannot("move the command into", folder_);
+}
+
+bool Cgroup::populated() const {
+  const auto events = read_file(folder_ + "/cgroup.events");
+  if (!events) return errno != ENOENT && errno != ENODEV;
+  return events->find("populated 0") == std::string::npos;
+}
+
+std::vector<int> Cgroup::pids() const {
+  std::vector<int> pids;
+  for (const std::string& folder : folders()) {
+    for (const std::string& line : split(read_file(folder + "/cgroup.procs").value_or(""), "\n")) {
+      if (const auto pid = to_integer<int>(line)) pids.push_back(*pid);
+    }
+  }
+  return pids;
+}
+
+void Cgroup::kill() const { write_file(folder_ + "/cgroup.kill", "1"); }
+
+bool Cgroup::remove() const {
+  if (::rmdir(folder_.c_str()) == 0 || errno == ENOENT) return true;
+  const auto all = folders();
+  for (auto folder = all.rbegin(); folder != all.rend(); ++folder) ::rmdir(folder->c_str());
+  return !exists(folder_);
+}
+
+Result<> Cgroup::copy_limits(const Cgroup& source, const Cgroup& top) const {
+  for (const std::string file :
+       {"memory.max", "memory.high", "memory.swap.max", "cpu.max", "pids.max"}) {
+    const auto limit = read_file(formatted("{}/{}", source.folder_, file));
+    if (!limit || limit->starts_with("max")) continue;
+    const std::string controller = "+" + file.substr(0, file.find('.'));
+    for (size_t end = top.folder_.size(); end != std::string::npos;
+         end = folder_.find('/', end + 1)) {
+      write_file(folder_.substr(0, end) + "/cgroup.subtree_control", controller);
+    }
+    const std::string target = formatted("{}/{}", folder_, file);
+    if (!write_file(target, *limit)) return cannot("set", target);
+  }
+  return {};
+}
+
+std::vector<std::string> Cgroup::folders() const {
+  std::vector<std::string> all{folder_};
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (const std::string& name : list_subfolders(all[i])) {
+      all.push_back(formatted("{}/{}", all[i], name));
+    }
+  }
+  return all;
+}
+
+}  // namespace gl::os

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/error.h"
+#include "os/fd.h"
+
+namespace gl::os {
+
+/// Where cgroup v2 is mounted: /sys/fs/cgroup, or its `unified` folder on a hybrid host.
+struct CgroupMount {
+  std::string folder;
+  std::string root;  ///< The cgroup at `folder`, as /proc/PID/cgroup names it.
+
+  /// The folder of the cgroup v2 in `membership`, the text of a /proc/PID/cgroup.
+  [[nodiscard]] std::optional<std::string> folder_for(std::string_view membership) const;
+};
+
+/// The first cgroup v2 mount in the text of a /proc/PID/mountinfo.
+std::optional<CgroupMount> find_cgroup_mount(std::string_view mountinfo);
+
+/// One cgroup v2 and those below it.
+class Cgroup {
+ public:
+  explicit Cgroup(std::string folder) : folder_(std::move(folder)) {}
+
+  [[nodiscard]] const std::string& folder() const { return folder_; }
+  [[nodiscard]] Fd open() const;
+
+  /// Whether it had to be made.
+  [[nodiscard]] Result<bool> create() const;
+
+  /// Blocks for some milliseconds on most kernels.
+  [[nodiscard]] Result<> move_in(int pid) const;
+
+  /// True also when it cannot be told, since unknown is not empty.
+  [[nodiscard]] bool populated() const;
+  [[nodiscard]] std::vector<int> pids() const;
+
+  /// Kills every process at once, where the kernel can (Linux 5.14).
+  void kill() const;
+
+  /// Removes every empty cgroup from here down. Returns whether this one is gone.
+  [[nodiscard]] bool remove() const;
+
+  /// Gives this cgroup the memory, CPU and task limits of `source`, enabling controllers from
+  /// `top` down as needed.
+  [[nodiscard]] Result<> copy_limits(const Cgroup& source, const Cgroup& top) const;
+
+ private:
+  /// This cgroup and all below it, parents first.
+  [[nodiscard]] std::vector<std::string> folders() const;
+
+  std::string folder_;
+};
+
+}  // namespace gl::os

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "core/error.h"
+#include "core/gpu.h"
+#include "os/cgroup.h"
+#include "os/fd.h"
+
+namespace gl::os {
+
+/// A BPF program that makes opening some character devices fail with EPERM. Once attached it
+/// belongs to the cgroup, and stays in force when the daemon is gone.
+class DeviceFilter {
+ public:
+  static Result<DeviceFilter> denying(std::span<const DeviceNumber> devices);
+
+  /// Filters above and below the cgroup apply too.
+  [[nodiscard]] Result<> attach(const Cgroup& cgroup) const;
+
+ private:
+  explicit DeviceFilter(Fd program) : program_(std::move(program)) {}
+  Fd program_;
+};
+
+enum class FilterScope { kOwn, kWithInherited };
+
+Result<size_t> count_device_filters(const Cgroup& cgroup, FilterScope scope);
+
+}  // namespace gl::os

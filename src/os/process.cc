@@ -1,0 +1,100 @@
+#include "os/process.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "os/files.h"
+
+namespace gl::os {
+
+std::optional<ProcessInfo> inspect_process(int pid) {
+  const auto stat = read_file(formatted("/proc/{}/stat", pid));
+  if (!stat) return std::nullopt;
+  // The name may itself hold spaces and brackets.
+  const size_t open = stat->find('(');
+  const size_t close = stat->rfind(')');
+  if (open == std::string::npos || close == std::string::npos) return std::nullopt;
+
+  // Positions after the name; see proc_pid_stat(5).
+  constexpr size_t kState = 0;
+  constexpr size_t kParent = 1;
+  constexpr size_t kThreads = 17;
+  constexpr size_t kStartTime = 19;
+  const Strings fields = split(std::string_view(*stat).substr(close + 1), " ");
+  if (fields.size() <= kStartTime) return std::nullopt;
+  // A main thread that has left shows as a zombie while the others still run.
+  const bool alone = to_integer<int>(fields[kThreads]).value_or(0) <= 1;
+  if ((fields[kState] == "Z" || fields[kState] == "X") && alone) return std::nullopt;
+  return ProcessInfo{.id = {pid, to_integer<uint64_t>(fields[kStartTime]).value_or(0)},
+                     .parent = to_integer<int>(fields[kParent]).value_or(0),
+                     .name = stat->substr(open + 1, close - open - 1),
+                     .stopped = fields[kState] == "T"};
+}
+
+bool is_named(const ProcessInfo& process, const Strings& names) {
+  constexpr size_t kKernelNameLength = 15;
+  return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
+    return name.substr(0, kKernelNameLength) == process.name;
+  });
+}
+
+std::optional<UserId> real_user_of(int pid) {
+  const std::string status = read_file(formatted("/proc/{}/status", pid)).value_or("");
+  constexpr std::string_view kKey = "\nUid:\t";
+  const size_t key = status.find(kKey);
+  if (key == std::string::npos) return std::nullopt;
+  const std::string_view ids = std::string_view(status).substr(key + kKey.size());
+  return to_integer<UserId>(ids.substr(0, ids.find('\t')));
+}
+
+std::vector<int> children_of(int pid) {
+  std::vector<int> children;
+  for (const std::string& thread : list_folder(formatted("/proc/{}/task", pid))) {
+    const auto listed = read_file(formatted("/proc/{}/task/{}/children", pid, thread));
+    for (const std::string& child : split(listed.value_or(""), " ")) {
+      if (const auto number = to_integer<int>(child)) children.push_back(*number);
+    }
+  }
+  return children;
+}
+
+Fd open_pidfd(int pid) { return Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))); }
+
+Fd open_process(const ProcessId& process) {
+  Fd pidfd = open_pidfd(process.pid);
+  if (!pidfd) return pidfd;
+  // Checked after opening, so that the descriptor cannot be a later owner of the pid.
+  if (const auto now = inspect_process(process.pid); now && now->id == process) return pidfd;
+  pidfd.reset();
+  errno = ESRCH;
+  return pidfd;
+}
+
+bool has_exited(const Fd& pidfd) {
+  pollfd entry{pidfd.get(), POLLIN, 0};
+  return ::poll(&entry, 1, 0) > 0;
+}
+
+bool send_signal(const Fd& pidfd, int signal) {
+  return ::syscall(SYS_pidfd_send_signal, pidfd.get(), signal, nullptr, 0) == 0;
+}
+
+bool send_signal(const ProcessId& process, int signal) {
+  const Fd pidfd = open_process(process);
+  return pidfd && send_signal(pidfd, signal);
+}
+
+std::string boot_id() {
+  return std::string(trim(read_file("/proc/sys/kernel/random/boot_id").value_or("")));
+}
+
+std::optional<std::string> environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+}  // namespace gl::os

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/job.h"
+#include "os/fd.h"
+
+namespace gl::os {
+
+// Nothing here reads a process's memory (cmdline, environ), which blocks while the process is
+// stuck in the driver or on a dead file server.
+
+struct ProcessInfo {
+  ProcessId id;
+  int parent = 0;
+  std::string name;  ///< The first 15 bytes of the program's name.
+  bool stopped = false;
+};
+
+/// Nothing if the process has exited, whether or not it has been reaped.
+std::optional<ProcessInfo> inspect_process(int pid);
+
+/// Whether the process has one of these program names.
+bool is_named(const ProcessInfo& process, const Strings& names);
+
+std::optional<UserId> real_user_of(int pid);
+std::vector<int> children_of(int pid);
+
+/// A pidfd for a process that cannot be reaped meanwhile, such as the caller's child.
+Fd open_pidfd(int pid);
+
+/// A pidfd for exactly this process; empty, with errno ESRCH, if it has exited.
+Fd open_process(const ProcessId& process);
+
+bool has_exited(const Fd& pidfd);
+
+/// These return false and set errno on failure.
+bool send_signal(const Fd& pidfd, int signal);
+bool send_signal(const ProcessId& process, int signal);
+
+/// Differs after each reboot.
+std::string boot_id();
+
+/// A variable of this process's environment; nothing if it is unset or empty.
+std::optional<std::string> environment_value(const char* name);
+
+}  // namespace gl::os

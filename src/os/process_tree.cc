@@ -1,0 +1,120 @@
+#include "os/process_tree.h"
+
+#include <sys/resource.h>
+
+#include <csignal>
+#include <map>
+#include <random>
+#include <set>
+
+#include "os/files.h"
+
+namespace gl::os {
+namespace {
+
+bool is_alive(const ProcessId& process) {
+  const auto now = inspect_process(process.pid);
+  return now && now->id == process;
+}
+
+void add_adopted(const TreeRoots& roots, std::vector<int>& pids) {
+  if (!is_alive(roots.supervisor)) return;
+  for (const int pid : children_of(roots.supervisor.pid)) {
+    const auto child = inspect_process(pid);
+    if (!child || child->name == kWitnessName) continue;
+    // Older children are the shell's, as in `gpu-lease run ... > >(tee log)`.
+    if (std::pair(child->id.start_ticks, pid) >
+        std::pair(roots.command.start_ticks, roots.command.pid)) {
+      pids.push_back(pid);
+    }
+  }
+}
+
+std::vector<ProcessInfo> scan(const TreeRoots& roots) {
+  std::vector<int> pending;
+  for (const std::string& name : list_folder("/proc")) {
+    const auto pid = to_integer<int>(name);
+    if (pid && mark_of(*pid) == roots.mark && real_user_of(*pid) == roots.owner) {
+      pending.push_back(*pid);
+    }
+  }
+  if (is_alive(roots.command)) pending.push_back(roots.command.pid);
+  add_adopted(roots, pending);
+
+  std::vector<ProcessInfo> found;
+  std::set<int> seen{::getpid()};
+  while (!pending.empty()) {
+    const int pid = pending.back();
+    pending.pop_back();
+    if (!seen.insert(pid).second) continue;
+    if (auto process = inspect_process(pid)) found.push_back(std::move(*process));
+    for (const int child : children_of(pid)) pending.push_back(child);
+  }
+  return found;
+}
+
+}  // namespace
+
+uint64_t new_mark() {
+  // 52 bits, so that any JSON reader keeps it exact, with the top one set to stand out from limits.
+  constexpr uint64_t kLowest = uint64_t{1} << 51U;
+  static std::random_device source;
+  static std::mt19937_64 generator((uint64_t{source()} << 32U) | source());
+  return kLowest + generator() % kLowest;
+}
+
+bool set_own_mark(uint64_t mark) {
+  const rlimit limit{mark, RLIM_INFINITY};
+  return ::setrlimit(RLIMIT_LOCKS, &limit) == 0;
+}
+
+void clear_own_mark() { set_own_mark(RLIM_INFINITY); }
+
+std::optional<uint64_t> mark_of(int pid) {
+  rlimit limit{};
+  if (::prlimit(pid, RLIMIT_LOCKS, nullptr, &limit) == 0) return limit.rlim_cur;
+  if (errno == ESRCH) return std::nullopt;
+  // The system call needs the same ids or a capability; the file is open to all.
+  const std::string limits = read_file(formatted("/proc/{}/limits", pid)).value_or("");
+  constexpr std::string_view kKey = "Max file locks";
+  const size_t key = limits.find(kKey);
+  if (key == std::string::npos) return std::nullopt;
+  const std::string_view values = trim(std::string_view(limits).substr(key + kKey.size()));
+  return to_integer<uint64_t>(values.substr(0, values.find(' ')));
+}
+
+std::vector<ProcessInfo> find_tree(const TreeRoots& roots) {
+  // A process that forks and exits during one scan can hide its child from that scan.
+  auto found = scan(roots);
+  return found.empty() ? scan(roots) : found;
+}
+
+void drop_helpers(std::vector<ProcessInfo>& processes, const Strings& names,
+                  const ProcessId& command) {
+  std::multimap<int, int> children;
+  std::vector<int> pending;
+  for (const ProcessInfo& process : processes) {
+    children.emplace(process.parent, process.id.pid);
+    if (process.id != command && is_named(process, names)) pending.push_back(process.id.pid);
+  }
+  std::set<int> helpers;
+  while (!pending.empty()) {
+    const int pid = pending.back();
+    pending.pop_back();
+    if (!helpers.insert(pid).second) continue;
+    const auto [first, last] = children.equal_range(pid);
+    for (auto child = first; child != last; ++child) pending.push_back(child->second);
+  }
+  std::erase_if(processes, [&](const ProcessInfo& one) { return helpers.contains(one.id.pid); });
+}
+
+bool signal_each(const std::vector<ProcessInfo>& processes, int signal) {
+  bool allowed = true;
+  for (const ProcessInfo& process : processes) {
+    if (!send_signal(process.id, signal) && errno == EPERM) allowed = false;
+    if (process.stopped) send_signal(process.id, SIGCONT);
+  }
+  return allowed;
+}
+
+}  // namespace gl::os

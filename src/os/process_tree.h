@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "os/process.h"
+
+namespace gl::os {
+
+// Without a cgroup, a job's processes are known by a mark: a random number kept as their soft
+// RLIMIT_LOCKS. Linux does not enforce that limit, and unlike a variable it is inherited through
+// `env -i`, survives setproctitle, and can be read without touching the process's memory.
+
+uint64_t new_mark();
+
+/// Marks the calling process and all that it starts. Fails where the hard limit is finite.
+bool set_own_mark(uint64_t mark);
+void clear_own_mark();
+std::optional<uint64_t> mark_of(int pid);
+
+/// The name of the helper that `run` keeps beside its command. It is no part of a job.
+constexpr const char* kWitnessName = "signal-witness";
+
+struct TreeRoots {
+  uint64_t mark = 0;
+  UserId owner = 0;  ///< Anyone can copy a mark, so it counts on the owner's processes alone.
+  ProcessId command;
+  ProcessId supervisor;
+};
+
+/// The marked processes, the command, the orphans that its supervisor adopted, and all their
+/// descendants. The caller and its own descendants are left out.
+std::vector<ProcessInfo> find_tree(const TreeRoots& roots);
+
+/// Drops the processes with one of these names, and their descendants. The command stays.
+void drop_helpers(std::vector<ProcessInfo>& processes, const Strings& names,
+                  const ProcessId& command);
+
+/// Signals each process, and wakes those that are stopped so that they can act on it. Returns
+/// false if the caller was not allowed to signal one of them.
+bool signal_each(const std::vector<ProcessInfo>& processes, int signal);
+
+}  // namespace gl::os

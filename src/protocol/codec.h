@@ -1,0 +1,36 @@
+#pragma once
+
+// Messages as lines of JSON. Each encoded line ends in a newline, and unknown fields are ignored.
+
+#include <string>
+#include <string_view>
+
+#include "core/error.h"
+#include "protocol/messages.h"
+
+namespace gl::protocol {
+
+std::string encode_request(const ClientMessage& message);
+Result<ClientMessage> decode_request(std::string_view line);
+
+std::string encode_error(const Error& error);
+
+/// Defined for the replies and views.
+template <typename Reply>
+std::string encode_reply(const Reply& reply);
+
+/// The reply, or the error that the daemon sent in its place.
+template <typename Reply>
+Result<Reply> decode_reply(std::string_view line);
+
+std::string encode_event(const Event& event);
+
+/// Nothing for an event of a later release.
+Result<std::optional<Event>> decode_event(std::string_view line);
+
+/// What --json prints.
+template <typename View>
+std::string to_json(const View& view);
+std::string error_to_json(const Error& error);
+
+}  // namespace gl::protocol

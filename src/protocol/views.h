@@ -1,0 +1,83 @@
+#pragma once
+
+// Jobs and GPUs as clients see them, on the wire and under --json.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/job.h"
+
+namespace gl::protocol {
+
+struct JobView {
+  JobId id = 0;
+  std::string user;
+  UserId uid = 0;
+  JobState state = JobState::kQueued;
+  std::optional<Phase> phase;
+  std::optional<int> place;
+  std::optional<JobId> parent;
+  std::string name;
+  std::string command;
+  int count = 0;
+  std::vector<int> gpus;
+  std::vector<GpuNames> cards;
+  std::optional<int> port;
+  bool fenced = false;
+  bool simulated = false;
+  std::optional<int> exit_code;
+  std::string reason;
+  std::optional<Duration> time_limit;
+  Duration submitted_at{};
+  std::optional<Duration> started_at;
+  std::optional<Duration> ended_at;
+};
+
+struct ProcessView {
+  int pid = 0;
+  std::optional<std::string> name;
+  std::optional<std::string> user;
+  std::optional<uint64_t> memory_mib;
+};
+
+struct GpuView {
+  GpuNames names;
+  std::string model;
+  GpuState state = GpuState::kUnknown;
+  std::string reason;
+  std::vector<JobId> jobs;
+  std::optional<uint64_t> memory_mib;
+  std::optional<uint64_t> memory_used_mib;
+  std::optional<int> utilization;
+  std::vector<ProcessView> processes;
+};
+
+/// Whether what is said of the cards is the driver's word of this moment.
+struct Freshness {
+  bool stale = false;
+  std::optional<std::string> reason;
+};
+
+struct Overview {
+  std::vector<GpuView> gpus;
+  std::vector<JobView> jobs;
+  bool simulated = false;
+  bool fence = false;
+  Freshness freshness;
+};
+
+struct OwnGpu {
+  int local = 0;
+  GpuNames names;
+};
+
+/// What `gpu-lease ids` knows.
+struct OwnGpus {
+  std::string source;
+  std::optional<JobId> job;
+  bool simulated = false;
+  std::vector<OwnGpu> gpus;
+};
+
+}  // namespace gl::protocol

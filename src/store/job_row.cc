@@ -1,0 +1,133 @@
+#include "store/job_row.h"
+
+#include <type_traits>
+
+namespace gl::store {
+namespace {
+
+void each_column(auto& job, auto&& column) {
+  column("id", job.id);
+  column("parent", job.parent);
+  column("kind", job.kind);
+  column("uid", job.uid);
+  column("name", job.name);
+  column("command", job.command);
+  column("count", job.request.count);
+  column("ids", job.request.ids);
+  column("within", job.request.within);
+  column("memory_bytes", job.request.memory);
+  column("time_limit_ms", job.time_limit);
+  column("leftovers", job.leftovers);
+  column("state", job.state);
+  column("phase", job.phase);
+  column("outcome", job.outcome);
+  column("exit_code", job.exit_code);
+  column("reason", job.reason);
+  column("gpus", job.gpus);
+  column("port", job.port);
+  column("fenced", job.fenced);
+  column("submitted_at_ms", job.submitted_at);
+  column("started_at_ms", job.started_at);
+  column("ended_at_ms", job.ended_at);
+  column("limit_due_ms", job.limit_due);
+  column("kill_due_ms", job.kill_due);
+  column("supervisor_pid", job.supervisor.pid);
+  column("supervisor_start", job.supervisor.start_ticks);
+  column("process_pid", job.process.pid);
+  column("process_start", job.process.start_ticks);
+  column("cgroup", job.cgroup);
+  column("mark", job.mark);
+}
+
+Strings column_names() {
+  Strings names;
+  const Job any;
+  each_column(any, [&](const char* name, const auto& /*value*/) { names.emplace_back(name); });
+  return names;
+}
+
+// A list has an item on each line, and a card has its names between tabs.
+
+std::string card_line(const GpuNames& gpu) {
+  return formatted("{}\t{}\t{}\t{}\t{}", gpu.index, gpu.uuid, gpu.minor, gpu.pci, gpu.path);
+}
+
+bool read_cards(const std::string& text, std::vector<GpuNames>& gpus) {
+  for (const std::string& line : split(text, "\n")) {
+    const Strings names = split(line, "\t");
+    if (names.size() != 5) return false;
+    gpus.push_back({to_integer<int>(names[0]).value_or(0), names[1],
+                    to_integer<int>(names[2]).value_or(0), names[3], names[4]});
+  }
+  return true;
+}
+
+template <typename T>
+void bind_value(Statement& statement, const T& value) {
+  if constexpr (std::is_integral_v<T>) {
+    statement.bind(static_cast<int64_t>(value));
+  } else if constexpr (std::is_enum_v<T>) {
+    statement.bind(name_of(value));
+  } else if constexpr (std::is_same_v<T, Duration>) {
+    statement.bind(value.count());
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    statement.bind(value);
+  } else if constexpr (std::is_same_v<T, Strings>) {
+    statement.bind(join(value, "\n"));
+  } else if constexpr (std::is_same_v<T, std::vector<GpuNames>>) {
+    statement.bind(join(value, "\n", card_line));
+  } else if (value) {
+    bind_value(statement, *value);
+  } else {
+    statement.bind_null();
+  }
+}
+
+template <typename T>
+bool read_value(const Statement& row, int column, T& value) {
+  if constexpr (std::is_integral_v<T> || std::is_same_v<T, Duration>) {
+    value = static_cast<T>(row.integer(column));
+  } else if constexpr (std::is_enum_v<T>) {
+    const auto known = from_name<T>(row.text(column));
+    if (!known) return false;
+    value = *known;
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    value = row.text(column);
+  } else if constexpr (std::is_same_v<T, Strings>) {
+    value = split(row.text(column), "\n");
+  } else if constexpr (std::is_same_v<T, std::vector<GpuNames>>) {
+    return read_cards(row.text(column), value);
+  } else if (!row.is_null(column)) {
+    return read_value(row, column, value.emplace());
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string save_job_sql() {
+  const Strings names = column_names();
+  return formatted("INSERT OR REPLACE INTO jobs ({}) VALUES ({})", join(names, ","),
+                   join(Strings(names.size(), "?"), ","));
+}
+
+void bind_job(Statement& statement, const Job& job) {
+  each_column(job, [&](const char* /*name*/, const auto& value) { bind_value(statement, value); });
+}
+
+std::string select_jobs_sql(std::string_view condition) {
+  return formatted("SELECT {} FROM jobs WHERE {}", join(column_names(), ","), condition);
+}
+
+Result<Job> read_job(const Statement& row) {
+  Job job;
+  int column = 0;
+  const char* damaged = nullptr;
+  each_column(job, [&](const char* name, auto& value) {
+    if (!read_value(row, column++, value)) damaged = name;
+  });
+  if (damaged != nullptr) return fail(Code::kStorage, "job {} has a damaged {}", job.id, damaged);
+  return job;
+}
+
+}  // namespace gl::store

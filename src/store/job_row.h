@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "core/job.h"
+#include "store/sqlite.h"
+
+namespace gl::store {
+
+/// A statement that stores a whole job, for `bind_job`.
+std::string save_job_sql();
+void bind_job(Statement& statement, const Job& job);
+
+/// A query for whole jobs, for `read_job`.
+std::string select_jobs_sql(std::string_view condition);
+Result<Job> read_job(const Statement& row);
+
+}  // namespace gl::store

@@ -1,0 +1,110 @@
+#include "store/sqlite.h"
+
+#include <sqlite3.h>
+
+namespace gl::store {
+namespace {
+
+Failure last_error(sqlite3* connection) {
+  return fail(Code::kStorage, "{}", sqlite3_errmsg(connection));
+}
+
+}  // namespace
+
+void Statement::Finalizer::operator()(sqlite3_stmt* statement) const {
+  sqlite3_finalize(statement);
+}
+
+Statement& Statement::bind(int64_t number) {
+  sqlite3_bind_int64(statement_.get(), ++bound_, number);
+  return *this;
+}
+
+Statement& Statement::bind(std::string_view text) {
+  sqlite3_bind_text64(statement_.get(), ++bound_, text.empty() ? "" : text.data(), text.size(),
+                      SQLITE_TRANSIENT, SQLITE_UTF8);  // NOLINT(performance-no-int-to-ptr)
+  return *this;
+}
+
+Statement& Statement::bind_null() {
+  sqlite3_bind_null(statement_.get(), ++bound_);
+  return *this;
+}
+
+Result<> Statement::run() {
+  for (;;) {
+    const auto row = next_row();
+    if (!row) return pass_on(row);
+    if (!*row) return {};
+  }
+}
+
+Result<bool> Statement::next_row() {
+  const int status = sqlite3_step(statement_.get());
+  if (status == SQLITE_ROW) return true;
+  Result<bool> result = false;
+  if (status != SQLITE_DONE) result = last_error(sqlite3_db_handle(statement_.get()));
+  sqlite3_reset(statement_.get());
+  bound_ = 0;
+  return result;
+}
+
+bool Statement::is_null(int column) const {
+  return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL;
+}
+
+int64_t Statement::integer(int column) const {
+  return sqlite3_column_int64(statement_.get(), column);
+}
+
+std::string Statement::text(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+  if (bytes == nullptr) return {};
+  return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_.get(), column))};
+}
+
+void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
+
+Result<Database> Database::open(const std::string& path) {
+  sqlite3* connection = nullptr;
+  const int status = sqlite3_open_v2(
+      path.c_str(), &connection,
+      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW,
+      nullptr);
+  Database database;
+  database.connection_.reset(connection);
+  if (status != SQLITE_OK) return last_error(connection);
+  sqlite3_busy_timeout(connection, 1000);
+  return database;
+}
+
+Result<> Database::execute(const std::string& sql) {
+  if (sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK) {
+    return {};
+  }
+  return last_error(connection_.get());
+}
+
+Result<Statement> Database::prepare(const std::string& sql) {
+  sqlite3_stmt* prepared = nullptr;
+  if (sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK) {
+    return last_error(connection_.get());
+  }
+  Statement statement;
+  statement.statement_.reset(prepared);
+  return statement;
+}
+
+Result<int64_t> Database::query_integer(const std::string& sql) {
+  auto statement = prepare(sql);
+  if (!statement) return pass_on(statement);
+  const auto row = statement->next_row();
+  if (!row) return pass_on(row);
+  return *row ? statement->integer(0) : 0;
+}
+
+void Database::on_commit(void* context, int (*observer)(void*, sqlite3*, const char*, int)) {
+  sqlite3_wal_hook(connection_.get(), observer, context);
+}
+
+}  // namespace gl::store
