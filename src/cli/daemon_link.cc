@@ -46,7 +46,7 @@ Result<DaemonLink> DaemonLink::connect(const Endpoint& endpoint) {
 }
 
 void DaemonLink::send(const protocol::ClientMessage& message) const {
-  os::send_all(socket_, protocol::encode_request(message));
+  os::send_all(socket_.get(), protocol::encode_request(message));
 }
 
 bool DaemonLink::receive() {

@@ -71,10 +71,7 @@ int ForegroundJob::supervise() {
 
 void ForegroundJob::ask() {
   child_.reset();
-  auto child = launch::Child::fork_held(signals_, [this] {
-    link_->send(plan_.request);
-    link_.reset();
-  });
+  auto child = launch::Child::start_held(signals_, link_->fd(), protocol::encode_request(plan_.request));
   if (!child) {
     status_ = report(child.error());
     return;
@@ -242,13 +239,13 @@ void ForegroundJob::on_event(const protocol::Granted& grant) {
   job_ = grant.job;
   mark_ = grant.mark;
   line_.erase();
-  const auto command = launch::prepare_command(plan_.command, grant);
+  auto command = launch::prepare_command(plan_.command, grant);
   if (!command) return give_up(command.error());
   if (!grant.fenced && launch::assigns_cuda_mask(plan_.command)) {
     say("warning: the command sets CUDA_VISIBLE_DEVICES itself, and with no fence here that can "
         "take it to another job's GPU; remove the assignment");
   }
-  child_->release(*command);
+  child_->release(std::move(*command));
   stage_ = Stage::kRunning;
   answer_due_.reset();
   wait_due_.reset();

@@ -1,12 +1,11 @@
 #include "cli/options.h"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <getopt.h>
 
 #include <algorithm>
 
 #include "cli/output.h"
+#include "os/spawn.h"
 
 namespace gl::cli {
 namespace {
@@ -38,51 +37,75 @@ Failure unknown_flag(const Usage& usage, const std::string& argument) {
               program_name(), usage.command);
 }
 
-void declare(CLI::App& app, const Option& option) {
+void store(const Option& option, const char* value) {
   if (bool* const* flag = std::get_if<bool*>(&option.target)) {
-    app.add_flag_callback(option.names, [target = *flag] { *target = true; });
-    return;
+    **flag = true;
+  } else if (Strings* const* list = std::get_if<Strings*>(&option.target)) {
+    (*list)->emplace_back(value);
+  } else {
+    *std::get<OptionalText*>(option.target) = value;
   }
-  const auto store = [target = option.target](const CLI::results_t& values) {
-    if (Strings* const* list = std::get_if<Strings*>(&target)) {
-      **list = values;
-    } else {
-      *std::get<OptionalText*>(target) = values.back();
-    }
-    return true;
-  };
-  app.add_option(option.names, store)
-      ->type_name(option.value)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
+
+/// The options in getopt_long's form. It is used rather than CLI11, whose streams and locales cost
+/// every command a noticeable part of its start.
+struct GetoptTable {
+  static constexpr int kFirstCode = 256;
+
+  explicit GetoptTable(const Usage& usage) : letters(usage.takes_command ? "+:h" : "-:h") {
+    for (const Option& known : usage.options) {
+      for (std::string& name : split(known.names, ",")) {
+        if (name.size() == 2) letters += name.substr(1) + (*known.value != '\0' ? ":" : "");
+        names.emplace_back(std::move(name), &known);
+      }
+    }
+    for (const auto& [name, known] : names) {
+      entries.push_back({name.c_str() + 2, *known->value != '\0' ? required_argument : no_argument,
+                         nullptr, kFirstCode + static_cast<int>(entries.size())});
+    }
+    entries.push_back({"help", no_argument, nullptr, 'h'});
+    entries.push_back({});
+  }
+
+  /// Whole names only: an abbreviation that works today could be ambiguous in a later release.
+  [[nodiscard]] const Option* find(std::string_view typed) const {
+    const std::string_view flag = typed.substr(0, typed.starts_with("--") ? typed.find('=') : 2);
+    const auto found = std::find_if(names.begin(), names.end(),
+                                    [&](const auto& entry) { return entry.first == flag; });
+    return found == names.end() ? nullptr : found->second;
+  }
+
+  std::string letters;
+  std::vector<std::pair<std::string, const Option*>> names;
+  std::vector<option> entries;
+};
 
 /// Returns whether help was asked for.
 Result<bool> parse(const Usage& usage, const Strings& arguments) {
-  CLI::App app;
-  app.allow_extras()->prefix_command(usage.takes_command);
-  for (const Option& option : usage.options) declare(app, option);
-
-  const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
-  Strings reversed(std::make_reverse_iterator(dashes), arguments.rend());
-  try {
-    app.parse(reversed);
-  } catch (const CLI::CallForHelp&) {
-    return true;
-  } catch (const CLI::ParseError& error) {
-    return fail(Code::kUsage, "{}; see '{} {} --help'", error.what(), program_name(),
-                usage.command);
+  const GetoptTable table(usage);
+  std::vector<char*> argv = os::exec_array(arguments);
+  argv.insert(argv.begin(), const_cast<char*>(usage.command));
+  const int argc = static_cast<int>(argv.size()) - 1;
+  Strings operands;
+  optind = 0;
+  for (;;) {
+    const char* typed = argv[std::max(optind, 1)];
+    const int code = ::getopt_long(argc, argv.data(), table.letters.c_str(), table.entries.data(), nullptr);
+    if (code == -1) break;
+    if (code == 'h') return true;
+    if (code == 1) {
+      operands.emplace_back(optarg);
+      continue;
+    }
+    const Option* known = table.find(typed);
+    if (known == nullptr) return unknown_flag(usage, typed);
+    if (code == '?') return fail(Code::kUsage, "{} takes no value; give the flag alone", quoted_value(typed));
+    if (code == ':' || (optarg != nullptr && std::string_view(optarg) == "--")) {
+      return fail(Code::kUsage, "{0} needs a value; write {0} {1}", typed, known->value);
+    }
+    store(*known, optarg);
   }
-
-  Strings operands = app.remaining();
-  for (const std::string& operand : operands) {
-    if (operand.size() > 1 && operand.front() == '-') return unknown_flag(usage, operand);
-    if (usage.takes_command) break;
-  }
-  if (dashes != arguments.end()) {
-    // Once a command has begun, a "--" is that command's own.
-    const bool ours = !usage.takes_command || operands.empty();
-    operands.insert(operands.end(), ours ? dashes + 1 : dashes, arguments.end());
-  }
+  operands.insert(operands.end(), argv.begin() + optind, argv.end() - 1);
   if (usage.operands != nullptr) {
     *usage.operands = std::move(operands);
   } else if (!operands.empty()) {

@@ -57,7 +57,7 @@ Result<> spawn_and_await(const Endpoint& endpoint) {
   if (starter == 0) {
     const auto started = os::spawn(daemon_arguments(*program, endpoint), os::own_environment(),
                                    {-1, pair->theirs.get(), log.get()});
-    if (!started) os::send_all(pair->theirs, "internal " + started.error().message);
+    if (!started) os::send_all(pair->theirs.get(), "internal " + started.error().message);
     ::_exit(0);
   }
   ::waitpid(starter, nullptr, 0);

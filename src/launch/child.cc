@@ -1,82 +1,77 @@
 #include "launch/child.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <cstring>
+#include <array>
+#include <atomic>
 
 #include "os/files.h"
 #include "os/socket.h"
 
 namespace gl::launch {
-namespace {
 
-// A command travels as texts that each end in NUL: the size of the rest, the mark, the number of
-// arguments, the arguments and the variables. The size tells a whole one from a dying parent's.
+// The child shares this process's memory until it executes, as with vfork: copying the address
+// space would be the largest cost of a short run. So it may only make system calls, and it shares
+// errno; in the instant between `release` and its exec, this process makes no call that is meant to fail.
+struct Child::Shared {
+  const SignalInbox* signals = nullptr;
+  int daemon = -1;
+  std::string introduction;
+  os::Fd our_end;
+  int child_end = -1;
+  Command command;
+  std::optional<ExecImage> image;
+  std::atomic<int> exec_error = 0;
+  alignas(16) std::array<char, size_t{64} * 1024> stack;
+};
 
-std::string pack(const Command& command) {
-  std::string body = formatted("{}{}{}{}", command.mark, '\0', command.arguments.size(), '\0');
-  for (const Strings* texts : {&command.arguments, &command.variables}) {
-    for (const std::string& text : *texts) body.append(text).push_back('\0');
-  }
-  return std::to_string(body.size()) + '\0' + body;
-}
+Child::Child(std::unique_ptr<Shared> shared) : shared_(std::move(shared)) {}
 
-std::optional<Command> unpack(std::string_view packed) {
-  const auto next = [&packed] {
-    const std::string_view text = packed.substr(0, packed.find('\0'));
-    packed.remove_prefix(std::min(text.size() + 1, packed.size()));
-    return text;
-  };
-  const auto size = to_integer<size_t>(next());
-  if (size != packed.size()) return std::nullopt;
-  Command command{.mark = to_integer<uint64_t>(next()).value_or(0)};
-  const size_t arguments = to_integer<size_t>(next()).value_or(0);
-  while (!packed.empty()) {
-    (command.arguments.size() < arguments ? command.arguments : command.variables)
-        .emplace_back(next());
-  }
-  return command;
-}
-
-[[noreturn]] void await_command(const os::Fd& parent) {
-  if (const auto command = unpack(os::read_all(parent.get()).value_or(""))) {
-    execute(*command);
-    os::send_all(parent, std::to_string(errno));
+int Child::hold_then_execute(void* shared) {
+  Shared& held = *static_cast<Shared*>(shared);
+  os::send_all(held.daemon, held.introduction);
+  ::close(held.daemon);
+  ::close(held.our_end.get());
+  char go = 0;
+  if (::read(held.child_end, &go, 1) == 1 && held.image) {
+    held.signals->restore();
+    held.exec_error = held.image->execute();
   }
   ::_exit(kExitOwnFailure);
 }
 
-}  // namespace
-
-Result<std::unique_ptr<Child>> Child::fork_held(const SignalInbox& signals,
-                                                const std::function<void()>& introduce) {
+Result<std::unique_ptr<Child>> Child::start_held(const SignalInbox& signals, const os::Fd& daemon,
+                                                 std::string introduction) {
   auto pair = os::socket_pair();
   if (!pair) return pass_on(pair);
+  // Not value-initialised, which would touch every page of the stack.
+  std::unique_ptr<Child> child(new Child(std::make_unique_for_overwrite<Shared>()));
+  Shared& held = *child->shared_;
+  held.signals = &signals;
+  held.daemon = daemon.get();
+  held.introduction = std::move(introduction);
+  held.our_end = std::move(pair->ours);
+  held.child_end = pair->theirs.get();
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  const int pid = ::fork();
-  if (pid < 0) return os::cannot("fork", "the command");
-  if (pid == 0) {
-    introduce();
-    pair->ours.reset();
-    signals.restore();
-    await_command(pair->theirs);
-  }
-  return std::unique_ptr<Child>(new Child(pid, std::move(pair->ours)));
+  child->pid_ = ::clone(hold_then_execute, held.stack.data() + held.stack.size(), CLONE_VM | SIGCHLD, &held);
+  if (child->pid_ < 0) return os::cannot("start", "the command");
+  return child;
 }
 
 Child::~Child() {
-  if (program_ || exit_) return;
+  if (pid_ <= 0 || released_ || exit_) return;
   ::kill(pid_, SIGKILL);
   ::waitpid(pid_, nullptr, 0);
 }
 
-void Child::release(const Command& command) {
-  program_ = command.arguments.front();
+void Child::release(Command command) {
+  shared_->command = std::move(command);
+  shared_->image.emplace(shared_->command);
+  released_ = true;
   // If the child has died meanwhile, `reap` will say so.
-  os::send_all(socket_, pack(command));
-  ::shutdown(socket_.get(), SHUT_WR);
+  os::send_all(shared_->our_end.get(), "!");
 }
 
 void Child::call_witness() {
@@ -105,7 +100,7 @@ void Child::reap() {
     if (info.si_pid != pid_ || exit_) continue;
     if (info.si_code != CLD_STOPPED) {
       note_exit(info);
-    } else if (program_ && (info.si_status != SIGSTOP || asked_to_stop_)) {
+    } else if (released_ && (info.si_status != SIGSTOP || asked_to_stop_)) {
       // Whoever sends SIGSTOP to the command alone will continue it alone, so that is not copied.
       suffer(info.si_status);
     }
@@ -114,17 +109,15 @@ void Child::reap() {
 
 void Child::note_exit(const siginfo_t& info) {
   ChildExit& ended = exit_.emplace();
-  std::string report;
   if (info.si_code != CLD_EXITED) {
     const char* name = ::sigabbrev_np(info.si_status);
     ended.signal = info.si_status;
     ended.status = kExitSignalBase + ended.signal;
     ended.reason = name != nullptr ? formatted("the command was killed by SIG{}", name)
                                    : formatted("the command was killed by signal {}", ended.signal);
-  } else if (program_ && info.si_status == kExitOwnFailure &&
-             os::receive_some(socket_, report) > 0) {
+  } else if (shared_->exec_error != 0) {
     std::tie(ended.status, ended.reason) =
-        explain_exec_failure(*program_, to_integer<int>(report).value_or(EIO));
+        explain_exec_failure(shared_->command.arguments.front(), shared_->exec_error);
     ended.failed_to_start = true;
   } else {
     ended.status = info.si_status;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 
@@ -18,20 +17,20 @@ struct ChildExit {
   bool failed_to_start = false;
 };
 
-/// The process that becomes the command. It is forked early and held, so that the daemon can put
+/// The process that becomes the command. It is started early and held, so that the daemon can put
 /// it in the job's cgroup before it executes anything. The caller becomes a subreaper.
 class Child {
  public:
-  /// `introduce` runs in the child, before it is held.
-  static Result<std::unique_ptr<Child>> fork_held(const SignalInbox& signals,
-                                                  const std::function<void()>& introduce);
+  /// The child writes `introduction` to `daemon`, and then waits for `release`.
+  static Result<std::unique_ptr<Child>> start_held(const SignalInbox& signals, const os::Fd& daemon,
+                                                   std::string introduction);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
   /// Kills a child that is still held.
   ~Child();
 
-  void release(const Command& command);
+  void release(Command command);
 
   /// From now on, tells signals to the group from those to this process alone.
   void call_witness();
@@ -50,12 +49,14 @@ class Child {
   [[nodiscard]] bool tree_empty() const { return tree_empty_; }
 
  private:
-  Child(int pid, os::Fd socket) : pid_(pid), socket_(std::move(socket)) {}
+  struct Shared;
+  explicit Child(std::unique_ptr<Shared> shared);
+  static int hold_then_execute(void* shared);
   void note_exit(const siginfo_t& info);
 
-  int pid_;
-  os::Fd socket_;
-  std::optional<std::string> program_;  ///< Set by `release`.
+  std::unique_ptr<Shared> shared_;
+  int pid_ = 0;
+  bool released_ = false;
   std::optional<Witness> witness_;
   std::optional<ChildExit> exit_;
   bool tree_empty_ = false;

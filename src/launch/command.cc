@@ -1,7 +1,7 @@
 #include "launch/command.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <cstring>
 
 #include "launch/placeholders.h"
 #include "launch/visibility.h"
@@ -30,8 +30,10 @@ Result<std::string> mask_for(const protocol::Granted& grant) {
                           [&](const GpuNames& gpu) { return gpu.index == file.index; });
     });
   }
-  if (auto any = check_any_reachable(grant.files); !any) return pass_on(any);
   auto mask = cuda_mask(grant.gpus, reachable_indices(files));
+  if (!mask) {
+    if (auto any = check_any_reachable(grant.files); !any) return pass_on(any);
+  }
   // Numbers are the default because some frameworks cannot read UUIDs. An MPS server renumbers.
   const bool numbers_unsafe =
       (grant.indices_in_doubt && !grant.fenced) || os::environment_value("CUDA_MPS_PIPE_DIRECTORY");
@@ -87,26 +89,58 @@ Result<Command> prepare_command(const CommandTemplate& command, const protocol::
   return prepared;
 }
 
-void execute(const Command& command) {
-  // If the limit cannot be set, the tree is still followed from parent to child.
-  if (command.mark != 0) os::set_own_mark(command.mark);
+ExecImage::ExecImage(const Command& command)
+    : arguments(os::exec_array(command.arguments)), mark(command.mark) {
+  arguments.insert(arguments.begin(), const_cast<char*>("/bin/sh"));
+  for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
   for (const std::string& variable : command.variables) {
-    ::putenv(const_cast<char*>(variable.c_str()));
+    const size_t name_length = variable.find('=') + 1;
+    std::erase_if(environment, [&](const char* entry) {
+      return std::strncmp(entry, variable.c_str(), name_length) == 0;
+    });
+    environment.push_back(const_cast<char*>(variable.c_str()));
   }
-  ::execvp(command.arguments.front().c_str(), os::exec_array(command.arguments).data());
+  std::string_view path = "/usr/local/bin:/usr/bin:/bin";
+  for (const char* entry : environment) {
+    if (std::strncmp(entry, "PATH=", 5) == 0) path = entry + 5;
+  }
+  environment.push_back(nullptr);
+
+  const std::string& program = command.arguments.front();
+  if (program.empty() || program.find('/') != std::string::npos) {
+    candidates.push_back(program);
+    return;
+  }
+  for (size_t start = 0; start <= path.size();) {
+    const size_t end = std::min(path.find(':', start), path.size());
+    candidates.push_back(formatted("{}/{}", end > start ? path.substr(start, end - start) : ".", program));
+    start = end + 1;
+  }
+}
+
+int ExecImage::execute() {
+  // If the limit cannot be set, the tree is still followed from parent to child.
+  if (mark != 0) os::set_own_mark(mark);
+  int error = ENOENT;
+  for (std::string& file : candidates) {
+    ::execve(file.c_str(), &arguments[1], environment.data());
+    const int failure = errno;
+    if (failure == ENOEXEC) {
+      arguments[1] = file.data();
+      ::execve(arguments[0], arguments.data(), environment.data());
+      return failure;
+    }
+    // A folder of PATH that is closed to the caller also gives EACCES.
+    const bool absent = failure == ENOENT || failure == ENOTDIR ||
+                        (failure == EACCES && candidates.size() > 1 && !os::exists(file));
+    if (!absent) error = failure;
+  }
+  return error;
 }
 
 std::pair<int, std::string> explain_exec_failure(const std::string& program, int error) {
   const std::string name = quoted_value(program);
   const bool is_path = program.find('/') != std::string::npos;
-  if (error == EACCES && !is_path) {
-    // execvp says this also when a folder of PATH is closed to the caller.
-    const Strings path = split(os::environment_value("PATH").value_or(""), ":");
-    const auto has_it = [&](const std::string& folder) {
-      return os::exists(folder + "/" + program);
-    };
-    if (std::none_of(path.begin(), path.end(), has_it)) error = ENOENT;
-  }
   if (error != ENOENT) {
     return {kExitNotExecutable, formatted("cannot execute {}: {}; check that it is a program with "
                                           "execute permission",

@@ -113,9 +113,9 @@ ssize_t send_some(const Fd& socket, std::string_view text) {
   return ::send(socket.get(), text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-bool send_all(const Fd& socket, std::string_view text) {
+bool send_all(int socket, std::string_view text) {
   while (!text.empty()) {
-    const ssize_t sent = ::send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL);
+    const ssize_t sent = ::send(socket, text.data(), text.size(), MSG_NOSIGNAL);
     if (sent < 0 && errno != EINTR) return false;
     if (sent > 0) text.remove_prefix(sent);
   }

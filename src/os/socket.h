@@ -39,7 +39,7 @@ ssize_t receive_some(const Fd& socket, std::string& text, int* writer = nullptr)
 
 /// Sends without blocking or SIGPIPE, and returns what send would.
 ssize_t send_some(const Fd& socket, std::string_view text);
-bool send_all(const Fd& socket, std::string_view text);
+bool send_all(int socket, std::string_view text);
 
 /// Whether the peer has closed both directions.
 bool has_hung_up(const Fd& socket);

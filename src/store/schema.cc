@@ -64,7 +64,8 @@ Result<> migrate(Database& database) {
                 kMigrations.size());
   }
 
-  auto done = database.execute("PRAGMA journal_mode = WAL");
+  // Each change to a job writes a whole page, on the path of every start.
+  auto done = database.execute("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL");
   for (auto next = static_cast<size_t>(*version); done && next < kMigrations.size(); ++next) {
     done = database.execute(
         formatted("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",

@@ -1,0 +1,51 @@
+"""An interactive bash on a real pseudo-terminal."""
+
+import fcntl
+import os
+import select
+import struct
+import termios
+
+from harness import wait_until
+
+PROMPT = "ready> "
+
+
+class Terminal:
+    def __init__(self, server, command=("bash", "--norc", "-i"), columns=120):
+        self.master, slave = os.openpty()
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
+        self.seen = ""
+        self.process = server.spawn_program(
+            *command,
+            env={"PS1": PROMPT, "HISTFILE": "/dev/null"},
+            stdin=slave,
+            stdout=slave,
+            stderr=slave,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        os.close(slave)
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def expect(self, text):
+        """Waits for the text, and returns all that came since the last expected one."""
+
+        def arrived():
+            while text not in self.seen and select.select([self.master], [], [], 0)[0]:
+                self.seen += os.read(self.master, 4096).decode()
+            return text in self.seen
+
+        try:
+            wait_until(arrived)
+        except (AssertionError, OSError) as error:
+            raise AssertionError(f"expected {text!r}, and saw {self.seen!r}") from error
+        before, _, self.seen = self.seen.partition(text)
+        return before + text
+
+    def hang_up(self):
+        if self.master is not None:
+            os.close(self.master)
+        self.master = None
