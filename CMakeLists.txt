@@ -34,8 +34,13 @@ set_property(SOURCE src/core/version.cc PROPERTY COMPILE_DEFINITIONS VERSION="${
 if(GPU_LEASE_STATIC_CLIENT AND NOT GPU_LEASE_SANITIZE)
   target_link_options(gpu-lease PRIVATE -static)
 endif()
+# A linker's scattered writes leave the file cached in small pages, which are slower to map at each
+# start than those of a file written in one go, as an installed one is.
 add_custom_command(TARGET gpu-lease POST_BUILD
-  COMMAND ${CMAKE_COMMAND} -E create_symlink gpu-lease $<TARGET_FILE_DIR:gpu-lease>/gpuq)
+  WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+  COMMAND cp gpu-lease gpu-lease.new
+  COMMAND mv gpu-lease.new gpu-lease
+  COMMAND ln -sf gpu-lease gpuq)
 
 add_library(gpu-lease-sim MODULE sim/machine.cc sim/nvml.cc)
 target_link_libraries(gpu-lease-sim PRIVATE gpu)

@@ -102,7 +102,11 @@ void ForegroundJob::await_events() {
 }
 
 void ForegroundJob::on_time(Duration now) {
-  if (has_come(witness_due_, now)) child_->call_witness();
+  if (has_come(witness_due_, now)) {
+    child_->call_witness();
+    // A rehearsal: the page faults of a first report would otherwise delay the next job.
+    protocol::encode_request(protocol::FinishRequest{job_});
+  }
   if (has_come(wait_due_, now)) {
     give_up({Code::kWaitTimeout,
              formatted("no GPUs after waiting {}: {}; try again, or wait longer",

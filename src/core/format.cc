@@ -1,4 +1,5 @@
 #define FMT_HEADER_ONLY
+#define FMT_STATIC_THOUSANDS_SEPARATOR ','  // Keeps C++ locales out of the client.
 #include "core/format.h"
 
 #include <fmt/format.h>

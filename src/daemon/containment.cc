@@ -10,6 +10,7 @@ namespace gl::daemon {
 namespace {
 
 constexpr size_t kMostCachedFilters = 64;
+constexpr Duration kRemovalDelay = std::chrono::milliseconds(20);
 
 /// Taking a process out of such a cgroup would free it from its scheduler's or container's limits.
 bool belongs_to_another_manager(std::string_view cgroups) {
@@ -22,7 +23,7 @@ bool belongs_to_another_manager(std::string_view cgroups) {
 }
 
 /// Runs on the worker.
-Result<> create_and_move(const Job& job, const os::Cgroup& top) {
+Result<> create_and_move(const Job& job, const os::Fd& process, const os::Cgroup& top) {
   const os::Cgroup above(os::folder_of(job.cgroup));
   const auto is_new = above.create();
   if (!is_new) return pass_on(is_new);
@@ -35,16 +36,15 @@ Result<> create_and_move(const Job& job, const os::Cgroup& top) {
   if (auto made = cgroup.create(); !made) return pass_on(made);
 
   // The kernel takes only a number. If the process is alive before and after, it was the one moved.
-  const os::Fd process = os::open_process(job.process);
-  auto moved = process ? cgroup.move_in(job.process.pid) : Result<>();
-  if (!process || os::has_exited(process)) return fail(Code::kCancelled, "its process was killed");
+  auto moved = os::has_exited(process) ? Result<>() : cgroup.move_in(job.process.pid);
+  if (os::has_exited(process)) return fail(Code::kCancelled, "its process was killed");
   return moved;
 }
 
 }  // namespace
 
 Containment::Containment(Loop& loop, const Config& config, const std::string& state_dir)
-    : worker_(loop, 1) {
+    : worker_(loop, 1), removal_(loop) {
   auto ready = set_up(config, state_dir);
   if (ready) ready = try_fence();
   fence_works_ = ready.has_value();
@@ -114,9 +114,9 @@ std::string Containment::folder_for(const Job& job, const Job* parent) const {
   return formatted("{}/user-{}/job-{}", base_->folder(), job.uid, job.id);
 }
 
-void Containment::place(const Job& job, std::function<void(const Result<>&)> done) {
-  worker_.run([job, top = os::Cgroup(mount_->folder), done = std::move(done)] {
-    return [done, moved = create_and_move(job, top)] { done(moved); };
+void Containment::place(const Job& job, os::Fd process, std::function<void(const Result<>&)> done) {
+  worker_.run([job, pidfd = std::make_shared<os::Fd>(std::move(process)), top = os::Cgroup(mount_->folder), done = std::move(done)] {
+    return [done, moved = create_and_move(job, *pidfd, top)] { done(moved); };
   });
 }
 
@@ -145,9 +145,16 @@ Result<> Containment::fence(const Job& job, const std::vector<Gpu>& machine) {
 }
 
 void Containment::discard(const std::string& folder) {
-  worker_.run([this, folder]() -> Callback {
-    if (os::Cgroup(folder).remove()) return nullptr;
-    return [this, folder] { lingering_.insert(folder); };
+  // In batches, away from the moment at which the next job is starting.
+  if (discarded_.empty()) removal_.after(kRemovalDelay, [this] { remove_discarded(); });
+  discarded_.push_back(folder);
+}
+
+void Containment::remove_discarded() {
+  worker_.run([this, folders = std::exchange(discarded_, {})]() mutable -> Callback {
+    std::erase_if(folders, [](const std::string& folder) { return os::Cgroup(folder).remove(); });
+    if (folders.empty()) return nullptr;
+    return [this, folders] { lingering_.insert(folders.begin(), folders.end()); };
   });
 }
 

@@ -36,12 +36,12 @@ class Containment {
   [[nodiscard]] std::string folder_for(const Job& job, const Job* parent) const;
 
   /// Makes the job's cgroup and moves its process in, off the loop.
-  void place(const Job& job, std::function<void(const Result<>&)> done);
+  void place(const Job& job, os::Fd process, std::function<void(const Result<>&)> done);
 
   /// Denies the job every card of `machine` but its own.
   Result<> fence(const Job& job, const std::vector<Gpu>& machine);
 
-  /// Removes a cgroup, now or when the helpers that are still in it have gone.
+  /// Removes a cgroup, soon or when the helpers that are still in it have gone.
   void discard(const std::string& folder);
 
   /// Discards the cgroups that an earlier daemon left, other than these.
@@ -55,12 +55,16 @@ class Containment {
   Result<> set_up(const Config& config, const std::string& state_dir);
   Result<> try_fence() const;
 
+  void remove_discarded();
+
   Workers worker_;
+  Timer removal_;
   std::optional<os::CgroupMount> mount_;
   std::optional<os::Cgroup> base_;
   bool fence_works_ = false;
   std::string limitation_;
   std::map<std::string, os::DeviceFilter> filters_;
+  Strings discarded_;
   std::set<std::string> lingering_;
 };
 

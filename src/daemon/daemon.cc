@@ -50,6 +50,7 @@ void Daemon::on_monitor_change() {
   if (on_reading) on_reading();
   lifecycle.on_reading();
   dispatcher.pass();
+  if (ledger.is_flush_awaited()) (void)ledger.flush();
   for (auto& callback : std::exchange(awaiting_cards_, {})) when_cards_known(std::move(callback));
   if (waiting_.empty()) return;
   look_up_users(*this);

@@ -58,11 +58,11 @@ Dispatcher::Dispatcher(Loop& loop, Ledger& ledger, Monitor& monitor, Containment
       second_look_(loop),
       next_port_(static_cast<int>(os::new_mark() % kPortCount)) {}
 
-void Dispatcher::enqueue(LiveJob& job) {
+void Dispatcher::enqueue(LiveJob& job, os::Fd process) {
   job.announced = false;
   job.placed = job.cgroup.empty();
   if (!job.placed) {
-    containment_.place(job, [this, id = job.id](const Result<>& placed) { on_placed(id, placed); });
+    containment_.place(job, std::move(process), [this, id = job.id](const Result<>& placed) { on_placed(id, placed); });
   }
   job.reading = monitor_.refresh();
   users_.name(job.uid);
@@ -201,6 +201,12 @@ void Dispatcher::send_grant(LiveJob& job) {
     return client->reply(protocol::encode_reply(reply));
   }
   const auto& gpus = monitor_.gpus();
+  auto files = device_files();
+  if (job.fenced) {
+    std::erase_if(files, [&](const protocol::DeviceFile& file) {
+      return std::none_of(job.gpus.begin(), job.gpus.end(), [&](const GpuNames& own) { return own.index == file.index; });
+    });
+  }
   client->send(protocol::encode_event(protocol::Granted{
       .job = job.id,
       .gpus = job.gpus,
@@ -210,7 +216,7 @@ void Dispatcher::send_grant(LiveJob& job) {
       .simulated = monitor_.simulated(),
       .indices_in_doubt =
           std::any_of(gpus.begin(), gpus.end(), [](const Gpu& gpu) { return gpu.lost; }),
-      .files = device_files()}));
+      .files = std::move(files)}));
 }
 
 void Dispatcher::send_place(LiveJob& job, const Pool& pool) {

@@ -14,7 +14,8 @@ class Dispatcher {
              Lifecycle& lifecycle, UserNames& users);
 
   /// Takes a new job into the queue. Its client hears of it when it starts, waits or is refused.
-  void enqueue(LiveJob& job);
+  /// `process` is the pidfd of a process to put in the job's cgroup.
+  void enqueue(LiveJob& job, os::Fd process = {});
 
   /// Looks at the queue soon, with a reading of this moment.
   void reschedule();

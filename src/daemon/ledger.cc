@@ -67,9 +67,10 @@ void Ledger::save_later(const Job& job) {
   if (!flush_.is_set()) flush_.after(20ms, [this] { (void)flush(); });
 }
 
-void Ledger::remove(JobId id) {
+std::shared_ptr<const LiveJob> Ledger::remove(JobId id) {
   parents_and_children_.erase({jobs_.at(id).parent, id});
-  jobs_.erase(id);
+  const auto node = std::make_shared<decltype(jobs_)::node_type>(jobs_.extract(id));
+  return {node, &node->mapped()};
 }
 
 Result<> Ledger::close() {
@@ -78,6 +79,7 @@ Result<> Ledger::close() {
 }
 
 Result<> Ledger::flush() {
+  for (Callback& callback : std::exchange(after_flush_, {})) loop_.post(std::move(callback));
   if (unsaved_.empty()) return {};
   std::vector<const Job*> jobs;
   jobs.reserve(unsaved_.size());

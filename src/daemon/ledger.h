@@ -38,6 +38,7 @@ struct LiveJob : Job {
   Timer kill;
   Timer step;     ///< The end of a wait that belongs to the current phase.
   Timer recheck;  ///< Where no event would tell of a change.
+  bool grace_over = false;
   bool tree_known_empty = false;
   bool awaits_done = false;  ///< Its supervisor has reported, and waits to hear the rest.
 };
@@ -70,7 +71,12 @@ class Ledger {
   void save_later(const Job& job);
   Result<> flush();
 
-  void remove(JobId id);
+  /// Calls back, from the loop, once the next write has been tried.
+  void after_flush(Callback callback) { after_flush_.push_back(std::move(callback)); }
+  [[nodiscard]] bool is_flush_awaited() const { return !after_flush_.empty(); }
+
+  /// Takes the job out. It lives on until the result is dropped.
+  std::shared_ptr<const LiveJob> remove(JobId id);
   Result<> close();
 
  private:
@@ -79,6 +85,7 @@ class Ledger {
   std::map<JobId, LiveJob> jobs_;
   std::set<std::pair<JobId, JobId>> parents_and_children_;
   std::map<JobId, Job> unsaved_;
+  std::vector<Callback> after_flush_;
   Timer flush_;
   bool failing_ = false;
 };

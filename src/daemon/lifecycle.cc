@@ -25,6 +25,7 @@ constexpr Duration kUnkillablePatience = 5s;
 /// After this, what the driver still lists counts as outside use, and the job ends.
 constexpr Duration kReleasePatience = 60s;
 constexpr Duration kUsualRelease = 1s;
+constexpr Duration kIdleReleaseDelay = 10ms;
 
 void tell(const LiveJob& job, const protocol::Event& event) {
   if (const auto client = job.client.lock()) client->send(protocol::encode_event(event));
@@ -82,7 +83,11 @@ void Lifecycle::recover() {
     cgroups.insert(job.cgroup);
     job.phase_began = os::monotonic_time();
     // What may end a job is posted, as that would disturb this loop.
-    if (!watch_supervisor(job)) loop_.post(then(job, &Lifecycle::on_supervisor_exit));
+    if (os::Fd pidfd = job.kind == JobKind::kConnection ? os::Fd() : os::open_process(job.supervisor)) {
+      watch_supervisor(job, std::move(pidfd));
+    } else {
+      loop_.post(then(job, &Lifecycle::on_supervisor_exit));
+    }
     if (job.state != JobState::kRunning) continue;
     watch_time_limit(job);
     if (job.phase == Phase::kSettling)
@@ -96,12 +101,9 @@ void Lifecycle::recover() {
 
 // ---- What begins the end of a job
 
-bool Lifecycle::watch_supervisor(LiveJob& job) {
-  os::Fd pidfd = job.kind == JobKind::kConnection ? os::Fd() : os::open_process(job.supervisor);
-  if (!pidfd) return false;
+void Lifecycle::watch_supervisor(LiveJob& job, os::Fd pidfd) {
   job.supervisor_exit = Watch(loop_, std::move(pidfd));
   job.supervisor_exit.once(Watch::kReadable, then(job, &Lifecycle::on_supervisor_exit));
-  return true;
 }
 
 void Lifecycle::on_supervisor_exit(LiveJob& job) {
@@ -159,17 +161,19 @@ void Lifecycle::reject(LiveJob& job, const Error& error) {
 }
 
 void Lifecycle::on_command_end(LiveJob& job, const protocol::FinishRequest& report) {
+  job.tree_known_empty = report.tree_empty;
+  // With others waiting, the probe works while the supervisor's word is checked.
+  job.reading = report.tree_empty && ledger_.jobs().size() > 1 ? monitor_.refresh() : 0;
   record_exit(job, report);
   job.awaits_done = true;
-  job.tree_known_empty = report.tree_empty;
   if (job.phase == Phase::kCommand) enter(job, Phase::kSettling);
   if (job.phase == Phase::kReleasing) return begin_release(job);
-  job.step.after(kSettleTime, then(job, &Lifecycle::on_settled));
 
   const JobId id = job.id;
   advance(job);
-  // Unless that has stored it already, with its release.
-  if (const LiveJob* still = ledger_.find(id); still != nullptr && still->awaits_done) {
+  // Unless that has gone on to the release, which stores it.
+  if (LiveJob* still = ledger_.find(id); still != nullptr && still->awaits_done) {
+    still->step.after(kSettleTime, then(*still, &Lifecycle::on_settled));
     (void)ledger_.save(*still);
   }
 }
@@ -221,11 +225,13 @@ void Lifecycle::begin_stopping(LiveJob& job) {
 }
 
 void Lifecycle::watch_grace(LiveJob& job) {
-  job.kill.after(job.kill_due.value_or(0s) - os::monotonic_time(), [this, &job] {
-    job.kill.after(kUnkillablePatience, then(job, &Lifecycle::stop_waiting_for_client));
-    job.kill_due = 0s;
-    advance(job);
-  });
+  job.kill.after(job.kill_due.value_or(0s) - os::monotonic_time(), then(job, &Lifecycle::on_grace_over));
+}
+
+void Lifecycle::on_grace_over(LiveJob& job) {
+  job.kill.after(kUnkillablePatience, then(job, &Lifecycle::stop_waiting_for_client));
+  job.grace_over = true;
+  advance(job);
 }
 
 void Lifecycle::signal_members(LiveJob& job, const Census& census, int signal) {
@@ -249,7 +255,8 @@ void Lifecycle::advance(LiveJob& job) {
   // A subreaper with no children is proof that needs no search of /proc.
   const Census census =
       job.tree_known_empty && job.cgroup.empty() ? Census{} : take_census(job, config_.helpers);
-  if (job.kill_due == 0s && (!census.members.empty() || census.unsure)) {
+  if (!census.members.empty()) job.tree_known_empty = false;
+  if (job.grace_over && (!census.members.empty() || census.unsure)) {
     signal_members(job, census, SIGKILL);
   }
   if (!census.members.empty() || (census.unsure && !job.tree_known_empty)) {
@@ -272,7 +279,7 @@ void Lifecycle::await_member(LiveJob& job, const Census& census) {
       [](const auto& a, const auto& b) { return a.id.start_ticks < b.id.start_ticks; });
   os::Fd pidfd = oldest == census.members.end() ? os::Fd() : os::open_process(oldest->id);
   // A member may also turn into a helper or leave the cgroup, and one being killed may still fork.
-  const bool patient = pidfd && job.kill_due != 0s;
+  const bool patient = pidfd && !job.grace_over;
   job.recheck.after(patient ? 10s : recheck_delay(job), then(job, &Lifecycle::advance));
   if (!pidfd) return;
   job.member_exit = Watch(loop_, std::move(pidfd));
@@ -280,13 +287,26 @@ void Lifecycle::await_member(LiveJob& job, const Census& census) {
 }
 
 void Lifecycle::begin_release(LiveJob& job) {
-  job.reading = monitor_.refresh();  // First, so that the probe works while the job is stored.
   enter(job, Phase::kReleasing);
   releasing_.insert(job.id);
-  (void)ledger_.save(job);
-  if (std::exchange(job.awaits_done, false)) tell(job, done_event(job));
+  ledger_.save_later(job);
+  Callback acknowledge = [] {};
+  if (const auto client = job.client.lock(); std::exchange(job.awaits_done, false) && client) {
+    acknowledge = [client, done = done_event(job)] { client->send(protocol::encode_event(done)); };
+  }
   job.member_exit.reset();
   for (Timer* timer : {&job.limit, &job.kill, &job.recheck}) timer->cancel();
+  if (ledger_.jobs().size() > 1) {
+    // A successor comes first, and its start and this end then share one write.
+    ledger_.after_flush(std::move(acknowledge));
+    if (!job.tree_known_empty || monitor_.settled(job.reading)) read_again(job);
+  } else {
+    (void)ledger_.flush();
+    acknowledge();
+    // Nobody is waiting, and the reading for any new request will serve as well.
+    job.reading = monitor_.next_ticket();
+    job.recheck.after(kIdleReleaseDelay, then(job, &Lifecycle::read_again));
+  }
   if (job.kind == JobKind::kConnection) {
     if (const auto client = job.client.lock()) client->close();
   }
@@ -331,16 +351,16 @@ void Lifecycle::end(LiveJob& job) {
   job.state = job.outcome.value_or(JobState::kLost);
   job.ended_at = os::wall_time();
   // A request that was refused at once was never a job to anyone.
-  if (job.announced) {
-    ledger_.save_later(job);
-    log("job {} ended: {}{}{}", job.id, name_of(job.state), job.reason.empty() ? "" : ", ",
-        job.reason);
-  }
-  if (!job.cgroup.empty()) containment_.discard(job.cgroup);
+  if (job.announced) ledger_.save_later(job);
   if (const LiveJob* parent = ledger_.find(job.parent))
     loop_.post(then(*parent, &Lifecycle::advance));
   releasing_.erase(job.id);
-  ledger_.remove(job.id);
+  // The tidying waits until a successor has been started.
+  loop_.post([this, ended = ledger_.remove(job.id)] {
+    if (!ended->cgroup.empty()) containment_.discard(ended->cgroup);
+    if (!ended->announced) return;
+    log("job {} ended: {}{}{}", ended->id, name_of(ended->state), ended->reason.empty() ? "" : ", ", ended->reason);
+  });
   on_change_();
 }
 

@@ -20,8 +20,7 @@ class Lifecycle {
   /// Takes up the jobs that the last daemon left.
   void recover();
 
-  /// False if the supervisor has already gone.
-  bool watch_supervisor(LiveJob& job);
+  void watch_supervisor(LiveJob& job, os::Fd pidfd);
   void watch_time_limit(LiveJob& job);
 
   /// Ends a queued job, or begins to stop a running one.
@@ -48,6 +47,7 @@ class Lifecycle {
   void on_settled(LiveJob& job);
   void begin_stopping(LiveJob& job);
   void watch_grace(LiveJob& job);
+  void on_grace_over(LiveJob& job);
   void signal_members(LiveJob& job, const Census& census, int signal);
   void stop_waiting_for_client(LiveJob& job);
 

@@ -50,7 +50,7 @@ const Gpu* Monitor::find(const std::string& uuid) const {
 Duration Monitor::age() const { return os::monotonic_time() - read_at_; }
 
 Ticket Monitor::refresh(bool with_utilization) {
-  wanted_ = asked_ + 1;
+  wanted_ = next_ticket();
   want_utilization_ = want_utilization_ || with_utilization;
   const Ticket ticket = wanted_;
   if (asked_ == answered_ && !retry_.is_set()) ask();

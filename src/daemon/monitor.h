@@ -24,6 +24,9 @@ class Monitor {
   /// Asks for a reading that begins no earlier than now.
   Ticket refresh(bool with_utilization = false);
 
+  /// The ticket that `refresh` would give, without asking.
+  [[nodiscard]] Ticket next_ticket() const { return asked_ + 1; }
+
   /// Whether that reading has come, or there is no use waiting for it.
   [[nodiscard]] bool settled(Ticket ticket) const { return trouble_ || answered_ >= ticket; }
 

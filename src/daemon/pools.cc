@@ -66,7 +66,7 @@ std::string Pools::card_reason(const Card& card) const {
     return format_size(unlisted_memory_on(gpu)) + " held by no process that the driver lists";
   }
   const auto info = os::inspect_process(process->pid);
-  const auto uid = os::real_user_of(process->pid);
+  const auto uid = os::user_of(process->pid);
   if (!info || !uid) return formatted("pid {}, ended or not visible", process->pid);
   return formatted("pid {} ({}) of {}", process->pid, info->name, users_.name(*uid));
 }

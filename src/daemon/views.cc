@@ -64,7 +64,7 @@ protocol::JobView make_view(Daemon& daemon, const Job& job, PoolCache& pools) {
 protocol::ProcessView process_view(Daemon& daemon, const GpuProcess& process) {
   protocol::ProcessView view{.pid = process.pid, .memory_mib = in_mib(process.memory)};
   if (const auto info = os::inspect_process(process.pid)) view.name = info->name;
-  if (const auto uid = os::real_user_of(process.pid)) view.user = daemon.users.name(*uid);
+  if (const auto uid = os::user_of(process.pid)) view.user = daemon.users.name(*uid);
   return view;
 }
 

@@ -23,14 +23,7 @@ Result<> fill_each(const Strings& texts, const Placement& placement, Strings& fi
 }
 
 Result<std::string> mask_for(const protocol::Granted& grant) {
-  std::vector<protocol::DeviceFile> files = grant.files;
-  if (grant.fenced) {
-    std::erase_if(files, [&](const protocol::DeviceFile& file) {
-      return std::none_of(grant.gpus.begin(), grant.gpus.end(),
-                          [&](const GpuNames& gpu) { return gpu.index == file.index; });
-    });
-  }
-  auto mask = cuda_mask(grant.gpus, reachable_indices(files));
+  auto mask = cuda_mask(grant.gpus, reachable_indices(grant.files));
   if (!mask) {
     if (auto any = check_any_reachable(grant.files); !any) return pass_on(any);
   }

@@ -1,6 +1,7 @@
 #include "os/process.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -41,13 +42,10 @@ bool is_named(const ProcessInfo& process, const Strings& names) {
   });
 }
 
-std::optional<UserId> real_user_of(int pid) {
-  const std::string status = read_file(formatted("/proc/{}/status", pid)).value_or("");
-  constexpr std::string_view kKey = "\nUid:\t";
-  const size_t key = status.find(kKey);
-  if (key == std::string::npos) return std::nullopt;
-  const std::string_view ids = std::string_view(status).substr(key + kKey.size());
-  return to_integer<UserId>(ids.substr(0, ids.find('\t')));
+std::optional<UserId> user_of(int pid) {
+  struct stat folder {};
+  if (::stat(formatted("/proc/{}", pid).c_str(), &folder) != 0) return std::nullopt;
+  return folder.st_uid;
 }
 
 std::vector<int> children_of(int pid) {

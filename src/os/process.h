@@ -25,7 +25,8 @@ std::optional<ProcessInfo> inspect_process(int pid);
 /// Whether the process has one of these program names.
 bool is_named(const ProcessInfo& process, const Strings& names);
 
-std::optional<UserId> real_user_of(int pid);
+/// The effective user.
+std::optional<UserId> user_of(int pid);
 std::vector<int> children_of(int pid);
 
 /// A pidfd for a process that cannot be reaped meanwhile, such as the caller's child.

@@ -34,7 +34,7 @@ std::vector<ProcessInfo> scan(const TreeRoots& roots) {
   std::vector<int> pending;
   for (const std::string& name : list_folder("/proc")) {
     const auto pid = to_integer<int>(name);
-    if (pid && mark_of(*pid) == roots.mark && real_user_of(*pid) == roots.owner) {
+    if (pid && mark_of(*pid) == roots.mark && user_of(*pid) == roots.owner) {
       pending.push_back(*pid);
     }
   }

@@ -157,7 +157,7 @@ struct Granted {
   bool fenced = false;
   bool simulated = false;
   bool indices_in_doubt = false;  ///< A card has failed, so CUDA may number the rest otherwise.
-  std::vector<DeviceFile> files;
+  std::vector<DeviceFile> files;  ///< Of the cards that our fence leaves open.
 };
 
 /// The daemon is not allowed to signal the job's processes, and asks the supervisor to.

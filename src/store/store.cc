@@ -117,14 +117,15 @@ Result<JobId> Store::new_id() {
 }
 
 Result<> Store::save(std::span<const Job* const> jobs) {
-  auto saved = begin_.run();
+  const bool several = jobs.size() > 1;
+  auto saved = several ? begin_.run() : Result<>();
   for (const Job* job : jobs) {
     if (!saved) break;
     bind_job(save_, *job);
     saved = save_.run();
   }
-  if (saved) saved = commit_.run();
-  if (!saved) (void)database_.execute("ROLLBACK");  // SQLite may have done it already.
+  if (saved && several) saved = commit_.run();
+  if (!saved && several) (void)database_.execute("ROLLBACK");  // SQLite may have done it already.
   checkpoint_if_due();
   return saved;
 }

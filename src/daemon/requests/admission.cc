@@ -27,7 +27,7 @@ LiveJob* enclosing_marked_job(Ledger& ledger, const os::Credentials& peer) {
     const auto mark = os::mark_of(pid);
     for (LiveJob* job : marked) {
       if (job->process == process->id) return job;
-      if (job->mark == mark && os::real_user_of(pid) == job->uid) return job;
+      if (job->mark == mark && os::user_of(pid) == job->uid) return job;
     }
     pid = process->parent;
   }

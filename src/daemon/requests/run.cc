@@ -5,25 +5,33 @@
 namespace gl::daemon {
 namespace {
 
+struct Pidfds {
+  os::Fd supervisor;
+  os::Fd process;
+};
+
 /// The pids come from the kernel, but may have been reused since, so each owner is checked too.
-Result<> identify_processes(const Call& call, Job& job) {
+Result<Pidfds> identify_processes(const Call& call, Job& job) {
   const os::Credentials& peer = call.client.peer();
   if (peer.pid == 0) {
     return fail(Code::kDevicesHidden,
                 "the daemon cannot see this process, which is outside its pid namespace; run the "
                 "daemon on the host");
   }
+  // Opened first: if a pid changes hands during the checks, these are of a process that has exited.
+  Pidfds pidfds{os::open_pidfd(peer.pid), os::open_pidfd(call.writer)};
+  if (!pidfds.supervisor) return os::cannot("watch", "the calling process");
   const auto supervisor = os::inspect_process(peer.pid);
   const auto process = os::inspect_process(call.writer);
-  if (!supervisor || !process || process->parent != peer.pid ||
-      os::real_user_of(peer.pid) != peer.uid || os::real_user_of(call.writer) != peer.uid) {
+  if (!pidfds.process || !supervisor || !process || process->parent != peer.pid ||
+      os::user_of(peer.pid) != peer.uid || os::user_of(call.writer) != peer.uid) {
     return fail(Code::kDenied,
                 "a run request must be written by a child of the process that connected, as the "
                 "same user; see docs/protocol.md");
   }
   job.supervisor = supervisor->id;
   job.process = process->id;
-  return {};
+  return pidfds;
 }
 
 /// A supervisor that heard nothing before a restart asks again, with a new child.
@@ -53,7 +61,8 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
             .request = request.request,
             .time_limit = request.time_limit,
             .leftovers = request.leftovers};
-  if (auto identified = identify_processes(call, draft); !identified) return identified;
+  auto pidfds = identify_processes(call, draft);
+  if (!pidfds) return pass_on(pidfds);
   if (auto dropped = drop_unheard_request(call, draft); !dropped) return dropped;
 
   const Whereabouts whereabouts = daemon.containment.locate(draft.process.pid);
@@ -74,10 +83,8 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   job.client = call.client.weak_from_this();
   job.waits = request.wait;
   job.wants_updates = request.updates;
-  daemon.dispatcher.enqueue(job);
-  if (!daemon.lifecycle.watch_supervisor(job)) {
-    daemon.lifecycle.reject(job, os::cannot("watch", "the calling process").value());
-  }
+  daemon.dispatcher.enqueue(job, std::move(pidfds->process));
+  daemon.lifecycle.watch_supervisor(job, std::move(pidfds->supervisor));
   // Its answers are events, and meanwhile it may withdraw.
   call.client.resume();
   return {};
