@@ -71,7 +71,8 @@ int ForegroundJob::supervise() {
 
 void ForegroundJob::ask() {
   child_.reset();
-  auto child = launch::Child::start_held(signals_, link_->fd(), protocol::encode_request(plan_.request));
+  auto child =
+      launch::Child::start_held(signals_, link_->fd(), protocol::encode_request(plan_.request));
   if (!child) {
     status_ = report(child.error());
     return;

@@ -90,7 +90,8 @@ Result<bool> parse(const Usage& usage, const Strings& arguments) {
   optind = 0;
   for (;;) {
     const char* typed = argv[std::max(optind, 1)];
-    const int code = ::getopt_long(argc, argv.data(), table.letters.c_str(), table.entries.data(), nullptr);
+    const int code =
+        ::getopt_long(argc, argv.data(), table.letters.c_str(), table.entries.data(), nullptr);
     if (code == -1) break;
     if (code == 'h') return true;
     if (code == 1) {
@@ -99,7 +100,8 @@ Result<bool> parse(const Usage& usage, const Strings& arguments) {
     }
     const Option* known = table.find(typed);
     if (known == nullptr) return unknown_flag(usage, typed);
-    if (code == '?') return fail(Code::kUsage, "{} takes no value; give the flag alone", quoted_value(typed));
+    if (code == '?')
+      return fail(Code::kUsage, "{} takes no value; give the flag alone", quoted_value(typed));
     if (code == ':' || (optarg != nullptr && std::string_view(optarg) == "--")) {
       return fail(Code::kUsage, "{0} needs a value; write {0} {1}", typed, known->value);
     }

@@ -115,7 +115,8 @@ std::string Containment::folder_for(const Job& job, const Job* parent) const {
 }
 
 void Containment::place(const Job& job, os::Fd process, std::function<void(const Result<>&)> done) {
-  worker_.run([job, pidfd = std::make_shared<os::Fd>(std::move(process)), top = os::Cgroup(mount_->folder), done = std::move(done)] {
+  worker_.run([job, pidfd = std::make_shared<os::Fd>(std::move(process)),
+               top = os::Cgroup(mount_->folder), done = std::move(done)] {
     return [done, moved = create_and_move(job, *pidfd, top)] { done(moved); };
   });
 }

@@ -62,7 +62,8 @@ void Dispatcher::enqueue(LiveJob& job, os::Fd process) {
   job.announced = false;
   job.placed = job.cgroup.empty();
   if (!job.placed) {
-    containment_.place(job, std::move(process), [this, id = job.id](const Result<>& placed) { on_placed(id, placed); });
+    containment_.place(job, std::move(process),
+                       [this, id = job.id](const Result<>& placed) { on_placed(id, placed); });
   }
   job.reading = monitor_.refresh();
   users_.name(job.uid);
@@ -204,7 +205,8 @@ void Dispatcher::send_grant(LiveJob& job) {
   auto files = device_files();
   if (job.fenced) {
     std::erase_if(files, [&](const protocol::DeviceFile& file) {
-      return std::none_of(job.gpus.begin(), job.gpus.end(), [&](const GpuNames& own) { return own.index == file.index; });
+      return std::none_of(job.gpus.begin(), job.gpus.end(),
+                          [&](const GpuNames& own) { return own.index == file.index; });
     });
   }
   client->send(protocol::encode_event(protocol::Granted{

@@ -83,7 +83,8 @@ void Lifecycle::recover() {
     cgroups.insert(job.cgroup);
     job.phase_began = os::monotonic_time();
     // What may end a job is posted, as that would disturb this loop.
-    if (os::Fd pidfd = job.kind == JobKind::kConnection ? os::Fd() : os::open_process(job.supervisor)) {
+    if (os::Fd pidfd =
+            job.kind == JobKind::kConnection ? os::Fd() : os::open_process(job.supervisor)) {
       watch_supervisor(job, std::move(pidfd));
     } else {
       loop_.post(then(job, &Lifecycle::on_supervisor_exit));
@@ -225,7 +226,8 @@ void Lifecycle::begin_stopping(LiveJob& job) {
 }
 
 void Lifecycle::watch_grace(LiveJob& job) {
-  job.kill.after(job.kill_due.value_or(0s) - os::monotonic_time(), then(job, &Lifecycle::on_grace_over));
+  job.kill.after(job.kill_due.value_or(0s) - os::monotonic_time(),
+                 then(job, &Lifecycle::on_grace_over));
 }
 
 void Lifecycle::on_grace_over(LiveJob& job) {
@@ -359,7 +361,8 @@ void Lifecycle::end(LiveJob& job) {
   loop_.post([this, ended = ledger_.remove(job.id)] {
     if (!ended->cgroup.empty()) containment_.discard(ended->cgroup);
     if (!ended->announced) return;
-    log("job {} ended: {}{}{}", ended->id, name_of(ended->state), ended->reason.empty() ? "" : ", ", ended->reason);
+    log("job {} ended: {}{}{}", ended->id, name_of(ended->state), ended->reason.empty() ? "" : ", ",
+        ended->reason);
   });
   on_change_();
 }

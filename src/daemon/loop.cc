@@ -49,18 +49,23 @@ struct Watch::State {
 
   static void await(const std::shared_ptr<State>& state, Event event, Callback callback) {
     using Descriptor = asio::posix::stream_descriptor;
-    static constexpr std::array kWaits{Descriptor::wait_read, Descriptor::wait_write, Descriptor::wait_error};
+    static constexpr std::array kWaits{Descriptor::wait_read, Descriptor::wait_write,
+                                       Descriptor::wait_error};
     static constexpr std::array<short, 3> kPollEvents{POLLIN, POLLOUT, 0};
-    state->descriptor.async_wait(kWaits.at(event), [event, watch = std::weak_ptr(state), callback = std::move(callback)](std::error_code) mutable {
-      auto still = watch.lock();
-      if (!still) return;
-      // Asio recycles its records, and can pass on an event of a descriptor that has been closed.
-      pollfd entry{still->fd.get(), kPollEvents.at(event), 0};
-      if (::poll(&entry, 1, 0) == 0) return await(still, event, std::move(callback));
-      still->awaited.at(event) = false;
-      still.reset();
-      callback();
-    });
+    state->descriptor.async_wait(kWaits.at(event),
+                                 [event, watch = std::weak_ptr(state),
+                                  callback = std::move(callback)](std::error_code) mutable {
+                                   auto still = watch.lock();
+                                   if (!still) return;
+                                   // Asio recycles its records, and can pass on an event of a
+                                   // descriptor that has been closed.
+                                   pollfd entry{still->fd.get(), kPollEvents.at(event), 0};
+                                   if (::poll(&entry, 1, 0) == 0)
+                                     return await(still, event, std::move(callback));
+                                   still->awaited.at(event) = false;
+                                   still.reset();
+                                   callback();
+                                 });
   }
 
   os::Fd fd;
@@ -74,7 +79,8 @@ Watch::Watch(Loop& loop, os::Fd fd)
 const os::Fd& Watch::fd() const { return state_->fd; }
 
 void Watch::once(Event event, Callback callback) {
-  if (!std::exchange(state_->awaited.at(event), true)) State::await(state_, event, std::move(callback));
+  if (!std::exchange(state_->awaited.at(event), true))
+    State::await(state_, event, std::move(callback));
 }
 
 struct Workers::State {

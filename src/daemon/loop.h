@@ -60,7 +60,8 @@ class Watch {
   Watch& operator=(Watch&&) = default;
   ~Watch() = default;
 
-  /// Calls back once, and only when the event has really come. Does nothing if that event is already awaited.
+  /// Calls back once, and only when the event has really come. Does nothing if that event is
+  /// already awaited.
   void once(Event event, Callback callback);
 
   [[nodiscard]] const os::Fd& fd() const;

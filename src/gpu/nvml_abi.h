@@ -7,6 +7,10 @@
 #include <array>
 #include <cstdint>
 
+#ifndef GPU_LEASE_NVML_LINKAGE
+#define GPU_LEASE_NVML_LINKAGE "C"
+#endif
+
 namespace gl::nvml {
 
 using Status = int;
@@ -16,7 +20,6 @@ constexpr Status kNotSupported = 3;
 constexpr Status kNoPermission = 4;
 constexpr Status kInsufficientSize = 7;
 constexpr Status kDriverNotLoaded = 9;
-constexpr Status kFunctionNotFound = 13;
 constexpr Status kGpuIsLost = 15;
 constexpr Status kResetRequired = 16;
 constexpr Status kArgumentVersionMismatch = 25;
@@ -65,24 +68,25 @@ struct ProcessInfo {
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's names
 #pragma GCC visibility push(default)
-extern "C" {
-Status nvmlInit_v2();
-const char* nvmlErrorString(Status status);
-Status nvmlDeviceGetCount_v2(unsigned* count);
-Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device);
-Status nvmlDeviceGetUUID(Device device, char* text, unsigned size);
-Status nvmlDeviceGetName(Device device, char* text, unsigned size);
-Status nvmlDeviceGetMinorNumber(Device device, unsigned* minor);
-Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci);
-Status nvmlDeviceGetMemoryInfo(Device device, Memory* memory);
-Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* memory);
-Status nvmlDeviceGetUtilizationRates(Device device, Utilization* utilization);
-Status nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, ProcessInfo* list);
-Status nvmlDeviceGetGraphicsRunningProcesses_v3(Device device, unsigned* count, ProcessInfo* list);
+extern GPU_LEASE_NVML_LINKAGE {
+  Status nvmlInit_v2();
+  const char* nvmlErrorString(Status status);
+  Status nvmlDeviceGetCount_v2(unsigned* count);
+  Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device);
+  Status nvmlDeviceGetUUID(Device device, char* text, unsigned size);
+  Status nvmlDeviceGetName(Device device, char* text, unsigned size);
+  Status nvmlDeviceGetMinorNumber(Device device, unsigned* minor);
+  Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo * pci);
+  Status nvmlDeviceGetMemoryInfo(Device device, Memory * memory);
+  Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2 * memory);
+  Status nvmlDeviceGetUtilizationRates(Device device, Utilization * utilization);
+  Status nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, ProcessInfo* list);
+  Status nvmlDeviceGetGraphicsRunningProcesses_v3(Device device, unsigned* count,
+                                                  ProcessInfo* list);
 
-// The simulator's alone: a card's device file, and why its last call failed.
-const char* gpuLeaseSimDeviceFile(Device device);
-const char* gpuLeaseSimLastError();
+  // The simulator's alone: a card's device file, and why its last call failed.
+  const char* gpuLeaseSimDeviceFile(Device device);
+  const char* gpuLeaseSimLastError();
 }
 #pragma GCC visibility pop
 // NOLINTEND(readability-identifier-naming)

@@ -14,7 +14,8 @@ namespace gl::launch {
 
 // The child shares this process's memory until it executes, as with vfork: copying the address
 // space would be the largest cost of a short run. So it may only make system calls, and it shares
-// errno; in the instant between `release` and its exec, this process makes no call that is meant to fail.
+// errno; in the instant between `release` and its exec, this process makes no call that is meant to
+// fail.
 struct Child::Shared {
   const SignalInbox* signals = nullptr;
   int daemon = -1;
@@ -55,7 +56,8 @@ Result<std::unique_ptr<Child>> Child::start_held(const SignalInbox& signals, con
   held.our_end = std::move(pair->ours);
   held.child_end = pair->theirs.get();
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  child->pid_ = ::clone(hold_then_execute, held.stack.data() + held.stack.size(), CLONE_VM | SIGCHLD, &held);
+  child->pid_ =
+      ::clone(hold_then_execute, held.stack.data() + held.stack.size(), CLONE_VM | SIGCHLD, &held);
   if (child->pid_ < 0) return os::cannot("start", "the command");
   return child;
 }

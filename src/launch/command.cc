@@ -106,7 +106,8 @@ ExecImage::ExecImage(const Command& command)
   }
   for (size_t start = 0; start <= path.size();) {
     const size_t end = std::min(path.find(':', start), path.size());
-    candidates.push_back(formatted("{}/{}", end > start ? path.substr(start, end - start) : ".", program));
+    candidates.push_back(
+        formatted("{}/{}", end > start ? path.substr(start, end - start) : ".", program));
     start = end + 1;
   }
 }

@@ -37,7 +37,7 @@ struct ExecImage {
   /// Replaces the calling process, trying each candidate as execvp would. Returns the errno.
   [[nodiscard]] int execute();
 
-  Strings candidates;  ///< Where the program may be, by the command's own PATH.
+  Strings candidates;            ///< Where the program may be, by the command's own PATH.
   std::vector<char*> arguments;  ///< With a spare first slot, for a script that needs /bin/sh.
   std::vector<char*> environment;
   uint64_t mark;

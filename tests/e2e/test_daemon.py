@@ -9,7 +9,11 @@ import subprocess
 import pytest
 from harness import PATIENCE, Wire, is_alive, until_file, wait_until
 
-MACHINE_FILES = ["/var/run/gpu-lease.sock", "/var/run/gpu-lease.sock.lock", "/etc/gpu-lease/config.toml"]
+MACHINE_FILES = [
+    "/var/run/gpu-lease.sock",
+    "/var/run/gpu-lease.sock.lock",
+    "/etc/gpu-lease/config.toml",
+]
 without_machine_daemon = pytest.mark.skipif(
     any(map(os.path.exists, MACHINE_FILES)), reason="a machine daemon is installed here"
 )
@@ -151,7 +155,9 @@ def test_a_personal_daemon_starts_once_for_commands_that_start_together(personal
 
 @without_machine_daemon
 def test_a_running_job_brings_a_killed_personal_daemon_back(personal, sandbox):
-    run = personal.spawn("run", "--count=2", "sh", "-c", f"echo > up; {until_file('release')}; exit 4")
+    run = personal.spawn(
+        "run", "--count=2", "sh", "-c", f"echo > up; {until_file('release')}; exit 4"
+    )
     sandbox.read("up")
     (first,) = personal.daemon_pids()
     os.kill(first, 9)

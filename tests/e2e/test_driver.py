@@ -144,4 +144,6 @@ def test_simulate_n_has_minors_that_differ_from_indices(sandbox):
     daemon.terminate()
     assert daemon.wait(PATIENCE) == 0
     assert status["simulated"] and len({gpu["uuid"] for gpu in status["gpus"]}) == 8
-    assert all(gpu["minor"] != gpu["index"] and gpu["memory_mib"] == 81559 for gpu in status["gpus"])
+    assert all(
+        gpu["minor"] != gpu["index"] and gpu["memory_mib"] == 81559 for gpu in status["gpus"]
+    )

@@ -7,7 +7,9 @@ import pytest
 from harness import PATIENCE, PYTHON, children_of, is_alive, until_file, wait_until
 
 # Says whether the process in the file `old` still runs.
-SUCCESSOR = "if grep -qs '^State:.[^Z]' /proc/$(cat old)/status; then echo twice; else echo alone; fi"
+SUCCESSOR = (
+    "if grep -qs '^State:.[^Z]' /proc/$(cat old)/status; then echo twice; else echo alone; fi"
+)
 STUBBORN = f"trap '' TERM; echo $$ > old; {until_file('release')}"
 
 
@@ -160,7 +162,9 @@ def test_after_a_reboot_jobs_are_lost_and_no_id_is_reused(plain_server, sandbox)
         "database.execute(\"UPDATE settings SET value = 'earlier' WHERE name = 'boot'\");"
         "database.commit()"
     )
-    edited = plain_server.call_program(PYTHON, "-c", forget_boot, plain_server.state / "private/state.db")
+    edited = plain_server.call_program(
+        PYTHON, "-c", forget_boot, plain_server.state / "private/state.db"
+    )
     assert edited.returncode == 0
     plain_server.start()
     job = plain_server.show(holder.job)

@@ -49,7 +49,9 @@ def test_the_fence_the_variables_and_the_placeholders_name_one_card(server, ids,
     flags = ["--ids", ",".join(map(str, ids))]
     report = json.loads(server.output("run", *flags, *try_nodes(server), *placeholders))
 
-    cards = [server.machine.gpus[i] | {"index": i, "path": server.machine.gpus[i]["node"]} for i in ids]
+    cards = [
+        server.machine.gpus[i] | {"index": i, "path": server.machine.gpus[i]["node"]} for i in ids
+    ]
     expected = [",".join(str(card[kind]) for card in cards) for kind in kinds]
     assert reachable(server, report) == sorted(ids)
     assert report["arguments"] == expected
@@ -92,14 +94,24 @@ def test_a_job_cannot_leave_its_cgroup(server, test_cgroup):
 
 def test_a_caller_with_its_own_pids_is_fenced(server):
     own_pids = ["unshare", "--pid", "--fork", "--mount-proc"]
-    result = server.call_program(*own_pids, "gpuq", "run", "--ids", 2, *try_nodes(server), user=None)
+    result = server.call_program(
+        *own_pids, "gpuq", "run", "--ids", 2, *try_nodes(server), user=None
+    )
     assert reachable(server, json.loads(result.stdout)) == [2]
 
 
 def test_a_caller_in_another_schedulers_job_is_not_moved(server, test_cgroup):
     slurm = test_cgroup / "slurmstepd.scope" / "job_7"
     slurm.mkdir(parents=True)
-    look = ["gpu-lease", "run", "--ids", 2, "sh", "-c", "echo $CUDA_VISIBLE_DEVICES; cat /proc/self/cgroup"]
+    look = [
+        "gpu-lease",
+        "run",
+        "--ids",
+        2,
+        "sh",
+        "-c",
+        "echo $CUDA_VISIBLE_DEVICES; cat /proc/self/cgroup",
+    ]
     by_cgroup = server.call_program(*inside(slurm), *look, user=None).stdout
     assert by_cgroup.startswith("2\n") and "slurmstepd.scope/job_7\n" in by_cgroup
     by_variable = server.call_program(*look, env={"SGE_JOB_SPOOL_DIR": "/spool"}).stdout
@@ -130,7 +142,9 @@ def test_a_sandbox_that_hides_the_device_files_is_told_at_once(server, sandbox, 
         server.hold("--count", 4)
     link = sandbox.folder / "link.sock"
     os.link(server.socket, link)
-    script = f"mount -t tmpfs none {server.machine.path.parent} && gpuq run --socket {link} --wait true"
+    script = (
+        f"mount -t tmpfs none {server.machine.path.parent} && gpuq run --socket {link} --wait true"
+    )
     result = server.call_program("unshare", "--mount", "sh", "-c", script, user=None)
     assert result.returncode == 125
     assert "no GPU device file can be opened" in result.stderr

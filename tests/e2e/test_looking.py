@@ -13,7 +13,9 @@ def test_status_json_has_the_fixed_fields(plain_server):
     status = plain_server.status()
     gpus = [(gpu["index"], gpu["minor"], gpu["state"], gpu["jobs"]) for gpu in status["gpus"]]
     assert gpus == [(0, 0, "free", []), (1, 1, "leased", [running.job])]
-    assert [gpu["uuid"] for gpu in status["gpus"]] == [gpu["uuid"] for gpu in plain_server.machine.gpus]
+    assert [gpu["uuid"] for gpu in status["gpus"]] == [
+        gpu["uuid"] for gpu in plain_server.machine.gpus
+    ]
     jobs = [(job["id"], job["state"], job["gpus"], job["exit_code"]) for job in status["jobs"]]
     assert jobs == [(queued.job, "queued", [], None), (running.job, "running", [1], None)]
     assert f"job {running.job} " in status["jobs"][0]["reason"]
@@ -59,7 +61,9 @@ def test_kill_reports_each_id_and_fails_if_any_did(server):
     queued = server.hold("--wait")
     result = server.call("kill", queued.job, 99, "--job-id", running.job)
     assert result.returncode == 1
-    assert f"Job {queued.job} is cancelled" in result.stdout and f"Job {running.job} " in result.stdout
+    assert (
+        f"Job {queued.job} is cancelled" in result.stdout and f"Job {running.job} " in result.stdout
+    )
     assert "no job 99" in result.stderr
     assert [job.wait(PATIENCE) for job in (running, queued)] == [143, 143]
     server.await_job(running.job, state="cancelled", exit_code=143)

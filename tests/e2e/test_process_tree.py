@@ -133,7 +133,9 @@ def test_kill_ends_a_job_that_forks_without_end(server, sandbox):
 def test_wrapping_twice_takes_from_the_outer_job(make_either):
     server = make_either(gpus=4)
     inner = ["gpu-lease", "run", "--wait", "--count", "2", "--"]
-    indices = server.output("run", "--ids", "3,1", "--", *inner, *inner, "gpuq", "ids", "--as=index")
+    indices = server.output(
+        "run", "--ids", "3,1", "--", *inner, *inner, "gpuq", "ids", "--as=index"
+    )
     assert indices == "1,3\n"
     assert [server.show(job)["parent"] for job in (1, 2, 3)] == [None, 1, 2]
 

@@ -104,7 +104,7 @@ def test_200_clients_never_overlap_on_8_gpus(make_either, sandbox):
 
 def test_a_wide_waiter_is_not_starved_by_an_endless_stream(make_either, sandbox):
     server = make_either(gpus=8)
-    stream = "while [ ! -e enough ]; do gpu-lease run --wait sh -c \"$0\" || exit; done"
+    stream = 'while [ ! -e enough ]; do gpu-lease run --wait sh -c "$0" || exit; done'
     streams = [server.spawn_program("sh", "-c", stream, CLAIM, stderr=None) for _ in range(16)]
     wait_until(lambda: any(job["state"] == "queued" for job in server.status()["jobs"]))
     assert server.call("run", "--count", 4, "--wait", "sh", "-c", CLAIM).returncode == 0

@@ -66,7 +66,9 @@ def test_each_job_has_its_own_free_port(plain_server):
             neighbour.bind(("127.0.0.1", held + 1))
         except OSError:
             pass  # Somebody else has it, which serves as well.
-        script = "import socket; socket.socket().bind(('127.0.0.1', %{job.port})); print(%{job.port})"
+        script = (
+            "import socket; socket.socket().bind(('127.0.0.1', %{job.port})); print(%{job.port})"
+        )
         assert int(plain_server.output("run", "--", PYTHON, "-c", script)) not in (held, held + 1)
 
 
@@ -175,7 +177,12 @@ def test_within_visible_chooses_among_the_inherited_mask(make_server):
     assert variables(server, "--within-visible", "--count", 4)["GPU_LEASE_INDICES"] == "0,1,2,3"
 
     server.hold("--ids", "2")
-    for mask, flags, status in [("2", [], 75), ("", [], 2), ("2", ["--num=2"], 2), ("2", ["--ids=0"], 2)]:
+    for mask, flags, status in [
+        ("2", [], 75),
+        ("", [], 2),
+        ("2", ["--num=2"], 2),
+        ("2", ["--ids=0"], 2),
+    ]:
         env = {"CUDA_VISIBLE_DEVICES": mask}
         assert server.call("run", "--within-visible", *flags, "true", env=env).returncode == status
 
@@ -200,5 +207,13 @@ def test_ids_inside_a_job_needs_no_daemon(make_server):
 
 
 def test_the_socket_flag_reaches_commands_inside_the_job(plain_server, sandbox):
-    command = ["gpu-lease", "--socket", plain_server.socket, "run", "gpu-lease", "status", "--leases"]
+    command = [
+        "gpu-lease",
+        "--socket",
+        plain_server.socket,
+        "run",
+        "gpu-lease",
+        "status",
+        "--leases",
+    ]
     assert sandbox.call(command, user=plain_server.client_user).stdout == "0 lease-1\n"

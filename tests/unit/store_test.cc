@@ -1,0 +1,72 @@
+#include "store/store.h"
+
+#include "os/files.h"
+#include "support.h"
+
+namespace gl::store {
+namespace {
+
+class StoreTest : public testing::Test {
+ protected:
+  std::unique_ptr<Store> open(const std::string& boot) {
+    return std::move(Store::open(path(), boot, Duration(99)).value());
+  }
+
+  static JobId add_job(Store& store, Job job = {}) {
+    job.id = store.new_id().value();
+    EXPECT_TRUE(store.save(std::array<const Job*, 1>{&job}));
+    return job.id;
+  }
+
+  [[nodiscard]] std::string path() const { return folder_ / "state.db"; }
+
+ private:
+  TempFolder folder_;
+};
+
+TEST_F(StoreTest, AJobComesBackWhole) {
+  const Job job{.uid = 4'000'000'000,
+                .name = std::string("nul\0'\xff", 6),
+                .request = {.count = 2, .ids = {"GPU-b", "GPU-a"}},
+                .time_limit = Duration(5),
+                .state = JobState::kRunning,
+                .outcome = JobState::kTimedOut,
+                .gpus = {make_gpu(3).names, make_gpu(1).names},
+                .supervisor = {12, 34}};
+  add_job(*open("boot"), job);
+  const Job back = open("boot")->active_jobs().value().at(0);
+  EXPECT_EQ(std::tie(back.uid, back.name, back.request.ids, back.time_limit, back.state),
+            std::tie(job.uid, job.name, job.request.ids, job.time_limit, job.state));
+  EXPECT_EQ(std::tie(back.outcome, back.exit_code, back.gpus, back.supervisor),
+            std::tie(job.outcome, job.exit_code, job.gpus, job.supervisor));
+}
+
+TEST_F(StoreTest, ARestartOrACleanRebootSkipsNoId) {
+  EXPECT_EQ(add_job(*open("boot")), 1);
+  auto store = open("boot");
+  EXPECT_EQ(add_job(*store), 2);
+  EXPECT_TRUE(store->close());
+  store.reset();
+  EXPECT_EQ(add_job(*open("next boot")), 3);
+}
+
+TEST_F(StoreTest, IdsThatAPowerCutMayHaveLostAreNotReused) {
+  JobId last = 0;
+  for (auto store = open("boot"); last < 2500;) last = store->new_id().value();
+  open("next boot");
+  EXPECT_GT(open("next boot")->new_id().value(), last);
+}
+
+TEST_F(StoreTest, ANewerOrForeignDatabaseIsRefusedUntouched) {
+  open("boot");
+  for (const auto& [change, words] : {std::pair{"PRAGMA user_version = 99", "newer"},
+                                      {"PRAGMA application_id = 1", "another program's"}}) {
+    EXPECT_TRUE(Database::open(path())->execute(change));
+    const auto before = os::read_file(path());
+    EXPECT_TRUE(fails_with(Store::open(path(), "boot", {}), words));
+    EXPECT_EQ(os::read_file(path()), before);
+  }
+}
+
+}  // namespace
+}  // namespace gl::store
