@@ -148,7 +148,7 @@ def test_a_job_is_known_without_its_environment(server):
 
 def test_siblings_inside_a_job_take_turns(server, sandbox):
     (sandbox.folder / "claim").write_text(
-        "mkdir $GPU_LEASE_UUIDS || exit; sleep 0.02; rmdir $GPU_LEASE_UUIDS; echo $GPU_LEASE_INDICES"
+        "mkdir turn || exit; sleep 0.02; rmdir turn; echo $GPU_LEASE_INDICES"
     )
     script = "for i in 1 2 3 4; do gpu-lease run --wait sh claim & done; wait"
     assert server.call("run", "--ids", 1, "sh", "-c", script).stdout.split() == ["1"] * 4

@@ -107,7 +107,7 @@ TEST(Request, CountsOnlyCardsThatAreLargeEnough) {
   const Gpu large = make_gpu(1);
   Gpu unknown = make_gpu(2);
   unknown.memory_total.reset();
-  const std::array pool{&small, &large, &unknown};
+  const std::array<const Gpu*, 3> pool{&small, &large, &unknown};
   EXPECT_TRUE(resolve_request({.count = 2, .memory = 40 * kGiB}, pool, "here"));
   EXPECT_TRUE(
       fails_with(resolve_request({.count = 3, .memory = 40 * kGiB}, pool, "here"), "only 2 GPUs"));
