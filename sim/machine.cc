@@ -24,7 +24,8 @@ void fields(FieldReader& read, ListedProcess& process) {
 
 Result<SimulatedGpu> parse_gpu(const FieldReader::Input& json) {
   for (const char* key : {"uuid", "pci", "minor", "memory_mib"}) {
-    if (!json.contains(key)) return fail(Code::kUsage, "\"{}\" is missing", key);
+    if (!json.contains(key) || json[key].is_null())
+      return fail(Code::kUsage, "\"{}\" is missing", key);
   }
   SimulatedGpu gpu;
   uint32_t memory_mib = 0;

@@ -76,18 +76,26 @@ OptionalText simulated_machine(const OptionalText& flag) {
 Result<Endpoint> find_endpoint(const EndpointOptions& options) {
   auto socket = named_socket(options.socket);
   if (!socket && machine_daemon_is_installed()) socket = protocol::kMachineSocket;
-  if (socket && options.simulate) {
+  if (socket && !options.simulate) {
+    return Endpoint{.socket = *socket,
+                    .flags = options.socket ? " " + shell_words({"--socket", *socket}) : ""};
+  }
+
+  const auto simulate = simulated_machine(options.simulate);
+  const auto folder = personal_folder(simulate);
+  if (!folder) return pass_on(folder);
+  const std::string personal = *folder + "/daemon.sock";
+  if (socket && socket != personal) {
     return fail(Code::kUsage,
                 "--simulate is for a personal daemon, but the daemon at {} is in charge here; drop "
                 "the flag, or start 'gpu-lease daemon PATH --simulate N' and use --socket PATH",
                 *socket);
   }
-  if (socket) return Endpoint{.socket = *socket};
-
-  const auto simulate = simulated_machine(options.simulate);
-  const auto folder = personal_folder(simulate);
-  if (!folder) return pass_on(folder);
-  return Endpoint{.socket = *folder + "/daemon.sock", .personal = true, .simulate = simulate};
+  return Endpoint{
+      .socket = personal,
+      .personal = true,
+      .simulate = simulate,
+      .flags = options.simulate ? " " + shell_words({"--simulate", *options.simulate}) : ""};
 }
 
 }  // namespace gl::cli

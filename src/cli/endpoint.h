@@ -20,6 +20,7 @@ struct Endpoint {
   std::string socket;
   bool personal = false;  ///< The caller's own daemon, which starts when it is needed.
   OptionalText simulate;
+  std::string flags;  ///< What another command needs to reach the same daemon, after a space.
 };
 
 /// --socket, then GPU_LEASE_SOCKET.

@@ -39,6 +39,14 @@ void let_go_of_input_and_output() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) ::dup2(null.get(), fd);
 }
 
+/// The same for any others that were inherited. Ours are all close-on-exec.
+void let_go_of_other_descriptors() {
+  for (const std::string& name : os::list_folder("/proc/self/fd")) {
+    const int fd = to_integer<int>(name).value_or(0);
+    if (fd > STDERR_FILENO && ::fcntl(fd, F_GETFD) == 0) ::close(fd);
+  }
+}
+
 bool has_come(std::optional<Duration>& due, Duration now) {
   if (!due || *due > now) return false;
   due.reset();
@@ -104,6 +112,7 @@ void ForegroundJob::await_events() {
 
 void ForegroundJob::on_time(Duration now) {
   if (has_come(witness_due_, now)) {
+    let_go_of_other_descriptors();
     child_->call_witness();
     // A rehearsal: the page faults of a first report would otherwise delay the next job.
     protocol::encode_request(protocol::FinishRequest{job_});
@@ -208,7 +217,10 @@ void ForegroundJob::send_report() {
 }
 
 void ForegroundJob::on_error(const Error& error) {
-  if (stage_ == Stage::kReporting) {
+  if (error.code == Code::kLimit && job_ != 0) {
+    reconnect_delay_ = kLongestReconnectDelay;
+    on_disconnect();
+  } else if (stage_ == Stage::kReporting) {
     say(formatted("job {} ended, but that could not be recorded: {}", job_, error.message));
     status_ = command_status();
   } else if (stage_ == Stage::kRunning) {
@@ -288,8 +300,8 @@ void ForegroundJob::on_event(const protocol::Done& done) {
     if (done.outcome == JobState::kCancelled) {
       say(formatted("job {} was stopped: {}", job_, done.reason));
     } else if (!done.leftovers.empty()) {
-      say(formatted("job {0} keeps its GPUs for {1} left running; '{2} kill {0}' stops it", job_,
-                    describe_processes(done.leftovers), program_name()));
+      say(formatted("job {0} keeps its GPUs for {1} left running; '{2} kill {0}{3}' stops it", job_,
+                    describe_processes(done.leftovers), program_name(), plan_.endpoint.flags));
     }
     status_ = command_status();
   }

@@ -67,7 +67,7 @@ Result<RunPlan> make_plan(const RunOptions& options) {
     say("warning: --env CUDA_VISIBLE_DEVICES is ignored, as the lease sets it; choose with --ids");
   }
   // So that gpu-lease commands inside the job find the same daemon.
-  if (options.endpoint.socket || options.endpoint.simulate) {
+  if (!endpoint->flags.empty()) {
     command.variables.insert(command.variables.begin(),
                              "GPU_LEASE_SOCKET=" + os::absolute_path(endpoint->socket));
   }

@@ -90,7 +90,7 @@ struct Job {
   std::optional<Duration> kill_due;
   ProcessId supervisor;
   ProcessId process;
-  std::string cgroup;  ///< Its folder; empty if the tree is followed by `mark`.
+  std::string cgroup;  ///< Its folder; empty if it has none.
   uint64_t mark = 0;
 
   [[nodiscard]] bool ended() const {

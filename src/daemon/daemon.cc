@@ -42,6 +42,7 @@ Result<> Daemon::start() {
 void Daemon::tick() {
   // With no jobs nothing depends on a reading, and each request asks for its own.
   if (!ledger.jobs().empty()) monitor.refresh();
+  lifecycle.notice_unreported_ends();
   containment.retry_discards();
   tick_.after(kTick, [this] { tick(); });
 }

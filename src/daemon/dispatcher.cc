@@ -79,7 +79,6 @@ void Dispatcher::on_placed(JobId id, const Result<>& placed) {
     // The kernel keeps some processes out of new cgroups, such as real-time ones.
     log("job {} runs with no fence: {}", id, placed.error().message);
     containment_.discard(std::exchange(job->cgroup, {}));
-    job->mark = os::new_mark();
   }
   job->placed = true;
   if (monitor_.settled(job->reading)) reschedule();

@@ -25,19 +25,35 @@ Census census_of_cgroup(const os::Cgroup& cgroup) {
   return census;
 }
 
+void add_new(Census& census, std::vector<os::ProcessInfo> found) {
+  std::set<int> listed;
+  for (const os::ProcessInfo& member : census.members) listed.insert(member.id.pid);
+  for (os::ProcessInfo& process : found) {
+    if (!listed.contains(process.id.pid)) census.members.push_back(std::move(process));
+  }
+}
+
 }  // namespace
 
-Census take_census(const Job& job, const Strings& helpers) {
+Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers) {
   Census census;
-  if (job.kind == JobKind::kConnection) return census;
-  if (job.cgroup.empty()) {
-    census.members = os::find_tree({job.mark, job.uid, job.process, job.supervisor});
-  } else {
-    census = census_of_cgroup(os::Cgroup(job.cgroup));
+  if (job.kind == JobKind::kConnection || job.phase == Phase::kReleasing) return census;
+  if (!job.cgroup.empty()) census = census_of_cgroup(os::Cgroup(job.cgroup));
+  // A cgroup can be left, as with `systemd-run --user --scope`, so the mark always counts. Only a
+  // subreaper with no children is proof enough to spare the search of /proc.
+  if (!job.tree_known_empty) {
+    add_new(census,
+            os::find_tree({job.mark, job.uid, job.process, job.supervisor, job.known_members}));
   }
   const size_t found = census.members.size();
   os::drop_helpers(census.members, helpers, job.process);
   census.has_helpers = census.members.size() < found;
+  job.known_members.clear();
+  for (const os::ProcessInfo& member : census.members) job.known_members.push_back(member.id);
+
+  for (const JobId id : ledger.children_of(job.id)) {
+    add_new(census, take_census(ledger, ledger.jobs().at(id), helpers).members);
+  }
   return census;
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/job.h"
+#include "daemon/ledger.h"
 #include "os/process.h"
 
 namespace gl::daemon {
@@ -13,7 +13,7 @@ struct Census {
   bool unsure = false;  ///< Processes came or went meanwhile, so finding none proves nothing.
 };
 
-/// The job's processes, by its cgroup or else by its mark. `helpers` are not members.
-Census take_census(const Job& job, const Strings& helpers);
+/// The processes of a job and of the jobs inside it. `helpers` are not members.
+Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers);
 
 }  // namespace gl::daemon

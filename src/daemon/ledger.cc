@@ -43,7 +43,7 @@ Result<JobId> Ledger::new_id() {
   return id;
 }
 
-LiveJob& Ledger::add(Job job) {
+LiveJob& Ledger::add(Job&& job) {
   const JobId id = job.id;
   if (job.parent != 0) parents_and_children_.emplace(job.parent, id);
   return jobs_.try_emplace(id, loop_, std::move(job)).first->second;

@@ -38,6 +38,7 @@ struct LiveJob : Job {
   Timer kill;
   Timer step;     ///< The end of a wait that belongs to the current phase.
   Timer recheck;  ///< Where no event would tell of a change.
+  std::vector<ProcessId> known_members;
   bool grace_over = false;
   bool tree_known_empty = false;
   bool awaits_done = false;  ///< Its supervisor has reported, and waits to hear the rest.
@@ -60,7 +61,7 @@ class Ledger {
   Result<Job> recall(JobId id);
 
   Result<JobId> new_id();
-  LiveJob& add(Job job);
+  LiveJob& add(Job&& job);
   Result<> load();
 
   /// Stores the job before anyone is told what has happened to it. If that fails, the change is

@@ -91,7 +91,7 @@ void Lifecycle::recover() {
     }
     if (job.state != JobState::kRunning) continue;
     watch_time_limit(job);
-    if (job.phase == Phase::kSettling)
+    if (job.phase == Phase::kSettling && job.exit_code)
       job.step.after(kSettleTime, then(job, &Lifecycle::on_settled));
     if (job.phase == Phase::kStopping) watch_grace(job);
     loop_.post(then(
@@ -119,10 +119,19 @@ void Lifecycle::go_on_without_supervisor(LiveJob& job) {
     stop(job, JobState::kLost, "its connection ended when the daemon stopped");
   } else if (job.state == JobState::kQueued) {
     stop(job, JobState::kCancelled, "'gpu-lease run' was killed while it waited");
-  } else if (job.phase == Phase::kCommand) {
+  } else if (job.phase <= Phase::kSettling && !job.exit_code) {
     stop(job, JobState::kLost, "'gpu-lease run' went away without reporting how the command ended");
   } else {
     advance(job);
+  }
+}
+
+void Lifecycle::notice_unreported_ends() {
+  for (auto& [id, job] : ledger_.jobs()) {
+    if (job.state != JobState::kRunning || job.phase != Phase::kCommand) continue;
+    if (job.process.pid == 0 || os::is_alive(job.process)) continue;
+    enter(job, Phase::kSettling);
+    loop_.post(then(job, &Lifecycle::advance));
   }
 }
 
@@ -133,7 +142,7 @@ void Lifecycle::watch_time_limit(LiveJob& job) {
 
 void Lifecycle::on_time_limit(LiveJob& job) {
   // A command that ended in time, while the daemon was away, is about to be reported.
-  if (const Census census = take_census(job, config_.helpers);
+  if (const Census census = take_census(ledger_, job, config_.helpers);
       job.kind != JobKind::kConnection && census.members.empty() && !census.unsure) {
     return begin_stopping(job);
   }
@@ -180,7 +189,7 @@ void Lifecycle::on_command_end(LiveJob& job, const protocol::FinishRequest& repo
 }
 
 void Lifecycle::on_settled(LiveJob& job) {
-  const Census census = take_census(job, config_.helpers);
+  const Census census = take_census(ledger_, job, config_.helpers);
   if (census.members.empty()) {
     job.step.after(recheck_delay(job), then(job, &Lifecycle::on_settled));
     return advance(job);
@@ -209,12 +218,13 @@ void Lifecycle::begin_stopping(LiveJob& job) {
   (void)ledger_.save(job);
 
   // Jobs inside this one stop their own processes, and their supervisors must live to report it.
-  Census census = take_census(job, config_.helpers);
+  Census census = take_census(ledger_, job, config_.helpers);
   for (const JobId id : ledger_.children_of(job.id)) {
     LiveJob* child = ledger_.find(id);
     if (child == nullptr) continue;
     std::set<int> theirs{child->supervisor.pid};
-    for (const auto& process : take_census(*child, {}).members) theirs.insert(process.id.pid);
+    for (const auto& process : take_census(ledger_, *child, {}).members)
+      theirs.insert(process.id.pid);
     std::erase_if(census.members,
                   [&](const auto& process) { return theirs.contains(process.id.pid); });
     stop(*child, JobState::kCancelled,
@@ -254,9 +264,7 @@ void Lifecycle::stop_waiting_for_client(LiveJob& job) {  // NOLINT: a Step canno
 void Lifecycle::advance(LiveJob& job) {
   if (job.state != JobState::kRunning) return;
   if (job.phase == Phase::kCommand || job.phase == Phase::kReleasing) return;
-  // A subreaper with no children is proof that needs no search of /proc.
-  const Census census =
-      job.tree_known_empty && job.cgroup.empty() ? Census{} : take_census(job, config_.helpers);
+  const Census census = take_census(ledger_, job, config_.helpers);
   if (!census.members.empty()) job.tree_known_empty = false;
   if (job.grace_over && (!census.members.empty() || census.unsure)) {
     signal_members(job, census, SIGKILL);
@@ -264,8 +272,9 @@ void Lifecycle::advance(LiveJob& job) {
   if (!census.members.empty() || (census.unsure && !job.tree_known_empty)) {
     return await_member(job, census);
   }
-  // The end of a job inside this one brings us back here.
-  if (!ledger_.children_of(job.id).empty()) return;
+  for (const JobId id : ledger_.children_of(job.id)) {
+    if (ledger_.jobs().at(id).phase != Phase::kReleasing) return;  // It will bring us back here.
+  }
   if (!job.exit_code && job.supervisor_exit &&
       os::monotonic_time() - job.phase_began < kReportPatience) {
     return job.recheck.after(kReportPatience, then(job, &Lifecycle::advance));
@@ -291,6 +300,7 @@ void Lifecycle::await_member(LiveJob& job, const Census& census) {
 void Lifecycle::begin_release(LiveJob& job) {
   enter(job, Phase::kReleasing);
   releasing_.insert(job.id);
+  nudge_parent(job);
   ledger_.save_later(job);
   Callback acknowledge = [] {};
   if (const auto client = job.client.lock(); std::exchange(job.awaits_done, false) && client) {
@@ -313,6 +323,11 @@ void Lifecycle::begin_release(LiveJob& job) {
     if (const auto client = job.client.lock()) client->close();
   }
   if (monitor_.trouble()) end(job);
+}
+
+void Lifecycle::nudge_parent(const LiveJob& job) {
+  if (const LiveJob* parent = ledger_.find(job.parent))
+    loop_.post(then(*parent, &Lifecycle::advance));
 }
 
 void Lifecycle::read_again(LiveJob& job) { job.reading = monitor_.refresh(); }
@@ -354,8 +369,7 @@ void Lifecycle::end(LiveJob& job) {
   job.ended_at = os::wall_time();
   // A request that was refused at once was never a job to anyone.
   if (job.announced) ledger_.save_later(job);
-  if (const LiveJob* parent = ledger_.find(job.parent))
-    loop_.post(then(*parent, &Lifecycle::advance));
+  nudge_parent(job);
   releasing_.erase(job.id);
   // The tidying waits until a successor has been started.
   loop_.post([this, ended = ledger_.remove(job.id)] {

@@ -31,6 +31,9 @@ class Lifecycle {
 
   void on_command_end(LiveJob& job, const protocol::FinishRequest& report);
 
+  /// Finds commands that have ended while their supervisors are suspended.
+  void notice_unreported_ends();
+
   /// Ends the jobs that the driver has let go of.
   void on_reading();
 
@@ -54,6 +57,7 @@ class Lifecycle {
   void advance(LiveJob& job);
   void await_member(LiveJob& job, const Census& census);
   void begin_release(LiveJob& job);
+  void nudge_parent(const LiveJob& job);
   void read_again(LiveJob& job);
   [[nodiscard]] bool driver_holds_on(const LiveJob& job) const;
   void end(LiveJob& job);

@@ -58,8 +58,7 @@ void Cgroup::kill() const { write_file(folder_ + "/cgroup.kill", "1"); }
 
 bool Cgroup::remove() const {
   if (::rmdir(folder_.c_str()) == 0 || errno == ENOENT) return true;
-  const auto all = folders();
-  for (auto folder = all.rbegin(); folder != all.rend(); ++folder) ::rmdir(folder->c_str());
+  for (auto all = folders(); !all.empty(); all.pop_back()) ::rmdir(all.back().c_str());
   return !exists(folder_);
 }
 

@@ -35,6 +35,11 @@ std::optional<ProcessInfo> inspect_process(int pid) {
                      .stopped = fields[kState] == "T"};
 }
 
+bool is_alive(const ProcessId& process) {
+  const auto now = inspect_process(process.pid);
+  return now && now->id == process;
+}
+
 bool is_named(const ProcessInfo& process, const Strings& names) {
   constexpr size_t kKernelNameLength = 15;
   return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
@@ -65,7 +70,7 @@ Fd open_process(const ProcessId& process) {
   Fd pidfd = open_pidfd(process.pid);
   if (!pidfd) return pidfd;
   // Checked after opening, so that the descriptor cannot be a later owner of the pid.
-  if (const auto now = inspect_process(process.pid); now && now->id == process) return pidfd;
+  if (is_alive(process)) return pidfd;
   pidfd.reset();
   errno = ESRCH;
   return pidfd;

@@ -22,6 +22,8 @@ struct ProcessInfo {
 /// Nothing if the process has exited, whether or not it has been reaped.
 std::optional<ProcessInfo> inspect_process(int pid);
 
+bool is_alive(const ProcessId& process);
+
 /// Whether the process has one of these program names.
 bool is_named(const ProcessInfo& process, const Strings& names);
 

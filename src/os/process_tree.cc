@@ -12,11 +12,6 @@
 namespace gl::os {
 namespace {
 
-bool is_alive(const ProcessId& process) {
-  const auto now = inspect_process(process.pid);
-  return now && now->id == process;
-}
-
 void add_adopted(const TreeRoots& roots, std::vector<int>& pids) {
   if (!is_alive(roots.supervisor)) return;
   for (const int pid : children_of(roots.supervisor.pid)) {
@@ -34,11 +29,14 @@ std::vector<ProcessInfo> scan(const TreeRoots& roots) {
   std::vector<int> pending;
   for (const std::string& name : list_folder("/proc")) {
     const auto pid = to_integer<int>(name);
-    if (pid && mark_of(*pid) == roots.mark && user_of(*pid) == roots.owner) {
+    if (pid && mark_of(*pid) == roots.mark && (roots.owner == 0 || user_of(*pid) == roots.owner)) {
       pending.push_back(*pid);
     }
   }
   if (is_alive(roots.command)) pending.push_back(roots.command.pid);
+  for (const ProcessId& process : roots.known) {
+    if (is_alive(process)) pending.push_back(process.pid);
+  }
   add_adopted(roots, pending);
 
   std::vector<ProcessInfo> found;

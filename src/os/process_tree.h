@@ -8,7 +8,7 @@
 
 namespace gl::os {
 
-// Without a cgroup, a job's processes are known by a mark: a random number kept as their soft
+// Outside a cgroup, a job's processes are known by a mark: a random number kept as their soft
 // RLIMIT_LOCKS. Linux does not enforce that limit, and unlike a variable it is inherited through
 // `env -i`, survives setproctitle, and can be read without touching the process's memory.
 
@@ -24,13 +24,15 @@ constexpr const char* kWitnessName = "signal-witness";
 
 struct TreeRoots {
   uint64_t mark = 0;
-  UserId owner = 0;  ///< Anyone can copy a mark, so it counts on the owner's processes alone.
+  UserId owner = 0;  ///< Anyone can copy a mark, so it counts on the owner's processes alone,
+                     ///< unless that is root.
   ProcessId command;
   ProcessId supervisor;
+  std::vector<ProcessId> known;  ///< Found before, and perhaps without the mark.
 };
 
-/// The marked processes, the command, the orphans that its supervisor adopted, and all their
-/// descendants. The caller and its own descendants are left out.
+/// The marked and the known processes, the command, the orphans that its supervisor adopted, and
+/// all their descendants. The caller and its own descendants are left out.
 std::vector<ProcessInfo> find_tree(const TreeRoots& roots);
 
 /// Drops the processes with one of these names, and their descendants. The command stays.

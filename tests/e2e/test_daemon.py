@@ -95,6 +95,7 @@ def test_a_damaged_database_is_refused_and_left_untouched(make_server, sandbox):
 
 def test_the_log_tells_of_each_job_and_obeys_none(plain_server):
     plain_server.output("run", "true", "\x1b[2J\nforged")
+    plain_server.await_job(1, state="succeeded")
     plain_server.stop()
     log = plain_server.log.read_text()
     assert "2 simulated GPUs; no fence" in log and "job 1 ended: succeeded" in log
@@ -181,6 +182,15 @@ def test_a_personal_daemon_exits_when_idle_and_keeps_its_history(personal, sandb
     assert run.wait(PATIENCE) == 0
     wait_until(lambda: not is_alive(daemon))
     assert "succeeded" in personal.call("show", 1).stdout
+
+
+@without_machine_daemon
+def test_the_simulate_flag_nests_and_is_part_of_the_advice(personal):
+    run = ["run", "--simulate", 3]
+    result = personal.call(*run, "gpu-lease", *run, "sh", "-c", "sleep 600 >/dev/null 2>&1 &")
+    assert result.returncode == 0
+    assert "'gpu-lease kill 1 --simulate 3'" in result.stderr
+    assert personal.call("kill", 1, "--simulate", 3).returncode == 0
 
 
 @without_machine_daemon

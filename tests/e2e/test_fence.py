@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from harness import PATIENCE, PYTHON, until_file, wait_until
+from harness import PATIENCE, PYTHON, is_alive, until_file, wait_until
 
 # ENXIO means that the kernel let the open through to a driver, of which there is none.
 TRY_NODES = """
@@ -189,3 +189,17 @@ def test_a_full_state_disk_refuses_new_jobs_and_recovers(make_server, sandbox):
         server.close()
     finally:
         sandbox.call(["umount", "--lazy", server.state])
+
+
+def test_a_process_that_is_moved_out_or_changes_user_stays_in_its_job(server, sandbox, test_cgroup):
+    elsewhere = test_cgroup / "elsewhere"
+    elsewhere.mkdir()
+    leave = f"echo $$ > {elsewhere}/cgroup.procs; echo $$ > worker; exec setpriv --reuid=65534 sleep 600"
+    server.call("run", "sh", "-c", f"sh -c '{leave}' >/dev/null 2>&1 &", user=None)
+    worker = sandbox.read_pid("worker")
+    server.crash()
+    server.start()
+    assert server.show(1)["phase"] == "leftovers"
+    server.output("kill", 1, user=None)
+    server.await_job(1, state="cancelled")
+    assert not is_alive(worker)

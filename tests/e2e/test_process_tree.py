@@ -1,5 +1,6 @@
 """A lease follows every process of its job: leftovers, limits, kills and nested runs."""
 
+import os
 import shutil
 import signal
 
@@ -180,3 +181,40 @@ def test_an_inner_jobs_leftovers_keep_the_outer_lease(server, sandbox):
     assert [server.show(job)["state"] for job in (1, 2)] == ["running", "running"]
     sandbox.touch("stop-worker")
     server.await_job(1, state="succeeded")
+
+
+def test_an_outer_limit_times_out_over_an_inner_jobs_leftovers(server, sandbox):
+    server.call("run", "--time", "2s", "gpu-lease", "run", "sh", "-c", daemonise(sandbox, "worker"))
+    worker = sandbox.read_pid("worker")
+    server.await_job(1, state="timed_out")
+    assert not is_alive(worker)
+
+
+def test_an_outer_run_does_not_wait_for_the_driver_to_release_an_inner_job(server, sandbox):
+    inner = f"echo $$ > pid; {until_file('release')}"
+    outer = server.spawn("run", "--ids", 0, "gpu-lease", "run", "sh", "-c", inner)
+    server.machine.change(0, processes=[{"pid": sandbox.read_pid("pid")}])
+    sandbox.touch("release")
+    assert outer.communicate(timeout=PATIENCE) == ("", "")
+    assert server.show(1)["phase"] == "releasing"
+
+
+def test_a_command_killed_under_a_suspended_run_frees_its_gpu(server, sandbox):
+    job = server.launch("echo $$ > command; exec sleep 600", "--count", 2)
+    command = sandbox.read_pid("command")
+    job.send_signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(job.pid) == "T")
+    os.kill(command, signal.SIGKILL)
+    assert server.call("run", "--wait", "true").returncode == 0
+    job.send_signal(signal.SIGCONT)
+    assert job.wait(PATIENCE) == 137
+    server.await_job(job.job, state="failed", exit_code=137)
+
+
+def test_leftovers_are_followed_where_the_mark_cannot_be_set(plain_server, sandbox):
+    script = f"ulimit -x 1000; gpu-lease run sh -c '{daemonise(sandbox, 'worker')}'"
+    assert plain_server.call_program("bash", "-c", script).returncode == 0
+    worker = sandbox.read_pid("worker")
+    plain_server.output("kill", 1)
+    plain_server.await_job(1, state="cancelled")
+    assert not is_alive(worker)

@@ -60,6 +60,13 @@ def test_closing_its_output_ends_the_pipe(plain_server):
     assert run.poll() is None
 
 
+def test_closing_another_descriptor_ends_its_pipe(plain_server):
+    script = (
+        f"gpu-lease run sh -c 'exec 3>&-; {until_file('eof')}' 3>&1 >/dev/null | (cat; touch eof)"
+    )
+    assert plain_server.call_program("sh", "-c", script).returncode == 0
+
+
 def test_a_broken_pipe_ends_the_command_quietly(plain_server):
     script = "gpu-lease run yes | head -1; echo ${PIPESTATUS[0]}"
     result = plain_server.call_program("bash", "-c", script)

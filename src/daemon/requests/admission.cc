@@ -18,7 +18,7 @@ bool can_enclose(const LiveJob& job) {
 LiveJob* enclosing_marked_job(Ledger& ledger, const os::Credentials& peer) {
   std::vector<LiveJob*> marked;
   for (auto& [id, job] : ledger.jobs()) {
-    if (job.mark != 0 && can_enclose(job)) marked.push_back(&job);
+    if (job.mark != 0 && job.cgroup.empty() && can_enclose(job)) marked.push_back(&job);
   }
   int pid = peer.pid;
   for (int depth = 0; !marked.empty() && pid > 1 && depth < kDeepestAncestry; ++depth) {

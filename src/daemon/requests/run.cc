@@ -38,7 +38,7 @@ Result<Pidfds> identify_processes(const Call& call, Job& job) {
 Result<> drop_unheard_request(const Call& call, const Job& job) {
   for (auto& [id, earlier] : call.daemon.ledger.jobs()) {
     if (earlier.supervisor != job.supervisor || earlier.phase != Phase::kCommand) continue;
-    if (os::open_process(earlier.process)) {
+    if (os::is_alive(earlier.process)) {
       return fail(Code::kBadRequest, "this process already supervises job {}", id);
     }
     earlier.client.reset();
@@ -75,11 +75,8 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   const bool in_cgroup = parent != nullptr
                              ? !parent->cgroup.empty() && daemon.containment.available()
                              : whereabouts.movable && !request.in_place;
-  if (in_cgroup) {
-    job.cgroup = daemon.containment.folder_for(job, parent);
-  } else {
-    job.mark = os::new_mark();
-  }
+  if (in_cgroup) job.cgroup = daemon.containment.folder_for(job, parent);
+  job.mark = os::new_mark();
   job.client = call.client.weak_from_this();
   job.waits = request.wait;
   job.wants_updates = request.updates;
