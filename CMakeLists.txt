@@ -10,6 +10,7 @@ include(cmake/layers.cmake)
 
 find_package(Threads REQUIRED)
 find_package(SQLite3 REQUIRED)
+find_package(CURL REQUIRED)
 foreach(header asio.hpp fmt/core.h nlohmann/json.hpp tl/expected.hpp toml++/toml.h)
   string(MAKE_C_IDENTIFIER "FOLDER_OF_${header}" folder)
   find_path(${folder} ${header})
@@ -25,14 +26,19 @@ add_layer(gpu os protocol ${CMAKE_DL_LIBS})
 add_layer(store os SQLite::SQLite3 Threads::Threads)
 add_layer(launch os protocol)
 add_layer(cli launch)
-add_layer(daemon store protocol)
+add_layer(notify os protocol)
+add_layer(daemon store launch)
 
 add_program(gpu-lease cli)
 add_program(gpu-leased daemon)
 add_program(gpu-lease-probe gpu)
+add_program(gpu-lease-launcher launch)
+add_program(gpu-lease-notify notify)
+target_link_libraries(notify PRIVATE CURL::libcurl)
 set_property(SOURCE src/core/version.cc PROPERTY COMPILE_DEFINITIONS VERSION="${PROJECT_VERSION}")
 if(GPU_LEASE_STATIC_CLIENT AND NOT GPU_LEASE_SANITIZE)
   target_link_options(gpu-lease PRIVATE -static)
+  target_link_options(gpu-lease-launcher PRIVATE -static-pie)  # It forks for every job.
 endif()
 # A linker's scattered writes leave the file cached in small pages, which are slower to map at each
 # start than those of a file written in one go, as an installed one is.

@@ -25,7 +25,7 @@ Result<Strings> daemon_arguments(DaemonOptions options) {
   if (!options.paths.empty()) options.socket = options.paths.front();
   const std::string socket =
       os::absolute_path(named_socket(options.socket).value_or(protocol::kMachineSocket));
-  const bool for_machine = socket == protocol::kMachineSocket || socket == "/run/gpu-lease.sock";
+  const bool for_machine = protocol::is_machine_socket(socket);
   const std::string state_dir =
       options.state_dir.value_or(for_machine ? "/var/lib/gpu-lease" : socket + ".state");
   if (!options.config && os::exists(protocol::kMachineConfig)) {
@@ -46,7 +46,7 @@ Result<Strings> daemon_arguments(DaemonOptions options) {
 
 int daemon_command(const Strings& arguments) {
   DaemonOptions options;
-  const Usage usage{
+  const Syntax syntax{
       .command = "daemon",
       .synopsis = "[PATH] [OPTIONS]",
       .about =
@@ -62,7 +62,7 @@ int daemon_command(const Strings& arguments) {
                   {"--simulate", "N|FILE", "Simulate N GPUs, or the machine in a JSON file",
                    &options.simulate}},
       .operands = &options.paths};
-  if (const auto status = parse_arguments(usage, arguments)) return *status;
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
   const auto command = daemon_arguments(options);
   if (!command) return report(command.error());
   ::execv(command->front().c_str(), os::exec_array(*command).data());

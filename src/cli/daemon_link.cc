@@ -45,6 +45,12 @@ Result<DaemonLink> DaemonLink::connect(const Endpoint& endpoint) {
   return DaemonLink(std::move(*socket));
 }
 
+Result<DaemonLink> DaemonLink::connect(const EndpointOptions& options) {
+  const auto endpoint = find_endpoint(options);
+  if (!endpoint) return pass_on(endpoint);
+  return connect(*endpoint);
+}
+
 void DaemonLink::send(const protocol::ClientMessage& message) const {
   os::send_all(socket_.get(), protocol::encode_request(message));
 }
@@ -54,9 +60,15 @@ bool DaemonLink::receive() {
   return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
 }
 
-std::optional<std::string> DaemonLink::next_line() { return os::take_line(input_); }
+std::optional<std::string> DaemonLink::next_line() {
+  if (input_.find('\n', std::exchange(searched_, input_.size())) == std::string::npos)
+    return std::nullopt;
+  searched_ = 0;
+  return os::take_line(input_);
+}
 
-Result<std::string> DaemonLink::await_line() {
+Result<std::string> DaemonLink::ask_line(const protocol::ClientMessage& message) {
+  send(message);
   for (;;) {
     if (auto line = next_line()) return std::move(*line);
     if (!os::wait_readable(socket_, kAnswerPatience)) {

@@ -10,12 +10,13 @@
 namespace gl::cli {
 
 /// How long a daemon may take over something that it answers at once.
-constexpr Duration kAnswerPatience = std::chrono::seconds(30);
+constexpr Duration kAnswerPatience = std::chrono::seconds(45);
 
 /// A connection to the daemon.
 class DaemonLink {
  public:
   static Result<DaemonLink> connect(const Endpoint& endpoint);
+  static Result<DaemonLink> connect(const EndpointOptions& options);
 
   [[nodiscard]] const os::Fd& fd() const { return socket_; }
 
@@ -26,28 +27,28 @@ class DaemonLink {
   bool receive();
   std::optional<std::string> next_line();
 
+  /// The reply as it came.
+  Result<std::string> ask_line(const protocol::ClientMessage& message);
+
   template <typename Reply>
   Result<Reply> ask(const protocol::ClientMessage& message) {
-    send(message);
-    const auto line = await_line();
+    const auto line = ask_line(message);
     if (!line) return pass_on(line);
     return protocol::decode_reply<Reply>(*line);
   }
 
  private:
   explicit DaemonLink(os::Fd socket) : socket_(std::move(socket)) {}
-  Result<std::string> await_line();
 
   os::Fd socket_;
   std::string input_;
+  size_t searched_ = 0;  ///< How much of the input is known to hold no end of line.
 };
 
 /// One request and its reply, on a connection of its own.
 template <typename Reply>
 Result<Reply> ask_daemon(const EndpointOptions& options, const protocol::ClientMessage& message) {
-  const auto endpoint = find_endpoint(options);
-  if (!endpoint) return pass_on(endpoint);
-  auto link = DaemonLink::connect(*endpoint);
+  auto link = DaemonLink::connect(options);
   if (!link) return pass_on(link);
   return link->ask<Reply>(message);
 }

@@ -207,7 +207,7 @@ void ForegroundJob::reconnect() {
   link_ = std::move(*link);
   if (stage_ == Stage::kReporting) return send_report();
   if (job_ == 0) return ask();
-  link_->send(protocol::ResumeRequest{job_, line_.is_live()});
+  link_->send(protocol::ResumeRequest{job_, line_.is_live(), stage_ != Stage::kWaiting});
 }
 
 void ForegroundJob::send_report() {
@@ -259,8 +259,7 @@ void ForegroundJob::on_event(const protocol::Granted& grant) {
   auto command = launch::prepare_command(plan_.command, grant);
   if (!command) return give_up(command.error());
   if (!grant.fenced && launch::assigns_cuda_mask(plan_.command)) {
-    say("warning: the command sets CUDA_VISIBLE_DEVICES itself, and with no fence here that can "
-        "take it to another job's GPU; remove the assignment");
+    say(formatted("warning: {}", launch::kMaskWarning));
   }
   child_->release(std::move(*command));
   stage_ = Stage::kRunning;

@@ -43,6 +43,7 @@ class ForegroundJob {
   void on_error(const Error& error);
   void on_event(const protocol::Queued& queued);
   void on_event(const protocol::Granted& grant);
+  void on_event(const protocol::Launch& /*for_background_jobs*/) {}
   void on_event(const protocol::SignalTree& order);
   void on_event(const protocol::StoppingLeftovers& stopping);
   void on_event(const protocol::Done& done);

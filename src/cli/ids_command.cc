@@ -52,7 +52,7 @@ int ids_command(const Strings& arguments) {
   OptionalText kind;
   OptionalText unused_socket;
   bool json = false;
-  const Usage usage{
+  const Syntax syntax{
       .command = "ids",
       .synopsis = "[OPTIONS]",
       .about = "Inside a job, print its GPUs under every name, in lease order.",
@@ -61,7 +61,7 @@ int ids_command(const Strings& arguments) {
           {"--as", "KIND", "One list: local, index, uuid, minor, pci or path", &kind},
           json_option(json),
           {"--socket", "PATH", "Accepted and unused: ids needs no daemon", &unused_socket}}};
-  if (const auto status = parse_arguments(usage, arguments)) return *status;
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
   const auto text = describe_own_gpus(kind, json);
   return text ? print(*text) : report(text.error(), json);
 }

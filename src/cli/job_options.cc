@@ -1,6 +1,36 @@
 #include "cli/job_options.h"
 
+#include <csignal>
+#include <cstring>
+
+#include "cli/output.h"
+
 namespace gl::cli {
+namespace {
+
+std::optional<int> signal_named(std::string_view text) {
+  if (const auto number = to_integer<int>(text); number > 0) return number;
+  const std::string name = lower(text);
+  for (int number = 1; number < SIGRTMIN; ++number) {
+    const char* known = ::sigabbrev_np(number);
+    if (known != nullptr && (name == lower(known) || name == "sig" + lower(known))) return number;
+  }
+  return std::nullopt;
+}
+
+Result<Warning> parse_warning(const OptionalText& text) {
+  if (!text) return Warning{};
+  const Strings parts = split(*text, "@");
+  const auto signal = parts.size() == 2 ? signal_named(trim(parts[0])) : std::nullopt;
+  if (!signal)
+    return fail(Code::kUsage, "--warn {} is not a signal and a time; write it like USR1@5m",
+                quoted_value(*text));
+  const auto before = duration_flag("--warn", parts[1]);
+  if (!before) return pass_on(before);
+  return Warning{*signal, before->value_or(Duration())};
+}
+
+}  // namespace
 
 std::vector<Option> JobOptions::before(const std::vector<Option>& own) {
   std::vector<Option> options{
@@ -8,6 +38,7 @@ std::vector<Option> JobOptions::before(const std::vector<Option>& own) {
       {"--ids", "LIST", "Exactly these: indices, UUIDs or PCI addresses", &ids},
       {"--memory", "SIZE", "Needed on each GPU: 40 (GB), 40GiB, 512M", &memory},
       {"--time", "DURATION", "Time limit: 12 (hours), 90m, 1h30m, 2d, 01:30:00", &time},
+      {"--warn", "SIGNAL@TIME", "Send a signal that long before the limit: USR1@5m", &warn},
       {"--env", "NAME=VALUE", "A variable for the job; placeholders are filled", &variables},
       {"--name", "TEXT", "A label for status", &name},
       {"--leftovers", "keep|stop", "What to do with processes that outlive the command",
@@ -19,15 +50,9 @@ std::vector<Option> JobOptions::before(const std::vector<Option>& own) {
 
 Result<Request> JobOptions::request() const {
   Request request;
-  if (count) {
-    const auto number = to_integer<int>(trim(*count));
-    if (!number || *number < 1) {
-      return fail(Code::kUsage,
-                  "--count {} is not a number of GPUs; give a whole number, 1 or more",
-                  number ? *count : quoted_value(*count));
-    }
-    request.count = *number;
-  }
+  const auto number = number_flag("--count", count, 1, 1);
+  if (!number) return pass_on(number);
+  request.count = *number;
   if (ids) {
     request.ids = split(*ids, ", \t\r\n");
     if (request.ids.empty()) {
@@ -47,26 +72,26 @@ Result<Request> JobOptions::request() const {
   return request;
 }
 
-Result<std::optional<Duration>> JobOptions::time_limit() const {
-  auto limit = duration_flag("--time", time);
-  if (limit && *limit == Duration::zero()) {
+Result<std::tuple<Request, std::optional<Duration>, Leftovers, Warning>> JobOptions::read() const {
+  const auto cards = request();
+  if (!cards) return pass_on(cards);
+  const auto limit = duration_flag("--time", time);
+  if (!limit) return pass_on(limit);
+  if (*limit == Duration::zero()) {
     return fail(Code::kUsage, "--time {} leaves no time; give more, or leave the flag out",
                 quoted_value(time.value_or("")));
   }
-  return limit;
-}
-
-Result<Leftovers> JobOptions::leftovers_rule() const {
-  if (const auto rule = from_name<Leftovers>(leftovers.value_or("auto"))) return *rule;
-  return fail(Code::kUsage, "--leftovers {} is not a choice; use keep or stop",
-              quoted_value(leftovers.value_or("")));
-}
-
-Result<std::optional<Duration>> duration_flag(std::string_view flag, const OptionalText& text) {
-  if (!text) return std::optional<Duration>();
-  const auto duration = parse_duration(*text);
-  if (!duration) return fail(Code::kUsage, "{} {}", flag, duration.error().message);
-  return std::optional(*duration);
+  const auto rule = from_name<Leftovers>(leftovers.value_or("auto"));
+  if (!rule)
+    return fail(Code::kUsage, "--leftovers {} is not a choice; use keep or stop",
+                quoted_value(leftovers.value_or("")));
+  const auto warning = parse_warning(warn);
+  if (!warning) return pass_on(warning);
+  for (const std::string& variable : variables) {
+    if (!variable.starts_with("CUDA_VISIBLE_DEVICES=")) continue;
+    say("warning: --env CUDA_VISIBLE_DEVICES is ignored, as the lease sets it; choose with --ids");
+  }
+  return std::tuple(*cards, *limit, *rule, *warning);
 }
 
 }  // namespace gl::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tuple>
 #include <vector>
 
 #include "cli/options.h"
@@ -13,6 +14,7 @@ struct JobOptions {
   OptionalText ids;
   OptionalText memory;
   OptionalText time;
+  OptionalText warn;
   OptionalText name;
   OptionalText leftovers;
   Strings variables;
@@ -20,12 +22,21 @@ struct JobOptions {
   /// These, followed by `own`.
   std::vector<Option> before(const std::vector<Option>& own);
 
-  [[nodiscard]] Result<Request> request() const;
-  [[nodiscard]] Result<std::optional<Duration>> time_limit() const;
-  [[nodiscard]] Result<Leftovers> leftovers_rule() const;
-};
+  /// Reads them into a RunRequest or a SubmitRequest.
+  template <typename Message>
+  Result<> fill(Message& message) const {
+    auto values = read();
+    if (!values) return pass_on(values);
+    std::tie(message.request, message.time_limit, message.leftovers, message.warning) =
+        std::move(*values);
+    message.name = name.value_or("");
+    return {};
+  }
 
-/// The value of a flag that takes a duration, if it was given.
-Result<std::optional<Duration>> duration_flag(std::string_view flag, const OptionalText& text);
+ private:
+  [[nodiscard]] Result<std::tuple<Request, std::optional<Duration>, Leftovers, Warning>> read()
+      const;
+  [[nodiscard]] Result<Request> request() const;
+};
 
 }  // namespace gl::cli

@@ -18,10 +18,21 @@ struct Command {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"run", "Lease GPUs to a command", run_command},
+    {"submit", "Queue a background job, or a sweep of them", submit_command},
+    {"shell", "Queue an interactive shell with GPUs, and attach to it", shell_command},
     {"status", "Show the GPUs, and the jobs that hold or wait for them", status_command},
     {"show", "Show one job", show_command},
+    {"logs", "Print a background job's output", logs_command},
+    {"attach", "Return to an interactive job's terminal", attach_command},
+    {"wait", "Wait for jobs to end, and exit as they did", wait_command},
+    {"history", "List jobs that have ended", history_command},
     {"kill", "Stop jobs", kill_command},
+    {"extend", "Give jobs more time", extend_command},
+    {"hold", "Keep queued jobs from starting", hold_command},
+    {"release", "Let held jobs start", release_command},
+    {"rerun", "Submit ended jobs again", rerun_command},
     {"ids", "Inside a job, print its GPUs under every name", ids_command},
+    {"admin", "For admins: try the notifications", admin_command},
     {"daemon", "Run the daemon in the foreground", daemon_command},
 });
 
@@ -32,14 +43,16 @@ int print_help() {
   for (const Command& command : kCommands) {
     text += formatted("  {:<8} {}\n", command.name, command.summary);
   }
-  return print(text + formatted("\nExamples:\n"
-                                "  {0} run --count 2 --wait -- python train.py --batch-size 8\n"
-                                "  {0} run --ids 0,1 -- python train.py\n"
-                                "  {0} run --simulate 4 -- {0} ids\n"
-                                "  {0} status\n\n"
-                                "'{0} COMMAND --help' says more, and '{0} --version' names the "
-                                "release.\n",
-                                program_name()));
+  return print(
+      text + formatted("\nExamples:\n"
+                       "  {0} run --count 2 --wait -- python train.py --batch-size 8\n"
+                       "  {0} run --ids 0,1 -- python train.py\n"
+                       "  {0} submit --command \"cd proj && python train.py\" --gpus 2 --time 12\n"
+                       "  {0} run --simulate 4 -- {0} ids\n"
+                       "  {0} status\n\n"
+                       "'{0} COMMAND --help' says more, and '{0} --version' names the "
+                       "release.\n",
+                       program_name()));
 }
 
 /// Where the command's name stands: after any options that every command takes.

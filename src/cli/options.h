@@ -22,7 +22,7 @@ struct Option {
 };
 
 /// What a command accepts, and its --help.
-struct Usage {
+struct Syntax {
   const char* command;
   const char* synopsis;
   const char* about;
@@ -36,10 +36,18 @@ struct Usage {
 
 /// Fills the targets. Returns an exit status if the command has nothing more to do, having printed
 /// its help or what is wrong.
-std::optional<int> parse_arguments(const Usage& usage, const Strings& arguments);
+std::optional<int> parse_arguments(const Syntax& syntax, const Strings& arguments);
 
 Option json_option(bool& target);
 
-Result<JobId> parse_job_id(std::string_view text);
+/// Job ids, from arguments that may each list several. There must be at least `least`.
+Result<std::vector<JobId>> parse_job_ids(const Strings& texts, size_t least = 1);
+Result<JobId> parse_one_job_id(const Strings& texts);
+
+/// The value of a flag that takes a whole number of at least `least`, or `absent`.
+Result<int> number_flag(std::string_view flag, const OptionalText& text, int least, int absent);
+
+/// The value of a flag that takes a duration, if it was given.
+Result<std::optional<Duration>> duration_flag(std::string_view flag, const OptionalText& text);
 
 }  // namespace gl::cli

@@ -77,7 +77,7 @@ Result<> spawn_and_await(const Endpoint& endpoint) {
 
 Result<os::Fd> start_personal_daemon(const Endpoint& endpoint) {
   const std::string folder = os::folder_of(endpoint.socket);
-  if (auto made = os::make_private_folder(folder); !made) {
+  if (auto made = os::make_own_folder(folder, 0700); !made) {
     return fail(
         Code::kNoDaemon,
         "no daemon is installed, and a personal one cannot start ({}); point XDG_STATE_HOME "

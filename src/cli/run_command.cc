@@ -29,20 +29,12 @@ bool inside_another_schedulers_job() {
 }
 
 Result<protocol::RunRequest> make_request(const RunOptions& options) {
-  const auto request = options.job.request();
-  if (!request) return pass_on(request);
-  const auto time_limit = options.job.time_limit();
-  if (!time_limit) return pass_on(time_limit);
-  const auto leftovers = options.job.leftovers_rule();
-  if (!leftovers) return pass_on(leftovers);
-  return protocol::RunRequest{
-      .request = *request,
-      .name = options.job.name.value_or(""),
+  protocol::RunRequest request{
       .command = shell_words(options.command).substr(0, protocol::kLongestCommandText),
-      .time_limit = *time_limit,
-      .leftovers = *leftovers,
       .wait = options.wait || options.wait_timeout,
       .in_place = inside_another_schedulers_job()};
+  if (auto read = options.job.fill(request); !read) return pass_on(read);
+  return request;
 }
 
 Result<RunPlan> make_plan(const RunOptions& options) {
@@ -62,10 +54,6 @@ Result<RunPlan> make_plan(const RunOptions& options) {
   const auto endpoint = find_endpoint(options.endpoint);
   if (!endpoint) return pass_on(endpoint);
 
-  for (const std::string& variable : command.variables) {
-    if (!variable.starts_with("CUDA_VISIBLE_DEVICES=")) continue;
-    say("warning: --env CUDA_VISIBLE_DEVICES is ignored, as the lease sets it; choose with --ids");
-  }
   // So that gpu-lease commands inside the job find the same daemon.
   if (!endpoint->flags.empty()) {
     command.variables.insert(command.variables.begin(),
@@ -105,7 +93,7 @@ Result<int> run(const RunOptions& options) {
 
 int run_command(const Strings& arguments) {
   RunOptions options;
-  const Usage usage{
+  const Syntax syntax{
       .command = "run",
       .synopsis = "[OPTIONS] -- COMMAND [ARGUMENT...]",
       .about =
@@ -131,7 +119,7 @@ int run_command(const Strings& arguments) {
       })),
       .operands = &options.command,
       .takes_command = true};
-  if (const auto status = parse_arguments(usage, arguments)) return *status;
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
   const auto status = run(options);
   return status ? *status : report(status.error());
 }

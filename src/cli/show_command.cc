@@ -1,21 +1,29 @@
-#include <array>
-#include <ctime>
-
 #include "cli/commands.h"
 #include "cli/daemon_link.h"
+#include "cli/job_output.h"
 #include "cli/output.h"
 #include "cli/table.h"
+#include "cli/times.h"
 #include "os/clock.h"
+#include "os/files.h"
 
 namespace gl::cli {
 namespace {
 
-std::string local_time(Duration since_epoch) {
-  const std::time_t seconds = std::chrono::floor<std::chrono::seconds>(since_epoch).count();
-  std::tm parts{};
-  std::array<char, 64> text{};
-  ::localtime_r(&seconds, &parts);
-  return {text.data(), std::strftime(text.data(), text.size(), "%F %T %Z", &parts)};
+/// The client reads it, so that the kernel decides who may.
+Strings stderr_tail(const protocol::JobView& job) {
+  constexpr off_t kBytes = 4096;
+  constexpr ptrdiff_t kLines = 12;
+  const bool failed = job.state == JobState::kFailed || job.state == JobState::kTimedOut ||
+                      job.state == JobState::kLost;
+  if (!failed || !job.stderr_path || (job.uid != ::geteuid() && ::geteuid() != 0)) return {};
+  const auto opened = open_job_output(job, *job.stderr_path);
+  if (!opened) return {};
+  const os::Fd& file = *opened;
+  if (::lseek(file.get(), -kBytes, SEEK_END) < 0) ::lseek(file.get(), 0, SEEK_SET);
+  Strings lines = split(os::read_all(file.get()).value_or(""), "\r\n");
+  if (std::ssize(lines) > kLines) lines.erase(lines.begin(), lines.end() - kLines);
+  return lines;
 }
 
 std::string job_text(const protocol::JobView& job) {
@@ -23,16 +31,23 @@ std::string job_text(const protocol::JobView& job) {
   const auto row = [&table](const char* label, const std::string& value) {
     if (!value.empty()) table.add_row({label, value});
   };
-  row("Job", std::to_string(job.id));
+  row(job.tasks ? "Sweep" : "Job", std::to_string(job.id));
+  if (job.tasks) row("Tasks", formatted("jobs {} to {}", job.id + 1, job.id + *job.tasks));
+  if (job.task.index)
+    row("Task", formatted("{}{} {}", *job.task.index,
+                          job.sweep ? formatted(" of sweep {}", *job.sweep) : "",
+                          join(job.task.params, " ")));
   row("Name", job.name);
   row("User", job.user);
   row("Command", job.command);
+  row("Directory", job.directory.value_or(""));
   std::string state(name_of(job.state));
   if (job.place) state += formatted(", #{} in line", *job.place);
   if (job.phase && job.phase != Phase::kCommand) state += formatted(" ({})", name_of(*job.phase));
   row("State", state);
   row("Reason", job.reason);
   if (job.exit_code) row("Exit code", std::to_string(*job.exit_code));
+  if (job.attempt > 1) row("Attempt", std::to_string(job.attempt));
   if (job.parent) row("Inside job", std::to_string(*job.parent));
 
   row("GPUs", formatted("{}{}{}", job.cards.empty() ? "wants " : "", job.count,
@@ -40,7 +55,9 @@ std::string job_text(const protocol::JobView& job) {
   for (const GpuNames& gpu : job.cards) {
     row("", formatted("GPU {}  {}  {}  {}", gpu.index, gpu.uuid, gpu.pci, gpu.path));
   }
-  if (job.started_at) row("Fence", job.fenced ? "on" : "none");
+  if (job.peak_memory_mib) row("Peak GPU memory", format_size(*job.peak_memory_mib * kMiB));
+  if (job.mean_utilization) row("Mean utilisation", formatted("{}%", *job.mean_utilization));
+  if (!job.cards.empty()) row("Fence", job.fenced ? "on" : "none");
   if (job.port) row("Port", std::to_string(*job.port));
 
   row("Submitted", local_time(job.submitted_at));
@@ -50,6 +67,10 @@ std::string job_text(const protocol::JobView& job) {
     row("Run time", format_duration(job.ended_at.value_or(os::wall_time()) - *job.started_at));
   }
   if (job.time_limit) row("Time limit", format_duration(*job.time_limit));
+  row("Output", job.stdout_path.value_or(""));
+  if (job.stderr_path != job.stdout_path) row("Errors", job.stderr_path.value_or(""));
+  if (!job.stderr_tail.empty()) table.add_row({"End of stderr:"});
+  for (const std::string& line : job.stderr_tail) table.add_note(line);
   return table.render();
 }
 
@@ -59,22 +80,18 @@ int show_command(const Strings& arguments) {
   EndpointOptions endpoint;
   bool json = false;
   Strings ids;
-  const Usage usage{.command = "show",
-                    .synopsis = "[OPTIONS] ID",
-                    .about = "Show one job, whether it waits, runs or has ended.",
-                    .examples = "show 12\nshow 12 --json",
-                    .options = endpoint.after({json_option(json)}),
-                    .operands = &ids};
-  if (const auto status = parse_arguments(usage, arguments)) return *status;
-  if (ids.size() != 1) {
-    return report(
-        {Code::kUsage, formatted("show takes one job id, as in '{} show 12'", program_name())},
-        json);
-  }
-  const auto id = parse_job_id(ids.front());
+  const Syntax syntax{.command = "show",
+                      .synopsis = "[OPTIONS] ID",
+                      .about = "Show one job, whether it waits, runs or has ended.",
+                      .examples = "show 12\nshow 12 --json",
+                      .options = endpoint.after({json_option(json)}),
+                      .operands = &ids};
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
+  const auto id = parse_one_job_id(ids);
   if (!id) return report(id.error(), json);
-  const auto job = ask_daemon<protocol::JobView>(endpoint, protocol::ShowRequest{*id});
+  auto job = ask_daemon<protocol::JobView>(endpoint, protocol::ShowRequest{*id});
   if (!job) return report(job.error(), json);
+  job->stderr_tail = stderr_tail(*job);
   return print(json ? protocol::to_json(*job) : job_text(*job));
 }
 

@@ -4,8 +4,6 @@
 #include "cli/daemon_link.h"
 #include "cli/output.h"
 #include "cli/status_text.h"
-#include "os/clock.h"
-#include "os/terminal.h"
 
 namespace gl::cli {
 namespace {
@@ -21,6 +19,13 @@ int print_leases(const EndpointOptions& endpoint, bool json) {
   return print(text);
 }
 
+int print_json(const EndpointOptions& endpoint) {
+  auto link = DaemonLink::connect(endpoint);
+  auto text = link ? link->ask_line(protocol::OverviewRequest{}) : pass_on(link);
+  if (text) text = protocol::reply_to_json(std::move(*text));
+  return text ? print(*text) : report(text.error(), true);
+}
+
 }  // namespace
 
 int status_command(const Strings& arguments) {
@@ -28,7 +33,7 @@ int status_command(const Strings& arguments) {
   bool detailed = false;
   bool leases = false;
   bool json = false;
-  const Usage usage{
+  const Syntax syntax{
       .command = "status",
       .synopsis = "[OPTIONS]",
       .about = "Show the GPUs, and the jobs that hold or wait for them.",
@@ -39,14 +44,14 @@ int status_command(const Strings& arguments) {
           {"--leases", "", "Two columns: each leased GPU's index, and its lease", &leases},
           json_option(json),
       })};
-  if (const auto status = parse_arguments(usage, arguments)) return *status;
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
   if (leases) return print_leases(endpoint, json);
 
-  const auto overview = ask_daemon<protocol::Overview>(endpoint, protocol::OverviewRequest{});
-  if (!overview) return report(overview.error(), json);
-  if (json) return print(protocol::to_json(*overview));
-  return print(
-      status_text(*overview, {os::terminal_width(STDOUT_FILENO), detailed, os::wall_time()}));
+  if (json) return print_json(endpoint);
+  const auto overview =
+      ask_daemon<protocol::Overview>(endpoint, protocol::OverviewRequest{.table = !detailed});
+  if (!overview) return report(overview.error());
+  return print(status_text(*overview, StatusLayout::detect(detailed)));
 }
 
 }  // namespace gl::cli

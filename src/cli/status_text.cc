@@ -1,13 +1,27 @@
 #include "cli/status_text.h"
 
+#include <algorithm>
+
 #include "cli/output.h"
 #include "cli/table.h"
+#include "cli/times.h"
+#include "os/clock.h"
+#include "os/process.h"
+#include "os/terminal.h"
 
 namespace gl::cli {
 namespace {
 
 using protocol::GpuView;
 using protocol::JobView;
+
+std::string_view colour_of(std::string_view state, const StatusLayout& layout) {
+  if (!layout.colour) return "";
+  if (state == "free" || state == "succeeded" || state.starts_with("running")) return "32";
+  if (state == "leased") return "36";
+  if (state == "outside" || state == "cancelled" || state.starts_with("queued")) return "33";
+  return "31";
+}
 
 std::string memory_cell(const GpuView& gpu) {
   if (!gpu.memory_mib || !gpu.memory_used_mib) return "-";
@@ -28,6 +42,7 @@ std::string gpu_table(const std::vector<GpuView>& gpus, const StatusLayout& layo
     table.add_row({formatted("GPU {}", gpu.names.index), gpu.model, memory_cell(gpu),
                    gpu.utilization ? formatted("{}%", *gpu.utilization) : "-",
                    std::string(name_of(gpu.state)), holder_cell(gpu)});
+    table.colour(4, colour_of(name_of(gpu.state), layout));
     if (!layout.detailed) continue;
     table.add_note(formatted("{}  {}  {}", gpu.names.uuid, gpu.names.pci, gpu.names.path));
     for (const protocol::ProcessView& process : gpu.processes) {
@@ -36,40 +51,77 @@ std::string gpu_table(const std::vector<GpuView>& gpus, const StatusLayout& layo
                     process.memory_mib ? ", " + format_size(*process.memory_mib * kMiB) : ""));
     }
   }
-  return table.render(layout.detailed ? std::nullopt : layout.width);
+  return table.render(layout.width);
 }
 
-std::string state_cell(const JobView& job) {
-  if (job.place) return formatted("queued #{}", *job.place);
-  if (job.phase == Phase::kCommand || job.phase == Phase::kSettling || !job.phase) {
-    return std::string(name_of(job.state));
-  }
-  return formatted("running ({})", name_of(*job.phase));
-}
+/// A terminal gets the head of a long queue, so that the cards stay on the screen.
+std::string job_table(const protocol::Overview& overview, const StatusLayout& layout) {
+  Strings computed;
+  for (const JobView& job : overview.jobs)
+    computed.push_back(protocol::status_row(job, os::wall_time()));
+  const Strings& jobs = overview.table ? *overview.table : computed;
+  const size_t rows = jobs.size();
+  if (rows == 0)
+    return formatted("No jobs. Start one with '{0} run -- COMMAND' or '{0} submit -- COMMAND'.\n",
+                     program_name());
+  const size_t queued =
+      std::partition_point(
+          jobs.begin(), jobs.end(),
+          [](const std::string& row) {
+            return protocol::cells_of(row)[protocol::kStateCell].starts_with("queued");
+          }) -
+      jobs.begin();
+  const size_t other_lines = overview.gpus.size() + (rows - queued) + 7;
+  const size_t room =
+      layout.width ? std::max(layout.height, other_lines + 5) - other_lines : queued;
 
-std::string time_cell(const JobView& job, Duration now) {
-  const auto elapsed = now - job.started_at.value_or(job.submitted_at);
-  std::string text = format_duration(std::chrono::floor<std::chrono::seconds>(elapsed));
-  if (job.time_limit && job.started_at) text += "/" + format_duration(*job.time_limit);
-  return text;
-}
-
-std::string job_table(const std::vector<JobView>& jobs, const StatusLayout& layout) {
   Table table;
   table.add_row({"JOB", "USER", "STATE", "GPUS", "TIME", "COMMAND"});
-  for (const JobView& job : jobs) {
-    table.add_row({std::to_string(job.id), job.user, state_cell(job),
-                   job.gpus.empty() ? formatted("wants {}", job.count) : comma_list(job.gpus),
-                   time_cell(job, layout.now),
-                   job.name.empty() ? job.command : formatted("[{}] {}", job.name, job.command)});
-    if (!layout.detailed) continue;
+  for (size_t i = 0; i < rows; ++i) {
+    if (i >= room && i < queued) continue;
+    const auto cells = protocol::cells_of(jobs[i]);
+    table.add_row(cells);
+    table.colour(protocol::kStateCell, colour_of(cells[protocol::kStateCell], layout));
+    if (i + 1 == room && room < queued)
+      table.add_note(formatted("and {} more queued; '{} status | less' lists all", queued - room,
+                               program_name()));
+    if (i >= overview.jobs.size()) continue;
+    const JobView& job = overview.jobs[i];
     if (job.parent) table.add_note(formatted("inside job {}", *job.parent));
     if (!job.reason.empty()) table.add_note("reason: " + job.reason);
   }
-  return table.render(layout.detailed ? std::nullopt : layout.width);
+  return table.render(layout.width);
 }
 
 }  // namespace
+
+StatusLayout StatusLayout::detect(bool detailed) {
+  const auto width = os::terminal_width(STDOUT_FILENO);
+  return {.width = detailed ? std::nullopt : width,
+          .height = os::terminal_height(STDOUT_FILENO),
+          .colour = width && !os::environment_value("NO_COLOR") &&
+                    os::environment_value("TERM") != "dumb",
+          .detailed = detailed};
+}
+
+std::string history_text(const std::vector<JobView>& jobs, const StatusLayout& layout) {
+  if (jobs.empty()) return "No job that has ended matches.\n";
+  Table table;
+  table.add_row({"JOB", "USER", "STATE", "EXIT", "GPUS", "ENDED", "TIME", "COMMAND"});
+  for (const JobView& job : jobs) {
+    const std::string row = protocol::status_row(job, {});
+    const auto cells = protocol::cells_of(row);
+    table.add_row({std::to_string(job.id), job.user, cells[protocol::kStateCell],
+                   job.exit_code ? std::to_string(*job.exit_code) : "-",
+                   job.gpus.empty() ? "-" : cells[protocol::kGpusCell],
+                   local_time(job.ended_at.value_or(Duration()), "%b %d %R"),
+                   job.started_at ? cells[protocol::kTimeCell] : "-",
+                   cells[protocol::kCommandCell]});
+    table.colour(2, colour_of(cells[protocol::kStateCell], layout));
+  }
+  return (jobs.front().simulated ? "These jobs had simulated GPUs.\n" : "") +
+         table.render(layout.width);
+}
 
 std::string stale_notice(const protocol::Freshness& freshness) {
   return "GPU readings are stale, so no GPU is granted: " +
@@ -80,14 +132,14 @@ std::string status_text(const protocol::Overview& overview, const StatusLayout& 
   std::string text;
   if (overview.simulated) text += "These GPUs are simulated.\n";
   if (overview.freshness.stale) text += stale_notice(overview.freshness) + "\n";
+  if (overview.trouble) text += formatted("Starts are paused: {}\n", printable(*overview.trouble));
   if (layout.detailed) {
     text += overview.fence
                 ? "The fence is on: a job can open its own GPUs alone.\n"
                 : "There is no fence: jobs are trusted to keep to CUDA_VISIBLE_DEVICES.\n";
   }
   if (!overview.gpus.empty()) text += gpu_table(overview.gpus, layout) + "\n";
-  if (!overview.jobs.empty()) return text + job_table(overview.jobs, layout);
-  return text + formatted("No jobs. Start one with '{} run -- COMMAND'.\n", program_name());
+  return text + job_table(overview, layout);
 }
 
 }  // namespace gl::cli

@@ -8,14 +8,20 @@
 namespace gl::cli {
 
 struct StatusLayout {
+  /// For standard output.
+  static StatusLayout detect(bool detailed = false);
+
   std::optional<size_t> width;  ///< Of the terminal; nothing in a pipe.
+  size_t height = 0;
+  bool colour = false;
   bool detailed = false;
-  Duration now{};
 };
 
 /// Scripts pick jobs out of this with grep and awk, so a job's row starts with its id and has its
 /// user's whole name, queued jobs come first, and no other row starts with a number.
 std::string status_text(const protocol::Overview& overview, const StatusLayout& layout);
+
+std::string history_text(const std::vector<protocol::JobView>& jobs, const StatusLayout& layout);
 
 std::string stale_notice(const protocol::Freshness& freshness);
 

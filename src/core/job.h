@@ -24,10 +24,12 @@ struct ProcessId {
 enum class JobKind {
   kForeground,  ///< `gpu-lease run`: lasts as long as its processes.
   kConnection,  ///< The `lease` request: lasts as long as its connection.
+  kBackground,  ///< `submit`: the daemon starts its supervisor.
+  kSweep,       ///< Stands for its tasks, which are background jobs. It holds no GPU itself.
 };
 
 constexpr auto names_of(JobKind /*unused*/) {
-  return std::to_array<std::string_view>({"foreground", "connection"});
+  return std::to_array<std::string_view>({"foreground", "connection", "background", "sweep"});
 }
 
 enum class JobState { kQueued, kRunning, kSucceeded, kFailed, kCancelled, kTimedOut, kLost };
@@ -58,18 +60,54 @@ constexpr auto names_of(Leftovers /*unused*/) {
   return std::to_array<std::string_view>({"auto", "keep", "stop"});
 }
 
-/// All that is stored of a job.
-struct Job {
-  JobId id = 0;
-  JobId parent = 0;  ///< The job whose GPUs this one takes from, or 0.
-  JobKind kind = JobKind::kForeground;
-  UserId uid = 0;
-  std::string name;
-  std::string command;
-  Request request;
-  std::optional<Duration> time_limit;
-  Leftovers leftovers = Leftovers::kKeepOnSuccess;
+/// A signal ahead of the time limit. With signal 0 there is none.
+struct Warning {
+  int signal = 0;
+  Duration before{};
+};
 
+/// What a background job runs. Its texts may hold placeholders.
+struct Script {
+  Strings arguments;
+  bool shell = false;  ///< The one argument is a line for bash.
+  Strings variables;   ///< NAME=VALUE
+  std::string directory;
+  std::string output;  ///< A file that takes the place of the logs.
+  bool interactive = false;
+};
+
+/// What must come about before a background job joins the line.
+struct Conditions {
+  std::vector<JobId> after;      ///< These succeed.
+  std::vector<JobId> after_any;  ///< These end.
+  std::optional<Duration> begin_at;
+  bool held = false;
+};
+
+/// The tasks of a sweep, as they were asked for.
+struct SweepPlan {
+  std::string array;
+  Strings params;  ///< NAME=VALUE,VALUE...
+  int max_parallel = 0;
+
+  [[nodiscard]] bool empty() const { return array.empty() && params.empty(); }
+};
+
+/// One point of a sweep.
+struct Task {
+  std::optional<int> index;
+  Strings params;  ///< NAME=VALUE
+};
+
+/// What a job's cards did while it ran, from a reading each second.
+struct Usage {
+  std::optional<Bytes> peak_memory;  ///< On any one card.
+  int64_t utilization_sum = 0;
+  int64_t samples = 0;
+};
+
+/// What starts afresh when a job is tried again.
+struct Attempt {
   JobState state = JobState::kQueued;
   Phase phase = Phase::kCommand;
   std::optional<JobState> outcome;  ///< The state it will end in, once that is known.
@@ -79,9 +117,14 @@ struct Job {
   std::vector<GpuNames> gpus;
   int port = 0;
   bool fenced = false;
+  std::string output_path;  ///< `script.output`, filled in and absolute.
+  Usage usage;
+  bool put_back = false;  ///< It never ran, and returns to the queue.
+  bool killed = false;    ///< So it is not tried again, whatever it was already ending of.
+  bool warned = false;
+  bool limit_notified = false;
 
   // Since the Unix epoch, for people.
-  Duration submitted_at{};
   std::optional<Duration> started_at;
   std::optional<Duration> ended_at;
 
@@ -92,6 +135,44 @@ struct Job {
   ProcessId process;
   std::string cgroup;  ///< Its folder; empty if it has none.
   uint64_t mark = 0;
+};
+
+/// All that is stored of a job.
+struct Job : Attempt {
+  JobId id = 0;
+  JobId parent = 0;  ///< The job whose GPUs this one takes from, or 0.
+  JobKind kind = JobKind::kForeground;
+  UserId uid = 0;
+  std::string name;
+  std::string command;
+  Request request;
+  std::optional<Duration> time_limit;
+  Leftovers leftovers = Leftovers::kKeepOnSuccess;
+  Warning warning;
+  Duration submitted_at{};
+
+  // Of a background job or a sweep.
+  Script script;
+  Conditions conditions;
+  int64_t context = 0;  ///< The stored identity and environment that it runs with.
+  std::string key;
+  std::string email;
+  int retries = 0;
+  int attempt = 1;
+  JobId sweep = 0;  ///< Of a task.
+  Task task;
+
+  // Of a sweep. Its tasks have the ids that follow its own.
+  SweepPlan plan;
+  int tasks = 0;
+  int tasks_ended = 0;
+  int tasks_succeeded = 0;
+  JobId first_failure = 0;
+
+  /// Whether a client waits for its GPUs, as opposed to the daemon starting it.
+  [[nodiscard]] bool attended() const {
+    return kind == JobKind::kForeground || kind == JobKind::kConnection;
+  }
 
   [[nodiscard]] bool ended() const {
     return state != JobState::kQueued && state != JobState::kRunning;

@@ -17,6 +17,8 @@ struct Request {
   Strings within;  ///< If not empty, only these UUIDs will do.
   Bytes memory = 0;
 
+  bool operator==(const Request&) const = default;
+
   /// Whether this card would do, if it were free. A card of unknown size is taken to fit.
   [[nodiscard]] bool accepts(const Gpu& gpu) const;
 };

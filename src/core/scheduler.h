@@ -36,8 +36,24 @@ struct Decision {
   bool keeps_cards = false;   ///< Free cards are being kept for this waiter.
 };
 
-/// One decision for each waiter, first come, first served. A waiter that cannot start keeps the
-/// free cards it could use, so later ones pass it only on cards that are no use to it.
-std::vector<Decision> schedule(std::span<const Card> pool, std::span<const Waiter> queue);
+/// One look at a queue, first come, first served. A waiter that cannot start keeps the free cards
+/// it could use, so later ones pass it only on cards that are no use to it.
+class SchedulingPass {
+ public:
+  explicit SchedulingPass(std::span<const Card> pool)
+      : pool_(pool.begin(), pool.end()), kept_for_(pool.size(), 0) {}
+
+  /// For each waiter in turn.
+  Decision decide(const Waiter& waiter);
+
+  /// Once this is false, nobody further back can start.
+  [[nodiscard]] bool has_open_cards() const;
+
+ private:
+  std::vector<size_t> take(const Request& request, std::vector<size_t> open);
+
+  std::vector<Card> pool_;
+  std::vector<JobId> kept_for_;
+};
 
 }  // namespace gl

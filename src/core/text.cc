@@ -109,7 +109,12 @@ std::string join(const Strings& pieces, std::string_view separator) {
   return out;
 }
 
+bool is_plain_ascii(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; });
+}
+
 std::string printable(std::string_view text) {
+  if (is_plain_ascii(text)) return std::string(text);
   std::string out;
   out.reserve(text.size());
   while (!text.empty()) {
@@ -129,11 +134,25 @@ std::string printable(std::string_view text) {
   return out;
 }
 
+std::string as_utf8(std::string_view text) {
+  if (std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x80; }))
+    return std::string(text);
+  std::string out;
+  out.reserve(text.size());
+  while (!text.empty()) {
+    const CodePoint point = first_code_point(text);
+    out += point.valid ? text.substr(0, point.bytes) : "\xef\xbf\xbd";
+    text.remove_prefix(point.bytes);
+  }
+  return out;
+}
+
 std::string quoted_value(std::string_view text) {
   return formatted("'{}'", shorten(printable(text.substr(0, 1024)), 120));
 }
 
 size_t display_width(std::string_view text) {
+  if (is_plain_ascii(text)) return text.size();
   size_t width = 0;
   while (!text.empty()) {
     const CodePoint point = first_code_point(text);

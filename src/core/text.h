@@ -43,9 +43,14 @@ std::optional<Integer> to_integer(std::string_view text, int base = 10) {
   return value;
 }
 
+bool is_plain_ascii(std::string_view text);
+
 /// Text that a terminal shows and does not obey: control characters, direction overrides and
 /// broken UTF-8 become escapes such as `\n` and `\x1b`.
 std::string printable(std::string_view text);
+
+/// The text with each byte that is not part of a UTF-8 character replaced by U+FFFD.
+std::string as_utf8(std::string_view text);
 
 /// A user's value for a message: printable, bounded, in quotes.
 std::string quoted_value(std::string_view text);

@@ -137,7 +137,9 @@ std::string format_duration(Duration duration) {
   const int64_t ms = std::max<int64_t>(duration.count(), 0);
   if (ms > 0 && ms < 1000) return formatted("{}ms", ms);
   const int64_t seconds = ms / 1000;
-  const std::array<int64_t, 4> parts{seconds / 86400, seconds / 3600 % 24, seconds / 60 % 60,
+  // People think of limits as 24h and 48h, so days begin after those.
+  const int64_t days = seconds < 72 * 3600 ? 0 : seconds / 86400;
+  const std::array<int64_t, 4> parts{days, seconds / 3600 - days * 24, seconds / 60 % 60,
                                      seconds % 60};
   constexpr std::string_view kLetters = "dhms";
   for (size_t i = 0; i + 1 < parts.size(); ++i) {

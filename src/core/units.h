@@ -25,7 +25,7 @@ Result<Duration> parse_duration(std::string_view text);
 /// "81,559 MiB".
 std::string format_size(Bytes size);
 
-/// The two largest units: "45s", "1h30m", "2d3h".
+/// The two largest units: "45s", "1h30m", "48h", "7d3h".
 std::string format_duration(Duration duration);
 
 }  // namespace gl

@@ -10,8 +10,8 @@
 namespace gl::daemon {
 namespace {
 
-using Target =
-    std::variant<bool*, int*, Bytes*, Duration*, std::optional<Duration>*, std::string*, Strings*>;
+using Target = std::variant<bool*, int*, Bytes*, Duration*, std::optional<Duration>*, std::string*,
+                            Strings*, std::map<std::string, std::string>*>;
 
 struct Setting {
   std::string_view key;
@@ -19,8 +19,30 @@ struct Setting {
 };
 
 std::vector<Setting> settings_of(Config& config) {
-  return {{"run.default_time", &config.run_default_time},
-          {"run.max_time", &config.run_max_time},
+  return {{"run.default_time", &config.run_time.usual},
+          {"run.max_time", &config.run_time.most},
+          {"submit.default_time", &config.submit_time.usual},
+          {"submit.max_time", &config.submit_time.most},
+          {"submit.allow_confined", &config.allow_confined},
+          {"logs.max_size", &config.log_cap},
+          {"logs.keep", &config.keep_logs},
+          {"logs.link", &config.logs_link},
+          {"history.keep", &config.keep_history},
+          {"email.server", &config.mail.url},
+          {"email.starttls", &config.mail.starttls},
+          {"email.username", &config.mail.username},
+          {"email.password", &config.mail.password},
+          {"email.ca_file", &config.mail.ca_file},
+          {"email.sendmail", &config.mail.sendmail},
+          {"email.from", &config.mail.from},
+          {"email.addresses", &config.addresses},
+          {"slack.url", &config.slack_url},
+          {"webhook.url", &config.webhook_url},
+          {"notify.events", &config.occasions},
+          {"notify.near_limit", &config.near_limit},
+          {"notify.retry", &config.first_retry},
+          {"limits.jobs_per_user", &config.jobs_per_user},
+
           {"jobs.grace", &config.grace},
           {"jobs.helpers", &config.helpers},
           {"gpus.display_servers", &config.display_servers},
@@ -63,6 +85,17 @@ Result<> read_value(const toml::node& node, Strings& list) {
   return {};
 }
 
+Result<> read_value(const toml::node& node, std::map<std::string, std::string>& addresses) {
+  const toml::table* table = node.as_table();
+  if (table == nullptr) return must_be(R"(a table, like { alice = "alice@example.com" })");
+  for (const auto& [user, value] : *table) {
+    const std::string& address = addresses[std::string(user.str())] = value.value_or(std::string());
+    if (!is_email_address(address))
+      return must_be(formatted("one address for {}, in quotes", quoted_value(user.str())));
+  }
+  return {};
+}
+
 /// A bare number means hours on the command line, which nobody intends for a grace period, so
 /// here a unit is required.
 template <typename Value>
@@ -91,6 +124,43 @@ Result<> read_value(const toml::node& node, std::optional<Duration>& limit) {
   limit.reset();
   if (node.value_or(std::string()) == "none") return {};
   return read_value(node, limit.emplace());
+}
+
+bool is_url(const std::string& url, std::string_view scheme) {
+  return url.empty() || url.starts_with(formatted("{}://", scheme)) ||
+         url.starts_with(formatted("{}s://", scheme));
+}
+
+/// The first key whose value is of the right type and still wrong, and what it must be.
+std::optional<std::pair<std::string, std::string>> find_bad_value(const Config& config,
+                                                                  const toml::table& document) {
+  for (const auto& [section, time] :
+       {std::pair{"run", config.run_time}, {"submit", config.submit_time}}) {
+    if (time.most && time.usual > time.most && document[section]["default_time"]) {
+      return std::pair(formatted("{}.default_time", section),
+                       formatted("at most {}.max_time", section));
+    }
+  }
+  const auto is_occasion = [](const std::string& name) {
+    return from_name<Occasion>(name) && name != "test";
+  };
+  for (const auto& [fine, key, what] :
+       std::initializer_list<std::tuple<bool, const char*, const char*>>{
+           {config.log_cap >= 4096, "logs.max_size", "at least 4KiB"},
+           {config.logs_link.empty() ||
+                (config.logs_link.starts_with('/') && split(config.logs_link, "/").size() > 1),
+            "logs.link", "an absolute path inside a folder of its own"},
+           {is_url(config.mail.url, "smtp"), "email.server",
+            R"(like "smtp://mail.example.com:587")"},
+           {config.mail.from.empty() || is_email_address(config.mail.from), "email.from",
+            "one plain address"},
+           {is_url(config.slack_url, "http"), "slack.url", "an https:// or http:// URL"},
+           {is_url(config.webhook_url, "http"), "webhook.url", "an https:// or http:// URL"},
+           {std::all_of(config.occasions.begin(), config.occasions.end(), is_occasion),
+            "notify.events", R"(a choice of "ended", "failed" and "near_limit")"}}) {
+    if (!fine) return std::pair(key, what);
+  }
+  return std::nullopt;
 }
 
 class Reader {
@@ -164,9 +234,9 @@ Result<Config> parse_config(std::string_view text, const std::string& file) {
     return reader.at(error.source(), error.description());
   }
   if (auto read = reader.read_document(document); !read) return pass_on(read);
-  if (config.run_max_time && config.run_default_time > config.run_max_time) {
-    return reader.at(document["run"]["default_time"].node()->source(),
-                     "run.default_time is above run.max_time; lower it");
+  if (const auto bad = find_bad_value(config, document)) {
+    return reader.at(document.at_path(bad->first).node()->source(),
+                     formatted("bad value for {}: it must be {}", bad->first, bad->second));
   }
   return config;
 }

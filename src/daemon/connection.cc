@@ -10,14 +10,20 @@ namespace {
 /// How long a client may leave an answer untaken.
 constexpr Duration kStallLimit = std::chrono::seconds(60);
 
+/// Past the budget, a user's connections may each hold only a small message.
+constexpr size_t kBudgetPerUser = size_t{128} << 20U;
+constexpr size_t kSmallMessage = size_t{64} * 1024;
+
 }  // namespace
 
-Connection::Connection(Loop& loop, os::Fd socket, os::Credentials peer, LineHandler on_line)
+Connection::Connection(Loop& loop, os::Fd socket, os::Credentials peer, LineHandler on_line,
+                       size_t& buffered)
     : loop_(loop),
       watch_(loop, std::move(socket)),
       stall_(loop),
       peer_(peer),
-      on_line_(std::move(on_line)) {}
+      on_line_(std::move(on_line)),
+      buffered_(buffered) {}
 
 void Connection::reply(const std::string& line) {
   send(line);
@@ -42,19 +48,28 @@ void Connection::send(const std::string& line) {
 }
 
 void Connection::flush() {
-  const ssize_t sent = os::send_some(watch_.fd(), output_);
+  const ssize_t sent = os::send_some(watch_.fd(), std::string_view(output_).substr(sent_));
+  if (sent > 0) sent_ += sent;
   // If the client has gone, what it sent before may still matter, so only the output is dropped.
-  if (sent < 0 && errno != EAGAIN) output_.clear();
-  if (sent > 0) output_.erase(0, sent);
-  if (output_.empty()) {
-    output_.shrink_to_fit();
-    return stall_.cancel();
+  if (sent_ == output_.size() || (sent < 0 && errno != EAGAIN)) {
+    std::string().swap(output_);
+    sent_ = 0;
   }
+  if (!within_budget()) return close();
+  if (output_.empty()) return stall_.cancel();
   if (sent > 0 || !stall_.is_set()) stall_.after(kStallLimit, [this] { close(); });
   watch_.once(Watch::kWritable, [this] {
     flush();
     serve();
   });
+}
+
+bool Connection::within_budget() {
+  if (input_.empty()) input_.shrink_to_fit();
+  buffered_ -= counted_;
+  counted_ = input_.size() + output_.size();
+  buffered_ += counted_;
+  return counted_ <= kSmallMessage || buffered_ <= kBudgetPerUser;
 }
 
 void Connection::catch_up() {
@@ -85,7 +100,9 @@ void Connection::serve() {
                                       protocol::kLongestRequest)});
       return close();
     }
-    if (const auto line = os::take_line(input_); line && !trim(*line).empty()) {
+    const auto line = os::take_line(input_);
+    if (!within_budget()) return close();
+    if (line && !trim(*line).empty()) {
       serving_ = true;
       on_line_(*this, *line, writer_);
       serving_ = false;
@@ -113,6 +130,7 @@ void Connection::close() {
   if (!is_open()) return;
   watch_.reset();
   stall_.cancel();
+  buffered_ -= std::exchange(counted_, 0);
   loop_.post([self = shared_from_this(), callbacks = std::move(closed_callbacks_)] {
     for (const Callback& callback : callbacks) callback();
   });

@@ -17,12 +17,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// `writer` is the pid that the kernel names as the line's sender.
   using LineHandler = std::function<void(Connection&, const std::string& line, int writer)>;
 
-  Connection(Loop& loop, os::Fd socket, os::Credentials peer, LineHandler on_line);
+  /// `buffered` counts the bytes that all of this user's connections hold.
+  Connection(Loop& loop, os::Fd socket, os::Credentials peer, LineHandler on_line,
+             size_t& buffered);
 
   /// Begins to serve requests.
   void start() { serve(); }
+  void start_later() { await_next(); }
 
   [[nodiscard]] const os::Credentials& peer() const { return peer_; }
+  [[nodiscard]] const os::Fd& fd() const { return watch_.fd(); }
   [[nodiscard]] bool is_open() const { return static_cast<bool>(watch_); }
   [[nodiscard]] bool has_unsent() const { return !output_.empty(); }
 
@@ -55,6 +59,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void await_next();
   void read();
   void flush();
+  bool within_budget();
   [[nodiscard]] bool has_line() const { return input_.find('\n') != std::string::npos; }
 
   Loop& loop_;
@@ -64,6 +69,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   LineHandler on_line_;
   std::vector<Callback> closed_callbacks_;
 
+  size_t& buffered_;
+  size_t counted_ = 0;
+  size_t sent_ = 0;  ///< How much of the output has gone.
   std::string input_;
   int writer_ = 0;
   std::string output_;

@@ -22,18 +22,23 @@ bool belongs_to_another_manager(std::string_view cgroups) {
   });
 }
 
-/// Runs on the worker.
-Result<> create_and_move(const Job& job, const os::Fd& process, const os::Cgroup& top) {
-  const os::Cgroup above(os::folder_of(job.cgroup));
+/// Whether it had to be made.
+Result<bool> create_cgroup(const std::string& folder, UserId uid, const os::Cgroup& top) {
+  const os::Cgroup above(os::folder_of(folder));
   const auto is_new = above.create();
   if (!is_new) return pass_on(is_new);
   if (*is_new) {
     // So that a lease is no way around the limits of the user's slice.
-    const os::Cgroup slice(formatted("{}/user.slice/user-{}.slice", top.folder(), job.uid));
+    const os::Cgroup slice(formatted("{}/user.slice/user-{}.slice", top.folder(), uid));
     if (auto copied = above.copy_limits(slice, top); !copied) log("{}", copied.error().message);
   }
+  return os::Cgroup(folder).create();
+}
+
+/// Runs on the worker.
+Result<> create_and_move(const Job& job, const os::Fd& process, const os::Cgroup& top) {
+  if (auto made = create_cgroup(job.cgroup, job.uid, top); !made) return pass_on(made);
   const os::Cgroup cgroup(job.cgroup);
-  if (auto made = cgroup.create(); !made) return pass_on(made);
 
   // The kernel takes only a number. If the process is alive before and after, it was the one moved.
   auto moved = os::has_exited(process) ? Result<>() : cgroup.move_in(job.process.pid);
@@ -93,7 +98,9 @@ Whereabouts Containment::locate(int pid) const {
   Whereabouts found{.movable = true};
   if (folder->starts_with(base_->folder() + "/")) {
     for (const std::string& name : split(folder->substr(base_->folder().size()), "/")) {
-      const auto id = name.starts_with("job-") ? to_integer<JobId>(name.substr(4)) : std::nullopt;
+      const auto id = name.starts_with("job-")
+                          ? to_integer<JobId>(name.substr(4, name.find('.') - 4))
+                          : std::nullopt;
       if (id) found.inside.insert(found.inside.begin(), *id);
     }
   } else if (belongs_to_another_manager(*folder)) {
@@ -119,6 +126,16 @@ void Containment::place(const Job& job, os::Fd process, std::function<void(const
                top = os::Cgroup(mount_->folder), done = std::move(done)] {
     return [done, moved = create_and_move(job, *pidfd, top)] { done(moved); };
   });
+}
+
+Result<std::string> Containment::create_for(const Job& job) const {
+  // One from an earlier attempt has the fence of other cards.
+  for (int serial = 1;; ++serial) {
+    std::string folder = folder_for(job, nullptr) + (serial > 1 ? formatted(".{}", serial) : "");
+    const auto is_new = create_cgroup(folder, job.uid, os::Cgroup(mount_->folder));
+    if (!is_new) return pass_on(is_new);
+    if (*is_new) return folder;
+  }
 }
 
 Result<> Containment::fence(const Job& job, const std::vector<Gpu>& machine) {

@@ -38,6 +38,9 @@ class Containment {
   /// Makes the job's cgroup and moves its process in, off the loop.
   void place(const Job& job, os::Fd process, std::function<void(const Result<>&)> done);
 
+  /// Makes a cgroup that is new, for a job whose processes will be born in it. Returns its folder.
+  [[nodiscard]] Result<std::string> create_for(const Job& job) const;
+
   /// Denies the job every card of `machine` but its own.
   Result<> fence(const Job& job, const std::vector<Gpu>& machine);
 

@@ -15,7 +15,8 @@ constexpr Duration kTick = 1s;
 }  // namespace
 
 Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> store,
-               const std::string& state_dir, std::optional<std::string> simulate)
+               const std::string& state_dir, const std::string& socket,
+               std::optional<std::string> simulate)
     : loop(event_loop),
       config(std::move(settings)),
       ledger(loop, std::move(store)),
@@ -23,32 +24,85 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
       containment(loop, config, state_dir),
       users(loop, [this] { answer_the_settled(); }),
       pools(config, ledger, monitor, users),
-      lifecycle(loop, config, ledger, monitor, containment, [this] { dispatcher.reschedule(); }),
-      dispatcher(loop, ledger, monitor, containment, pools, lifecycle, users),
+      files(state_dir),
+      launcher(loop, files, socket),
+      lifecycle(loop, config, ledger, monitor, containment,
+                [this](const LiveJob& job, LiveJob* again) { on_end(job, again); }),
+      dispatcher(loop, {config, ledger, monitor, containment, pools, lifecycle, launcher, users},
+                 [this](LiveJob& job) { on_start(job); }),
+      backlog(loop, ledger, lifecycle, [this] { dispatcher.reschedule(); }),
+      waits([this](const Job& job) { return view_of(*this, job); }),
+      notifier(loop, config, ledger, users, [this](const Job& job) { return view_of(*this, job); }),
+      housekeeping(loop, config, ledger, files),
       tick_(loop) {}
 
 Result<> Daemon::start() {
-  if (auto loaded = ledger.load(); !loaded) return loaded;
+  auto ready = files.prepare();
+  if (ready) ready = ledger.load();
+  if (ready) ready = notifier.load();
+  if (!ready) return ready;
   const Ticket first = monitor.refresh(true);
   for (auto& [id, job] : ledger.jobs()) {
     job.reading = first;
     users.name(job.uid);
   }
   lifecycle.recover();
+  backlog.recover();
+  housekeeping.start();
   tick_.after(kTick, [this] { tick(); });
   return {};
 }
 
 void Daemon::tick() {
   // With no jobs nothing depends on a reading, and each request asks for its own.
-  if (!ledger.jobs().empty()) monitor.refresh();
+  if (!ledger.jobs().empty()) sample_ = monitor.refresh(true);
+  backlog.begin_those_due();
+  notifier.notice_near_limits();
+  ledger.purge_if_quiet();
   lifecycle.notice_unreported_ends();
   containment.retry_discards();
   tick_.after(kTick, [this] { tick(); });
 }
 
+void Daemon::on_start(LiveJob& job) {
+  if (const Job* sweep = backlog.on_start(job)) waits.on_change(*sweep);
+  waits.on_change(job);
+}
+
+void Daemon::on_end(const LiveJob& job, LiveJob* again) {
+  if (job.script.interactive) files.remove_terminal(job.id);
+  if (again != nullptr) {
+    backlog.requeue(*again);
+  } else {
+    waits.on_change(job);
+    notifier.on_end(job);
+    backlog.on_end(job);
+  }
+  dispatcher.reschedule();
+}
+
+void Daemon::record_usage() {
+  constexpr int64_t kSamplesPerSave = 60;
+  const bool sampled = sample_ && monitor.settled(*sample_);
+  if (sampled) sample_.reset();
+  if (monitor.trouble()) return;
+  for (const JobId id : ledger.running()) {
+    LiveJob& job = ledger.jobs().at(id);
+    if (job.phase == Phase::kReleasing) continue;
+    for (const GpuNames& held : job.gpus) {
+      const Gpu* gpu = monitor.find(held.uuid);
+      if (gpu == nullptr) continue;
+      job.usage.peak_memory = std::max(job.usage.peak_memory, gpu->memory_used);
+      if (!sampled || !gpu->utilization) continue;
+      job.usage.utilization_sum += *gpu->utilization;
+      if (++job.usage.samples % kSamplesPerSave == 0) ledger.save_later(job);
+    }
+  }
+}
+
 void Daemon::on_monitor_change() {
   if (on_reading) on_reading();
+  record_usage();
   lifecycle.on_reading();
   dispatcher.pass();
   if (ledger.is_flush_awaited()) (void)ledger.flush();

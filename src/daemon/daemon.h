@@ -5,7 +5,11 @@
 #include <optional>
 #include <string>
 
+#include "daemon/backlog.h"
 #include "daemon/dispatcher.h"
+#include "daemon/housekeeping.h"
+#include "daemon/notifier.h"
+#include "daemon/waits.h"
 
 namespace gl::daemon {
 
@@ -15,7 +19,8 @@ class Daemon {
   using FreshCallback = std::function<void(const protocol::Freshness&)>;
 
   Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> store,
-         const std::string& state_dir, std::optional<std::string> simulate);
+         const std::string& state_dir, const std::string& socket,
+         std::optional<std::string> simulate);
 
   /// Takes up the stored jobs and begins to watch the cards.
   Result<> start();
@@ -37,8 +42,14 @@ class Daemon {
   Containment containment;
   UserNames users;
   Pools pools;
+  JobFiles files;
+  Launcher launcher;
   Lifecycle lifecycle;
   Dispatcher dispatcher;
+  Backlog backlog;
+  Waits waits;
+  Notifier notifier;
+  Housekeeping housekeeping;
 
  private:
   struct Waiting {
@@ -49,7 +60,10 @@ class Daemon {
     Timer deadline;
   };
 
+  void on_start(LiveJob& job);
+  void on_end(const LiveJob& job, LiveJob* again);
   void on_monitor_change();
+  void record_usage();
   void answer_the_settled();
   void answer(std::list<Waiting>::iterator waiting);
   void tick();
@@ -57,6 +71,7 @@ class Daemon {
   std::list<Waiting> waiting_;
   std::vector<std::function<void(const Result<>&)>> awaiting_cards_;
   Timer tick_;
+  std::optional<Ticket> sample_;  ///< The reading that will count toward mean utilisation.
 };
 
 }  // namespace gl::daemon

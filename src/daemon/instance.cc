@@ -34,7 +34,7 @@ Result<Instance> Instance::claim(const std::string& socket, const std::string& s
 
   auto made = os::make_folders(state_dir, 0755);
   instance.state_dir_ = os::real_path(state_dir);
-  if (made) made = os::make_private_folder(instance.state_dir_ + "/private");
+  if (made) made = os::make_own_folder(instance.state_dir_ + "/private", 0700);
   auto state_lock = made ? os::lock_file(instance.state_dir_ + "/private/lock") : pass_on(made);
   if (!state_lock && state_lock.error().code == Code::kBusy) {
     return fail(Code::kBusy,

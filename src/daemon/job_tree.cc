@@ -1,5 +1,6 @@
 #include "daemon/job_tree.h"
 
+#include <algorithm>
 #include <set>
 
 #include "os/cgroup.h"
@@ -8,16 +9,24 @@
 namespace gl::daemon {
 namespace {
 
-Census census_of_cgroup(const os::Cgroup& cgroup) {
+/// A background job's supervisor is in the cgroup, and is no member.
+Census census_of_cgroup(const os::Cgroup& cgroup, const Job& job) {
   Census census;
-  if (!cgroup.populated()) return census;
-  for (const int pid : cgroup.pids()) {
+  if (job.attended() && !cgroup.populated()) return census;
+  const auto list = [&] {
+    std::vector<int> pids = cgroup.pids();
+    if (!job.attended()) std::erase(pids, job.supervisor.pid);
+    return pids;
+  };
+  const std::vector<int> pids = list();
+  if (pids.empty() && !job.attended()) return census;
+  for (const int pid : pids) {
     if (auto process = os::inspect_process(pid)) census.members.push_back(std::move(*process));
   }
   census.unsure = census.members.empty();
   if (census.unsure) return census;
   // A pid that is listed both before and after it was inspected was not reused in between.
-  const std::vector<int> still = cgroup.pids();
+  const std::vector<int> still = list();
   const std::set<int> listed(still.begin(), still.end());
   std::erase_if(census.members,
                 [&](const os::ProcessInfo& process) { return !listed.contains(process.id.pid); });
@@ -35,10 +44,28 @@ void add_new(Census& census, std::vector<os::ProcessInfo> found) {
 
 }  // namespace
 
+const os::ProcessInfo* Census::oldest() const {
+  const auto found =
+      std::min_element(members.begin(), members.end(), [](const auto& a, const auto& b) {
+        return std::pair(a.id.start_ticks, a.id.pid) < std::pair(b.id.start_ticks, b.id.pid);
+      });
+  return found == members.end() ? nullptr : &*found;
+}
+
+void send_warning(const Census& census, int signal) {
+  bool sent = false;
+  for (const os::ProcessInfo& member : census.members) {
+    if (os::catches_signal(member.id.pid, signal))
+      sent = os::send_signal(member.id, signal) || sent;
+  }
+  if (const os::ProcessInfo* command = census.oldest(); !sent && command != nullptr)
+    os::send_signal(command->id, signal);
+}
+
 Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers) {
   Census census;
   if (job.kind == JobKind::kConnection || job.phase == Phase::kReleasing) return census;
-  if (!job.cgroup.empty()) census = census_of_cgroup(os::Cgroup(job.cgroup));
+  if (!job.cgroup.empty()) census = census_of_cgroup(os::Cgroup(job.cgroup), job);
   // A cgroup can be left, as with `systemd-run --user --scope`, so the mark always counts. Only a
   // subreaper with no children is proof enough to spare the search of /proc.
   if (!job.tree_known_empty) {
@@ -46,7 +73,10 @@ Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers) {
             os::find_tree({job.mark, job.uid, job.process, job.supervisor, job.known_members}));
   }
   const size_t found = census.members.size();
-  os::drop_helpers(census.members, helpers, job.process);
+  // A background job's command is not named to the daemon, but nothing in the job is older.
+  const os::ProcessInfo* first = census.oldest();
+  const bool unnamed = !job.attended() && !job.exit_code && first != nullptr;
+  os::drop_helpers(census.members, helpers, unnamed ? ProcessId(first->id) : job.process);
   census.has_helpers = census.members.size() < found;
   job.known_members.clear();
   for (const os::ProcessInfo& member : census.members) job.known_members.push_back(member.id);

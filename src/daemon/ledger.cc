@@ -1,6 +1,7 @@
 #include "daemon/ledger.h"
 
 #include "daemon/log.h"
+#include "protocol/codec.h"
 
 namespace gl::daemon {
 namespace {
@@ -12,11 +13,23 @@ Failure cannot_write(const Error& cause) {
               cause.message);
 }
 
+Failure cannot_read(const Error& cause) {
+  return fail(Code::kStorage, "the daemon cannot read its database ({}); tell an admin",
+              cause.message);
+}
+
 }  // namespace
+
+// ---- Finding
 
 LiveJob* Ledger::find(JobId id) {
   const auto found = jobs_.find(id);
   return found == jobs_.end() ? nullptr : &found->second;
+}
+
+LiveJob* Ledger::find(const JobHandle& handle) {
+  LiveJob* job = find(handle.id);
+  return job != nullptr && job->serial == handle.serial ? job : nullptr;
 }
 
 std::vector<JobId> Ledger::children_of(JobId id) {
@@ -30,11 +43,37 @@ std::vector<JobId> Ledger::children_of(JobId id) {
 
 Result<Job> Ledger::recall(JobId id) {
   if (const Job* live = find(id)) return *live;
-  if (const auto pending = unsaved_.find(id); pending != unsaved_.end()) return pending->second;
+  if (const auto pending = unsaved_.jobs.find(id); pending != unsaved_.jobs.end())
+    return pending->second;
   auto stored = store_->find(id);
-  if (!stored) return fail(Code::kStorage, "cannot read job {}: {}", id, stored.error().message);
+  if (!stored) return cannot_read(stored.error());
   if (auto& job = *stored) return std::move(*job);
   return fail(Code::kNotFound, "there is no job {}; 'gpu-lease status' lists the active ones", id);
+}
+
+Result<std::optional<Job>> Ledger::recall_by_key(UserId uid, const std::string& key) {
+  auto stored = store_->find_by_key(uid, key);
+  if (!stored) return cannot_read(stored.error());
+  return stored;
+}
+
+Result<std::vector<Job>> Ledger::history(const store::HistoryFilter& filter) {
+  (void)flush();
+  auto jobs = store_->history(filter);
+  if (!jobs) return cannot_read(jobs.error());
+  return jobs;
+}
+
+// ---- Changing
+
+size_t Ledger::weight_of(const Job& job) {
+  size_t bytes = job.command.size() + job.script.directory.size() + job.script.output.size() +
+                 64 * (job.conditions.after.size() + job.conditions.after_any.size());
+  for (const Strings* texts :
+       {&job.script.arguments, &job.script.variables, &job.task.params, &job.plan.params}) {
+    for (const std::string& text : *texts) bytes += sizeof(std::string) + text.size();
+  }
+  return bytes;
 }
 
 Result<JobId> Ledger::new_id() {
@@ -45,54 +84,161 @@ Result<JobId> Ledger::new_id() {
 
 LiveJob& Ledger::add(Job&& job) {
   const JobId id = job.id;
-  if (job.parent != 0) parents_and_children_.emplace(job.parent, id);
-  return jobs_.try_emplace(id, loop_, std::move(job)).first->second;
+  LiveJob& added = jobs_.try_emplace(id, loop_, std::move(job), ++serial_).first->second;
+  if (added.parent != 0) parents_and_children_.emplace(added.parent, id);
+  if (added.attended()) attended_.insert(id);
+  if (added.attended() && added.state == JobState::kQueued) set_in_line(added, true);
+  if (added.state == JobState::kRunning && added.kind != JobKind::kSweep) running_.insert(id);
+  if (contexts_.contains(added.context)) ++contexts_[added.context].jobs;
+  ++loads_[added.uid].jobs;
+  loads_[added.uid].bytes += weight_of(added);
+  return added;
+}
+
+void Ledger::set_in_line(const Job& job, bool in_line) {
+  if (in_line) {
+    line_.emplace(job.parent, job.id);
+  } else {
+    line_.erase({job.parent, job.id});
+  }
+}
+
+void Ledger::mark_running(LiveJob& job) {
+  job.state = JobState::kRunning;
+  set_in_line(job, false);
+  running_.insert(job.id);
+}
+
+std::shared_ptr<const LiveJob> Ledger::remove(JobId id) {
+  const auto node = std::make_shared<decltype(jobs_)::node_type>(jobs_.extract(id));
+  const LiveJob& job = node->mapped();
+  parents_and_children_.erase({job.parent, id});
+  set_in_line(job, false);
+  attended_.erase(id);
+  running_.erase(id);
+  if (contexts_.contains(job.context) && --contexts_[job.context].jobs == 0)
+    maybe_unused_.insert(job.context);
+  --loads_[job.uid].jobs;
+  loads_[job.uid].bytes -= weight_of(job);
+  return {node, &job};
+}
+
+void Ledger::forget(JobId id) {
+  remove(id);
+  unsaved_.jobs.erase(id);
 }
 
 Result<> Ledger::load() {
+  auto contexts = store_->contexts();
+  if (!contexts) return cannot_read(contexts.error());
+  for (auto& [id, context] : *contexts) keep_context(id, std::move(context));
   auto active = store_->active_jobs();
-  if (!active)
-    return fail(Code::kStorage, "cannot read the stored jobs: {}", active.error().message);
+  if (!active) return cannot_read(active.error());
   for (Job& job : *active) add(std::move(job));
-  return {};
+  return flush();
 }
 
+// ---- Contexts
+
+void Ledger::keep_context(int64_t id, store::StoredContext context) {
+  const auto stored = std::make_shared<const store::StoredContext>(std::move(context));
+  contexts_[id].stored = stored;
+  context_ids_[stored->content] = id;
+  loads_[stored->uid].bytes += stored->content.size();
+  maybe_unused_.insert(id);
+  last_context_ = id;
+}
+
+int64_t Ledger::share_context(store::StoredContext context) {
+  if (const auto known = context_ids_.find(context.content); known != context_ids_.end())
+    return known->second;
+  keep_context(last_context_ + 1, std::move(context));
+  unsaved_.contexts[last_context_] = contexts_[last_context_].stored;
+  return last_context_;
+}
+
+Result<std::shared_ptr<const Context>> Ledger::context_of(const Job& job) {
+  const auto found = contexts_.find(job.context);
+  if (found == contexts_.end() || found->second.stored->uid != job.uid) {
+    return fail(Code::kStorage, "its stored environment is missing; submit it again");
+  }
+  SharedContext& shared = found->second;
+  if (shared.decoded) return shared.decoded;
+  auto context = protocol::decode_record<Context>(shared.stored->content);
+  if (!context) return pass_on(context);
+  return shared.decoded = std::make_shared<const Context>(std::move(*context));
+}
+
+void Ledger::drop_unused_contexts() {
+  for (const int64_t id : std::exchange(maybe_unused_, {})) {
+    const SharedContext& context = contexts_.at(id);
+    if (context.jobs > 0) continue;
+    loads_[context.stored->uid].bytes -= context.stored->content.size();
+    context_ids_.erase(context.stored->content);
+    contexts_.erase(id);
+    unsaved_.contexts[id] = nullptr;
+    purge_is_due_ = true;
+  }
+}
+
+void Ledger::purge_if_quiet() {
+  if (!std::exchange(wrote_lately_, false) && std::exchange(purge_is_due_, false))
+    store_->purge_log();
+  store_->pad_log();
+}
+
+// ---- Storing
+
 Result<> Ledger::save(const Job& job) {
-  unsaved_.insert_or_assign(job.id, job);
+  unsaved_.jobs.insert_or_assign(job.id, job);
   return flush();
 }
 
 void Ledger::save_later(const Job& job) {
-  unsaved_.insert_or_assign(job.id, job);
+  unsaved_.jobs.insert_or_assign(job.id, job);
+  flush_soon();
+}
+
+void Ledger::save_notice_later(int64_t id, std::optional<Notice> notice) {
+  unsaved_.notices.insert_or_assign(id, notice);
+  flush_soon();
+}
+
+void Ledger::flush_soon() {
   if (!flush_.is_set()) flush_.after(20ms, [this] { (void)flush(); });
 }
 
-std::shared_ptr<const LiveJob> Ledger::remove(JobId id) {
-  parents_and_children_.erase({jobs_.at(id).parent, id});
-  const auto node = std::make_shared<decltype(jobs_)::node_type>(jobs_.extract(id));
-  return {node, &node->mapped()};
+Result<> Ledger::flush() {
+  for (Callback& callback : std::exchange(after_flush_, {})) loop_.post(std::move(callback));
+  drop_unused_contexts();
+  if (unsaved_.size() == 0) return {};
+  wrote_lately_ = true;
+  const auto saved = store_->save(unsaved_);
+  if (saved) {
+    unsaved_ = {};
+    if (std::exchange(trouble_, std::nullopt)) log("the database can be written again");
+    return {};
+  }
+  if (!trouble_) log("cannot write the database: {}", saved.error().message);
+  trouble_ = cannot_write(saved.error()).value();
+  flush_.after(1s, [this] { (void)flush(); });
+  return Failure(*trouble_);
+}
+
+void Ledger::sync(std::function<void(const Result<>&)> callback) {
+  if (const auto flushed = flush(); !flushed) {
+    return loop_.post([callback = std::move(callback), flushed] { callback(flushed); });
+  }
+  // The callback is moved on, so that whatever it holds is released on the loop.
+  store_->sync([this, callback = std::move(callback)](const Result<>& synced) mutable {
+    loop_.post([callback = std::move(callback),
+                result = synced ? synced : cannot_write(synced.error())] { callback(result); });
+  });
 }
 
 Result<> Ledger::close() {
   if (auto flushed = flush(); !flushed) return flushed;
   return store_->close();
-}
-
-Result<> Ledger::flush() {
-  for (Callback& callback : std::exchange(after_flush_, {})) loop_.post(std::move(callback));
-  if (unsaved_.empty()) return {};
-  std::vector<const Job*> jobs;
-  jobs.reserve(unsaved_.size());
-  for (const auto& [id, job] : unsaved_) jobs.push_back(&job);
-  const auto saved = store_->save(jobs);
-  if (saved) {
-    unsaved_.clear();
-    if (std::exchange(failing_, false)) log("the database can be written again");
-    return {};
-  }
-  if (!std::exchange(failing_, true)) log("cannot write the database: {}", saved.error().message);
-  flush_.after(1s, [this] { (void)flush(); });
-  return cannot_write(saved.error());
 }
 
 }  // namespace gl::daemon

@@ -4,45 +4,11 @@
 #include <memory>
 #include <set>
 
-#include "core/scheduler.h"
-#include "daemon/connection.h"
-#include "daemon/monitor.h"
+#include "core/context.h"
+#include "daemon/live_job.h"
 #include "store/store.h"
 
 namespace gl::daemon {
-
-/// A queued or running job, with what the daemon knows of it only while it runs itself.
-struct LiveJob : Job {
-  LiveJob(Loop& loop, Job job)
-      : Job(std::move(job)), limit(loop), kill(loop), step(loop), recheck(loop) {}
-
-  std::weak_ptr<Connection> client;
-
-  // While it is queued.
-  bool waits = true;      ///< False if it is to be refused unless it can start at once.
-  bool placed = true;     ///< False until its process is in its cgroup.
-  bool announced = true;  ///< False until it is stored and its client knows of it.
-  bool suspended = false;
-  bool wants_updates = false;
-  Decision decision;
-  int place = 0;
-  std::string last_update;
-
-  Ticket reading = 0;  ///< The reading that it needs before it may start, or end.
-  Duration phase_began{};
-
-  // While it runs.
-  Watch supervisor_exit;
-  Watch member_exit;
-  Timer limit;
-  Timer kill;
-  Timer step;     ///< The end of a wait that belongs to the current phase.
-  Timer recheck;  ///< Where no event would tell of a change.
-  std::vector<ProcessId> known_members;
-  bool grace_over = false;
-  bool tree_known_empty = false;
-  bool awaits_done = false;  ///< Its supervisor has reported, and waits to hear the rest.
-};
 
 /// The active jobs, and their way to disk.
 class Ledger {
@@ -50,19 +16,50 @@ class Ledger {
   Ledger(Loop& loop, std::unique_ptr<store::Store> store)
       : loop_(loop), store_(std::move(store)), flush_(loop) {}
 
-  /// In the order of their arrival.
+  /// In the order of their arrival. There may be very many, so prefer the sets below.
   std::map<JobId, LiveJob>& jobs() { return jobs_; }
   LiveJob* find(JobId id);
+  LiveJob* find(const JobHandle& handle);
+
+  /// The jobs that hold cards.
+  [[nodiscard]] const std::set<JobId>& running() const { return running_; }
+  [[nodiscard]] const std::set<JobId>& attended() const { return attended_; }
+
+  /// The jobs that wait for nothing but cards, each as its parent and itself.
+  [[nodiscard]] const std::set<std::pair<JobId, JobId>>& line() const { return line_; }
+  [[nodiscard]] bool in_line(const Job& job) const { return line_.contains({job.parent, job.id}); }
+  void set_in_line(const Job& job, bool in_line);
+  void mark_running(LiveJob& job);
 
   /// The jobs that run inside this one.
   std::vector<JobId> children_of(JobId id);
 
+  /// What a user's active jobs take of the daemon.
+  struct Load {
+    size_t jobs = 0;
+    size_t bytes = 0;
+  };
+  Load load_of(UserId uid) { return loads_[uid]; }
+  static size_t weight_of(const Job& job);
+
   /// An active or ended job.
   Result<Job> recall(JobId id);
+  Result<std::optional<Job>> recall_by_key(UserId uid, const std::string& key);
+  Result<std::vector<Job>> history(const store::HistoryFilter& filter);
 
   Result<JobId> new_id();
-  LiveJob& add(Job&& job);
   Result<> load();
+  LiveJob& add(Job&& job);
+
+  /// Takes the job out. It lives on until the result is dropped.
+  std::shared_ptr<const LiveJob> remove(JobId id);
+
+  /// Takes back a job that was added and could not be stored.
+  void forget(JobId id);
+
+  /// The id of a context with this content. It is kept while any active job has that id.
+  int64_t share_context(store::StoredContext context);
+  Result<std::shared_ptr<const Context>> context_of(const Job& job);
 
   /// Stores the job before anyone is told what has happened to it. If that fails, the change is
   /// still kept, and tried again.
@@ -70,25 +67,56 @@ class Ledger {
 
   /// For a change that a crash may lose. It goes with the next write.
   void save_later(const Job& job);
+  void save_notice_later(int64_t id, std::optional<Notice> notice);
   Result<> flush();
+
+  /// Flushes, and calls back from the loop when that would survive a power cut.
+  void sync(std::function<void(const Result<>&)> callback);
 
   /// Calls back, from the loop, once the next write has been tried.
   void after_flush(Callback callback) { after_flush_.push_back(std::move(callback)); }
   [[nodiscard]] bool is_flush_awaited() const { return !after_flush_.empty(); }
 
-  /// Takes the job out. It lives on until the result is dropped.
-  std::shared_ptr<const LiveJob> remove(JobId id);
+  /// Why the last write failed, if it did.
+  [[nodiscard]] const std::optional<Error>& trouble() const { return trouble_; }
+
+  /// Call now and then: wipes deleted environments from the disk when that delays nobody.
+  void purge_if_quiet();
+  store::Store& store() { return *store_; }
   Result<> close();
 
  private:
+  struct SharedContext {
+    std::shared_ptr<const store::StoredContext> stored;
+    std::shared_ptr<const Context> decoded;  ///< Once a job has started with it.
+    size_t jobs = 0;
+  };
+
+  void keep_context(int64_t id, store::StoredContext context);
+  void drop_unused_contexts();
+  void flush_soon();
+
   Loop& loop_;
   std::unique_ptr<store::Store> store_;
   std::map<JobId, LiveJob> jobs_;
+  uint64_t serial_ = 0;
+  std::set<JobId> running_;
+  std::set<JobId> attended_;
+  std::set<std::pair<JobId, JobId>> line_;
   std::set<std::pair<JobId, JobId>> parents_and_children_;
-  std::map<JobId, Job> unsaved_;
+  std::map<UserId, Load> loads_;
+
+  std::map<int64_t, SharedContext> contexts_;
+  std::map<std::string_view, int64_t> context_ids_;
+  std::set<int64_t> maybe_unused_;
+  int64_t last_context_ = 0;
+
+  store::Batch unsaved_;
   std::vector<Callback> after_flush_;
   Timer flush_;
-  bool failing_ = false;
+  std::optional<Error> trouble_;
+  bool purge_is_due_ = false;
+  bool wrote_lately_ = false;
 };
 
 }  // namespace gl::daemon

@@ -48,6 +48,20 @@ Duration recheck_delay(const LiveJob& job) {
   return std::clamp<Duration>((os::monotonic_time() - job.phase_began) / 4, 1ms, 250ms);
 }
 
+std::optional<Job> next_attempt(const LiveJob& job) {
+  if (job.kind != JobKind::kBackground || !job.started_at) return std::nullopt;
+  const bool failed = job.state == JobState::kFailed || job.state == JobState::kLost;
+  if (!failed || job.killed || (!job.put_back && job.attempt > job.retries)) return std::nullopt;
+  Job next = job;
+  static_cast<Attempt&>(next) = {};
+  if (!job.put_back) {
+    next.reason = formatted("attempt {} of {} {}: {}", job.attempt, job.retries + 1,
+                            job.state == JobState::kLost ? "was lost" : "failed", job.reason);
+    ++next.attempt;
+  }
+  return next;
+}
+
 }  // namespace
 
 protocol::Done done_event(const Job& job) { return {job.outcome.value_or(job.state), job.reason}; }
@@ -63,23 +77,25 @@ void record_exit(Job& job, const protocol::FinishRequest& report) {
 }
 
 Lifecycle::Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Monitor& monitor,
-                     Containment& containment, Callback on_change)
+                     Containment& containment, EndHandler on_end)
     : loop_(loop),
       config_(config),
       ledger_(ledger),
       monitor_(monitor),
       containment_(containment),
-      on_change_(std::move(on_change)) {}
+      on_end_(std::move(on_end)),
+      awake_since_(os::wall_time()) {}
 
 Callback Lifecycle::then(const LiveJob& job, Step step) {
-  return [this, id = job.id, step] {
-    if (LiveJob* still = ledger_.find(id)) (this->*step)(*still);
+  return [this, handle = job.handle(), step] {
+    if (LiveJob* still = ledger_.find(handle)) (this->*step)(*still);
   };
 }
 
 void Lifecycle::recover() {
   std::set<std::string> cgroups;
   for (auto& [id, job] : ledger_.jobs()) {
+    if (!job.attended() && !ledger_.running().contains(id)) continue;
     cgroups.insert(job.cgroup);
     job.phase_began = os::monotonic_time();
     // What may end a job is posted, as that would disturb this loop.
@@ -120,16 +136,18 @@ void Lifecycle::go_on_without_supervisor(LiveJob& job) {
   } else if (job.state == JobState::kQueued) {
     stop(job, JobState::kCancelled, "'gpu-lease run' was killed while it waited");
   } else if (job.phase <= Phase::kSettling && !job.exit_code) {
-    stop(job, JobState::kLost, "'gpu-lease run' went away without reporting how the command ended");
+    stop(job, JobState::kLost,
+         formatted("{} went away without reporting how the command ended",
+                   job.attended() ? "'gpu-lease run'" : "its supervisor"));
   } else {
     advance(job);
   }
 }
 
 void Lifecycle::notice_unreported_ends() {
-  for (auto& [id, job] : ledger_.jobs()) {
-    if (job.state != JobState::kRunning || job.phase != Phase::kCommand) continue;
-    if (job.process.pid == 0 || os::is_alive(job.process)) continue;
+  for (const JobId id : ledger_.running()) {
+    LiveJob& job = ledger_.jobs().at(id);
+    if (job.phase != Phase::kCommand || job.process.pid == 0 || os::is_alive(job.process)) continue;
     enter(job, Phase::kSettling);
     loop_.post(then(job, &Lifecycle::advance));
   }
@@ -138,6 +156,17 @@ void Lifecycle::notice_unreported_ends() {
 void Lifecycle::watch_time_limit(LiveJob& job) {
   if (!job.limit_due) return;
   job.limit.after(*job.limit_due - os::monotonic_time(), then(job, &Lifecycle::on_time_limit));
+  job.warn.cancel();
+  if (job.warning.signal == 0 || job.warned) return;
+  job.warn.after(*job.limit_due - job.warning.before - os::monotonic_time(),
+                 then(job, &Lifecycle::on_warning_time));
+}
+
+void Lifecycle::on_warning_time(LiveJob& job) {
+  if (job.phase >= Phase::kStopping) return;
+  job.warned = true;
+  (void)ledger_.save(job);
+  send_warning(take_census(ledger_, job, config_.helpers), job.warning.signal);
 }
 
 void Lifecycle::on_time_limit(LiveJob& job) {
@@ -156,11 +185,17 @@ void Lifecycle::stop(LiveJob& job, JobState outcome, const std::string& reason) 
   job.reason = reason;
   if (job.state == JobState::kRunning) return begin_stopping(job);
   if (job.kind == JobKind::kConnection) return reject(job, {Code::kCancelled, reason});
+  if (!job.attended()) return end(job);
   const auto client = job.client.lock();
   const std::string done = protocol::encode_event(done_event(job));
   end(job);
   (void)ledger_.flush();
   if (client) client->send(done);
+}
+
+void Lifecycle::put_back(LiveJob& job) {
+  job.put_back = true;
+  begin_release(job);
 }
 
 void Lifecycle::reject(LiveJob& job, const Error& error) {
@@ -172,6 +207,8 @@ void Lifecycle::reject(LiveJob& job, const Error& error) {
 
 void Lifecycle::on_command_end(LiveJob& job, const protocol::FinishRequest& report) {
   job.tree_known_empty = report.tree_empty;
+  if (report.tree_empty && report.at >= job.started_at && report.at < awake_since_)
+    job.reported_end = report.at;
   // With others waiting, the probe works while the supervisor's word is checked.
   job.reading = report.tree_empty && ledger_.jobs().size() > 1 ? monitor_.refresh() : 0;
   record_exit(job, report);
@@ -231,6 +268,7 @@ void Lifecycle::begin_stopping(LiveJob& job) {
          formatted("job {}, which it ran inside, was stopped", job.id));
   }
   signal_members(job, census, SIGTERM);
+  if (job.script.interactive) signal_members(job, census, SIGHUP);  // A shell ignores SIGTERM.
   watch_grace(job);
   advance(job);
 }
@@ -247,8 +285,9 @@ void Lifecycle::on_grace_over(LiveJob& job) {
 }
 
 void Lifecycle::signal_members(LiveJob& job, const Census& census, int signal) {
-  if (signal == SIGKILL && !job.cgroup.empty() && !census.has_helpers)
-    os::Cgroup(job.cgroup).kill();
+  // Killing the cgroup would take a background job's supervisor along, so it is the last resort.
+  const bool spare_some = census.has_helpers || (!job.attended() && job.kill.is_set());
+  if (signal == SIGKILL && !job.cgroup.empty() && !spare_some) os::Cgroup(job.cgroup).kill();
   if (!os::signal_each(census.members, signal)) {
     tell(job, protocol::SignalTree{signal, config_.helpers});
   }
@@ -256,7 +295,7 @@ void Lifecycle::signal_members(LiveJob& job, const Census& census, int signal) {
 
 void Lifecycle::stop_waiting_for_client(LiveJob& job) {  // NOLINT: a Step cannot be static
   log("job {} has processes that SIGKILL has not ended; it keeps its GPUs until they go", job.id);
-  if (std::exchange(job.awaits_done, false)) tell(job, done_event(job));
+  if (job.attended() && std::exchange(job.awaits_done, false)) tell(job, done_event(job));
 }
 
 // ---- Waiting for the processes to go, and then for the driver
@@ -275,8 +314,11 @@ void Lifecycle::advance(LiveJob& job) {
   for (const JobId id : ledger_.children_of(job.id)) {
     if (ledger_.jobs().at(id).phase != Phase::kReleasing) return;  // It will bring us back here.
   }
-  if (!job.exit_code && job.supervisor_exit &&
-      os::monotonic_time() - job.phase_began < kReportPatience) {
+  // A background job's supervisor reports again when it has logged the leftovers' last output.
+  const bool logging = !job.attended() && !job.tree_known_empty && !census.has_helpers;
+  if (!job.empty_since) job.empty_since = os::monotonic_time();
+  if ((!job.exit_code || logging) && job.supervisor_exit &&
+      os::monotonic_time() - *job.empty_since < kReportPatience) {
     return job.recheck.after(kReportPatience, then(job, &Lifecycle::advance));
   }
   begin_release(job);
@@ -285,10 +327,8 @@ void Lifecycle::advance(LiveJob& job) {
 // The cgroup's own event would not do: the kernel delays it by up to 10 ms, and helpers would keep
 // it from coming at all.
 void Lifecycle::await_member(LiveJob& job, const Census& census) {
-  const auto oldest = std::min_element(
-      census.members.begin(), census.members.end(),
-      [](const auto& a, const auto& b) { return a.id.start_ticks < b.id.start_ticks; });
-  os::Fd pidfd = oldest == census.members.end() ? os::Fd() : os::open_process(oldest->id);
+  const os::ProcessInfo* oldest = census.oldest();
+  os::Fd pidfd = oldest == nullptr ? os::Fd() : os::open_process(oldest->id);
   // A member may also turn into a helper or leave the cgroup, and one being killed may still fork.
   const bool patient = pidfd && !job.grace_over;
   job.recheck.after(patient ? 10s : recheck_delay(job), then(job, &Lifecycle::advance));
@@ -303,15 +343,16 @@ void Lifecycle::begin_release(LiveJob& job) {
   nudge_parent(job);
   ledger_.save_later(job);
   Callback acknowledge = [] {};
-  if (const auto client = job.client.lock(); std::exchange(job.awaits_done, false) && client) {
+  const bool owed = std::exchange(job.awaits_done, false) || !job.attended();
+  if (const auto client = job.client.lock(); owed && client) {
     acknowledge = [client, done = done_event(job)] { client->send(protocol::encode_event(done)); };
   }
   job.member_exit.reset();
-  for (Timer* timer : {&job.limit, &job.kill, &job.recheck}) timer->cancel();
+  for (Timer* timer : {&job.limit, &job.warn, &job.kill, &job.recheck}) timer->cancel();
   if (ledger_.jobs().size() > 1) {
     // A successor comes first, and its start and this end then share one write.
     ledger_.after_flush(std::move(acknowledge));
-    if (!job.tree_known_empty || monitor_.settled(job.reading)) read_again(job);
+    if (!job.tree_known_empty || monitor_.settled(job.reading)) job.reading = monitor_.refresh();
   } else {
     (void)ledger_.flush();
     acknowledge();
@@ -330,7 +371,7 @@ void Lifecycle::nudge_parent(const LiveJob& job) {
     loop_.post(then(*parent, &Lifecycle::advance));
 }
 
-void Lifecycle::read_again(LiveJob& job) { job.reading = monitor_.refresh(); }
+void Lifecycle::read_again(LiveJob& /*job*/) { monitor_.refresh(); }
 
 bool Lifecycle::driver_holds_on(const LiveJob& job) const {
   // With no readings no card is granted anyway, and the first one will show what is left.
@@ -366,19 +407,23 @@ bool Lifecycle::release_is_near() const {
 void Lifecycle::end(LiveJob& job) {
   if (!job.outcome) job.reason = "its exit status was not reported";
   job.state = job.outcome.value_or(JobState::kLost);
-  job.ended_at = os::wall_time();
+  job.ended_at = job.reported_end.value_or(os::wall_time());
   // A request that was refused at once was never a job to anyone.
   if (job.announced) ledger_.save_later(job);
   nudge_parent(job);
   releasing_.erase(job.id);
+  std::optional<Job> next = next_attempt(job);
+  const auto ended = ledger_.remove(job.id);
+  LiveJob* again = next ? &ledger_.add(std::move(*next)) : nullptr;
+  if (again != nullptr) ledger_.save_later(*again);
   // The tidying waits until a successor has been started.
-  loop_.post([this, ended = ledger_.remove(job.id)] {
+  loop_.post([this, ended, what = again != nullptr ? "is queued again" : "ended"] {
     if (!ended->cgroup.empty()) containment_.discard(ended->cgroup);
-    if (!ended->announced) return;
-    log("job {} ended: {}{}{}", ended->id, name_of(ended->state), ended->reason.empty() ? "" : ", ",
-        ended->reason);
+    if (!ended->announced || ended->put_back) return;
+    log("job {} {}: {}{}{}", ended->id, what, name_of(ended->state),
+        ended->reason.empty() ? "" : ", ", ended->reason);
   });
-  on_change_();
+  on_end_(*ended, again);
 }
 
 }  // namespace gl::daemon

@@ -13,9 +13,11 @@ namespace gl::daemon {
 /// ledger, so a caller must not use it afterwards.
 class Lifecycle {
  public:
-  /// `on_change` is called when the queue should be looked at again.
+  /// Called with a job that has left the ledger: `again` is its next attempt if it has one.
+  using EndHandler = std::function<void(const LiveJob& job, LiveJob* again)>;
+
   Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Monitor& monitor,
-            Containment& containment, Callback on_change);
+            Containment& containment, EndHandler on_end);
 
   /// Takes up the jobs that the last daemon left.
   void recover();
@@ -26,8 +28,14 @@ class Lifecycle {
   /// Ends a queued job, or begins to stop a running one.
   void stop(LiveJob& job, JobState outcome, const std::string& reason);
 
+  /// Returns a background job to the queue, as the daemon could not start it.
+  void put_back(LiveJob& job);
+
   /// Ends a job that has not started, and tells its client why.
   void reject(LiveJob& job, const Error& error);
+
+  /// Ends a job that has no processes, with its `outcome`.
+  void end(LiveJob& job);
 
   void on_command_end(LiveJob& job, const protocol::FinishRequest& report);
 
@@ -47,6 +55,7 @@ class Lifecycle {
   void on_supervisor_exit(LiveJob& job);
   void go_on_without_supervisor(LiveJob& job);
   void on_time_limit(LiveJob& job);
+  void on_warning_time(LiveJob& job);
   void on_settled(LiveJob& job);
   void begin_stopping(LiveJob& job);
   void watch_grace(LiveJob& job);
@@ -60,14 +69,14 @@ class Lifecycle {
   void nudge_parent(const LiveJob& job);
   void read_again(LiveJob& job);
   [[nodiscard]] bool driver_holds_on(const LiveJob& job) const;
-  void end(LiveJob& job);
 
   Loop& loop_;
   const Config& config_;
   Ledger& ledger_;
   Monitor& monitor_;
   Containment& containment_;
-  Callback on_change_;
+  EndHandler on_end_;
+  Duration awake_since_;
   std::set<JobId> releasing_;
 };
 

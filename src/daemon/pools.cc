@@ -37,7 +37,8 @@ GpuState Pools::state_of(const Gpu& gpu, bool held, bool nested) const {
 
 Pool Pools::pool_of(JobId parent) const {
   std::map<std::string_view, const LiveJob*> holders;
-  for (const auto& [id, job] : ledger_.jobs()) {
+  for (const JobId id : ledger_.running()) {
+    const LiveJob& job = ledger_.jobs().at(id);
     if (job.parent != parent) continue;
     for (const GpuNames& gpu : job.gpus) holders[gpu.uuid] = &job;
   }
@@ -73,6 +74,8 @@ std::string Pools::card_reason(const Card& card) const {
 
 std::string Pools::wait_reason(const LiveJob& job, const Pool& pool) const {
   const Verdict verdict = job.decision.verdict;
+  if (verdict == Verdict::kSuspended && !job.attended())
+    return "starts are paused; 'gpuq status' says why";
   if (verdict == Verdict::kSuspended) return "it is suspended, and is skipped until it continues";
   if (const auto& trouble = monitor_.trouble()) {
     return formatted("GPU readings are stale ({})", trouble->message);

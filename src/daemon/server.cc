@@ -60,13 +60,18 @@ void Server::admit(os::Fd socket) {
     return;
   }
 
-  const auto connection = std::make_shared<Connection>(loop_, std::move(socket), *peer, on_line_);
-  connections_[peer->uid].insert(connection);
-  connection->when_closed([this, uid = peer->uid, closed = std::weak_ptr(connection)] {
+  adopt(std::move(socket), *peer)->start();
+}
+
+std::shared_ptr<Connection> Server::adopt(os::Fd socket, os::Credentials peer) {
+  auto connection =
+      std::make_shared<Connection>(loop_, std::move(socket), peer, on_line_, buffered_[peer.uid]);
+  connections_[peer.uid].insert(connection);
+  connection->when_closed([this, uid = peer.uid, closed = std::weak_ptr(connection)] {
     connections_[uid].erase(closed.lock());
     if (connections_[uid].empty()) connections_.erase(uid);
   });
-  connection->start();
+  return connection;
 }
 
 }  // namespace gl::daemon

@@ -15,6 +15,9 @@ class Server {
 
   [[nodiscard]] bool has_clients() const { return !connections_.empty(); }
 
+  /// Serves a connection that the daemon made itself, for a supervisor of this user's.
+  std::shared_ptr<Connection> adopt(os::Fd socket, os::Credentials peer);
+
  private:
   void accept();
   void admit(os::Fd socket);
@@ -25,6 +28,7 @@ class Server {
   size_t connections_per_user_;
   Connection::LineHandler on_line_;
   std::map<UserId, std::set<std::shared_ptr<Connection>>> connections_;
+  std::map<UserId, size_t> buffered_;
 };
 
 }  // namespace gl::daemon

@@ -58,6 +58,8 @@ class Service {
   Result<> start() {
     auto config = options_.config ? load_config(*options_.config) : Config{};
     if (!config) return pass_on(config);
+    if (config->logs_link.empty() && protocol::is_machine_socket(options_.socket))
+      config->logs_link = "/tmp/gpu_queue/logs";
     auto instance = Instance::claim(options_.socket, options_.state_dir);
     if (!instance) return pass_on(instance);
     instance_ = std::move(*instance);
@@ -65,7 +67,7 @@ class Service {
     if (!store) return pass_on(store);
 
     daemon_ = std::make_unique<Daemon>(loop_, std::move(*config), std::move(*store),
-                                       instance_.state_dir(), options_.simulate);
+                                       instance_.state_dir(), options_.socket, options_.simulate);
     daemon_->on_reading = [this] { on_early_reading(); };
     signals_.once(Watch::kReadable, [this] { on_signal(); });
     return daemon_->start();
@@ -105,6 +107,7 @@ class Service {
                                    last_busy_ = os::monotonic_time();
                                    handle_line({*daemon_, client, writer}, line);
                                  });
+    daemon_->launcher.use(*server_);
     log("gpu-lease {} is listening at {}, with {} taken up", product_version(), options_.socket,
         counted(daemon_->ledger.jobs().size(), "job"));
     if (options_.personal) exit_when_idle();
@@ -120,7 +123,8 @@ class Service {
   void exit_when_idle() {
     const Duration now = os::monotonic_time();
     const Duration allowed = daemon_->config.personal_idle_exit;
-    if (server_->has_clients() || !daemon_->ledger.jobs().empty()) last_busy_ = now;
+    if (server_->has_clients() || !daemon_->ledger.jobs().empty() || daemon_->notifier.busy())
+      last_busy_ = now;
     if (now - last_busy_ >= allowed) return loop_.stop();
     idle_.after(std::max<Duration>(allowed / 10, 10ms), [this] { exit_when_idle(); });
   }

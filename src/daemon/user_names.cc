@@ -10,9 +10,10 @@ namespace gl::daemon {
 namespace {
 
 constexpr Duration kLifetime = std::chrono::minutes(10);
+constexpr size_t kEntrySize = size_t{64} * 1024;
 
 std::optional<std::string> look_up(UserId uid) {
-  std::vector<char> buffer(size_t{64} * 1024);
+  std::vector<char> buffer(kEntrySize);
   passwd entry{};
   passwd* found = nullptr;
   ::getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
@@ -38,6 +39,17 @@ const std::string& UserNames::name(UserId uid) {
     });
   }
   return entry->second.name;
+}
+
+void UserNames::find(const std::string& name, std::function<void(std::optional<UserId>)> callback) {
+  workers_.run([name, callback = std::move(callback)] {
+    std::vector<char> buffer(kEntrySize);
+    passwd entry{};
+    passwd* found = nullptr;
+    ::getpwnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
+    const auto uid = found != nullptr ? found->pw_uid : to_integer<UserId>(name);
+    return [callback, uid] { callback(uid); };
+  });
 }
 
 }  // namespace gl::daemon

@@ -17,6 +17,9 @@ class UserNames {
   /// The name if it is known, and the number meanwhile. Starts a look-up if one is due.
   const std::string& name(UserId uid);
 
+  /// Calls back with the user of that name or number, if there is one.
+  void find(const std::string& name, std::function<void(std::optional<UserId>)> callback);
+
   [[nodiscard]] bool busy() const { return pending_ > 0; }
 
  private:

@@ -8,7 +8,7 @@ namespace gl::daemon {
 protocol::JobView view_of(Daemon& daemon, const Job& job);
 
 /// Every card, and the queued jobs followed by the running ones.
-protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshness);
+protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshness, bool as_table);
 
 /// Starts looking up every user that an overview would name.
 void look_up_users(Daemon& daemon);

@@ -32,8 +32,10 @@ Child::Child(std::unique_ptr<Shared> shared) : shared_(std::move(shared)) {}
 
 int Child::hold_then_execute(void* shared) {
   Shared& held = *static_cast<Shared*>(shared);
-  os::send_all(held.daemon, held.introduction);
-  ::close(held.daemon);
+  if (held.daemon >= 0) {
+    os::send_all(held.daemon, held.introduction);
+    ::close(held.daemon);
+  }
   ::close(held.our_end.get());
   char go = 0;
   if (::read(held.child_end, &go, 1) == 1 && held.image) {
@@ -102,7 +104,8 @@ void Child::reap() {
     if (info.si_pid != pid_ || exit_) continue;
     if (info.si_code != CLD_STOPPED) {
       note_exit(info);
-    } else if (released_ && (info.si_status != SIGSTOP || asked_to_stop_)) {
+    } else if (released_ && !shared_->command.own_session &&
+               (info.si_status != SIGSTOP || asked_to_stop_)) {
       // Whoever sends SIGSTOP to the command alone will continue it alone, so that is not copied.
       suffer(info.si_status);
     }

@@ -21,7 +21,7 @@ struct ChildExit {
 /// it in the job's cgroup before it executes anything. The caller becomes a subreaper.
 class Child {
  public:
-  /// The child writes `introduction` to `daemon`, and then waits for `release`.
+  /// The child writes `introduction` to `daemon`, if that is open, and then waits for `release`.
   static Result<std::unique_ptr<Child>> start_held(const SignalInbox& signals, const os::Fd& daemon,
                                                    std::string introduction);
   Child(const Child&) = delete;

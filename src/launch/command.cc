@@ -1,9 +1,12 @@
 #include "launch/command.h"
 
+#include <sys/ioctl.h>
+
 #include <algorithm>
 #include <cstring>
 
 #include "launch/placeholders.h"
+#include "launch/shell_line.h"
 #include "launch/visibility.h"
 #include "os/files.h"
 #include "os/process.h"
@@ -13,9 +16,10 @@
 namespace gl::launch {
 namespace {
 
-Result<> fill_each(const Strings& texts, const Placement& placement, Strings& filled) {
+Result<> fill_each(const Strings& texts, const Placement& placement, Strings& filled,
+                   Strings* shell_variables = nullptr) {
   for (const std::string& text : texts) {
-    auto one = fill_placeholders(text, placement);
+    auto one = fill_placeholders(text, placement, shell_variables);
     if (!one) return pass_on(one);
     filled.push_back(std::move(*one));
   }
@@ -46,7 +50,8 @@ Result<> check_template(const CommandTemplate& command, size_t gpu_count) {
   }
   for (const Strings* texts : {&command.arguments, &command.variables}) {
     for (const std::string& text : *texts) {
-      if (auto checked = check_placeholders(text, gpu_count); !checked) return checked;
+      if (auto checked = check_placeholders(text, gpu_count, command.task); !checked)
+        return checked;
     }
   }
   return {};
@@ -65,11 +70,14 @@ bool assigns_cuda_mask(const CommandTemplate& command) {
 }
 
 Result<Command> prepare_command(const CommandTemplate& command, const protocol::Granted& grant) {
-  const Placement placement{grant.job, grant.port, grant.gpus, grant.simulated};
+  const Placement placement{grant.job, grant.port, grant.gpus, grant.simulated, command.task};
   const auto mask = mask_for(grant);
   if (!mask) return pass_on(mask);
   Command prepared{.mark = grant.mark};
-  auto filled = fill_each(command.arguments, placement, prepared.arguments);
+  auto filled = fill_each(command.arguments, placement, prepared.arguments,
+                          command.shell ? &prepared.variables : nullptr);
+  if (filled && command.shell)
+    prepared.arguments = bash_arguments(prepared.arguments.front(), prepared.variables);
   if (filled) filled = fill_each(command.variables, placement, prepared.variables);
   if (!filled) return pass_on(filled);
 
@@ -83,7 +91,9 @@ Result<Command> prepare_command(const CommandTemplate& command, const protocol::
 }
 
 ExecImage::ExecImage(const Command& command)
-    : arguments(os::exec_array(command.arguments)), mark(command.mark) {
+    : arguments(os::exec_array(command.arguments)),
+      mark(command.mark),
+      own_session(command.own_session) {
   arguments.insert(arguments.begin(), const_cast<char*>("/bin/sh"));
   for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
   for (const std::string& variable : command.variables) {
@@ -115,6 +125,8 @@ ExecImage::ExecImage(const Command& command)
 int ExecImage::execute() {
   // If the limit cannot be set, the tree is still followed from parent to child.
   if (mark != 0) os::set_own_mark(mark);
+  if (own_session && ::setsid() >= 0 && ::isatty(STDIN_FILENO) != 0)
+    ::ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   int error = ENOENT;
   for (std::string& file : candidates) {
     ::execve(file.c_str(), &arguments[1], environment.data());

@@ -10,7 +10,9 @@ namespace gl::launch {
 /// What a user asked to run, placeholders and all.
 struct CommandTemplate {
   Strings arguments;
-  Strings variables;  ///< NAME=VALUE
+  Strings variables;   ///< NAME=VALUE
+  bool shell = false;  ///< The one argument is a line for bash.
+  std::optional<Task> task;
 };
 
 /// What to execute.
@@ -18,10 +20,15 @@ struct Command {
   Strings arguments;
   Strings variables;  ///< NAME=VALUE, on top of the inherited environment. The last of a name wins.
   uint64_t mark = 0;
+  bool own_session = false;  ///< With standard input as its terminal, if that is one.
 };
 
 /// Finds what is wrong with it before it waits for GPUs.
 Result<> check_template(const CommandTemplate& command, size_t gpu_count);
+
+constexpr std::string_view kMaskWarning =
+    "the command sets CUDA_VISIBLE_DEVICES itself, and with no fence here that can take it to "
+    "another job's GPU; remove the assignment";
 
 /// Whether its text assigns CUDA_VISIBLE_DEVICES, which only a fence makes harmless.
 bool assigns_cuda_mask(const CommandTemplate& command);
@@ -41,6 +48,7 @@ struct ExecImage {
   std::vector<char*> arguments;  ///< With a spare first slot, for a script that needs /bin/sh.
   std::vector<char*> environment;
   uint64_t mark;
+  bool own_session;
 };
 
 /// The exit status and the message for a command that could not be executed.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "launch/shell_line.h"
+
 namespace gl::launch {
 namespace {
 
@@ -16,7 +18,26 @@ Failure unknown(std::string_view name) {
               shown, join(known, ", "));
 }
 
+Result<std::string> task_value(std::string_view name, const Task& task) {
+  if (name == "task.index" && task.index) return std::to_string(*task.index);
+  Strings known;
+  if (task.index) known.emplace_back("%{task.index}");
+  for (const std::string& param : task.params) {
+    const size_t equals = param.find('=');
+    if (name == "param." + param.substr(0, equals)) return param.substr(equals + 1);
+    known.push_back(formatted("%{{param.{}}}", param.substr(0, equals)));
+  }
+  return fail(Code::kUsage, "unknown placeholder {}; {}", quoted_value(formatted("%{{{}}}", name)),
+              known.empty() ? "it needs a sweep: add --array or --param"
+                            : "this sweep has " + join(known, ", "));
+}
+
+bool is_task_name(std::string_view name) {
+  return name.starts_with("task.") || name.starts_with("param.");
+}
+
 Result<std::string> value_of(std::string_view name, const Placement& placement) {
+  if (placement.task && is_task_name(name)) return task_value(name, *placement.task);
   if (name == "job.id") return std::to_string(placement.job);
   if (name == "job.port") return std::to_string(placement.port);
   if (name == "gpu.count") return std::to_string(placement.gpus.size());
@@ -39,20 +60,23 @@ Result<std::string> value_of(std::string_view name, const Placement& placement) 
 
 }  // namespace
 
-Result<std::string> fill_placeholders(std::string_view text, const Placement& placement) {
+Result<std::string> fill_placeholders(std::string_view text, const Placement& placement,
+                                      Strings* shell_variables) {
   std::string filled;
   while (!text.empty()) {
     if (text.starts_with("%%{")) {
       filled += "%{";
       text.remove_prefix(3);
-    } else if (text.starts_with("%{gpu.") || text.starts_with("%{job.")) {
+    } else if (text.starts_with("%{gpu.") || text.starts_with("%{job.") ||
+               (placement.task && text.starts_with("%{") && is_task_name(text.substr(2)))) {
       const size_t close = text.find('}');
       if (close == std::string_view::npos) {
         return fail(Code::kUsage, "the placeholder {} is not closed; add '}}'", quoted_value(text));
       }
       const auto value = value_of(text.substr(2, close - 2), placement);
       if (!value) return pass_on(value);
-      filled += *value;
+      filled +=
+          shell_variables != nullptr ? as_shell_word(*value, filled, *shell_variables) : *value;
       text.remove_prefix(close + 1);
     } else {
       const size_t plain = std::min(text.find('%', 1), text.size());
@@ -63,10 +87,12 @@ Result<std::string> fill_placeholders(std::string_view text, const Placement& pl
   return filled;
 }
 
-Result<> check_placeholders(std::string_view text, size_t gpu_count) {
+Result<> check_placeholders(std::string_view text, size_t gpu_count,
+                            const std::optional<Task>& task) {
   if (text.find("%{") == std::string_view::npos) return {};
   // A count beyond any machine's is the daemon's to refuse.
-  const Placement sample{.gpus = std::vector<GpuNames>(std::min<size_t>(gpu_count, 1024))};
+  const Placement sample{.gpus = std::vector<GpuNames>(std::min<size_t>(gpu_count, 1024)),
+                         .task = task};
   if (const auto filled = fill_placeholders(text, sample); !filled) return pass_on(filled);
   return {};
 }

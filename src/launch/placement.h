@@ -15,6 +15,7 @@ struct Placement {
   int port = 0;
   std::vector<GpuNames> gpus;  ///< In lease order.
   bool simulated = false;
+  std::optional<Task> task;  ///< Of any background job; only then are its placeholders ours.
 };
 
 /// "local", "index", "uuid", "minor", "pci" and "path".

@@ -117,15 +117,15 @@ Result<> make_folders(const std::string& path, mode_t mode) {
   return {};
 }
 
-Result<> make_private_folder(const std::string& path) {
-  if (auto made = make_folders(path, 0700); !made) return made;
+Result<> make_own_folder(const std::string& path, mode_t mode) {
+  if (auto made = make_folders(path, mode); !made) return made;
   struct stat status {};
   if (::lstat(path.c_str(), &status) != 0) return cannot("inspect", path);
   if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid()) {
     return fail(Code::kInternal, "{} is not a folder that uid {} owns; move it away", path,
                 ::geteuid());
   }
-  if ((status.st_mode & 077U) != 0 && ::chmod(path.c_str(), 0700) != 0) {
+  if ((status.st_mode & 0777U & ~mode) != 0 && ::chmod(path.c_str(), mode) != 0) {
     return cannot("close the folder", path);
   }
   return {};

@@ -45,8 +45,9 @@ std::string real_path(const std::string& path);
 /// Makes the folder and any missing parents, with exactly this mode.
 Result<> make_folders(const std::string& path, mode_t mode);
 
-/// Makes the folder if need be, and checks that it is the caller's alone and not a link.
-Result<> make_private_folder(const std::string& path);
+/// Makes the folder if need be, checks that it is the caller's and not a link, and takes away any
+/// permission that `mode` lacks.
+Result<> make_own_folder(const std::string& path, mode_t mode);
 
 /// An exclusive lock that lasts as long as the descriptor. Fails with kBusy if it is held.
 Result<Fd> lock_file(const std::string& path);

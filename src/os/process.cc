@@ -53,6 +53,20 @@ std::optional<UserId> user_of(int pid) {
   return folder.st_uid;
 }
 
+std::optional<std::string> status_field(int pid, std::string_view name) {
+  const std::string status = read_file(formatted("/proc/{}/status", pid)).value_or("");
+  const std::string key = formatted("\n{}:\t", name);
+  const size_t at = status.find(key);
+  if (at == std::string::npos) return std::nullopt;
+  const size_t start = at + key.size();
+  return status.substr(start, status.find('\n', start) - start);
+}
+
+bool catches_signal(int pid, int signal) {
+  const auto caught = to_integer<uint64_t>(status_field(pid, "SigCgt").value_or(""), 16);
+  return (caught.value_or(0) >> static_cast<unsigned>(signal - 1) & 1U) != 0;
+}
+
 std::vector<int> children_of(int pid) {
   std::vector<int> children;
   for (const std::string& thread : list_folder(formatted("/proc/{}/task", pid))) {

@@ -29,6 +29,12 @@ bool is_named(const ProcessInfo& process, const Strings& names);
 
 /// The effective user.
 std::optional<UserId> user_of(int pid);
+/// The value of one line of /proc/PID/status, as "1" for "NoNewPrivs".
+std::optional<std::string> status_field(int pid, std::string_view name);
+
+/// Whether the process has a handler for the signal.
+bool catches_signal(int pid, int signal);
+
 std::vector<int> children_of(int pid);
 
 /// A pidfd for a process that cannot be reaped meanwhile, such as the caller's child.

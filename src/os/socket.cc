@@ -51,18 +51,16 @@ Fd connect_to(const std::string& path) {
   return socket;
 }
 
-Result<Fd> listen_at(const std::string& path) {
+Result<Fd> listen_at(const std::string& path, std::optional<UserId> owner) {
   Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const int on = 1;
-  if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0) {
-    return cannot("make the socket", path);
-  }
+  if (!socket || !ask_for_writers(socket)) return cannot("make the socket", path);
   const std::string draft = path + ".new";
   ::unlink(draft.c_str());
   // The mode is set by the umask: a chmod by name could be led elsewhere in a shared folder.
-  const mode_t mask = ::umask(0111);
-  const bool bound = with_address(socket, draft, ::bind);
+  const mode_t mask = ::umask(owner ? 022 : 0111);
+  bool bound = with_address(socket, draft, ::bind);
   ::umask(mask);
+  if (bound && owner) bound = ::lchown(draft.c_str(), *owner, static_cast<gid_t>(-1)) == 0;
   if (!bound || ::listen(socket.get(), SOMAXCONN) != 0 ||
       ::rename(draft.c_str(), path.c_str()) != 0) {
     return cannot("listen at", path);
@@ -70,12 +68,54 @@ Result<Fd> listen_at(const std::string& path) {
   return socket;
 }
 
-Result<SocketPair> socket_pair() {
+Result<SocketPair> socket_pair(Framing framing) {
+  const int type = framing == Framing::kStream ? SOCK_STREAM : SOCK_SEQPACKET;
   std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+  if (::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return cannot("make", "a socket pair");
   }
   return SocketPair{Fd(ends[0]), Fd(ends[1])};
+}
+
+bool ask_for_writers(const Fd& socket) {
+  const int on = 1;
+  return ::setsockopt(socket.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0;
+}
+
+bool send_packet(const Fd& socket, std::string_view text, const std::vector<int>& descriptors) {
+  const size_t bytes = descriptors.size() * sizeof(int);
+  std::vector<char> control(CMSG_SPACE(bytes));
+  iovec data{const_cast<char*>(text.data()), text.size()};
+  const msghdr message{.msg_iov = &data,
+                       .msg_iovlen = 1,
+                       .msg_control = control.data(),
+                       .msg_controllen = control.size()};
+  auto* header = reinterpret_cast<cmsghdr*>(control.data());
+  header->cmsg_len = CMSG_LEN(bytes);
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(header), descriptors.data(), bytes);
+  return ::sendmsg(socket.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+std::optional<std::string> receive_packet(const Fd& socket, std::vector<Fd>& descriptors) {
+  const ssize_t size = ::recv(socket.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC);
+  if (size <= 0) return std::nullopt;
+  std::string text(size, '\0');
+  iovec data{text.data(), text.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(8 * sizeof(int))> control{};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  if (::recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC) != size) return std::nullopt;
+  const cmsghdr* header = CMSG_FIRSTHDR(&message);
+  for (size_t at = 0; header != nullptr && CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
+    int number = -1;
+    std::memcpy(&number, CMSG_DATA(header) + at, sizeof number);
+    descriptors.emplace_back(number);
+  }
+  return text;
 }
 
 std::optional<Credentials> peer_of(const Fd& socket) {
@@ -86,7 +126,7 @@ std::optional<Credentials> peer_of(const Fd& socket) {
 }
 
 ssize_t receive_some(const Fd& socket, std::string& text, int* writer) {
-  std::array<char, 16384> buffer;
+  std::array<char, 65536> buffer;
   iovec data{buffer.data(), buffer.size()};
   msghdr message{.msg_iov = &data, .msg_iovlen = 1};
   // Room for credentials alone, so that no descriptor can be installed.
@@ -136,6 +176,10 @@ bool wait_readable(const Fd& fd, std::optional<Duration> timeout) {
 std::optional<std::string> take_line(std::string& text) {
   const size_t end = text.find('\n');
   if (end == std::string::npos) return std::nullopt;
+  if (end + 1 == text.size()) {
+    text.pop_back();
+    return std::exchange(text, {});
+  }
   std::string line = text.substr(0, end);
   text.erase(0, end + 1);
   return line;

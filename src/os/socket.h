@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/job.h"
 #include "os/fd.h"
@@ -20,16 +21,24 @@ struct Credentials {
 /// On failure the result is empty and errno is set. The path may be longer than sun_path.
 Fd connect_to(const std::string& path);
 
-/// A non-blocking listener that anyone who can reach its folder may use. It replaces whatever is
-/// at `path`, and appears there already listening.
-Result<Fd> listen_at(const std::string& path);
+/// A non-blocking listener, for `owner` alone or else for anyone who can reach its folder. It
+/// replaces whatever is at `path`, and appears there already listening.
+Result<Fd> listen_at(const std::string& path, std::optional<UserId> owner = std::nullopt);
 
 struct SocketPair {
   Fd ours;
   Fd theirs;
 };
 
-Result<SocketPair> socket_pair();
+enum class Framing { kStream, kPackets };
+Result<SocketPair> socket_pair(Framing framing = Framing::kStream);
+
+/// Makes `receive_some` name the writer.
+bool ask_for_writers(const Fd& socket);
+
+/// One packet with descriptors. Sending does not block, and receiving does.
+bool send_packet(const Fd& socket, std::string_view text, const std::vector<int>& descriptors);
+std::optional<std::string> receive_packet(const Fd& socket, std::vector<Fd>& descriptors);
 
 std::optional<Credentials> peer_of(const Fd& socket);
 

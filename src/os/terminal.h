@@ -15,6 +15,11 @@ inline std::optional<size_t> terminal_width(int fd) {
   return size.ws_col > 0 ? size.ws_col : 80;
 }
 
+inline size_t terminal_height(int fd) {
+  winsize size{};
+  return ::ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : 24;
+}
+
 /// Whether the terminal at `fd` has been given to another job, such as the shell's prompt.
 inline bool is_in_background(int fd) {
   const pid_t foreground = ::tcgetpgrp(fd);

@@ -8,25 +8,31 @@ namespace {
 
 using Input = FieldReader::Input;
 
-std::string line_of(const Json& json, int indent = -1) {
-  // Commands and names need not be UTF-8.
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
-template <typename Message>
-Json with_members(Json object, const Message& message) {
-  FieldWriter(object).add_members(message);
-  return object;
+/// One object on a line, with the members that `fill` writes.
+template <typename Fill>
+std::string line_of(BadText bad_text, Fill fill) {
+  std::string line;
+  FieldWriter writer(line, bad_text);
+  fill(writer);
+  writer.close();
+  line += '\n';
+  return line;
 }
 
 template <typename Variant>
-std::string encode_tagged(Json object, const char* tag, const Variant& variant) {
-  return std::visit(
+void write_tagged(FieldWriter& write, const char* tag, const Variant& variant) {
+  std::visit(
       [&](const auto& message) {
-        object[tag] = std::decay_t<decltype(message)>::kName;
-        return line_of(with_members(std::move(object), message));
+        write(tag, std::string_view(std::decay_t<decltype(message)>::kName));
+        write.add_members(message);
       },
       variant);
+}
+
+/// Indented, unless it is too long for anyone to read.
+std::string for_people(std::string line) {
+  if (line.size() > size_t{64} * 1024) return line;
+  return nlohmann::ordered_json::parse(line).dump(2) + "\n";
 }
 
 Result<Input> parse_object(std::string_view line) {
@@ -80,7 +86,10 @@ Result<Input> parse_answer(std::string_view line) {
 }  // namespace
 
 std::string encode_request(const ClientMessage& message) {
-  return encode_tagged({{"version", kVersion}}, "action", message);
+  return line_of(BadText::kAsBytes, [&](FieldWriter& write) {
+    write("version", kVersion);
+    write_tagged(write, "action", message);
+  });
 }
 
 Result<ClientMessage> decode_request(std::string_view line) {
@@ -110,13 +119,19 @@ Result<ClientMessage> decode_request(std::string_view line) {
 }
 
 std::string encode_error(const Error& error) {
-  return line_of(
-      {{"ok", false}, {"error", error.message}, {"code", std::string(name_of(error.code))}});
+  return line_of(BadText::kReplace, [&](FieldWriter& write) {
+    write("ok", false);
+    write("error", error.message);
+    write("code", error.code);
+  });
 }
 
 template <typename Reply>
 std::string encode_reply(const Reply& reply) {
-  return line_of(with_members({{"ok", true}}, reply));
+  return line_of(BadText::kReplace, [&](FieldWriter& write) {
+    write("ok", true);
+    write.add_members(reply);
+  });
 }
 
 template <typename Reply>
@@ -127,7 +142,10 @@ Result<Reply> decode_reply(std::string_view line) {
 }
 
 std::string encode_event(const Event& event) {
-  return encode_tagged({{"ok", true}}, "event", event);
+  return line_of(BadText::kAsBytes, [&](FieldWriter& write) {
+    write("ok", true);
+    write_tagged(write, "event", event);
+  });
 }
 
 Result<std::optional<Event>> decode_event(std::string_view line) {
@@ -139,19 +157,39 @@ Result<std::optional<Event>> decode_event(std::string_view line) {
   return read_tagged<Event>(*json, name);
 }
 
+template <typename Record>
+std::string encode_record(const Record& record) {
+  const BadText bad_text = std::is_same_v<Record, Context> ? BadText::kAsBytes : BadText::kReplace;
+  return line_of(bad_text, [&](FieldWriter& write) { write.add_members(record); });
+}
+
+template <typename Record>
+Result<Record> decode_record(std::string_view line) {
+  const auto json = parse_object(line);
+  if (!json) return pass_on(json);
+  return read_members<Record>(*json);
+}
+
 template <typename View>
 std::string to_json(const View& view) {
-  return line_of(with_members(Json::object(), view), 2);
+  return for_people(encode_record(view));
+}
+
+Result<std::string> reply_to_json(std::string line) {
+  constexpr std::string_view kSuccess = R"({"ok":true,)";
+  if (line.starts_with(kSuccess))
+    return for_people(std::move(line.replace(0, kSuccess.size(), "{")) + "\n");
+  const auto json = parse_answer(line);
+  if (!json) return pass_on(json);
+  return line + "\n";
 }
 
 std::string error_to_json(const Error& error) {
-  Json object = Json::object();
-  object["error"] = with_members(Json::object(), error);
-  return line_of(object, 2);
+  return for_people(line_of(BadText::kReplace, [&](FieldWriter& write) { write("error", error); }));
 }
 
 template std::string encode_reply(const JobView&);
-template std::string encode_reply(const KillReply&);
+template std::string encode_reply(const Outcomes&);
 template std::string encode_reply(const LeaseReply&);
 template std::string encode_reply(const LeaseTable&);
 template std::string encode_reply(const MachineReply&);
@@ -159,16 +197,38 @@ template std::string encode_reply(const Overview&);
 template std::string encode_reply(const Reading&);
 
 template Result<JobView> decode_reply(std::string_view);
-template Result<KillReply> decode_reply(std::string_view);
+template Result<Outcomes> decode_reply(std::string_view);
 template Result<LeaseTable> decode_reply(std::string_view);
 template Result<MachineReply> decode_reply(std::string_view);
 template Result<Overview> decode_reply(std::string_view);
 template Result<Reading> decode_reply(std::string_view);
 
-template std::string to_json(const JobView&);
-template std::string to_json(const KillReport&);
+template std::string to_json(const OutcomesReport&);
 template std::string to_json(const LeaseTable&);
-template std::string to_json(const Overview&);
+template std::string to_json(const History&);
+template std::string to_json(const JobsReport<JobView>&);
+template std::string to_json(const JobsReport<SubmitReply>&);
+template std::string to_json(const JobView&);
+template std::string to_json(const NotifyTestReply&);
+template std::string to_json(const SubmitReply&);
+
+template std::string encode_reply(const History&);
+template Result<History> decode_reply(std::string_view);
+template std::string encode_reply(const NotifyTestReply&);
+template Result<NotifyTestReply> decode_reply(std::string_view);
+template std::string encode_reply(const SubmitReply&);
+template Result<SubmitReply> decode_reply(std::string_view);
+
+template std::string encode_record(const Context&);
+template Result<Context> decode_record(std::string_view);
+template std::string encode_record(const Delivery&);
+template Result<Delivery> decode_record(std::string_view);
+template std::string encode_record(const DeliveryResult&);
+template Result<DeliveryResult> decode_record(std::string_view);
+template std::string encode_record(const SpawnOrder&);
+template Result<SpawnOrder> decode_record(std::string_view);
+template std::string encode_record(const SlackPayload&);
+template std::string encode_record(const WebhookPayload&);
 template std::string to_json(const OwnGpus&);
 
 }  // namespace gl::protocol

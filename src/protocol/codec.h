@@ -28,9 +28,17 @@ std::string encode_event(const Event& event);
 /// Nothing for an event of a later release.
 Result<std::optional<Event>> decode_event(std::string_view line);
 
+/// For a Context, and for what passes between the daemon and its helpers.
+template <typename Record>
+std::string encode_record(const Record& record);
+template <typename Record>
+Result<Record> decode_record(std::string_view line);
+
 /// What --json prints.
 template <typename View>
 std::string to_json(const View& view);
+/// The same from a reply's line, which is not decoded: a long queue's would take too long.
+Result<std::string> reply_to_json(std::string line);
 std::string error_to_json(const Error& error);
 
 }  // namespace gl::protocol

@@ -4,6 +4,7 @@
 
 #include <type_traits>
 
+#include "protocol/helpers.h"
 #include "protocol/messages.h"
 
 namespace gl::protocol {
@@ -58,6 +59,61 @@ void fields(auto& io, Request& it) {
   io("memory_bytes", it.memory);
 }
 
+void fields(auto& io, Warning& it) {
+  io("warn_signal", it.signal);
+  io("warn_before_s", it.before);
+}
+
+void fields(auto& io, Script& it) {
+  io("arguments", it.arguments);
+  io("shell", it.shell);
+  io("variables", it.variables);
+  io("directory", it.directory);
+  io("output", it.output);
+  io("interactive", it.interactive);
+}
+
+void fields(auto& io, Conditions& it) {
+  io("after", it.after);
+  io("after_any", it.after_any);
+  io("begin_at", it.begin_at);
+  io("held", it.held);
+}
+
+void fields(auto& io, SweepPlan& it) {
+  io("array", it.array);
+  io("params", it.params);
+  io("max_parallel", it.max_parallel);
+}
+
+void fields(auto& io, Task& it) {
+  io("task_index", it.index);
+  io("params", it.params);
+}
+
+void fields(auto& io, Surroundings& it) {
+  io("environment", it.environment);
+  io("umask", it.umask);
+}
+
+void fields(auto& io, ResourceLimit& it) {
+  io("soft", it.soft);
+  io("hard", it.hard);
+}
+
+void fields(auto& io, Identity& it) {
+  io("uid", it.uid);
+  io("gid", it.gid);
+  io("groups", it.groups);
+  io("limits", it.limits);
+}
+
+void fields(auto& io, Context& it) {
+  fields(io, it.identity);
+  io("environment", it.environment);
+  io("umask", it.umask);
+}
+
 void fields(auto& io, JobView& it) {
   io("id", it.id);
   io("user", it.user);
@@ -80,6 +136,19 @@ void fields(auto& io, JobView& it) {
   io("submitted_at", it.submitted_at);
   io("started_at", it.started_at);
   io("ended_at", it.ended_at);
+  io("kind", it.kind);
+  io("peak_memory_mib", it.peak_memory_mib);
+  io("mean_utilization", it.mean_utilization);
+  io("held", it.held);
+  io("attempt", it.attempt);
+  io("sweep", it.sweep);
+  fields(io, it.task);
+  io("directory", it.directory);
+  io("stdout_path", it.stdout_path);
+  io("stderr_path", it.stderr_path);
+  io("terminal", it.terminal);
+  if (!it.stderr_tail.empty()) io("stderr_tail", it.stderr_tail);
+  io("tasks", it.tasks);
 }
 
 void fields(auto& io, ProcessView& it) {
@@ -112,6 +181,8 @@ void fields(auto& io, Overview& it) {
   io("simulated", it.simulated);
   io("fence", it.fence);
   fields(io, it.freshness);
+  io("trouble", it.trouble);
+  if (it.table || io.kReads) io("table", it.table);
 }
 
 void fields(auto& io, LeaseRequest& it) {
@@ -125,6 +196,7 @@ void fields(auto& io, ShowRequest& it) { io("job", it.job); }
 void fields(auto& io, KillRequest& it) {
   io("jobs", it.jobs);
   io("any_user", it.any_user);
+  io("mine", it.mine);
 }
 
 void fields(auto& io, RunRequest& it) {
@@ -133,6 +205,7 @@ void fields(auto& io, RunRequest& it) {
   io("command", it.command);
   io("time_limit_s", it.time_limit);
   io("leftovers", it.leftovers);
+  fields(io, it.warning);
   io("wait", it.wait);
   io("updates", it.updates);
   io("in_place", it.in_place);
@@ -141,6 +214,7 @@ void fields(auto& io, RunRequest& it) {
 void fields(auto& io, ResumeRequest& it) {
   io("job", it.job);
   io("updates", it.updates);
+  io("started", it.started);
 }
 
 void fields(auto& io, WithdrawRequest& it) { io("reason", it.reason); }
@@ -150,6 +224,7 @@ void fields(auto& io, FinishRequest& it) {
   io("exit_code", it.exit_code);
   io("reason", it.reason);
   io("tree_empty", it.tree_empty);
+  io("at", it.at);
 }
 
 void fields(auto& io, LeaseReply& it) {
@@ -172,18 +247,19 @@ void fields(auto& io, MachineReply& it) {
   io("files", it.files);
 }
 
-void fields(auto& io, KillResult& it) {
+void fields(auto& io, JobOutcome& it) {
   io("id", it.id);
   io("state", it.state);
+  io("time_limit_s", it.time_limit);
   io("error", it.error);
 }
 
-void fields(auto& io, KillReply& it) {
+void fields(auto& io, Outcomes& it) {
   io("jobs", it.jobs);
   fields(io, it.freshness);
 }
 
-void fields(auto& io, KillReport& it) {
+void fields(auto& io, OutcomesReport& it) {
   fields(io, it.reply);
   if (it.error) io("error", it.error);
 }
@@ -230,6 +306,139 @@ void fields(auto& io, OwnGpus& it) {
   io("job", it.job);
   io("simulated", it.simulated);
   io("gpus", it.gpus);
+}
+
+void fields(auto& io, OverviewRequest& it) { io("table", it.table); }
+
+void fields(auto& io, HoldRequest& it) {
+  io("jobs", it.jobs);
+  io("any_user", it.any_user);
+  io("release", it.release);
+}
+
+void fields(auto& io, ExtendRequest& it) {
+  io("jobs", it.jobs);
+  io("any_user", it.any_user);
+  io("by_s", it.by);
+}
+
+void fields(auto& io, WaitRequest& it) {
+  io("job", it.job);
+  io("until_started", it.until_started);
+}
+
+void fields(auto& io, HistoryRequest& it) {
+  io("user", it.user);
+  io("mine", it.mine);
+  io("states", it.states);
+  io("name", it.name);
+  io("sweep", it.sweep);
+  io("since", it.since);
+  io("limit", it.limit);
+}
+
+void fields(auto& io, SubmitRequest& it) {
+  fields(io, it.request);
+  io("name", it.name);
+  io("time_limit_s", it.time_limit);
+  io("leftovers", it.leftovers);
+  fields(io, it.warning);
+  fields(io, it.script);
+  fields(io, it.conditions);
+  fields(io, it.plan);
+  io("key", it.key);
+  io("email", it.email);
+  io("retries", it.retries);
+  fields(io, it.surroundings);
+}
+
+void fields(auto& io, RerunRequest& it) {
+  io("job", it.job);
+  fields(io, it.surroundings);
+}
+
+void fields(auto& io, NotifyTestRequest& it) { io("email", it.email); }
+
+void fields(auto& io, BeginRequest& it) { io("job", it.job); }
+
+void fields(auto& io, SubmitReply& it) {
+  io("id", it.id);
+  io("tasks", it.tasks);
+  io("existing", it.existing);
+  io("interactive", it.interactive);
+  io("fence", it.fence);
+  io("simulated", it.simulated);
+  io("time_limit_s", it.time_limit);
+  io("warnings", it.warnings);
+}
+
+template <typename Entry>
+void fields(auto& io, JobsReport<Entry>& it) {
+  io("jobs", it.jobs);
+  if (it.error) io("error", it.error);
+}
+
+void fields(auto& io, History& it) { io("jobs", it.jobs); }
+
+void fields(auto& io, ChannelResult& it) {
+  io("channel", it.channel);
+  io("error", it.error);
+}
+
+void fields(auto& io, NotifyTestReply& it) { io("channels", it.channels); }
+
+void fields(auto& io, Launch& it) {
+  fields(io, it.grant);
+  fields(io, it.script);
+  fields(io, it.surroundings);
+  io("sweep", it.sweep);
+  fields(io, it.task);
+  io("attempt", it.attempt);
+  io("output_path", it.output_path);
+  io("log_cap", it.log_cap);
+}
+
+void fields(auto& io, SpawnOrder& it) {
+  io("job", it.job);
+  io("identity", it.identity);
+  io("socket", it.socket);
+  io("has_cgroup", it.has_cgroup);
+}
+
+void fields(auto& io, MailServer& it) {
+  io("url", it.url);
+  io("starttls", it.starttls);
+  io("username", it.username);
+  io("password", it.password);
+  io("ca_file", it.ca_file);
+  io("sendmail", it.sendmail);
+  io("from", it.from);
+}
+
+void fields(auto& io, Delivery& it) {
+  io("channel", it.channel);
+  io("recipient", it.recipient);
+  io("mail", it.mail);
+  io("subject", it.subject);
+  io("body", it.body);
+}
+
+void fields(auto& io, DeliveryResult& it) {
+  io("error", it.error);
+  io("permanent", it.permanent);
+  io("retry_after_s", it.retry_after);
+}
+
+void fields(auto& io, WebhookPayload& it) {
+  io("event", it.event);
+  io("host", it.host);
+  io("text", it.text);
+  io("job", it.job);
+}
+
+void fields(auto& io, SlackPayload& it) {
+  io("text", it.text);
+  io("mrkdwn", it.mrkdwn);
 }
 
 }  // namespace gl::protocol

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -18,20 +19,33 @@
 
 namespace gl::protocol {
 
-using Json = nlohmann::ordered_json;
-
 template <typename T, template <typename...> class Template>
 inline constexpr bool kIsA = false;
 template <template <typename...> class Template, typename... Args>
 inline constexpr bool kIsA<Template<Args...>, Template> = true;
 
+/// What to do with text that is not UTF-8, which JSON cannot carry.
+enum class BadText {
+  kReplace,  ///< For people.
+  kAsBytes,  ///< For arguments and variables, which must arrive as they were: a list of numbers.
+};
+
+/// Writes straight into a string: building a document first is ten times slower for a long queue.
 class FieldWriter {
  public:
-  explicit FieldWriter(Json& object) : object_(object) {}
+  static constexpr bool kReads = false;
+
+  /// Opens an object.
+  FieldWriter(std::string& out, BadText bad_text) : out_(out), bad_text_(bad_text) { out_ += '{'; }
+  void close() { out_ += '}'; }
 
   template <typename T>
-  void operator()(const char* key, const T& value) {
-    object_[key] = convert(value);
+  void operator()(std::string_view key, const T& value) {
+    if (out_.back() != '{') out_ += ',';
+    out_ += '"';
+    out_ += key;
+    out_ += "\":";
+    write(value);
   }
 
   template <typename T>
@@ -41,35 +55,75 @@ class FieldWriter {
   }
 
  private:
+  template <typename Items>
+  void write_list(const Items& items) {
+    out_ += '[';
+    for (const auto& item : items) {
+      if (out_.back() != '[') out_ += ',';
+      write(item);
+    }
+    out_ += ']';
+  }
+
+  void write_text(std::string_view text) {
+    if (is_plain_ascii(text) && text.find('"') == std::string_view::npos &&
+        text.find('\\') == std::string_view::npos) {
+      out_.append(1, '"').append(text).push_back('"');
+      return;
+    }
+    const std::string valid = as_utf8(text);
+    if (bad_text_ == BadText::kAsBytes && valid != text) {
+      return write_list(std::vector<uint8_t>(text.begin(), text.end()));
+    }
+    out_ += '"';
+    for (const char c : valid) {
+      if (c == '"' || c == '\\') out_ += '\\';
+      if (c == '\t') {
+        out_ += "\\t";
+      } else if (static_cast<unsigned char>(c) < ' ') {
+        out_ += formatted("\\u{:04x}", static_cast<int>(c));
+      } else {
+        out_ += c;
+      }
+    }
+    out_ += '"';
+  }
+
   template <typename T>
-  static Json convert(const T& value) {
+  void write(const T& value) {
     if constexpr (kIsA<T, std::optional>) {
-      return value ? convert(*value) : Json();
+      if (value) return write(*value);
+      out_ += "null";
     } else if constexpr (kIsA<T, std::vector>) {
-      Json list = Json::array();
-      for (const auto& item : value) list.push_back(convert(item));
-      return list;
+      write_list(value);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      out_ += value ? "true" : "false";
+    } else if constexpr (std::is_integral_v<T>) {
+      out_ += std::to_string(value);
     } else if constexpr (std::is_same_v<T, Duration>) {
-      return static_cast<double>(value.count()) / 1000;
+      const auto [seconds, ms] = std::lldiv(std::abs(value.count()), 1000);
+      out_ += formatted("{}{}.{:03}", value.count() < 0 ? "-" : "", seconds, ms);
     } else if constexpr (std::is_enum_v<T>) {
-      return std::string(name_of(value));
-    } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string> ||
-                         kIsA<T, std::map>) {
-      return Json(value);
+      write_text(name_of(value));
+    } else if constexpr (std::is_convertible_v<T, std::string_view>) {
+      write_text(value);
+    } else if constexpr (kIsA<T, std::map>) {
+      out_ += nlohmann::json(value).dump();
     } else {
-      Json object = Json::object();
-      FieldWriter(object).add_members(value);
-      return object;
+      FieldWriter inner(out_, bad_text_);
+      inner.add_members(value);
+      inner.close();
     }
   }
 
-  Json& object_;
+  std::string& out_;
+  BadText bad_text_;
 };
 
 /// A member that is missing or null keeps its default.
 class FieldReader {
  public:
-  // Lookups in an ordered object are linear, which a sender could exploit.
+  static constexpr bool kReads = true;
   using Input = nlohmann::json;
 
   explicit FieldReader(const Input& object) : object_(object) {}
@@ -94,6 +148,7 @@ class FieldReader {
   template <typename T>
   static bool convert(const Input& json, std::vector<T>& list) {
     if (!json.is_array()) return false;
+    list.reserve(json.size());
     for (const Input& item : json) {
       if (!convert(item, list.emplace_back())) return false;
     }
@@ -109,8 +164,14 @@ class FieldReader {
   }
 
   static bool convert(const Input& json, std::string& text) {
-    if (json.is_string()) text = json.get<std::string>();
-    return json.is_string();
+    if (json.is_string()) {
+      text = json.get<std::string>();
+      return true;
+    }
+    std::vector<uint8_t> bytes;
+    if (!convert(json, bytes)) return false;
+    text.assign(bytes.begin(), bytes.end());
+    return true;
   }
 
   static bool convert(const Input& json, bool& flag) {

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/context.h"
 #include "core/job.h"
 #include "protocol/views.h"
 
@@ -17,7 +18,11 @@ constexpr int kVersion = 1;
 constexpr const char* kMachineSocket = "/var/run/gpu-lease.sock";
 constexpr const char* kMachineConfig = "/etc/gpu-lease/config.toml";
 
-constexpr size_t kLongestRequest = size_t{64} * 1024;
+constexpr bool is_machine_socket(std::string_view path) {
+  return path == kMachineSocket || path == "/run/gpu-lease.sock";
+}
+
+constexpr size_t kLongestRequest = size_t{2} << 20U;
 constexpr size_t kLongestName = 256;
 constexpr size_t kLongestCommandText = 4096;
 
@@ -41,6 +46,7 @@ struct MachineRequest {
 
 struct OverviewRequest {
   static constexpr const char* kName = "overview";
+  bool table = false;  ///< The jobs as rows of text, which is much less to read.
 };
 
 struct ShowRequest {
@@ -52,6 +58,78 @@ struct KillRequest {
   static constexpr const char* kName = "kill";
   std::vector<JobId> jobs;
   bool any_user = false;
+  bool mine = false;  ///< All of the caller's jobs too.
+};
+
+struct HoldRequest {
+  static constexpr const char* kName = "hold";
+  std::vector<JobId> jobs;
+  bool any_user = false;
+  bool release = false;
+};
+
+struct ExtendRequest {
+  static constexpr const char* kName = "extend";
+  std::vector<JobId> jobs;
+  bool any_user = false;
+  Duration by{};
+};
+
+/// Answered when the job has ended, or has got as far as asked.
+struct WaitRequest {
+  static constexpr const char* kName = "wait";
+  JobId job = 0;
+  bool until_started = false;
+};
+
+struct HistoryRequest {
+  static constexpr const char* kName = "history";
+  std::string user;
+  bool mine = false;
+  std::vector<JobState> states;
+  std::string name;
+  JobId sweep = 0;
+  std::optional<Duration> since;
+  int limit = 20;
+};
+
+/// What the kernel cannot tell of a submitter.
+struct Surroundings {
+  Strings environment;
+  int umask = 022;
+};
+
+struct SubmitRequest {
+  static constexpr const char* kName = "submit";
+  Request request;
+  std::string name;
+  std::optional<Duration> time_limit;
+  Leftovers leftovers = Leftovers::kKeepOnSuccess;
+  Warning warning;
+  Script script;
+  Conditions conditions;
+  SweepPlan plan;
+  std::string key;
+  std::string email;
+  int retries = 0;
+  Surroundings surroundings;
+};
+
+struct RerunRequest {
+  static constexpr const char* kName = "rerun";
+  JobId job = 0;
+  Surroundings surroundings;
+};
+
+struct NotifyTestRequest {
+  static constexpr const char* kName = "notify_test";
+  std::string email;
+};
+
+/// The first word of a background job's supervisor, on the connection that it was started with.
+struct BeginRequest {
+  static constexpr const char* kName = "begin";
+  JobId job = 0;
 };
 
 /// Written by the process that will execute the command, on its parent's connection. The kernel
@@ -63,6 +141,7 @@ struct RunRequest {
   std::string command;
   std::optional<Duration> time_limit;
   Leftovers leftovers = Leftovers::kKeepOnSuccess;
+  Warning warning;
   bool wait = false;
   bool updates = false;  ///< Send `queued` again whenever it would read differently.
   bool in_place =
@@ -74,6 +153,7 @@ struct ResumeRequest {
   static constexpr const char* kName = "resume";
   JobId job = 0;
   bool updates = false;
+  bool started = false;  ///< It has had its grant.
 };
 
 /// The supervisor gives up without having started the command.
@@ -88,12 +168,15 @@ struct FinishRequest {
   JobId job = 0;
   int exit_code = 0;
   std::string reason;
-  bool tree_empty = false;  ///< The supervisor, a subreaper, has no child left.
+  bool tree_empty = false;     ///< The supervisor, a subreaper, has no child left.
+  std::optional<Duration> at;  ///< When it saw that, as the daemon may have been away.
 };
 
 using ClientMessage =
     std::variant<LeaseRequest, LeaseTableRequest, MachineRequest, OverviewRequest, ShowRequest,
-                 KillRequest, RunRequest, ResumeRequest, WithdrawRequest, FinishRequest>;
+                 KillRequest, RunRequest, ResumeRequest, WithdrawRequest, FinishRequest,
+                 HoldRequest, ExtendRequest, WaitRequest, HistoryRequest, SubmitRequest,
+                 RerunRequest, NotifyTestRequest, BeginRequest>;
 
 // ---- Replies
 
@@ -120,20 +203,54 @@ struct MachineReply {
   std::vector<DeviceFile> files;
 };
 
-struct KillResult {
+struct SubmitReply {
   JobId id = 0;
-  std::optional<JobState> state;
+  int tasks = 0;
+  bool existing = false;  ///< The key named an earlier job.
+  bool interactive = false;
+  bool fence = false;
+  bool simulated = false;
+  std::optional<Duration> time_limit;
+  Strings warnings;
+};
+
+struct History {
+  std::vector<JobView> jobs;
+};
+
+/// What --json prints for `wait` and `rerun`: an entry for each job that could be had.
+template <typename Entry>
+struct JobsReport {
+  std::vector<Entry> jobs;
   std::optional<Error> error;
 };
 
-struct KillReply {
-  std::vector<KillResult> jobs;
+struct ChannelResult {
+  std::string channel;
+  std::optional<std::string> error;
+};
+
+struct NotifyTestReply {
+  std::vector<ChannelResult> channels;
+};
+
+/// What came of a request for one of several jobs.
+struct JobOutcome {
+  JobId id = 0;
+  std::optional<JobState> state;
+  std::optional<Duration> time_limit;
+  std::optional<Error> error;
+};
+
+struct Outcomes {
+  std::vector<JobOutcome> jobs;
   Freshness freshness;
 };
 
-/// What `kill --json` prints. Like any failed command's, it has an `error` if any job had one.
-struct KillReport {
-  KillReply reply;
+/// What --json prints for a command on several jobs. Like any failed command's, it has an `error`
+/// if any job had one.
+struct OutcomesReport {
+  Outcomes reply;
   std::optional<Error> error;
 };
 
@@ -160,6 +277,19 @@ struct Granted {
   std::vector<DeviceFile> files;  ///< Of the cards that our fence leaves open.
 };
 
+/// The grant of a background job, with all that its supervisor needs.
+struct Launch {
+  static constexpr const char* kName = "launch";
+  Granted grant;
+  Script script;
+  Surroundings surroundings;
+  JobId sweep = 0;
+  Task task;
+  int attempt = 1;
+  std::string output_path;
+  Bytes log_cap = 0;
+};
+
 /// The daemon is not allowed to signal the job's processes, and asks the supervisor to.
 struct SignalTree {
   static constexpr const char* kName = "signal";
@@ -181,6 +311,6 @@ struct Done {
   Strings leftovers;  ///< Names of the processes that keep the lease.
 };
 
-using Event = std::variant<Queued, Granted, SignalTree, StoppingLeftovers, Done>;
+using Event = std::variant<Queued, Granted, Launch, SignalTree, StoppingLeftovers, Done>;
 
 }  // namespace gl::protocol

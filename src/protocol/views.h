@@ -32,7 +32,38 @@ struct JobView {
   Duration submitted_at{};
   std::optional<Duration> started_at;
   std::optional<Duration> ended_at;
+  JobKind kind = JobKind::kForeground;
+  std::optional<uint64_t> peak_memory_mib;
+  std::optional<int> mean_utilization;
+
+  // Of a background job.
+  bool held = false;
+  int attempt = 1;
+  std::optional<JobId> sweep;
+  Task task;
+  std::optional<std::string> directory;
+  std::optional<std::string> stdout_path;
+  std::optional<std::string> stderr_path;
+  std::optional<std::string> terminal;
+
+  Strings stderr_tail;  ///< Added by `show`.
+
+  std::optional<int> tasks;  ///< Of a sweep.
 };
+
+/// What `status` shows of a job, as printable cells with tabs between them.
+std::string status_row(const JobView& job, Duration now);
+
+enum StatusColumn {
+  kIdCell,
+  kUserCell,
+  kStateCell,
+  kGpusCell,
+  kTimeCell,
+  kCommandCell,
+  kCellCount
+};
+std::array<std::string_view, kCellCount> cells_of(std::string_view row);
 
 struct ProcessView {
   int pid = 0;
@@ -65,6 +96,8 @@ struct Overview {
   bool simulated = false;
   bool fence = false;
   Freshness freshness;
+  std::optional<std::string> trouble;  ///< Why jobs cannot be stored or started.
+  std::optional<Strings> table;  ///< A `status_row` for each job in place of `jobs`, if asked for.
 };
 
 struct OwnGpu {

@@ -37,6 +37,41 @@ void each_column(auto& job, auto&& column) {
   column("process_start", job.process.start_ticks);
   column("cgroup", job.cgroup);
   column("mark", job.mark);
+  column("warn_signal", job.warning.signal);
+  column("warn_before_ms", job.warning.before);
+  column("put_back", job.put_back);
+  column("killed", job.killed);
+  column("warned", job.warned);
+  column("limit_notified", job.limit_notified);
+  column("peak_memory_bytes", job.usage.peak_memory);
+  column("utilization_sum", job.usage.utilization_sum);
+  column("utilization_samples", job.usage.samples);
+  column("arguments", job.script.arguments);
+  column("shell", job.script.shell);
+  column("variables", job.script.variables);
+  column("directory", job.script.directory);
+  column("output", job.script.output);
+  column("output_path", job.output_path);
+  column("interactive", job.script.interactive);
+  column("after_success", job.conditions.after);
+  column("after_any", job.conditions.after_any);
+  column("begin_at_ms", job.conditions.begin_at);
+  column("held", job.conditions.held);
+  column("context", job.context);
+  column("submit_key", job.key);
+  column("email", job.email);
+  column("retries", job.retries);
+  column("attempt", job.attempt);
+  column("sweep", job.sweep);
+  column("task_index", job.task.index);
+  column("task_params", job.task.params);
+  column("plan_array", job.plan.array);
+  column("plan_params", job.plan.params);
+  column("max_parallel", job.plan.max_parallel);
+  column("tasks", job.tasks);
+  column("tasks_ended", job.tasks_ended);
+  column("tasks_succeeded", job.tasks_succeeded);
+  column("first_failure", job.first_failure);
 }
 
 Strings column_names() {
@@ -46,7 +81,21 @@ Strings column_names() {
   return names;
 }
 
-// A list has an item on each line, and a card has its names between tabs.
+// In a list of texts each ends with NUL, ids have commas between them, and each card has a line
+// with tabs between its names.
+
+std::string pack(const Strings& texts) {
+  std::string packed;
+  for (const std::string& text : texts) packed.append(text).push_back('\0');
+  return packed;
+}
+
+Strings unpack(const std::string& packed) {
+  Strings texts;
+  for (size_t at = 0; at < packed.size(); at += texts.back().size() + 1)
+    texts.emplace_back(&packed[at]);
+  return texts;
+}
 
 std::string card_line(const GpuNames& gpu) {
   return formatted("{}\t{}\t{}\t{}\t{}", gpu.index, gpu.uuid, gpu.minor, gpu.pci, gpu.path);
@@ -73,7 +122,9 @@ void bind_value(Statement& statement, const T& value) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     statement.bind(value);
   } else if constexpr (std::is_same_v<T, Strings>) {
-    statement.bind(join(value, "\n"));
+    statement.bind(pack(value));
+  } else if constexpr (std::is_same_v<T, std::vector<JobId>>) {
+    statement.bind(comma_list(value));
   } else if constexpr (std::is_same_v<T, std::vector<GpuNames>>) {
     statement.bind(join(value, "\n", card_line));
   } else if (value) {
@@ -94,7 +145,10 @@ bool read_value(const Statement& row, int column, T& value) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     value = row.text(column);
   } else if constexpr (std::is_same_v<T, Strings>) {
-    value = split(row.text(column), "\n");
+    value = unpack(row.text(column));
+  } else if constexpr (std::is_same_v<T, std::vector<JobId>>) {
+    for (const std::string& id : split(row.text(column), ","))
+      value.push_back(to_integer<JobId>(id).value_or(0));
   } else if constexpr (std::is_same_v<T, std::vector<GpuNames>>) {
     return read_cards(row.text(column), value);
   } else if (!row.is_null(column)) {

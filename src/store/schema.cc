@@ -41,9 +41,54 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
     process_pid INTEGER NOT NULL,
     process_start INTEGER NOT NULL,
     cgroup TEXT NOT NULL,
-    mark INTEGER NOT NULL
+    mark INTEGER NOT NULL,
+    warn_signal INTEGER NOT NULL,
+    warn_before_ms INTEGER NOT NULL,
+    put_back INTEGER NOT NULL,
+    killed INTEGER NOT NULL,
+    warned INTEGER NOT NULL,
+    limit_notified INTEGER NOT NULL,
+    peak_memory_bytes INTEGER,
+    utilization_sum INTEGER NOT NULL,
+    utilization_samples INTEGER NOT NULL,
+    arguments TEXT NOT NULL,
+    shell INTEGER NOT NULL,
+    variables TEXT NOT NULL,
+    directory TEXT NOT NULL,
+    output TEXT NOT NULL,
+    output_path TEXT NOT NULL,
+    interactive INTEGER NOT NULL,
+    after_success TEXT NOT NULL,
+    after_any TEXT NOT NULL,
+    begin_at_ms INTEGER,
+    held INTEGER NOT NULL,
+    context INTEGER NOT NULL,
+    submit_key TEXT NOT NULL,
+    email TEXT NOT NULL,
+    retries INTEGER NOT NULL,
+    attempt INTEGER NOT NULL,
+    sweep INTEGER NOT NULL,
+    task_index INTEGER,
+    task_params TEXT NOT NULL,
+    plan_array TEXT NOT NULL,
+    plan_params TEXT NOT NULL,
+    max_parallel INTEGER NOT NULL,
+    tasks INTEGER NOT NULL,
+    tasks_ended INTEGER NOT NULL,
+    tasks_succeeded INTEGER NOT NULL,
+    first_failure INTEGER NOT NULL
   );
-  CREATE INDEX active_jobs ON jobs (id) WHERE ended_at_ms IS NULL;
+  CREATE INDEX jobs_by_end ON jobs (ended_at_ms);
+  CREATE INDEX jobs_by_key ON jobs (uid, submit_key) WHERE submit_key != '';
+  CREATE TABLE contexts (id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, content TEXT NOT NULL);
+  CREATE TABLE notices (
+    id INTEGER PRIMARY KEY,
+    job INTEGER NOT NULL,
+    occasion TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    attempts INTEGER NOT NULL,
+    due_at_ms INTEGER NOT NULL
+  );
 )"});
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 
 constexpr JobId kIdBlock = 1000;
 constexpr int kPagesPerCheckpoint = 1000;
-constexpr int kMostLogPages = 20 * kPagesPerCheckpoint;
+constexpr int kMostLogPages = 3 * kPagesPerCheckpoint + 100;
 
 Result<std::vector<Job>> read_jobs(Statement& query) {
   Result<std::vector<Job>> jobs;
@@ -25,6 +25,25 @@ Result<std::vector<Job>> read_jobs(Statement& query) {
     auto job = read_job(query);
     if (!job) jobs = pass_on(job);
     if (jobs) jobs->push_back(std::move(*job));
+  }
+}
+
+Result<std::optional<Job>> read_one_job(Statement& query) {
+  auto jobs = read_jobs(query);
+  if (!jobs) return pass_on(jobs);
+  if (jobs->empty()) return std::optional<Job>();
+  return std::optional(std::move(jobs->front()));
+}
+
+Result<> each_row(Database& database, const std::string& sql,
+                  const std::function<void(const Statement&)>& take) {
+  auto query = database.prepare(sql);
+  if (!query) return pass_on(query);
+  for (;;) {
+    const auto row = query->next_row();
+    if (!row) return pass_on(row);
+    if (!*row) return {};
+    take(*query);
   }
 }
 
@@ -47,15 +66,22 @@ Result<std::unique_ptr<Store>> Store::open(const std::string& path, const std::s
 }
 
 Result<> Store::prepare(const std::string& path) {
-  if (auto set = database_.execute("PRAGMA synchronous = NORMAL"); !set) return set;
+  if (auto set = database_.execute("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON"); !set)
+    return set;
   database_.on_commit(this, [](void* store, sqlite3* /*unused*/, const char* /*name*/, int pages) {
     static_cast<Store*>(store)->log_pages_ = pages;
     return 0;
   });
-  for (const auto& [statement, sql] : {std::pair{&begin_, std::string("BEGIN")},
-                                       {&commit_, "COMMIT"},
-                                       {&save_, save_job_sql()},
-                                       {&find_, select_jobs_sql("id = ?")}}) {
+  for (const auto& [statement, sql] :
+       {std::pair{&begin_, std::string("BEGIN")},
+        {&commit_, "COMMIT"},
+        {&save_, save_job_sql()},
+        {&find_, select_jobs_sql("id = ?")},
+        {&find_by_key_, select_jobs_sql("uid = ? AND submit_key = ? AND submit_key != ''")},
+        {&save_context_, "INSERT OR REPLACE INTO contexts VALUES (?, ?, ?)"},
+        {&drop_context_, "DELETE FROM contexts WHERE id = ?"},
+        {&save_notice_, "INSERT OR REPLACE INTO notices VALUES (?, ?, ?, ?, ?, ?)"},
+        {&drop_notice_, "DELETE FROM notices WHERE id = ?"}}) {
     auto prepared = database_.prepare(sql);
     if (!prepared) return pass_on(prepared);
     *statement = std::move(*prepared);
@@ -64,9 +90,10 @@ Result<> Store::prepare(const std::string& path) {
   if (!second) return pass_on(second);
   // A connection finds the log only once it has read something.
   if (auto read = second->query_integer("PRAGMA user_version"); !read) return pass_on(read);
-  os::Fd log = os::open_file(path + "-wal", O_RDONLY);
+  os::Fd log = os::open_file(path + "-wal", O_WRONLY | O_APPEND);
   if (!log) return os::cannot("open", path + "-wal");
   syncer_ = std::make_unique<Syncer>(std::move(*second), std::move(log));
+  pad_log();
   return {};
 }
 
@@ -83,13 +110,18 @@ Result<> Store::take_up(const std::string& boot_id, Duration now) {
   if (*same_boot != 0) return {};
 
   // The floor keeps a restart during this boot from going back to ids that the last boot gave out.
-  return database_.execute(
-      formatted("BEGIN;"
-                "UPDATE jobs SET state = 'lost', reason = 'the machine restarted', ended_at_ms = {}"
-                "  WHERE ended_at_ms IS NULL;"
-                "INSERT OR REPLACE INTO settings VALUES ('boot', '{}'), ('id_floor', {});"
-                "COMMIT",
-                now.count(), fingerprint(boot_id), next_id_));
+  return database_.execute(formatted(
+      "BEGIN;"
+      "UPDATE jobs SET state = 'lost', reason = 'the machine restarted', ended_at_ms = {}"
+      "  WHERE ended_at_ms IS NULL AND kind IN ('foreground', 'connection');"
+      // These end as usual, which brings their retries, dependents and notices about.
+      "UPDATE jobs SET phase = 'releasing', supervisor_pid = 0, cgroup = '', limit_due_ms = NULL,"
+      "  reason = iif(outcome IS NULL, 'the machine restarted', reason),"
+      "  outcome = ifnull(outcome, 'lost')"
+      "  WHERE ended_at_ms IS NULL AND kind = 'background' AND state = 'running';"
+      "INSERT OR REPLACE INTO settings VALUES ('boot', '{}'), ('id_floor', {});"
+      "COMMIT",
+      now.count(), fingerprint(boot_id), next_id_));
 }
 
 Result<> Store::record_id_ceiling(JobId ceiling) {
@@ -116,14 +148,31 @@ Result<JobId> Store::new_id() {
   return next_id_++;
 }
 
-Result<> Store::save(std::span<const Job* const> jobs) {
-  const bool several = jobs.size() > 1;
-  auto saved = several ? begin_.run() : Result<>();
-  for (const Job* job : jobs) {
-    if (!saved) break;
-    bind_job(save_, *job);
-    saved = save_.run();
+Result<> Store::write(const Batch& batch) {
+  for (const auto& [id, job] : batch.jobs) {
+    bind_job(save_, job);
+    if (auto done = save_.run(); !done) return done;
   }
+  for (const auto& [id, context] : batch.contexts) {
+    Statement& change = context ? save_context_.bind(id).bind(context->uid).bind(context->content)
+                                : drop_context_.bind(id);
+    if (auto done = change.run(); !done) return done;
+  }
+  for (const auto& [id, notice] : batch.notices) {
+    Statement& change = (notice ? save_notice_ : drop_notice_).bind(id);
+    if (notice) {
+      change.bind(notice->job).bind(name_of(notice->occasion)).bind(name_of(notice->channel));
+      change.bind(notice->attempts).bind(notice->due_at.count());
+    }
+    if (auto done = change.run(); !done) return done;
+  }
+  return {};
+}
+
+Result<> Store::save(const Batch& batch) {
+  const bool several = batch.size() > 1;
+  auto saved = several ? begin_.run() : Result<>();
+  if (saved) saved = write(batch);
   if (saved && several) saved = commit_.run();
   if (!saved && several) (void)database_.execute("ROLLBACK");  // SQLite may have done it already.
   checkpoint_if_due();
@@ -137,15 +186,62 @@ void Store::checkpoint_if_due() {
     (void)database_.execute("PRAGMA wal_checkpoint(PASSIVE)");
   } else if (log_pages_ - checkpoint_asked_at_ >= kPagesPerCheckpoint) {
     checkpoint_asked_at_ = log_pages_;
-    syncer_->checkpoint_soon();
+    syncer_->checkpoint_soon(Checkpoint::kPassive);
   }
 }
 
-Result<std::optional<Job>> Store::find(JobId id) {
-  auto jobs = read_jobs(find_.bind(id));
-  if (!jobs) return pass_on(jobs);
-  if (jobs->empty()) return std::optional<Job>();
-  return std::optional(std::move(jobs->front()));
+Result<std::optional<Job>> Store::find(JobId id) { return read_one_job(find_.bind(id)); }
+
+Result<std::optional<Job>> Store::find_by_key(UserId uid, const std::string& key) {
+  return read_one_job(find_by_key_.bind(uid).bind(key));
+}
+
+Result<std::vector<Job>> Store::history(const HistoryFilter& filter) {
+  auto query = database_.prepare(
+      select_jobs_sql("ended_at_ms >= ?1 AND kind != 'sweep' AND (?2 < 0 OR uid = ?2) AND (?3 = '' "
+                      "OR instr(?3, state))"
+                      " AND (instr(name, ?4) OR instr(command, ?4)) AND (?5 = 0 OR sweep = ?5)"
+                      " ORDER BY ended_at_ms DESC, id DESC LIMIT ?6"));
+  if (!query) return pass_on(query);
+  query->bind(filter.ended_since.count()).bind(filter.uid ? int64_t{*filter.uid} : -1);
+  query->bind(join(filter.states, ",", [](JobState state) { return name_of(state); }));
+  return read_jobs(query->bind(filter.name).bind(filter.sweep).bind(filter.limit));
+}
+
+Result<int64_t> Store::expire(Duration before, int most) {
+  // The floor keeps the ids of deleted jobs from being given again.
+  const auto deleted = database_.execute(
+      formatted("INSERT OR REPLACE INTO settings VALUES ('id_floor', {});"
+                "DELETE FROM jobs WHERE id IN (SELECT id FROM jobs WHERE ended_at_ms < {}"
+                "  AND id NOT IN (SELECT job FROM notices) LIMIT {})",
+                next_id_, before.count(), most));
+  if (!deleted) return pass_on(deleted);
+  checkpoint_if_due();
+  return database_.query_integer("SELECT changes()");
+}
+
+Result<std::map<int64_t, StoredContext>> Store::contexts() {
+  std::map<int64_t, StoredContext> all;
+  const auto read =
+      each_row(database_, "SELECT id, uid, content FROM contexts", [&](const Statement& row) {
+        all[row.integer(0)] = {static_cast<UserId>(row.integer(1)), row.text(2)};
+      });
+  if (!read) return pass_on(read);
+  return all;
+}
+
+Result<std::vector<Notice>> Store::notices() {
+  std::vector<Notice> all;
+  const auto read =
+      each_row(database_, "SELECT * FROM notices ORDER BY id", [&](const Statement& row) {
+        const auto occasion = from_name<Occasion>(row.text(2));
+        const auto channel = from_name<Channel>(row.text(3));
+        if (!occasion || !channel) return;
+        all.push_back({row.integer(0), row.integer(1), *occasion, *channel,
+                       static_cast<int>(row.integer(4)), Duration(row.integer(5))});
+      });
+  if (!read) return pass_on(read);
+  return all;
 }
 
 Result<std::vector<Job>> Store::active_jobs() {
@@ -156,6 +252,7 @@ Result<std::vector<Job>> Store::active_jobs() {
 
 Result<> Store::close() {
   if (auto recorded = record_id_ceiling(next_id_); !recorded) return recorded;
+  (void)database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
   return syncer_->sync_now();
 }
 

@@ -1,22 +1,47 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "core/job.h"
+#include "core/notice.h"
 #include "store/sqlite.h"
 #include "store/syncer.h"
 
 namespace gl::store {
 
+/// An encoded Context, which many jobs may share.
+struct StoredContext {
+  UserId uid = 0;
+  std::string content;
+};
+
+/// Changes that are stored together. An empty value deletes.
+struct Batch {
+  std::map<JobId, Job> jobs;
+  std::map<int64_t, std::shared_ptr<const StoredContext>> contexts;
+  std::map<int64_t, std::optional<Notice>> notices;
+
+  [[nodiscard]] size_t size() const { return jobs.size() + contexts.size() + notices.size(); }
+};
+
+struct HistoryFilter {
+  std::optional<UserId> uid;
+  std::vector<JobState> states;
+  std::string name;  ///< Part of the name or command.
+  JobId sweep = 0;
+  Duration ended_since{};
+  int limit = 0;
+};
+
 /// The jobs, on disk. Whatever a call has stored survives a crash of the daemon.
 class Store {
  public:
-  /// If `boot_id` is not that of the last opening, the jobs that were active are marked lost.
+  /// If `boot_id` is not that of the last opening, running and attended jobs are marked lost.
   static Result<std::unique_ptr<Store>> open(const std::string& path, const std::string& boot_id,
                                              Duration now);
 
@@ -24,12 +49,31 @@ class Store {
   Result<JobId> new_id();
 
   /// All or none.
-  Result<> save(std::span<const Job* const> jobs);
+  Result<> save(const Batch& batch);
+
+  /// Calls back, on another thread, when all that is stored would survive a power cut.
+  void sync(Syncer::Done done) { syncer_->sync_soon(std::move(done)); }
+
+  /// Empties the write-ahead log, which may still hold deleted environments.
+  void purge_log() { syncer_->checkpoint_soon(Checkpoint::kTruncate); }
+
+  void pad_log() { syncer_->pad_log(); }
 
   Result<std::optional<Job>> find(JobId id);
 
   /// The queued and the running, oldest first.
   Result<std::vector<Job>> active_jobs();
+
+  Result<std::optional<Job>> find_by_key(UserId uid, const std::string& key);
+
+  /// The latest to end come first.
+  Result<std::vector<Job>> history(const HistoryFilter& filter);
+
+  /// Deletes up to `most` jobs that ended before then, and says how many.
+  Result<int64_t> expire(Duration before, int most);
+
+  Result<std::map<int64_t, StoredContext>> contexts();
+  Result<std::vector<Notice>> notices();
 
   /// Gives back the unused ids and syncs, at a clean stop.
   Result<> close();
@@ -40,6 +84,7 @@ class Store {
   Result<> prepare(const std::string& path);
   Result<> take_up(const std::string& boot_id, Duration now);
   Result<> record_id_ceiling(JobId ceiling);
+  Result<> write(const Batch& batch);
   void checkpoint_if_due();
 
   Database database_;
@@ -47,6 +92,11 @@ class Store {
   Statement commit_;
   Statement save_;
   Statement find_;
+  Statement find_by_key_;
+  Statement save_context_;
+  Statement drop_context_;
+  Statement save_notice_;
+  Statement drop_notice_;
   int log_pages_ = 0;
   int checkpoint_asked_at_ = 0;
 

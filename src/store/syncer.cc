@@ -1,19 +1,27 @@
 #include "store/syncer.h"
 
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
 #include "os/files.h"
 
 namespace gl::store {
 
 Syncer::Syncer(Database database, os::Fd log)
-    : database_(std::move(database)), log_(std::move(log)), thread_([this] { work(); }) {}
+    : database_(std::move(database)),
+      log_(std::move(log)),
+      sync_thread_([this] { sync_in_groups(); }),
+      checkpoint_thread_([this] { run_checkpoints(); }) {}
 
 Syncer::~Syncer() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  wake_.notify_one();
-  thread_.join();
+  sync_wanted_.notify_one();
+  checkpoint_wanted_.notify_one();
+  sync_thread_.join();
+  checkpoint_thread_.join();
 }
 
 void Syncer::sync_soon(Done done) {
@@ -21,7 +29,7 @@ void Syncer::sync_soon(Done done) {
     const std::lock_guard lock(mutex_);
     waiting_.push_back(std::move(done));
   }
-  wake_.notify_one();
+  sync_wanted_.notify_one();
 }
 
 Result<> Syncer::sync_now() {
@@ -29,29 +37,57 @@ Result<> Syncer::sync_now() {
   return fail(Code::kStorage, "{}", os::error_text());
 }
 
-void Syncer::checkpoint_soon() {
+void Syncer::checkpoint_soon(Checkpoint kind) {
   {
     const std::lock_guard lock(mutex_);
-    checkpoint_wanted_ = true;
+    checkpoint_ = std::max(checkpoint_, kind);
   }
-  wake_.notify_one();
+  checkpoint_wanted_.notify_one();
 }
 
-void Syncer::work() {
+void Syncer::pad_log() {
+  constexpr off_t kSize = off_t{4} << 20U;
+  const std::lock_guard lock(mutex_);
+  struct stat file {};
+  struct statvfs disk {};
+  if (truncating_ || checkpoint_ == Checkpoint::kTruncate || ::fstat(log_.get(), &file) != 0 ||
+      file.st_size >= kSize || ::fstatvfs(log_.get(), &disk) != 0 ||
+      disk.f_bavail * disk.f_frsize < 16 * kSize) {
+    return;
+  }
+  // A page at a time, as the kernel would otherwise cache it in large pieces that are synced whole.
+  const std::string page(4096, '\0');
+  for (off_t size = file.st_size; size < kSize && os::write_all(log_.get(), page);)
+    size += std::ssize(page);
+}
+
+void Syncer::sync_in_groups() {
   std::unique_lock lock(mutex_);
   for (;;) {
-    wake_.wait(lock, [this] { return stopping_ || checkpoint_wanted_ || !waiting_.empty(); });
-    if (stopping_ && waiting_.empty()) return;
+    sync_wanted_.wait(lock, [this] { return stopping_ || !waiting_.empty(); });
+    if (waiting_.empty()) return;
     const std::vector<Done> group = std::exchange(waiting_, {});
-    const bool checkpoint = std::exchange(checkpoint_wanted_, false);
     lock.unlock();
-    if (!group.empty()) {
-      const Result<> synced = sync_now();
-      for (const Done& done : group) done(synced);
-    }
-    // A failure leaves the log whole, and a later commit asks again.
-    if (checkpoint) (void)database_.execute("PRAGMA wal_checkpoint(PASSIVE)");
+    const Result<> synced = sync_now();
+    for (const Done& done : group) done(synced);
     lock.lock();
+  }
+}
+
+void Syncer::run_checkpoints() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    checkpoint_wanted_.wait(lock, [this] { return stopping_ || checkpoint_ != Checkpoint::kNone; });
+    if (stopping_) return;
+    const Checkpoint kind = std::exchange(checkpoint_, Checkpoint::kNone);
+    truncating_ = kind == Checkpoint::kTruncate;
+    lock.unlock();
+    // A failure leaves the log whole, and a later commit asks again.
+    (void)database_.execute("PRAGMA wal_checkpoint(PASSIVE)");
+    // This one holds up writers, so the slow part has been done first.
+    if (kind == Checkpoint::kTruncate) (void)database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
+    lock.lock();
+    truncating_ = false;
   }
 }
 

@@ -12,11 +12,13 @@
 
 namespace gl::store {
 
-/// The thread that waits for the disk. A commit only reaches the page cache, which is enough to
+enum class Checkpoint { kNone, kPassive, kTruncate };
+
+/// The threads that wait for the disk. A commit only reaches the page cache, which is enough to
 /// survive a crash of the daemon; this makes commits survive the machine's, many at a time.
 class Syncer {
  public:
-  /// Called on the syncer's thread.
+  /// Called on another thread.
   using Done = std::function<void(const Result<>&)>;
 
   /// `database` is a second connection to the file whose write-ahead log is `log`.
@@ -30,19 +32,28 @@ class Syncer {
   Result<> sync_now();
 
   /// Copies the log into the database, so that it can start again from its beginning.
-  void checkpoint_soon();
+  void checkpoint_soon(Checkpoint kind);
+
+  /// Fills the log out with zeros, which SQLite ignores and writes over. Syncing a file that has
+  /// not grown needs no commit of the file system's journal. Only for the thread that writes.
+  void pad_log();
 
  private:
-  void work();
+  void sync_in_groups();
+  void run_checkpoints();
 
   Database database_;
   os::Fd log_;
   std::mutex mutex_;
-  std::condition_variable wake_;
+  std::condition_variable sync_wanted_;
+  std::condition_variable checkpoint_wanted_;
   std::vector<Done> waiting_;
-  bool checkpoint_wanted_ = false;
+  Checkpoint checkpoint_ = Checkpoint::kNone;
+  bool truncating_ = false;
   bool stopping_ = false;
-  std::thread thread_;
+  std::thread sync_thread_;
+  std::thread
+      checkpoint_thread_;  ///< Apart, as a checkpoint would hold up the syncs that jobs wait for.
 };
 
 }  // namespace gl::store

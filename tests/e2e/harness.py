@@ -295,6 +295,37 @@ class Server:
         """A job that holds or waits for GPUs until the test creates the file `gate`."""
         return self.launch(until_file(gate), *flags, **options)
 
+    def submit(self, *arguments, **options):
+        return int(self.output("submit", "--quiet", *arguments, **options))
+
+    def submit_line(self, line, *flags, **options):
+        return self.submit(*flags, "--command", line, **options)
+
+    def wait(self, *jobs):
+        return self.call("wait", *jobs).returncode
+
+    def logs(self, job, *flags):
+        return self.output("logs", job, *flags)
+
+    def result_of(self, line, *flags, **options):
+        """The output of a submitted line that must succeed."""
+        job = self.submit_line(line, *flags, **options)
+        assert self.wait(job) == 0, self.output("show", job)
+        return self.logs(job)
+
+    def query(self, sql):
+        """Runs a statement on the database, as the daemon's user."""
+        script = (
+            "import json, sqlite3, sys; database = sqlite3.connect(sys.argv[1]);"
+            "print(json.dumps(database.execute(sys.argv[2]).fetchall())); database.commit()"
+        )
+        command = [PYTHON, "-c", script, self.state / "private/state.db", sql]
+        return json.loads(self.sandbox.call(command, user=self.daemon_user).stdout)
+
+    def forget_boot(self):
+        """Makes the next start look like the first after a reboot."""
+        self.query("UPDATE settings SET value = 'earlier' WHERE name = 'boot'")
+
     def close(self):
         """Stops every job, so that the daemon leaves no cgroup behind."""
         self.machine.set_hang(False)

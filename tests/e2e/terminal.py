@@ -12,13 +12,13 @@ PROMPT = "ready> "
 
 
 class Terminal:
-    def __init__(self, server, command=("bash", "--norc", "-i"), columns=120):
+    def __init__(self, server, command=("bash", "--norc", "-i"), columns=120, env=None):
         self.master, slave = os.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
+        self.resize(24, columns)
         self.seen = ""
         self.process = server.spawn_program(
             *command,
-            env={"PS1": PROMPT, "HISTFILE": "/dev/null"},
+            env={"PS1": PROMPT, "HISTFILE": "/dev/null"} | (env or {}),
             stdin=slave,
             stdout=slave,
             stderr=slave,
@@ -44,6 +44,9 @@ class Terminal:
             raise AssertionError(f"expected {text!r}, and saw {self.seen!r}") from error
         before, _, self.seen = self.seen.partition(text)
         return before + text
+
+    def resize(self, rows, columns):
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
     def hang_up(self):
         if self.master is not None:

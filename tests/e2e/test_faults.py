@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from harness import PATIENCE, PYTHON, children_of, is_alive, until_file, wait_until
+from harness import PATIENCE, children_of, is_alive, until_file, wait_until
 
 # Says whether the process in the file `old` still runs.
 SUCCESSOR = (
@@ -157,15 +157,7 @@ def test_after_a_reboot_jobs_are_lost_and_no_id_is_reused(plain_server, sandbox)
     plain_server.crash()
     holder.kill()
     sandbox.touch("release")
-    forget_boot = (
-        "import sqlite3, sys; database = sqlite3.connect(sys.argv[1]);"
-        "database.execute(\"UPDATE settings SET value = 'earlier' WHERE name = 'boot'\");"
-        "database.commit()"
-    )
-    edited = plain_server.call_program(
-        PYTHON, "-c", forget_boot, plain_server.state / "private/state.db"
-    )
-    assert edited.returncode == 0
+    plain_server.forget_boot()
     plain_server.start()
     job = plain_server.show(holder.job)
     assert (job["state"], job["reason"]) == ("lost", "the machine restarted")

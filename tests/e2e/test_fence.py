@@ -194,7 +194,8 @@ def test_a_full_state_disk_refuses_new_jobs_and_recovers(make_server, sandbox):
 def test_a_process_that_is_moved_out_or_changes_user_stays_in_its_job(server, sandbox, test_cgroup):
     elsewhere = test_cgroup / "elsewhere"
     elsewhere.mkdir()
-    leave = f"echo $$ > {elsewhere}/cgroup.procs; echo $$ > worker; exec setpriv --reuid=65534 sleep 600"
+    leave = f"echo $$ > {elsewhere}/cgroup.procs; echo $$ > worker"
+    leave += "; exec setpriv --reuid=65534 sleep 600"
     server.call("run", "sh", "-c", f"sh -c '{leave}' >/dev/null 2>&1 &", user=None)
     worker = sandbox.read_pid("worker")
     server.crash()

@@ -35,8 +35,23 @@ def test_piped_status_has_only_jobs_rows_start_with_a_number(plain_server):
 
 def test_status_fits_a_terminal(plain_server, open_terminal):
     plain_server.launch("sleep 600 # " + "long " * 50)
-    terminal = open_terminal(plain_server, command=["gpuq", "status"], columns=70)
+    terminal = open_terminal(
+        plain_server, command=["gpuq", "status"], columns=70, env={"NO_COLOR": "1"}
+    )
     assert max(map(len, terminal.expect("...").splitlines())) <= 70
+
+
+def test_colour_is_for_terminals_alone_and_a_long_queue_is_cut_only_there(
+    plain_server, open_terminal
+):
+    plain_server.hold("--count", 2)
+    plain_server.submit("--array", "0-99", "true")
+    piped = plain_server.output("status")
+    assert "\x1b" not in piped and piped.count(" queued #") == 100
+    for env, coloured in [({}, True), ({"NO_COLOR": "1"}, False)]:
+        shown = open_terminal(plain_server, command=["gpuq", "status"], env=env).expect("launch-")
+        assert ("\x1b[32mrunning\x1b[0m" in shown) == ("\x1b" in shown) == coloured
+        assert len(shown.splitlines()) < 24 and "more queued" in shown
 
 
 def test_a_jobs_text_is_shown_and_never_obeyed(plain_server):
@@ -74,6 +89,9 @@ def test_kill_reports_each_id_and_fails_if_any_did(server):
     [
         ("show 99", "not_found", 1),
         ("kill 99", "not_found", 1),
+        ("wait 99", "not_found", 2),
+        ("history --state running", "usage", 2),
+        ("submit", "usage", 2),
         ("show x", "usage", 2),
         ("kill", "usage", 2),
         ("status --nope", "usage", 2),

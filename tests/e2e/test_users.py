@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import PATIENCE, PYTHON, Wire, is_alive, until_file
+from harness import PATIENCE, PYTHON, Wire, is_alive, until_file, wait_until
 
 ASK = """
 import socket, sys
@@ -68,6 +68,19 @@ def test_the_documented_pipeline_stops_my_jobs_and_nothing_else(server, sandbox,
     assert [job.wait(PATIENCE) for job in mine] == [143, 143]
     assert server.show(theirs.job)["phase"] == "command"
     assert not sandbox.has("ran")
+
+
+def test_the_pipeline_stops_background_jobs_and_starts_none(server, sandbox, alice, bob):
+    mine = [
+        server.submit_line(f"touch ran-$GPU_LEASE_JOB_ID; {until_file('never')}") for _ in range(5)
+    ]
+    theirs = server.submit("--hold", "true", user=bob)
+    wait_until(lambda: sandbox.has("ran-1") and sandbox.has("ran-2"))
+    pipeline = "gpuq status | grep $USER | awk '{print $1}' | xargs -I {} gpuq kill --job-id {}"
+    assert server.call_program("sh", "-c", pipeline, env={"USER": alice}).returncode == 0
+    assert [server.wait(job) for job in mine] == [143] * 5
+    assert sorted(path.name for path in sandbox.folder.glob("ran-*")) == ["ran-1", "ran-2"]
+    assert server.show(theirs)["state"] == "queued"
 
 
 def test_the_database_is_the_daemons_alone(server, bob):

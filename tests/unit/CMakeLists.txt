@@ -11,4 +11,4 @@ set_target_properties(unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 target_include_directories(unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/sim)
 # GoogleTest's macros take most of the build's time when they are optimised.
 set_source_files_properties(${tests} PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
-target_link_libraries(unit-tests PRIVATE cli daemon gpu GTest::gtest_main ${RAPIDCHECK})
+target_link_libraries(unit-tests PRIVATE cli daemon gpu notify GTest::gtest_main ${RAPIDCHECK})

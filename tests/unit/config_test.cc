@@ -16,7 +16,7 @@ TEST(Config, ReadsAFileSavedOnWindows) {
                             .value();
   EXPECT_EQ(config.grace, 1min);
   EXPECT_TRUE(config.helpers.empty());
-  EXPECT_EQ(config.run_max_time, std::nullopt);
+  EXPECT_EQ(config.run_time.most, std::nullopt);
 }
 
 TEST(Config, MistakesAreNamedWithTheirLine) {
@@ -30,7 +30,11 @@ TEST(Config, MistakesAreNamedWithTheirLine) {
            {"[jobs]\nhelpers = \"tmux\"", "a list"},
            {"[cgroups]\nenabled = \"no\"", "true or false"},
            {"[limits]\nconnections_per_user = 99999999999", "whole number"},
-           {"[run]\nmax_time = \"1h\"\ndefault_time = \"2h\"", "line 3: run.default_time is above"},
+           {"[run]\nmax_time = \"1h\"\ndefault_time = \"2h\"",
+            "line 3: bad value for run.default_time: it must be at most run.max_time"},
+           {"[slack]\nurl = \"file:///etc/shadow\"", "line 2: bad value for slack.url"},
+           {"[email.addresses]\nann = \"a@b, c@d\"", "one address for 'ann'"},
+           {"[notify]\nevents = [\"done\"]", "a choice of"},
            {"[jobs]\ngrace = \"1s\"\ngrace = \"2s\"", "line 3"},
            {std::string("\xff\xfe[\0j\0", 6), "UTF-16"}}) {
     EXPECT_TRUE(fails_with(parse_config(text, "f"), words));

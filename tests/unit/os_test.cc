@@ -68,7 +68,7 @@ TEST(Socket, WorksAtAPathTooLongForItsAddress) {
 TEST(Files, APrivateFolderIsNeverALink) {
   const TempFolder folder;
   std::filesystem::create_directory_symlink(folder / "", folder / "link");
-  EXPECT_TRUE(fails_with(make_private_folder(folder / "link"), "move it away"));
+  EXPECT_TRUE(fails_with(make_own_folder(folder / "link", 0700), "move it away"));
 }
 
 }  // namespace

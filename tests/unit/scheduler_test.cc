@@ -21,12 +21,13 @@ struct Scene {
 
   [[nodiscard]] std::vector<Decision> decide(const std::vector<Request>& requests,
                                              JobId suspended = 0) const {
-    std::vector<Waiter> queue;
+    SchedulingPass pass(cards);
+    std::vector<Decision> decisions;
     for (const Request& request : requests) {
-      const JobId id = std::ssize(queue) + 1;
-      queue.push_back({id, &request, id == suspended});
+      const JobId id = std::ssize(decisions) + 1;
+      decisions.push_back(pass.decide({id, &request, id == suspended}));
     }
-    return schedule(cards, queue);
+    return decisions;
   }
 
   std::vector<Gpu> gpus;

@@ -14,7 +14,7 @@ class StoreTest : public testing::Test {
 
   static JobId add_job(Store& store, Job job = {}) {
     job.id = store.new_id().value();
-    EXPECT_TRUE(store.save(std::array<const Job*, 1>{&job}));
+    EXPECT_TRUE(store.save({.jobs = {{job.id, job}}}));
     return job.id;
   }
 
@@ -25,18 +25,23 @@ class StoreTest : public testing::Test {
 };
 
 TEST_F(StoreTest, AJobComesBackWhole) {
-  const Job job{.uid = 4'000'000'000,
-                .name = std::string("nul\0'\xff", 6),
-                .request = {.count = 2, .ids = {"GPU-b", "GPU-a"}},
-                .time_limit = Duration(5),
-                .state = JobState::kRunning,
-                .outcome = JobState::kTimedOut,
-                .gpus = {make_gpu(3).names, make_gpu(1).names},
-                .supervisor = {12, 34}};
+  Job job;
+  job.uid = 4'000'000'000;
+  job.name = std::string("nul\0'\xff", 6);
+  job.request = {.count = 2, .ids = {"GPU-b", "GPU-a"}};
+  job.time_limit = Duration(5);
+  job.state = JobState::kRunning;
+  job.outcome = JobState::kTimedOut;
+  job.gpus = {make_gpu(3).names, make_gpu(1).names};
+  job.supervisor = {12, 34};
+  job.script.arguments = {"", "two\nlines", "\xff"};
+  job.conditions.after = {3, 1};
   add_job(*open("boot"), job);
   const Job back = open("boot")->active_jobs().value().at(0);
   EXPECT_EQ(std::tie(back.uid, back.name, back.request.ids, back.time_limit, back.state),
             std::tie(job.uid, job.name, job.request.ids, job.time_limit, job.state));
+  EXPECT_EQ(back.script.arguments, job.script.arguments);
+  EXPECT_EQ(back.conditions.after, job.conditions.after);
   EXPECT_EQ(std::tie(back.outcome, back.exit_code, back.gpus, back.supervisor),
             std::tie(job.outcome, job.exit_code, job.gpus, job.supervisor));
 }

@@ -60,7 +60,8 @@ TEST(Units, AreWrittenForPeople) {
   EXPECT_EQ(format_size(81559 * kMiB), "81,559 MiB");
   EXPECT_EQ(format_duration(0s), "0s");
   EXPECT_EQ(format_duration(90min + 5s), "1h30m");
-  EXPECT_EQ(format_duration(48h + 5min), "2d");
+  EXPECT_EQ(format_duration(48h + 5min), "48h5m");
+  EXPECT_EQ(format_duration(171h + 5min), "7d3h");
 }
 
 TEST(Text, ControlCharactersAreShown) {

@@ -1,6 +1,7 @@
 #include "daemon/requests/admission.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "os/clock.h"
 #include "os/process_tree.h"
@@ -17,7 +18,8 @@ bool can_enclose(const LiveJob& job) {
 /// By the nearest ancestor that bears a job's mark or is a job's command.
 LiveJob* enclosing_marked_job(Ledger& ledger, const os::Credentials& peer) {
   std::vector<LiveJob*> marked;
-  for (auto& [id, job] : ledger.jobs()) {
+  for (const JobId id : ledger.running()) {
+    LiveJob& job = ledger.jobs().at(id);
     if (job.mark != 0 && job.cgroup.empty() && can_enclose(job)) marked.push_back(&job);
   }
   int pid = peer.pid;
@@ -34,17 +36,32 @@ LiveJob* enclosing_marked_job(Ledger& ledger, const os::Credentials& peer) {
   return nullptr;
 }
 
-Result<std::optional<Duration>> limit_for(std::optional<Duration> asked, const Config& config) {
+Result<std::optional<Duration>> limit_for(std::optional<Duration> asked, const TimeLimits& limits) {
   if (asked && (*asked <= Duration::zero() || *asked > kLongestDuration)) {
     return fail(Code::kUsage, "a time limit must be above zero and at most {}",
                 format_duration(kLongestDuration));
   }
-  if (asked && config.run_max_time && *asked > *config.run_max_time) {
+  if (asked && limits.most && *asked > *limits.most) {
     return fail(Code::kImpossible, "--time {} is above this machine's maximum of {}; ask for less",
-                format_duration(*asked), format_duration(*config.run_max_time));
+                format_duration(*asked), format_duration(*limits.most));
   }
   if (asked) return asked;
-  return config.run_default_time ? config.run_default_time : config.run_max_time;
+  return limits.usual && (!limits.most || limits.usual < limits.most) ? limits.usual : limits.most;
+}
+
+Result<> check_warning(const Job& job) {
+  const auto& [signal, before] = job.warning;
+  if (signal == 0) return {};
+  if (signal < 0 || signal > SIGRTMAX)
+    return fail(Code::kUsage, "--warn: there is no signal {}", signal);
+  if (!job.time_limit) return fail(Code::kUsage, "--warn needs a time limit; add --time");
+  if (before <= Duration::zero() || before >= *job.time_limit) {
+    return fail(
+        Code::kUsage,
+        "--warn {} ahead does not fit in a time limit of {}; write it with a unit, like USR1@5m",
+        format_duration(before), format_duration(*job.time_limit));
+  }
+  return {};
 }
 
 }  // namespace
@@ -89,9 +106,14 @@ Result<Job> complete_job(Daemon& daemon, Job job) {
   if (!request) return pass_on(request);
   job.request = std::move(*request);
 
-  const auto limit = limit_for(job.time_limit, daemon.config);
+  const auto limit = limit_for(job.time_limit, daemon.config.time_limits(job));
   if (!limit) return pass_on(limit);
   job.time_limit = *limit;
+  if (auto checked = check_warning(job); !checked) return pass_on(checked);
+  if (job.name.size() > protocol::kLongestName) {
+    return fail(Code::kUsage, "--name has {} bytes; keep it to {}", job.name.size(),
+                protocol::kLongestName);
+  }
 
   const auto id = daemon.ledger.new_id();
   if (!id) return pass_on(id);

@@ -24,13 +24,14 @@ Result<> admit(const Call& call, const protocol::LeaseRequest& request) {
   if (!cards) return pass_on(cards);
   const auto process = os::inspect_process(peer.pid);
   const LiveJob* parent = enclosing_job(daemon, peer, daemon.containment.locate(peer.pid));
-  auto complete =
-      complete_job(daemon, {.parent = parent != nullptr ? parent->id : 0,
-                            .kind = JobKind::kConnection,
-                            .uid = peer.uid,
-                            .command = formatted("(held by pid {}, {})", peer.pid,
-                                                 process ? process->name : "not visible"),
-                            .request = *cards});
+  Job draft;
+  draft.parent = parent != nullptr ? parent->id : 0;
+  draft.kind = JobKind::kConnection;
+  draft.uid = peer.uid;
+  draft.command =
+      formatted("(held by pid {}, {})", peer.pid, process ? process->name : "not visible");
+  draft.request = *cards;
+  auto complete = complete_job(daemon, std::move(draft));
   if (!complete) return pass_on(complete);
 
   LiveJob& job = daemon.ledger.add(std::move(*complete));

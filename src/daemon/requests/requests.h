@@ -13,6 +13,9 @@ struct Call {
   int writer;  ///< The pid that wrote the request.
 };
 
+/// Root, or the user that the daemon runs as.
+bool is_admin(UserId uid);
+
 /// Decodes one line from a client and handles it.
 void handle_line(const Call& call, const std::string& line);
 
@@ -26,5 +29,13 @@ void handle(const Call& call, const protocol::RunRequest& request);
 void handle(const Call& call, const protocol::ResumeRequest& request);
 void handle(const Call& call, const protocol::WithdrawRequest& request);
 void handle(const Call& call, const protocol::FinishRequest& request);
+void handle(const Call& call, const protocol::BeginRequest& request);
+void handle(const Call& call, const protocol::SubmitRequest& request);
+void handle(const Call& call, const protocol::RerunRequest& request);
+void handle(const Call& call, const protocol::HoldRequest& request);
+void handle(const Call& call, const protocol::ExtendRequest& request);
+void handle(const Call& call, const protocol::WaitRequest& request);
+void handle(const Call& call, const protocol::HistoryRequest& request);
+void handle(const Call& call, const protocol::NotifyTestRequest& request);
 
 }  // namespace gl::daemon

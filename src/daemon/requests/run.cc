@@ -36,7 +36,8 @@ Result<Pidfds> identify_processes(const Call& call, Job& job) {
 
 /// A supervisor that heard nothing before a restart asks again, with a new child.
 Result<> drop_unheard_request(const Call& call, const Job& job) {
-  for (auto& [id, earlier] : call.daemon.ledger.jobs()) {
+  for (const JobId id : call.daemon.ledger.attended()) {
+    LiveJob& earlier = call.daemon.ledger.jobs().at(id);
     if (earlier.supervisor != job.supervisor || earlier.phase != Phase::kCommand) continue;
     if (os::is_alive(earlier.process)) {
       return fail(Code::kBadRequest, "this process already supervises job {}", id);
@@ -51,16 +52,14 @@ Result<> drop_unheard_request(const Call& call, const Job& job) {
 
 Result<> admit(const Call& call, const protocol::RunRequest& request) {
   Daemon& daemon = call.daemon;
-  if (request.name.size() > protocol::kLongestName) {
-    return fail(Code::kUsage, "--name has {} bytes; keep it to {}", request.name.size(),
-                protocol::kLongestName);
-  }
-  Job draft{.uid = call.client.peer().uid,
-            .name = request.name,
-            .command = request.command.substr(0, protocol::kLongestCommandText),
-            .request = request.request,
-            .time_limit = request.time_limit,
-            .leftovers = request.leftovers};
+  Job draft;
+  draft.uid = call.client.peer().uid;
+  draft.name = request.name;
+  draft.command = request.command.substr(0, protocol::kLongestCommandText);
+  draft.request = request.request;
+  draft.time_limit = request.time_limit;
+  draft.leftovers = request.leftovers;
+  draft.warning = request.warning;
   auto pidfds = identify_processes(call, draft);
   if (!pidfds) return pass_on(pidfds);
   if (auto dropped = drop_unheard_request(call, draft); !dropped) return dropped;

@@ -12,7 +12,7 @@ Result<Job> own_job(const Call& call, JobId id) {
   auto job = call.daemon.ledger.recall(id);
   if (!job) return job;
   const LiveJob* live = call.daemon.ledger.find(id);
-  if (live != nullptr && live->kind == JobKind::kForeground &&
+  if (live != nullptr && live->kind != JobKind::kConnection &&
       live->client.lock().get() == &call.client) {
     return job;
   }
@@ -36,16 +36,37 @@ void handle(const Call& call, const protocol::ResumeRequest& request) {
   if (live == nullptr) return send_done(call, *job);
   live->client = call.client.weak_from_this();
   live->wants_updates = request.updates;
-  call.daemon.dispatcher.brief(*live);
+  if (live->phase == Phase::kReleasing) return send_done(call, *live);
+  if (!request.started) call.daemon.dispatcher.resume(*live);
+}
+
+void handle(const Call& call, const protocol::BeginRequest& request) {
+  LiveJob* job = call.daemon.ledger.find(request.job);
+  if (job == nullptr || job->attended() || job->client.lock().get() != &call.client ||
+      job->supervisor.pid != 0) {
+    return call.client.refuse(
+        {Code::kDenied, formatted("job {} is not waiting for this supervisor", request.job)});
+  }
+  os::Fd pidfd = os::open_pidfd(call.writer);
+  const auto supervisor = os::inspect_process(call.writer);
+  if (!pidfd || !supervisor || job->phase != Phase::kCommand) return call.client.close();
+  job->supervisor = supervisor->id;
+  call.daemon.lifecycle.watch_supervisor(*job, std::move(pidfd));
+  call.daemon.dispatcher.resume(*job);
 }
 
 void handle(const Call& call, const protocol::WithdrawRequest& request) {
   const std::string reason = request.reason.substr(0, kLongestReason);
-  for (auto& [id, job] : call.daemon.ledger.jobs()) {
-    if (job.kind != JobKind::kForeground || job.client.lock().get() != &call.client) continue;
+  Ledger& ledger = call.daemon.ledger;
+  std::vector<JobId> candidates(ledger.attended().begin(), ledger.attended().end());
+  candidates.insert(candidates.end(), ledger.running().begin(), ledger.running().end());
+  for (const JobId id : candidates) {
+    LiveJob& job = ledger.jobs().at(id);
+    if (job.kind == JobKind::kConnection || job.client.lock().get() != &call.client) continue;
     job.client.reset();
     job.supervisor_exit.reset();
-    call.daemon.lifecycle.stop(job, JobState::kCancelled, reason);
+    call.daemon.lifecycle.stop(job, job.attended() ? JobState::kCancelled : JobState::kFailed,
+                               reason);
     break;
   }
   call.client.reply(protocol::encode_event(protocol::Done{JobState::kCancelled, reason}));

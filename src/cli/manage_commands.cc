@@ -1,0 +1,139 @@
+// kill, hold, release and extend: each changes several jobs, and reports on each.
+
+#include <algorithm>
+#include <functional>
+
+#include "cli/commands.h"
+#include "cli/daemon_link.h"
+#include "cli/output.h"
+#include "cli/status_text.h"
+
+namespace gl::cli {
+namespace {
+
+using protocol::JobOutcome;
+
+struct Targets {
+  EndpointOptions endpoint;
+  Strings ids;
+  Strings flagged_ids;
+  bool any_user = false;
+  bool json = false;
+
+  std::vector<Option> after(std::vector<Option> own) {
+    own.push_back({"--job-id", "ID", "Another way to name a job", &flagged_ids});
+    own.push_back({"--any-user", "", "As an admin, act on other users' jobs too", &any_user});
+    own.push_back(json_option(json));
+    return endpoint.after(std::move(own));
+  }
+};
+
+template <typename Message>
+int send_and_report(Targets& targets, Message message, size_t least_ids,
+                    const std::function<std::string(const JobOutcome&)>& describe) {
+  targets.ids.insert(targets.ids.end(), targets.flagged_ids.begin(), targets.flagged_ids.end());
+  const auto ids = parse_job_ids(targets.ids, least_ids);
+  if (!ids) return report(ids.error(), targets.json);
+  message.jobs = *ids;
+  message.any_user = targets.any_user;
+  const auto reply = ask_daemon<protocol::Outcomes>(targets.endpoint, message);
+  if (!reply) return report(reply.error(), targets.json);
+
+  std::optional<Error> first_error;
+  for (const JobOutcome& outcome : reply->jobs) {
+    if (!first_error) first_error = outcome.error;
+    if (targets.json) continue;
+    if (outcome.error) {
+      say(outcome.error->message);
+    } else {
+      print(formatted("Job {} {}\n", outcome.id, describe(outcome)));
+    }
+  }
+  if (targets.json) {
+    print(protocol::to_json(protocol::OutcomesReport{*reply, first_error}));
+  } else {
+    if (reply->jobs.empty()) print("You have no active jobs\n");
+    if (reply->freshness.stale) say(stale_notice(reply->freshness));
+  }
+  return first_error ? exit_status_for(first_error->code) : 0;
+}
+
+std::string describe_kill(const JobOutcome& outcome) {
+  const JobState state = outcome.state.value_or(JobState::kRunning);
+  if (state == JobState::kRunning || state == JobState::kQueued) return "is being stopped";
+  if (state == JobState::kCancelled) return "is cancelled";
+  return formatted("has ended: {}", name_of(state));
+}
+
+int hold_or_release(const Strings& arguments, Syntax syntax, bool release) {
+  Targets targets;
+  syntax.options = targets.after({});
+  syntax.operands = &targets.ids;
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
+  return send_and_report(
+      targets, protocol::HoldRequest{.release = release}, 1,
+      [release](const JobOutcome& /*outcome*/) { return release ? "is released" : "is held"; });
+}
+
+}  // namespace
+
+int kill_command(const Strings& arguments) {
+  Targets targets;
+  bool mine = false;
+  const Syntax syntax{
+      .command = "kill",
+      .synopsis = "[OPTIONS] ID...",
+      .about =
+          "Stop jobs or sweeps. A waiting job leaves the queue. Every process of a running one\n"
+          "gets SIGTERM, and SIGKILL if it is still there after the grace period.",
+      .examples = "kill 12\nkill 12 13 14\nkill --mine\nkill --any-user 15",
+      .options = targets.after({{"--mine", "", "All of your own jobs", &mine}}),
+      .operands = &targets.ids};
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
+  return send_and_report(targets, protocol::KillRequest{.mine = mine}, mine ? 0 : 1, describe_kill);
+}
+
+int hold_command(const Strings& arguments) {
+  return hold_or_release(
+      arguments,
+      {"hold", "[OPTIONS] ID...",
+       "Keep queued jobs, or the queued tasks of a sweep, from starting. They keep their place.",
+       "hold 12"},
+      false);
+}
+
+int release_command(const Strings& arguments) {
+  return hold_or_release(
+      arguments, {"release", "[OPTIONS] ID...", "Let held jobs start.", "release 12"}, true);
+}
+
+int extend_command(const Strings& arguments) {
+  Targets targets;
+  OptionalText extra;
+  const Syntax syntax{
+      .command = "extend",
+      .synopsis = "[OPTIONS] ID... DURATION",
+      .about = "Add to the time limit of queued or running jobs, up to this machine's maximum.",
+      .examples = "extend 12 2h\nextend 12 13 --time 30m",
+      .options = targets.after(
+          {{"--time,--by", "DURATION", "The time to add, in place of the last argument", &extra}}),
+      .operands = &targets.ids};
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
+  if (!extra && targets.ids.size() + targets.flagged_ids.size() > 1 && !targets.ids.empty()) {
+    extra = targets.ids.back();
+    targets.ids.pop_back();
+  }
+  if (!extra)
+    return report({Code::kUsage, formatted("extend needs a job and a time, as in '{} extend 12 2h'",
+                                           program_name())},
+                  targets.json);
+  const auto by = parse_duration(*extra);
+  if (!by) return report(by.error(), targets.json);
+  return send_and_report(targets, protocol::ExtendRequest{.by = *by}, 1,
+                         [](const JobOutcome& outcome) {
+                           return "now has a time limit of " +
+                                  format_duration(outcome.time_limit.value_or(Duration()));
+                         });
+}
+
+}  // namespace gl::cli

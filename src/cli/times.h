@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/units.h"
+
+namespace gl::cli {
+
+// Moments are durations since the Unix epoch, and are read and written in local time.
+
+std::string local_time(Duration moment, const char* pattern = "%F %T %Z");
+
+/// For --begin: "22:00" (the next one), "tomorrow 9:00", "2027-01-31 22:00", "+2h" or "2h".
+Result<Duration> parse_future_time(std::string_view text, Duration now);
+
+/// For --since: a date with or without a time, or how long ago.
+Result<Duration> parse_past_time(std::string_view text, Duration now);
+
+}  // namespace gl::cli

@@ -1,0 +1,55 @@
+#include "daemon/grant.h"
+
+#include <algorithm>
+
+#include "launch/placeholders.h"
+
+namespace gl::daemon {
+
+std::vector<protocol::DeviceFile> device_files(const Monitor& monitor) {
+  std::vector<protocol::DeviceFile> files;
+  for (const Gpu& gpu : monitor.gpus())
+    files.push_back({gpu.names.index, gpu.has_file ? gpu.names.path : ""});
+  return files;
+}
+
+protocol::Granted grant_for(const Job& job, const Monitor& monitor) {
+  auto files = device_files(monitor);
+  if (job.fenced) {
+    std::erase_if(files, [&](const protocol::DeviceFile& file) {
+      return std::none_of(job.gpus.begin(), job.gpus.end(),
+                          [&](const GpuNames& own) { return own.index == file.index; });
+    });
+  }
+  const auto& gpus = monitor.gpus();
+  return {.job = job.id,
+          .gpus = job.gpus,
+          .port = job.port,
+          .mark = job.mark,
+          .fenced = job.fenced,
+          .simulated = monitor.simulated(),
+          .indices_in_doubt =
+              std::any_of(gpus.begin(), gpus.end(), [](const Gpu& gpu) { return gpu.lost; }),
+          .files = std::move(files)};
+}
+
+protocol::Launch launch_for(const Job& job, const Context& context, const Monitor& monitor,
+                            const Config& config) {
+  return {.grant = grant_for(job, monitor),
+          .script = job.script,
+          .surroundings = {context.environment, context.umask},
+          .sweep = job.sweep,
+          .task = job.task,
+          .attempt = job.attempt,
+          .output_path = job.output_path,
+          .log_cap = config.log_cap};
+}
+
+Result<std::string> output_path_of(const Job& job) {
+  auto path =
+      launch::fill_placeholders(job.script.output, {job.id, job.port, job.gpus, false, job.task});
+  if (!path || path->empty() || path->starts_with('/')) return path;
+  return formatted("{}/{}", job.script.directory, *path);
+}
+
+}  // namespace gl::daemon

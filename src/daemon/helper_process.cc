@@ -1,0 +1,26 @@
+#include "daemon/helper_process.h"
+
+#include <sys/wait.h>
+
+#include "os/process.h"
+#include "os/spawn.h"
+
+namespace gl::daemon {
+
+Result<os::Fd> start_helper(Loop& loop, std::string_view name, const Strings& environment,
+                            os::Framing framing) {
+  const auto program = os::find_companion(name);
+  if (!program) return pass_on(program);
+  auto pair = os::socket_pair(framing);
+  if (!pair) return pass_on(pair);
+  const auto pid = os::spawn({*program}, environment, {pair->theirs.get(), -1, -1});
+  if (!pid) return pass_on(pid);
+  if (os::Fd pidfd = os::open_pidfd(*pid)) {
+    // The callback keeps the watch alive until then.
+    const auto exit = std::make_shared<Watch>(loop, std::move(pidfd));
+    exit->once(Watch::kReadable, [exit, pid = *pid] { ::waitpid(pid, nullptr, WNOHANG); });
+  }
+  return std::move(pair->ours);
+}
+
+}  // namespace gl::daemon

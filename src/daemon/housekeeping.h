@@ -1,0 +1,34 @@
+#pragma once
+
+#include "daemon/config.h"
+#include "daemon/job_files.h"
+#include "daemon/ledger.h"
+
+namespace gl::daemon {
+
+/// Expires old logs and history, and keeps the link to the logs in place.
+class Housekeeping {
+ public:
+  Housekeeping(Loop& loop, const Config& config, Ledger& ledger, const JobFiles& files)
+      : config_(config),
+        ledger_(ledger),
+        files_(files),
+        worker_(loop, 1),
+        next_round_(loop),
+        next_batch_(loop) {}
+
+  void start();
+
+ private:
+  void expire_history();
+  void expire_logs(Duration age);
+
+  const Config& config_;
+  Ledger& ledger_;
+  const JobFiles& files_;
+  Workers worker_;
+  Timer next_round_;
+  Timer next_batch_;
+};
+
+}  // namespace gl::daemon

@@ -1,0 +1,44 @@
+#include "daemon/launcher.h"
+
+#include "daemon/helper_process.h"
+#include "os/cgroup.h"
+#include "os/files.h"
+#include "protocol/codec.h"
+
+namespace gl::daemon {
+
+Result<std::shared_ptr<Connection>> Launcher::launch(const Job& job, const Identity& identity) {
+  auto pair = os::socket_pair();
+  if (!pair) return pass_on(pair);
+  os::ask_for_writers(pair->ours);
+
+  std::vector<Result<os::Fd>> opened;
+  opened.push_back(files_.open_log(job, "stdout"));
+  opened.push_back(files_.open_log(job, "stderr"));
+  if (!job.cgroup.empty()) opened.emplace_back(os::Cgroup(job.cgroup).open());
+  if (job.script.interactive) opened.push_back(files_.listen_for_terminal(job));
+  std::vector<int> descriptors{pair->theirs.get()};
+  for (const Result<os::Fd>& file : opened) {
+    if (!file) return pass_on(file);
+    descriptors.push_back(file->get());
+  }
+
+  const protocol::SpawnOrder order{job.id, identity, socket_, !job.cgroup.empty()};
+  if (auto sent = send_order(protocol::encode_record(order), descriptors); !sent)
+    return pass_on(sent);
+  auto connection = server_->adopt(std::move(pair->ours), {.uid = job.uid});
+  connection->start_later();
+  return connection;
+}
+
+Result<> Launcher::send_order(const std::string& order, const std::vector<int>& descriptors) {
+  if (orders_ && os::send_packet(orders_, order, descriptors)) return {};
+  // There is none yet, or it has died or stalled. The old one exits when its socket closes.
+  auto fresh = start_helper(loop_, "gpu-lease-launcher", {}, os::Framing::kPackets);
+  if (!fresh) return pass_on(fresh);
+  orders_ = std::move(*fresh);
+  if (os::send_packet(orders_, order, descriptors)) return {};
+  return os::cannot("reach", "the launcher");
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "core/context.h"
+#include "daemon/job_files.h"
+#include "daemon/live_job.h"
+#include "daemon/server.h"
+
+namespace gl::daemon {
+
+/// Has the launcher process start supervisors for background jobs.
+class Launcher {
+ public:
+  Launcher(Loop& loop, const JobFiles& files, std::string socket)
+      : loop_(loop), files_(files), socket_(std::move(socket)) {}
+
+  /// Where supervisors' connections go. It must be set before any launch.
+  void use(Server& server) { server_ = &server; }
+
+  /// Returns the connection on which the job's supervisor will say `begin`.
+  Result<std::shared_ptr<Connection>> launch(const Job& job, const Identity& identity);
+
+ private:
+  Result<> send_order(const std::string& order, const std::vector<int>& descriptors);
+
+  Loop& loop_;
+  const JobFiles& files_;
+  std::string socket_;
+  Server* server_ = nullptr;
+  os::Fd orders_;
+};
+
+}  // namespace gl::daemon

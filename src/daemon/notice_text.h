@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/config.h"
+#include "protocol/helpers.h"
+
+namespace gl::daemon {
+
+/// The message for one channel. `job` is empty for a test, and `address` is used for email alone.
+protocol::Delivery compose_delivery(const Config& config, Channel channel, Occasion occasion,
+                                    const std::optional<protocol::JobView>& job,
+                                    const std::string& address);
+
+}  // namespace gl::daemon

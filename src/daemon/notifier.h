@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "daemon/config.h"
+#include "daemon/ledger.h"
+#include "daemon/user_names.h"
+#include "daemon/waits.h"
+#include "protocol/helpers.h"
+
+namespace gl::daemon {
+
+/// Stores the notices that jobs give rise to, and has them sent: on each channel one at a time.
+class Notifier {
+ public:
+  Notifier(Loop& loop, const Config& config, Ledger& ledger, UserNames& users, Describe describe)
+      : loop_(loop),
+        config_(config),
+        ledger_(ledger),
+        users_(users),
+        describe_(std::move(describe)),
+        next_(loop) {}
+
+  Result<> load();
+  void on_end(const Job& job);
+  void notice_near_limits();
+
+  /// Whether mail has any way out.
+  [[nodiscard]] bool can_mail() const;
+  [[nodiscard]] bool busy() const;
+
+  /// Where a user's mail goes if a job names no address; empty if nowhere.
+  std::string address_of(UserId uid);
+
+  /// One attempt, now.
+  void attempt(const protocol::Delivery& delivery,
+               const std::function<void(const protocol::DeliveryResult&)>& done);
+
+ private:
+  struct Outbox {
+    std::set<std::pair<Duration, int64_t>> by_due_time;
+    Duration closed_until{};  ///< The server has asked for a pause.
+    bool sending = false;
+  };
+
+  void post(const Job& job, Occasion occasion);
+  void keep(const Notice& notice);
+  void send_those_due();
+  void send(const Notice& notice);
+  void on_result(Notice notice, const protocol::DeliveryResult& result);
+
+  Loop& loop_;
+  const Config& config_;
+  Ledger& ledger_;
+  UserNames& users_;
+  Describe describe_;
+  std::map<int64_t, Notice> notices_;
+  std::array<Outbox, names_of(Channel{}).size()> outboxes_;
+  int64_t last_id_ = 0;
+  Timer next_;
+  bool look_is_due_ = false;
+};
+
+}  // namespace gl::daemon

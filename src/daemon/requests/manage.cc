@@ -1,0 +1,150 @@
+// Requests that change jobs: kill, hold, release and extend.
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "daemon/log.h"
+#include "daemon/requests/requests.h"
+#include "os/clock.h"
+
+namespace gl::daemon {
+namespace {
+
+using Change = std::function<Result<>(const Job&)>;
+
+Result<> check_right(const Call& call, const Job& job, bool any_user) {
+  const UserId caller = call.client.peer().uid;
+  if (job.uid == caller) return {};
+  const std::string& owner = call.daemon.users.name(job.uid);
+  if (!is_admin(caller))
+    return fail(Code::kDenied, "job {} belongs to {}; ask them, or an admin", job.id, owner);
+  if (!any_user)
+    return fail(Code::kDenied, "job {} belongs to {}; add --any-user if you mean it", job.id,
+                owner);
+  return {};
+}
+
+/// Applies the change to each job, and reports on each once all of it is on disk.
+void change_each(const Call& call, const std::vector<JobId>& ids, bool any_user,
+                 const Change& change) {
+  Daemon& daemon = call.daemon;
+  protocol::Outcomes reply;
+  for (const JobId id : ids) {
+    const auto job = daemon.ledger.recall(id);
+    auto changed = job ? check_right(call, *job, any_user) : pass_on(job);
+    if (changed) changed = change(*job);
+    reply.jobs.push_back({.id = id});
+    if (!changed) reply.jobs.back().error = changed.error();
+  }
+  // A change that cannot be stored yet is in force all the same, and `status` tells of the disk.
+  daemon.ledger.sync([&daemon, client = call.client.defer(), reply](const Result<>& /*synced*/) {
+    daemon.when_fresh(
+        [&daemon, client, reply = reply](const protocol::Freshness& freshness) mutable {
+          for (protocol::JobOutcome& outcome : reply.jobs) {
+            const auto job = daemon.ledger.recall(outcome.id);
+            if (!job) continue;
+            outcome.state = job->state;
+            outcome.time_limit = job->time_limit;
+          }
+          reply.freshness = freshness;
+          client->reply(protocol::encode_reply(reply));
+        });
+  });
+}
+
+/// Calls `act` on the job if it is active, or on each active task if it is a sweep.
+void for_each_part(Daemon& daemon, const Job& job, const std::function<void(LiveJob&)>& act) {
+  for (const JobId id :
+       job.kind == JobKind::kSweep ? daemon.backlog.tasks_of(job) : std::vector{job.id}) {
+    if (LiveJob* part = daemon.ledger.find(id)) act(*part);
+  }
+}
+
+Result<> check_active(const Job& job) {
+  if (!job.ended()) return {};
+  return fail(Code::kUsage, "job {} has already ended ({}); 'gpuq rerun {}' submits it again",
+              job.id, name_of(job.state), job.id);
+}
+
+Result<> check_extension(const Daemon& daemon, const Job& job, Duration by) {
+  if (auto active = check_active(job); !active) return active;
+  if (!job.time_limit)
+    return fail(Code::kUsage, "job {} has no time limit, so it needs no more", job.id);
+  if (job.phase >= Phase::kStopping)
+    return fail(Code::kUsage, "job {} is already ending; rerun it with more --time", job.id);
+  const Duration most = daemon.config.time_limits(job).most.value_or(kLongestDuration);
+  if (*job.time_limit + by <= most) return {};
+  return fail(
+      Code::kImpossible,
+      "job {} has {}, and {} more is above this machine's maximum of {}; ask for at most {}",
+      job.id, format_duration(*job.time_limit), format_duration(by), format_duration(most),
+      format_duration(most - *job.time_limit));
+}
+
+}  // namespace
+
+bool is_admin(UserId uid) { return uid == 0 || uid == ::geteuid(); }
+
+void handle(const Call& call, const protocol::KillRequest& request) {
+  Daemon& daemon = call.daemon;
+  const UserId caller = call.client.peer().uid;
+  std::vector<JobId> ids = request.jobs;
+  if (request.mine) {
+    for (const auto& [id, job] : daemon.ledger.jobs()) {
+      if (job.uid == caller && job.sweep == 0) ids.push_back(id);
+    }
+  }
+  change_each(call, ids, request.any_user, [&](const Job& job) -> Result<> {
+    if (!job.ended()) log("uid {} kills job {}", caller, job.id);
+    for_each_part(daemon, job, [&](LiveJob& part) {
+      part.killed = true;
+      if (!part.attended()) daemon.ledger.save_later(part);
+      daemon.lifecycle.stop(part, JobState::kCancelled,
+                            job.uid == caller ? "its owner killed it" : "an admin killed it");
+    });
+    return {};
+  });
+}
+
+void handle(const Call& call, const protocol::HoldRequest& request) {
+  Daemon& daemon = call.daemon;
+  change_each(call, request.jobs, request.any_user, [&](const Job& job) -> Result<> {
+    if (auto active = check_active(job); !active) return active;
+    if (job.attended())
+      return fail(Code::kUsage, "job {} is not a background job; Ctrl-Z holds a waiting run",
+                  job.id);
+    if (job.kind == JobKind::kBackground && job.state == JobState::kRunning) {
+      return fail(Code::kUsage, "job {} is already running; 'gpuq kill {}' stops it", job.id,
+                  job.id);
+    }
+    if (job.kind == JobKind::kSweep)
+      daemon.backlog.set_held(daemon.ledger.jobs().at(job.id), !request.release);
+    for_each_part(daemon, job, [&](LiveJob& part) {
+      if (part.state == JobState::kQueued) daemon.backlog.set_held(part, !request.release);
+    });
+    return {};
+  });
+}
+
+void handle(const Call& call, const protocol::ExtendRequest& request) {
+  if (request.by <= Duration::zero())
+    return call.client.refuse({Code::kUsage, "the extra time must be above zero, like 2h"});
+  Daemon& daemon = call.daemon;
+  const auto extend = [&](LiveJob& job) {
+    if (!check_extension(daemon, job, request.by) || !job.time_limit) return;
+    *job.time_limit += request.by;
+    if (job.limit_due) *job.limit_due += request.by;
+    job.warned = job.limit_notified = false;
+    daemon.lifecycle.watch_time_limit(job);
+    daemon.ledger.save_later(job);
+  };
+  change_each(call, request.jobs, request.any_user, [&](const Job& job) -> Result<> {
+    if (auto allowed = check_extension(daemon, job, request.by); !allowed) return allowed;
+    if (job.kind == JobKind::kSweep) extend(daemon.ledger.jobs().at(job.id));
+    for_each_part(daemon, job, extend);
+    return {};
+  });
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,287 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/sweep.h"
+#include "daemon/requests/admission.h"
+#include "launch/command.h"
+#include "launch/placeholders.h"
+#include "os/identity.h"
+
+namespace gl::daemon {
+namespace {
+
+constexpr size_t kMostBytesPerUser = size_t{256} << 20U;
+constexpr size_t kMostDependencies = 1000;
+constexpr int kMostRetries = 100;
+
+/// A job starts outside whatever confines its submitter, so a confined one is refused.
+Result<Identity> identify_submitter(const Call& call) {
+  const os::Credentials& peer = call.client.peer();
+  if (::geteuid() != 0 && peer.uid != ::geteuid()) {
+    return fail(
+        Code::kDenied,
+        "this daemon is not root, so it can start only its own user's jobs; use 'gpu-lease run'");
+  }
+  const os::Fd pidfd = os::peer_pidfd(call.client.fd());
+  const std::string confinement =
+      call.daemon.config.allow_confined ? "" : os::confinement_of(peer.pid);
+  auto identity = os::identify_peer(call.client.fd());
+  // Alive afterwards, so all that was read under its pid was its own.
+  if (!pidfd || os::has_exited(pidfd) || call.writer != peer.pid) {
+    return fail(
+        Code::kDenied,
+        "a submit must come from the process that connected, and one that the daemon can see");
+  }
+  if (!confinement.empty()) {
+    return fail(
+        Code::kDenied,
+        "submit is refused from a container or sandbox ({}), as the job would run outside it; use "
+        "'gpu-lease run', or ask an admin for submit.allow_confined",
+        confinement);
+  }
+  return identity;
+}
+
+Result<> check_script(const Job& job, const Task& task, const Strings& environment) {
+  const Script& script = job.script;
+  if (script.arguments.empty() || (script.shell && script.arguments.size() != 1) ||
+      !script.directory.starts_with('/')) {
+    return fail(Code::kUsage, "a job needs a command and an absolute directory");
+  }
+  const Strings others{script.directory, script.output, join(task.params, "")};
+  for (const Strings* texts : {&script.arguments, &script.variables, &environment, &others}) {
+    const auto has_nul = [](const std::string& text) {
+      return text.find('\0') != std::string::npos;
+    };
+    if (std::any_of(texts->begin(), texts->end(), has_nul))
+      return fail(Code::kUsage, "a job's texts cannot hold NUL");
+  }
+  const size_t count = job.request.ids.empty() ? job.request.count : job.request.ids.size();
+  if (auto checked =
+          launch::check_template({script.arguments, script.variables, script.shell, task}, count);
+      !checked)
+    return checked;
+  return launch::check_placeholders(script.output, count, task);
+}
+
+Result<> check_sweep(const Job& job, const std::vector<Task>& tasks) {
+  if (job.plan.max_parallel < 0 || (job.plan.max_parallel > 0 && job.plan.empty())) {
+    return fail(Code::kUsage, "--max-parallel needs a sweep; add --array or --param");
+  }
+  if (tasks.size() < 2) return {};
+  if (job.script.interactive)
+    return fail(Code::kUsage, "a sweep cannot be interactive; give its tasks a command that ends");
+  if (job.script.output.empty() || job.script.output == "/dev/null") return {};
+  std::set<std::string> files;
+  for (const Task& task : tasks) {
+    const launch::Placement placement{
+        .job = std::ssize(files),
+        .gpus = std::vector<GpuNames>(std::clamp(job.request.count, 1, 1024)),
+        .task = task};
+    if (!files.insert(launch::fill_placeholders(job.script.output, placement).value_or(""))
+             .second) {
+      return fail(Code::kUsage,
+                  "several tasks would write to --output {}; put %{{job.id}} in its name",
+                  quoted_value(job.script.output));
+    }
+  }
+  return {};
+}
+
+Result<> check_options(Daemon& daemon, const Job& job) {
+  if (!job.email.empty() && !is_email_address(job.email)) return Failure(bad_address(job.email));
+  if (job.key.size() > protocol::kLongestName) {
+    return fail(Code::kUsage, "--key has {} bytes; keep it to {}", job.key.size(),
+                protocol::kLongestName);
+  }
+  if (job.retries < 0 || job.retries > kMostRetries)
+    return fail(Code::kUsage, "--retries {} is out of range; give 0 to {}", job.retries,
+                kMostRetries);
+  const Conditions& conditions = job.conditions;
+  if (conditions.after.size() + conditions.after_any.size() > kMostDependencies) {
+    return fail(Code::kUsage, "a job may depend on {} others; make them a sweep, and name that",
+                kMostDependencies);
+  }
+  for (const auto* ids : {&conditions.after, &conditions.after_any}) {
+    for (const JobId id : *ids) {
+      if (auto other = daemon.ledger.recall(id); !other)
+        return fail(Code::kUsage, "--after: {}", other.error().message);
+    }
+  }
+  return {};
+}
+
+Result<> check_room(Daemon& daemon, const Job& job, size_t jobs, size_t context_bytes) {
+  const Ledger::Load load = daemon.ledger.load_of(job.uid);
+  if (load.jobs + jobs > static_cast<size_t>(daemon.config.jobs_per_user)) {
+    return fail(
+        Code::kLimit,
+        "you would have over {} active jobs, the most allowed; try again when some have ended",
+        daemon.config.jobs_per_user);
+  }
+  if (load.bytes + jobs * Ledger::weight_of(job) + context_bytes > kMostBytesPerUser) {
+    return fail(
+        Code::kLimit,
+        "your jobs' commands and environments would take over {}; shorten them, or let some end",
+        format_size(kMostBytesPerUser));
+  }
+  return {};
+}
+
+protocol::SubmitReply reply_for(Daemon& daemon, const Job& job) {
+  protocol::SubmitReply reply{.id = job.id,
+                              .tasks = job.tasks,
+                              .interactive = job.script.interactive,
+                              .fence = daemon.containment.can_fence(daemon.monitor.gpus()),
+                              .simulated = daemon.monitor.simulated(),
+                              .time_limit = job.time_limit};
+  if (!job.email.empty() && !daemon.notifier.can_mail()) {
+    reply.warnings.emplace_back(
+        "no mail will be sent, as this machine has no sendmail and no mail server is set; ask an "
+        "admin");
+  }
+  if (!reply.fence && launch::assigns_cuda_mask({job.script.arguments}))
+    reply.warnings.emplace_back(launch::kMaskWarning);
+  return reply;
+}
+
+void acknowledge(const Call& call, const protocol::SubmitReply& reply) {
+  call.daemon.ledger.sync([client = call.client.shared_from_this(), reply](const Result<>& synced) {
+    if (synced) return client->reply(protocol::encode_reply(reply));
+    client->refuse({Code::kStorage, formatted("job {} is queued, but a power cut could lose it: {}",
+                                              reply.id, synced.error().message)});
+  });
+}
+
+/// The job itself, or a sweep followed by its tasks.
+Result<std::vector<Job>> make_jobs(Ledger& ledger, Job first, const std::vector<Task>& tasks) {
+  if (first.plan.empty()) return std::vector{std::move(first)};
+  Job task = first;
+  task.sweep = first.id;
+  task.plan = {};
+  task.key.clear();
+  first.kind = JobKind::kSweep;
+  first.tasks = static_cast<int>(tasks.size());
+  std::vector<Job> jobs{std::move(first)};
+  for (const Task& point : tasks) {
+    const auto id = ledger.new_id();
+    if (!id) return pass_on(id);
+    task.id = *id;
+    task.task = point;
+    jobs.push_back(task);
+  }
+  return jobs;
+}
+
+Result<> store_and_queue(const Call& call, std::vector<Job> jobs, store::StoredContext context) {
+  Daemon& daemon = call.daemon;
+  const protocol::SubmitReply reply = reply_for(daemon, jobs.front());
+  const int64_t context_id = daemon.ledger.share_context(std::move(context));
+  std::vector<LiveJob*> added;
+  for (Job& job : jobs) {
+    job.context = context_id;
+    added.push_back(&daemon.ledger.add(std::move(job)));
+    daemon.ledger.save_later(*added.back());
+  }
+  if (auto stored = daemon.ledger.flush(); !stored) {
+    for (const LiveJob* job : added) daemon.ledger.forget(job->id);
+    return stored;
+  }
+  acknowledge(call, reply);
+  // While the disk works, so that `tail -f` finds them at once. A start makes any that is missing.
+  if (added.size() == 1) {
+    for (const char* stream : {"stdout", "stderr"})
+      (void)daemon.files.open_log(*added.front(), stream);
+  }
+  for (LiveJob* job : added) {
+    job->reading = daemon.monitor.next_ticket();
+    if (job->kind == JobKind::kBackground) daemon.backlog.admit(*job);
+  }
+  return {};
+}
+
+Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surroundings) {
+  Daemon& daemon = call.daemon;
+  const auto identity = identify_submitter(call);
+  if (!identity) return pass_on(identity);
+  draft.kind = JobKind::kBackground;
+  draft.uid = identity->uid;
+  daemon.users.name(draft.uid);
+  const auto earlier =
+      draft.key.empty() ? std::optional<Job>() : daemon.ledger.recall_by_key(draft.uid, draft.key);
+  if (!earlier) return pass_on(earlier);
+  if (const auto& same = *earlier) {
+    protocol::SubmitReply reply = reply_for(daemon, *same);
+    reply.existing = true;
+    acknowledge(call, reply);
+    return {};
+  }
+
+  const auto tasks = draft.plan.empty() ? std::vector{draft.task} : expand_sweep(draft.plan);
+  if (!tasks) return pass_on(tasks);
+  store::StoredContext context{
+      draft.uid, protocol::encode_record(
+                     Context{*identity, surroundings.environment, surroundings.umask & 0777})};
+  auto checked = check_script(draft, tasks->front(), surroundings.environment);
+  if (checked) checked = check_room(daemon, draft, tasks->size(), context.content.size());
+  if (checked) checked = check_sweep(draft, *tasks);
+  if (checked) checked = check_options(daemon, draft);
+  if (!checked) return checked;
+
+  const Strings& words = draft.script.arguments;
+  draft.command = (draft.script.shell ? words.front() : shell_words(words))
+                      .substr(0, protocol::kLongestCommandText);
+  auto first = complete_job(daemon, std::move(draft));
+  if (!first) return pass_on(first);
+  auto jobs = make_jobs(daemon.ledger, std::move(*first), *tasks);
+  if (!jobs) return pass_on(jobs);
+  return store_and_queue(call, std::move(*jobs), std::move(context));
+}
+
+/// What `submit` and `rerun` have in common, from a request or from an earlier job.
+template <typename Source>
+Job draft_from(const Source& source) {
+  Job job;
+  job.request = source.request;
+  job.name = source.name;
+  job.time_limit = source.time_limit;
+  job.leftovers = source.leftovers;
+  job.warning = source.warning;
+  job.script = source.script;
+  job.plan = source.plan;
+  job.email = source.email;
+  job.retries = source.retries;
+  return job;
+}
+
+}  // namespace
+
+void handle(const Call& call, const protocol::SubmitRequest& request) {
+  admit_when_cards_known(call, [request](const Call& now) {
+    Job draft = draft_from(request);
+    draft.conditions = request.conditions;
+    draft.key = request.key;
+    return admit(now, std::move(draft), request.surroundings);
+  });
+}
+
+void handle(const Call& call, const protocol::RerunRequest& request) {
+  admit_when_cards_known(call, [request](const Call& now) -> Result<> {
+    const auto old = now.daemon.ledger.recall(request.job);
+    if (!old) return pass_on(old);
+    if (old->uid != now.client.peer().uid)
+      return fail(Code::kDenied, "job {} is not yours; submit its command yourself", old->id);
+    if (old->attended())
+      return fail(Code::kUsage,
+                  "job {} was not submitted, so it cannot be rerun; run its command again",
+                  old->id);
+    if (!old->ended())
+      return fail(Code::kUsage, "job {} has not ended; wait for it, or kill it first", old->id);
+    Job draft = draft_from(*old);
+    draft.task = old->task;
+    return admit(now, std::move(draft), request.surroundings);
+  });
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,180 @@
+#include "launch/background_job.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "launch/memory_notes.h"
+#include "os/clock.h"
+#include "os/files.h"
+#include "os/socket.h"
+#include "os/spawn.h"
+#include "protocol/codec.h"
+
+namespace gl::launch {
+namespace {
+
+using namespace std::chrono_literals;
+
+Strings job_variables(const protocol::Launch& order) {
+  Strings variables{formatted("GPU_LEASE_ATTEMPT={}", order.attempt)};
+  if (order.task.index)
+    variables.push_back(formatted("GPU_LEASE_TASK_INDEX={}", *order.task.index));
+  if (order.sweep != 0) variables.push_back(formatted("GPU_LEASE_SWEEP_ID={}", order.sweep));
+  if (::getenv("PYTHONUNBUFFERED") == nullptr) variables.emplace_back("PYTHONUNBUFFERED=1");
+  variables.insert(variables.end(), order.script.variables.begin(), order.script.variables.end());
+  return variables;
+}
+
+void append_note(std::string& reason, const std::string& note) {
+  if (!note.empty()) reason += reason.empty() ? note : "; " + note;
+}
+
+}  // namespace
+
+BackgroundJob::BackgroundJob(const protocol::SpawnOrder& order, os::Fd daemon, JobFiles files,
+                             SignalInbox signals)
+    : job_(order.job),
+      socket_path_(order.socket),
+      daemon_(std::move(daemon)),
+      files_(std::move(files)),
+      signals_(std::move(signals)) {}
+
+void BackgroundJob::supervise() {
+  send(protocol::BeginRequest{job_});
+  while (!done_) await_events();
+  if (streams_) streams_->finish();
+}
+
+void BackgroundJob::await_events() {
+  std::vector<pollfd> ready{{signals_.fd().get(), POLLIN, 0}, {daemon_.get(), POLLIN, 0}};
+  if (streams_) streams_->add_interests(ready);
+  const auto until_reconnect = std::max<Duration>(reconnect_due_ - os::monotonic_time(), 0ms);
+  // Counting is slow enough to matter to a job that ends at once, which has had no time to run out.
+  const bool to_count = child_ && !oom_kills_at_start_;
+  const int timeout = !daemon_ ? static_cast<int>(until_reconnect.count()) : (to_count ? 20 : -1);
+  ::poll(ready.data(), ready.size(), timeout);
+  if (to_count && os::monotonic_time() - launched_at_ >= 20ms)
+    oom_kills_at_start_ = count_oom_kills();
+
+  const auto has_event = [](const pollfd& entry) { return entry.revents != 0; };
+  if (streams_ && std::any_of(ready.begin() + 2, ready.end(), has_event)) streams_->serve();
+  // Other signals are dropped: the daemon signals the job's processes itself.
+  while (const auto signal = has_event(ready[0]) ? signals_.next() : std::nullopt) {
+    if (signal->number == SIGCHLD && child_) on_child_change();
+  }
+  if (has_event(ready[1])) read_daemon();
+  if (!daemon_ && !done_ && os::monotonic_time() >= reconnect_due_) reconnect();
+}
+
+// ---- The daemon
+
+void BackgroundJob::send(const protocol::ClientMessage& message) {
+  if (daemon_) os::send_all(daemon_.get(), protocol::encode_request(message));
+}
+
+void BackgroundJob::read_daemon() {
+  const ssize_t got = os::receive_some(daemon_, input_);
+  if (got == 0 || (got < 0 && errno != EAGAIN)) daemon_.reset();
+  while (const auto line = os::take_line(input_)) {
+    const auto event = protocol::decode_event(*line);
+    if (event) {
+      if (const auto& known = *event) on_event(*known);
+    } else if (event.error().code == Code::kNotFound || event.error().code == Code::kDenied) {
+      done_ = !streams_ || report_;  // The daemon has no use for it, but a command still does.
+    } else {
+      daemon_.reset();
+    }
+  }
+}
+
+void BackgroundJob::reconnect() {
+  reconnect_delay_ = std::min<Duration>(reconnect_delay_ * 2 + 5ms, 250ms);
+  reconnect_due_ = os::monotonic_time() + reconnect_delay_;
+  input_.clear();
+  daemon_ = os::connect_to(socket_path_);
+  if (report_) {
+    send(*report_);
+  } else {
+    send(protocol::ResumeRequest{.job = job_, .started = streams_.has_value()});
+  }
+  // A daemon that has merely stopped leaves its lock file.
+  const bool idle = !streams_ || (report_ && report_->tree_empty);
+  if (!daemon_ && idle && !os::exists(socket_path_ + ".lock")) done_ = true;
+}
+
+void BackgroundJob::on_event(const protocol::Event& event) {
+  if (const auto* order = std::get_if<protocol::Launch>(&event); order != nullptr && !streams_) {
+    launch(*order);
+  } else if (const auto* done = std::get_if<protocol::Done>(&event)) {
+    done_ = done->leftovers.empty() && (!streams_ || report_);
+    if (streams_ && !done->leftovers.empty()) {
+      streams_->dismiss_attached(
+          formatted("job {0} keeps its GPUs for {1} left running; 'gpuq kill {0}' stops it", job_,
+                    counted(done->leftovers.size(), "process")));
+    }
+  }
+}
+
+// ---- The command
+
+void BackgroundJob::launch(const protocol::Launch& order) {
+  JobStreams& streams = streams_.emplace(std::move(files_), order.log_cap);
+  launched_at_ = os::monotonic_time();
+  const auto started = start(order, streams);
+  JobStreams::disconnect();
+  if (started) return;
+  streams.note(started.error().message);
+  report_ = {job_, kExitOwnFailure, started.error().message, true};
+  send(*report_);
+}
+
+Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams) {
+  ::umask(order.surroundings.umask);
+  if (::chdir(order.script.directory.c_str()) != 0) {
+    return os::cannot("enter the job's directory", order.script.directory);
+  }
+  if (auto connected = streams.connect(order); !connected) return connected;
+  if (order.attempt > 1) streams.note(formatted("attempt {} begins", order.attempt));
+
+  // Kept for the life of the process, as `environ` points into them.
+  static const Strings environment = order.surroundings.environment;
+  static std::vector<char*> entries = os::exec_array(environment);
+  environ = entries.data();
+  auto command = prepare_command(
+      {order.script.arguments, job_variables(order), order.script.shell, order.task}, order.grant);
+  if (!command) return pass_on(command);
+  command->own_session = true;
+
+  auto child = Child::start_held(signals_, {}, "");
+  if (!child) return pass_on(child);
+  child_ = std::move(*child);
+  child_->release(std::move(*command));
+  return {};
+}
+
+void BackgroundJob::on_child_change() {
+  child_->reap();
+  const auto& exit = child_->exit();
+  // It reports when the command ends, and again when the last leftover has.
+  if (!exit || !streams_ || (report_ && report_->tree_empty == child_->tree_empty())) return;
+  streams_->serve(true);
+  if (!report_) {
+    std::string reason = exit->reason;
+    if (exit->failed_to_start) {
+      streams_->note(reason);
+    } else if (exit->status != 0) {
+      if (reason.empty()) reason = formatted("the command exited with status {}", exit->status);
+      append_note(reason,
+                  memory_note(streams_->error_tail(), exit->status,
+                              oom_kills_at_start_ && count_oom_kills() > *oom_kills_at_start_));
+    }
+    append_note(reason, streams_->loss());
+    report_ = {job_, exit->status, reason};
+  }
+  report_->tree_empty = child_->tree_empty();
+  report_->at = os::wall_time();
+  send(*report_);
+}
+
+}  // namespace gl::launch

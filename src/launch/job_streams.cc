@@ -1,0 +1,104 @@
+#include "launch/job_streams.h"
+
+#include <fcntl.h>
+
+#include "os/files.h"
+
+namespace gl::launch {
+
+JobStreams::JobStreams(JobFiles files, Bytes log_cap)
+    : logs_{OutputLog(std::move(files.stdout_log), log_cap),
+            OutputLog(std::move(files.stderr_log), log_cap)},
+      terminal_listener_(std::move(files.terminal_listener)) {}
+
+Result<os::Fd> JobStreams::open_pipe(size_t stream) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return os::cannot("make", "a pipe");
+  sources_.at(stream).reset(ends[0]);
+  ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  return os::Fd(ends[1]);
+}
+
+Result<> JobStreams::connect(const protocol::Launch& launch) {
+  if (!launch.output_path.empty()) {
+    // Non-blocking, so that a FIFO with no reader is an error and not a hang.
+    const int fresh = launch.attempt == 1 ? O_TRUNC : 0;
+    os::Fd file =
+        os::open_file(launch.output_path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | fresh, 0666);
+    if (!file) return os::cannot("open the --output file", launch.output_path);
+    ::fcntl(file.get(), F_SETFL, O_APPEND);
+    logs_[0] = OutputLog(std::move(file), 0);
+    merged_ = true;
+  }
+  Result<os::Fd> out;
+  if (terminal_listener_) {
+    auto terminal = TerminalHost::open(std::move(terminal_listener_));
+    if (!terminal) return pass_on(terminal);
+    sources_[0] = terminal->open_screen();
+    out = terminal->open_device();
+    terminal_ = std::move(*terminal);
+    merged_ = true;
+    if (::dup2(out->get(), STDIN_FILENO) < 0) return os::cannot("open", "the terminal");
+  } else {
+    out = open_pipe(0);
+  }
+  if (!out) return pass_on(out);
+  const auto err = merged_ ? Result<os::Fd>() : open_pipe(1);
+  if (!err) return pass_on(err);
+  ::dup2(out->get(), STDOUT_FILENO);
+  ::dup2(merged_ ? out->get() : err->get(), STDERR_FILENO);
+  return {};
+}
+
+void JobStreams::disconnect() {
+  const os::Fd null = os::open_file("/dev/null", O_RDWR);
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) ::dup2(null.get(), fd);
+}
+
+void JobStreams::add_interests(std::vector<pollfd>& descriptors) const {
+  for (const os::Fd& source : sources_) descriptors.push_back({source.get(), POLLIN, 0});
+  if (terminal_) terminal_->add_interests(descriptors);
+}
+
+void JobStreams::serve(bool drain) {
+  // Bounded, as processes that are left may write for ever. A pipe holds at most a megabyte.
+  constexpr int kReadsToDrain = 64;
+  std::array<char, 65536> buffer;
+  for (size_t stream = 0; stream < sources_.size(); ++stream) {
+    os::Fd& source = sources_.at(stream);
+    for (int reads = drain ? kReadsToDrain : 1; source && reads > 0; --reads) {
+      const ssize_t got = ::read(source.get(), buffer.data(), buffer.size());
+      if (got == 0 || (got < 0 && errno != EAGAIN)) source.reset();
+      if (got <= 0) break;
+      const std::string_view text(buffer.data(), got);
+      logs_.at(stream).write(text);
+      if (terminal_) terminal_->show(text);
+    }
+  }
+  if (terminal_) terminal_->serve();
+}
+
+void JobStreams::finish() {
+  serve(true);
+  if (terminal_) terminal_->finish();
+}
+
+void JobStreams::note(std::string_view message) {
+  logs_.at(merged_ ? 0 : 1).note(message);
+  if (terminal_) terminal_->show(formatted("gpu-lease: {}\r\n", printable(message)));
+}
+
+void JobStreams::dismiss_attached(std::string_view message) {
+  if (!terminal_) return;
+  note(message);
+  terminal_->finish();
+}
+
+const std::string& JobStreams::error_tail() const { return logs_.at(merged_ ? 0 : 1).tail(); }
+
+std::string JobStreams::loss() const {
+  const std::string of_output = logs_[0].loss();
+  return of_output.empty() ? logs_[1].loss() : of_output;
+}
+
+}  // namespace gl::launch

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <poll.h>
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "launch/output_log.h"
+#include "launch/terminal_host.h"
+#include "protocol/messages.h"
+
+namespace gl::launch {
+
+/// The descriptors that the daemon opened for a job.
+struct JobFiles {
+  os::Fd stdout_log;
+  os::Fd stderr_log;
+  os::Fd terminal_listener;
+};
+
+/// Carries a background job's output to its logs, and to and from its terminal if it has one.
+class JobStreams {
+ public:
+  JobStreams(JobFiles files, Bytes log_cap);
+
+  /// Sets this process's descriptors 0 to 2 to what the command is to inherit.
+  Result<> connect(const protocol::Launch& launch);
+
+  /// Closes them again, so that the output ends when the job's processes do.
+  static void disconnect();
+
+  void add_interests(std::vector<pollfd>& descriptors) const;
+
+  /// Moves what is there to be moved. With `drain`, all that the job has written so far.
+  void serve(bool drain = false);
+  void finish();
+
+  /// A line of our own, where the job's owner will look for errors.
+  void note(std::string_view message);
+
+  /// Tells whoever is attached to the terminal why there is no more to do there, and detaches them.
+  void dismiss_attached(std::string_view message);
+
+  /// The end of what the job wrote as errors.
+  [[nodiscard]] const std::string& error_tail() const;
+  [[nodiscard]] std::string loss() const;
+
+ private:
+  Result<os::Fd> open_pipe(size_t stream);
+
+  std::array<OutputLog, 2> logs_;
+  std::array<os::Fd, 2> sources_;
+  bool merged_ = false;
+  os::Fd terminal_listener_;
+  std::optional<TerminalHost> terminal_;
+};
+
+}  // namespace gl::launch

@@ -1,0 +1,86 @@
+// The launcher: a small process that forks a supervisor for each background job, so that the daemon
+// never forks. Nothing that a user wrote passes through it. A supervisor becomes its job's owner
+// first, and only then asks the daemon what to run.
+
+#include <linux/sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "launch/background_job.h"
+#include "os/files.h"
+#include "os/identity.h"
+#include "os/socket.h"
+#include "protocol/codec.h"
+
+namespace gl::launch {
+namespace {
+
+/// posix_spawn leaves glibc's own two signals ignored, and jobs would inherit that.
+void reset_reserved_signals() {
+  const std::array<uint64_t, 4> default_action{};
+  for (const int number : {32, 33})
+    ::syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, sizeof(uint64_t));
+}
+
+void give_up(const os::Fd& daemon, const Error& error) {
+  os::send_all(daemon.get(), protocol::encode_request(protocol::WithdrawRequest{error.message}));
+}
+
+/// Being born in the cgroup spares the slow move, where the kernel can (Linux 5.7).
+long fork_into(const os::Fd& cgroup, bool& needs_move) {
+  clone_args arguments{.flags = CLONE_INTO_CGROUP,
+                       .exit_signal = SIGCHLD,
+                       .cgroup = static_cast<uint64_t>(cgroup.get())};
+  const long pid = cgroup ? ::syscall(SYS_clone3, &arguments, sizeof arguments) : -1;
+  needs_move = cgroup && pid < 0;
+  return pid >= 0 ? pid : ::fork();
+}
+
+Result<> supervise(const protocol::SpawnOrder& order, os::Fd& daemon, JobFiles files) {
+  ::prctl(PR_SET_NAME, "gpu-supervisor");
+  JobStreams::disconnect();
+  (void)::signal(SIGCHLD, SIG_DFL);
+  auto signals = SignalInbox::open();
+  if (!signals) return pass_on(signals);
+  if (auto changed = os::become(order.identity); !changed) return changed;
+  BackgroundJob(order, std::move(daemon), std::move(files), std::move(*signals)).supervise();
+  return {};
+}
+
+void spawn(const protocol::SpawnOrder& order, std::vector<os::Fd> given) {
+  given.resize(5);
+  os::Fd& daemon = given[0];
+  os::Fd cgroup = order.has_cgroup ? std::move(given[3]) : os::Fd();
+  JobFiles files{std::move(given[1]), std::move(given[2]),
+                 std::move(given[order.has_cgroup ? 4 : 3])};
+  bool needs_move = false;
+  const long pid = fork_into(cgroup, needs_move);
+  if (pid < 0) give_up(daemon, os::cannot("start", "its supervisor").value());
+  if (pid != 0) return;
+
+  Result<> ran;
+  if (needs_move &&
+      !os::write_file(formatted("/proc/self/fd/{}/cgroup.procs", cgroup.get()), "0")) {
+    ran = os::cannot("enter", "its cgroup");
+  }
+  cgroup.reset();
+  if (ran) ran = supervise(order, daemon, std::move(files));
+  if (!ran) give_up(daemon, ran.error());
+  ::_exit(0);
+}
+
+}  // namespace
+}  // namespace gl::launch
+
+int main() {
+  gl::launch::reset_reserved_signals();
+  (void)::signal(SIGCHLD, SIG_IGN);
+  const gl::os::Fd orders(STDIN_FILENO);
+  for (;;) {
+    std::vector<gl::os::Fd> descriptors;
+    const auto packet = gl::os::receive_packet(orders, descriptors);
+    if (!packet) return 0;
+    const auto order = gl::protocol::decode_record<gl::protocol::SpawnOrder>(*packet);
+    if (order) gl::launch::spawn(*order, std::move(descriptors));
+  }
+}

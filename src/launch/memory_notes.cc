@@ -1,0 +1,42 @@
+#include "launch/memory_notes.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "os/files.h"
+
+namespace gl::launch {
+
+uint64_t count_oom_kills() {
+  const std::string counters = os::read_file("/proc/vmstat").value_or("");
+  constexpr std::string_view kKey = "\noom_kill ";
+  const size_t at = counters.find(kKey);
+  if (at == std::string::npos) return 0;
+  const std::string_view rest = std::string_view(counters).substr(at + kKey.size());
+  return to_integer<uint64_t>(rest.substr(0, rest.find('\n'))).value_or(0);
+}
+
+std::string memory_note(std::string_view output, int exit_status, bool kernel_killed_some) {
+  const std::string text = lower(output);
+  const auto mentions = [&text](std::initializer_list<const char*> phrases) {
+    return std::any_of(phrases.begin(), phrases.end(),
+                       [&](const char* phrase) { return text.find(phrase) != std::string::npos; });
+  };
+  if (mentions({"cuda out of memory", "cuda error: out of memory", "cuda_error_out_of_memory",
+                "cudaerrormemoryallocation", "cublas_status_alloc_failed",
+                "cudnn_status_alloc_failed", "torch.outofmemoryerror", "cuda.outofmemoryerror",
+                "cuda.memory.outofmemoryerror", "resource_exhausted: out of memory",
+                "oom when allocating tensor", "hip out of memory"})) {
+    return "it ran out of GPU memory";
+  }
+  if (mentions(
+          {"memoryerror", "std::bad_alloc", "cannot allocate memory", "can't allocate memory"})) {
+    return "it ran out of host memory";
+  }
+  if (kernel_killed_some && (exit_status == kExitSignalBase + SIGKILL || mentions({"killed"}))) {
+    return "it probably ran out of host memory, as the kernel killed a process for that meanwhile";
+  }
+  return "";
+}
+
+}  // namespace gl::launch

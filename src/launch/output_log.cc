@@ -1,0 +1,73 @@
+#include "launch/output_log.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "os/files.h"
+
+namespace gl::launch {
+namespace {
+
+constexpr size_t kTailSize = size_t{16} * 1024;
+
+}  // namespace
+
+OutputLog::OutputLog(os::Fd file, Bytes cap) : file_(std::move(file)), cap_(cap) {
+  size_ = std::max<off_t>(::lseek(file_.get(), 0, SEEK_END), 0);
+}
+
+void OutputLog::write(std::string_view text) {
+  tail_ += text;
+  if (tail_.size() > 2 * kTailSize) tail_.erase(0, tail_.size() - kTailSize);
+  if (unmentioned_loss_ > 0 && append(formatted("\n[gpu-lease: {} bytes were lost here: {}]\n",
+                                                unmentioned_loss_, os::error_text(error_)))) {
+    unmentioned_loss_ = 0;
+  }
+  while (!text.empty()) {
+    const std::string_view piece = text.substr(0, cap_ == 0 ? text.size() : cap_ / 4);
+    if (!append(piece)) {
+      lost_ += piece.size();
+      unmentioned_loss_ += piece.size();
+    }
+    text.remove_prefix(piece.size());
+  }
+}
+
+void OutputLog::note(std::string_view message) {
+  write(formatted("gpu-lease: {}\n", printable(message)));
+}
+
+std::string OutputLog::loss() const {
+  if (lost_ == 0) return "";
+  return formatted("up to {} bytes of its output could not be written ({})", lost_,
+                   os::error_text(error_));
+}
+
+bool OutputLog::append(std::string_view text) {
+  if (cap_ != 0 && size_ + text.size() > cap_) cut_middle();
+  if (os::write_all(file_.get(), text)) {
+    size_ += text.size();
+    return true;
+  }
+  error_ = errno;
+  size_ = std::max<off_t>(::lseek(file_.get(), 0, SEEK_CUR), 0);
+  return false;
+}
+
+// The start shows how the job was set up, and the end how it is doing.
+void OutputLog::cut_middle() {
+  const auto quarter = static_cast<off_t>(cap_ / 4);
+  ::lseek(file_.get(), quarter, SEEK_SET);
+  os::write_all(file_.get(),
+                "\n[gpu-lease: the log reached its size cap, and output was cut out here]\n");
+  std::vector<char> buffer(size_t{64} * 1024);
+  for (off_t from = static_cast<off_t>(size_) - quarter;;) {
+    const ssize_t got = ::pread(file_.get(), buffer.data(), buffer.size(), from);
+    if (got <= 0 || !os::write_all(file_.get(), {buffer.data(), static_cast<size_t>(got)})) break;
+    from += got;
+  }
+  size_ = std::max<off_t>(::lseek(file_.get(), 0, SEEK_CUR), 0);
+  if (::ftruncate(file_.get(), static_cast<off_t>(size_)) != 0) error_ = errno;
+}
+
+}  // namespace gl::launch

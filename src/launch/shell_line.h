@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "core/job.h"
+
+namespace gl::launch {
+
+/// The command that runs a line under bash, where `conda activate` works as it does at a prompt.
+/// What it needs in its environment is added to `variables`.
+Strings bash_arguments(const std::string& line, Strings& variables);
+
+/// What to append to a line for it to have `value` as one word. Anything but a plain word goes by
+/// way of a variable, added to `variables`, so that it cannot run as code wherever it stands.
+std::string as_shell_word(const std::string& value, std::string_view line_so_far,
+                          Strings& variables);
+
+/// Whether it ends in a shell or REPL that would exit at once with no terminal.
+bool needs_terminal(const Script& script);
+
+}  // namespace gl::launch

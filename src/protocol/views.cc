@@ -1,0 +1,63 @@
+#include "protocol/views.h"
+
+namespace gl::protocol {
+namespace {
+
+std::string state_cell(const JobView& job) {
+  if (job.place) return "queued #" + std::to_string(*job.place);
+  if (job.state == JobState::kQueued) return job.held ? "queued (held)" : "queued (waits)";
+  if (job.phase > Phase::kSettling) return formatted("running ({})", name_of(*job.phase));
+  return std::string(name_of(job.state));
+}
+
+std::string time_cell(const JobView& job, Duration now) {
+  const auto elapsed = job.ended_at.value_or(now) - job.started_at.value_or(job.submitted_at);
+  std::string text = format_duration(std::chrono::floor<std::chrono::seconds>(elapsed));
+  if (job.time_limit && job.state == JobState::kRunning)
+    text += "/" + format_duration(*job.time_limit);
+  return text;
+}
+
+void add_command_cell(std::string& row, const JobView& job) {
+  const bool labelled = !job.name.empty() || job.sweep || !job.task.params.empty();
+  if (labelled) {
+    row += '[';
+    if (!job.name.empty()) row.append(printable(job.name)).push_back(' ');
+    if (job.sweep)
+      row.append("sweep ")
+          .append(std::to_string(*job.sweep))
+          .append("#")
+          .append(std::to_string(job.task.index.value_or(0)))
+          .push_back(' ');
+    for (const std::string& param : job.task.params) row.append(printable(param)).push_back(' ');
+    row.back() = ']';
+    row += ' ';
+  }
+  row += printable(job.command);
+}
+
+}  // namespace
+
+std::string status_row(const JobView& job, Duration now) {
+  std::string row;
+  row.reserve(job.command.size() + 80);
+  for (const std::string& cell :
+       {std::to_string(job.id), printable(job.user), state_cell(job),
+        job.gpus.empty() ? "wants " + std::to_string(job.count) : comma_list(job.gpus),
+        time_cell(job, now)}) {
+    row.append(cell).push_back('\t');
+  }
+  add_command_cell(row, job);
+  return row;
+}
+
+std::array<std::string_view, kCellCount> cells_of(std::string_view row) {
+  std::array<std::string_view, kCellCount> cells;
+  for (std::string_view& cell : cells) {
+    cell = row.substr(0, row.find('\t'));
+    row.remove_prefix(std::min(cell.size() + 1, row.size()));
+  }
+  return cells;
+}
+
+}  // namespace gl::protocol
