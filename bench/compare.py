@@ -16,11 +16,13 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 BUILD = REPOSITORY / "build" / "release"
 CLIENT = str(BUILD / "bin" / "gpu-lease")
 STAMP = str(BUILD / "bin" / "bench-stamp")
+DRAINED_JOBS = 980  # task-spooler blocks at about 1,000.
 UNUSED_MAJOR = 60  # Reserved for local use, so opening a node reaches no driver.
 
 
@@ -30,6 +32,10 @@ class Tool:
     wrap: list[str]
     queue_for_one_slot: list[str]
     count_jobs: Callable[[], int]
+    submit: list[str]
+    submit_for_all_slots: list[str]
+    set_slots: Callable[[int], object]
+    wait_for_last: Callable[[], list[str]]
 
 
 def wait_until(condition: Callable[[], bool], what: str) -> None:
@@ -40,11 +46,16 @@ def wait_until(condition: Callable[[], bool], what: str) -> None:
         time.sleep(0.005)
 
 
-def status() -> dict[str, list[object]]:
-    parsed: dict[str, list[object]] = json.loads(
-        subprocess.check_output([CLIENT, "status", "--json"])
-    )
-    return parsed
+def status() -> Any:
+    return json.loads(subprocess.check_output([CLIENT, "status", "--json"]))
+
+
+def quietly(*command: str) -> None:
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def prepare_wait() -> list[str]:
+    return [CLIENT, "wait", str(max(job["id"] for job in status()["jobs"]))]
 
 
 def write_machine(folder: Path) -> Path:
@@ -88,6 +99,10 @@ def gpu_lease(folder: Path) -> Iterator[Tool]:
             wrap=[CLIENT, "run", "--"],
             queue_for_one_slot=[CLIENT, "run", "--ids", "0", "--wait", "--"],
             count_jobs=lambda: len(status()["jobs"]),
+            submit=[CLIENT, "submit", "--"],
+            submit_for_all_slots=[CLIENT, "submit", "--gpus", "8", "--"],
+            set_slots=lambda _: None,
+            wait_for_last=prepare_wait,
         )
     finally:
         daemon.terminate()
@@ -105,14 +120,26 @@ def task_spooler(folder: Path) -> Iterator[Tool]:
         return sum(row.split()[1] != "finished" for row in rows)
 
     try:
-        yield Tool("task-spooler", [tsp, "-nf"], [tsp, "-nf"], count_jobs)
+        yield Tool(
+            "task-spooler",
+            wrap=[tsp, "-nf"],
+            queue_for_one_slot=[tsp, "-nf"],
+            count_jobs=count_jobs,
+            # With -n it keeps no output, which is its fastest; gpu-lease keeps its logs.
+            submit=[tsp, "-n"],
+            submit_for_all_slots=[tsp, "-n", "-N", "8"],
+            set_slots=lambda slots: quietly(tsp, "-S", str(slots)),
+            wait_for_last=lambda: [tsp, "-w"],
+        )
     finally:
         subprocess.run([tsp, "-K"], check=True)
 
 
 def time_process(command: list[str], environment: dict[bytes, bytes]) -> float:
+    no_output = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     began = time.perf_counter_ns()
-    _, wait_status = os.waitpid(os.posix_spawn(command[0], command, environment), 0)
+    pid = os.posix_spawn(command[0], command, environment, file_actions=no_output)
+    _, wait_status = os.waitpid(pid, 0)
     elapsed = time.perf_counter_ns() - began
     if wait_status != 0:
         sys.exit(f"{command} failed")
@@ -146,11 +173,60 @@ def measure_hand_off(tool: Tool, folder: Path, waiters: int) -> list[float]:
     return [(after[0] - before[1]) / 1e6 for before, after in zip(spans, spans[1:])]
 
 
+@contextlib.contextmanager
+def all_slots_held(tool: Tool, folder: Path) -> Iterator[None]:
+    tool.set_slots(8)
+    with open(folder / "gate", "w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        quietly(*tool.submit_for_all_slots, STAMP, os.devnull, "0", gate.name)
+        yield
+
+
+def finish_queue(tool: Tool) -> None:
+    wait_until(lambda: tool.count_jobs() == 0, "the queue to empty")
+    tool.set_slots(1)
+
+
+def measure_submit(tool: Tool, folder: Path) -> list[float]:
+    with all_slots_held(tool, folder):
+        times = measure_wrap(tool.submit, 200)
+    finish_queue(tool)
+    return times
+
+
+def measure_drain(tool: Tool, folder: Path) -> list[float]:
+    with all_slots_held(tool, folder):
+        measure_wrap(tool.submit, DRAINED_JOBS)
+        wait = tool.wait_for_last()
+        began = time.perf_counter()
+    quietly(*wait)
+    rate = DRAINED_JOBS / (time.perf_counter() - began)
+    finish_queue(tool)
+    return [rate]
+
+
+def measure_status(tool: Tool, folder: Path) -> dict[str, float]:
+    with all_slots_held(tool, folder):
+        quietly(
+            CLIENT, "submit", "--array", "1-10000", "--", "python", "train.py", "--epochs", "100"
+        )
+        commands = {"status": [CLIENT, "status"], "status --json": [CLIENT, "status", "--json"]}
+        medians = {
+            name: statistics.median(time_process(command, dict(os.environb)) for _ in range(30))
+            for name, command in commands.items()
+        }
+        quietly(CLIENT, "kill", "--mine")
+    finish_queue(tool)
+    return medians
+
+
 def measure(tools: list[Tool], folder: Path, rounds: int) -> dict[str, dict[str, float]]:
     measures: dict[str, Callable[[Tool], list[float]]] = {
-        "wrap": lambda tool: measure_wrap(tool.wrap, 200),
-        "wrap after a pause": lambda tool: measure_wrap(tool.wrap, 5, pause=0.2),
-        "hand-off": lambda tool: measure_hand_off(tool, folder, 40),
+        "wrap, ms": lambda tool: measure_wrap(tool.wrap, 200),
+        "wrap after a pause, ms": lambda tool: measure_wrap(tool.wrap, 5, pause=0.2),
+        "hand-off, ms": lambda tool: measure_hand_off(tool, folder, 40),
+        "submit, ms": lambda tool: measure_submit(tool, folder),
+        "drain, jobs/s": lambda tool: measure_drain(tool, folder),
     }
     medians = {}
     for name, take in measures.items():
@@ -179,10 +255,13 @@ def main() -> None:
         folder = Path(name)
         with gpu_lease(folder) as ours, task_spooler(folder) as theirs:
             medians = measure([ours, theirs], folder, rounds)
-    print(f"{'median, ms':<20}{ours.name:>12}{theirs.name:>14}{'ratio':>8}")
+            long_queue = measure_status(ours, folder)
+    print(f"{'median':<24}{ours.name:>12}{theirs.name:>14}{'ratio':>8}")
     for name, times in medians.items():
         mine, other = times[ours.name], times[theirs.name]
-        print(f"{name:<20}{mine:>12.2f}{other:>14.2f}{mine / other:>8.2f}")
+        print(f"{name:<24}{mine:>12.2f}{other:>14.2f}{mine / other:>8.2f}")
+    for name, median in long_queue.items():
+        print(f"{name} with 10,000 queued takes {median:.1f} ms")
     print(f"/bin/true alone takes {statistics.median(measure_wrap([], 500)):.2f} ms")
 
 
