@@ -25,31 +25,59 @@ void add_adopted(const TreeRoots& roots, std::vector<int>& pids) {
   }
 }
 
-std::vector<ProcessInfo> scan(const TreeRoots& roots) {
-  std::vector<int> pending;
-  for (const std::string& name : list_folder("/proc")) {
-    const auto pid = to_integer<int>(name);
-    if (pid && mark_of(*pid) == roots.mark && (roots.owner == 0 || user_of(*pid) == roots.owner)) {
-      pending.push_back(*pid);
+int newest_pid() {
+  const Strings fields = split(read_file("/proc/loadavg").value_or(""), " \n");
+  return fields.empty() ? 0 : to_integer<int>(fields.back()).value_or(0);
+}
+
+class Search {
+ public:
+  explicit Search(const TreeRoots& roots) : roots_(roots) {}
+
+  std::vector<ProcessInfo> run() {
+    int checked_up_to = newest_pid();
+    for (const std::string& name : list_folder("/proc")) {
+      if (const auto pid = to_integer<int>(name)) add_if_marked(*pid);
+    }
+    for (const ProcessId& process : roots_.known) {
+      if (is_alive(process)) add(process.pid);
+    }
+    if (is_alive(roots_.command)) add(roots_.command.pid);
+    std::vector<int> adopted;
+    add_adopted(roots_, adopted);
+    for (const int pid : adopted) add(pid);
+
+    // A process that forks and exits keeps ahead of any listing, so the pids that were given out
+    // meanwhile are followed until there are no more.
+    constexpr int kMostRounds = 100;
+    for (int round = 0, newest = 0; round < kMostRounds && (newest = newest_pid()) > checked_up_to;
+         ++round) {
+      while (checked_up_to < newest) add_if_marked(++checked_up_to);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  void add_if_marked(int pid) {
+    if (mark_of(pid) != roots_.mark || (roots_.owner != 0 && user_of(pid) != roots_.owner)) return;
+    if (status_field(pid, "Tgid") == std::to_string(pid)) add(pid);  // Threads have pids too.
+  }
+
+  /// With its descendants.
+  void add(int root) {
+    for (std::vector<int> pending{root}; !pending.empty();) {
+      const int pid = pending.back();
+      pending.pop_back();
+      if (!seen_.insert(pid).second) continue;
+      if (auto process = inspect_process(pid)) found_.push_back(std::move(*process));
+      for (const int child : children_of(pid)) pending.push_back(child);
     }
   }
-  if (is_alive(roots.command)) pending.push_back(roots.command.pid);
-  for (const ProcessId& process : roots.known) {
-    if (is_alive(process)) pending.push_back(process.pid);
-  }
-  add_adopted(roots, pending);
 
-  std::vector<ProcessInfo> found;
-  std::set<int> seen{::getpid()};
-  while (!pending.empty()) {
-    const int pid = pending.back();
-    pending.pop_back();
-    if (!seen.insert(pid).second) continue;
-    if (auto process = inspect_process(pid)) found.push_back(std::move(*process));
-    for (const int child : children_of(pid)) pending.push_back(child);
-  }
-  return found;
-}
+  const TreeRoots& roots_;
+  std::set<int> seen_{::getpid()};
+  std::vector<ProcessInfo> found_;
+};
 
 }  // namespace
 
@@ -82,9 +110,9 @@ std::optional<uint64_t> mark_of(int pid) {
 }
 
 std::vector<ProcessInfo> find_tree(const TreeRoots& roots) {
-  // A process that forks and exits during one scan can hide its child from that scan.
-  auto found = scan(roots);
-  return found.empty() ? scan(roots) : found;
+  // Twice, for the moment at which pids wrap around.
+  auto found = Search(roots).run();
+  return found.empty() ? Search(roots).run() : found;
 }
 
 void drop_helpers(std::vector<ProcessInfo>& processes, const Strings& names,

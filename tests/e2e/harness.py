@@ -51,6 +51,11 @@ def cgroup_mount():
     return None
 
 
+def job_cgroups(folder):
+    """Unlike glob, os.walk bears folders that vanish under it."""
+    return [name for _, names, _ in os.walk(folder) for name in names if name.startswith("job-")]
+
+
 def as_user(name):
     """Popen's arguments for running as this user; None is whoever runs the tests."""
     if name is None:

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from harness import PATIENCE, PYTHON, is_alive, until_file, wait_until
+from harness import PATIENCE, PYTHON, is_alive, job_cgroups, until_file, wait_until
 
 # ENXIO means that the kernel let the open through to a driver, of which there is none.
 TRY_NODES = """
@@ -159,7 +159,7 @@ def test_no_cgroup_or_descriptor_is_left_behind(server, test_cgroup):
         server.output("run", "--ids", 0, "gpu-lease", "run", "true")
         server.call("run", "--ids", 0, "sh", "-c", "sleep 600 & exit 1")
         server.call("run", "--ids", 0, "sh", "-c", "kill -9 $PPID")
-        wait_until(lambda: not server.status()["jobs"] and not list(test_cgroup.glob("**/job-*")))
+        wait_until(lambda: not server.status()["jobs"] and not job_cgroups(test_cgroup))
 
     exercise()
     before = descriptors()

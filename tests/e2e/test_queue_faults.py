@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from harness import PATIENCE, children_of, is_alive, until_file, wait_until
+from harness import PATIENCE, children_of, is_alive, job_cgroups, until_file, wait_until
 
 
 def listing(server):
@@ -136,4 +136,4 @@ def test_nothing_is_left_of_ended_jobs(make_server, sandbox, test_cgroup):
     )
     assert server.wait(sweep) == 1
     wait_until(lambda: not any(is_alive(int(pid)) for pid in sandbox.read("supervisors").split()))
-    wait_until(lambda: not list(test_cgroup.glob("**/job-*")))
+    wait_until(lambda: not job_cgroups(test_cgroup))
