@@ -52,5 +52,9 @@ add_library(gpu-lease-sim MODULE sim/machine.cc sim/nvml.cc)
 target_link_libraries(gpu-lease-sim PRIVATE gpu)
 
 add_executable(bench-stamp EXCLUDE_FROM_ALL bench/stamp.cc)
+add_executable(replay-trace bench/replay_trace.cc)
+add_executable(schedule-events bench/schedule_events.cc)
+target_link_libraries(replay-trace PRIVATE cli)
+target_link_libraries(schedule-events PRIVATE cli)
 
 add_subdirectory(tests/unit)

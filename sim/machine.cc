@@ -42,6 +42,9 @@ Result<SimulatedGpu> parse_gpu(const FieldReader::Input& json) {
   read("utilization", gpu.utilization);
   read("processes", processes);
   read("lost", gpu.lost);
+  read("nvlink", gpu.nvlink);
+  read("pcie_switch", gpu.pcie_switch);
+  read("numa_node", gpu.numa_node);
   if (const auto& field = read.bad_field()) {
     return fail(Code::kUsage, "\"{}\" has the wrong type or value", *field);
   }
@@ -66,7 +69,7 @@ Result<SimulatedGpu> parse_gpu(const FieldReader::Input& json) {
 }
 
 Result<> check_count(int64_t count) {
-  if (count >= 1 && count <= kMostGpus) return {};
+  if (count >= 1 && count <= int64_t{kMostGpus}) return {};
   return fail(Code::kUsage, "a simulated machine has 1 to {} GPUs, not {}", kMostGpus, count);
 }
 

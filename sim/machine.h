@@ -8,8 +8,6 @@
 
 namespace gl::sim {
 
-constexpr int kMostGpus = 256;
-
 struct SimulatedGpu {
   std::string uuid;
   std::string pci;
@@ -21,6 +19,9 @@ struct SimulatedGpu {
   Bytes unlisted_memory = 0;
   std::vector<GpuProcess> processes;
   bool lost = false;
+  std::vector<int> nvlink;
+  std::optional<int> pcie_switch;
+  std::optional<int> numa_node;
 };
 
 struct Machine {

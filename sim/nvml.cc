@@ -19,6 +19,7 @@ struct State {
   std::optional<std::string> text;
   sim::Machine machine;
   std::string error;
+  unsigned changes = 0;
 };
 
 State& state() {
@@ -38,6 +39,7 @@ Result<> load_if_changed() {
   if (!machine) return pass_on(machine);
   now.machine = std::move(*machine);
   now.text = text;
+  ++now.changes;
   return {};
 }
 
@@ -147,6 +149,27 @@ Status nvmlDeviceGetGraphicsRunningProcesses_v3(Device device, unsigned* count, 
   return list_processes(device, false, count, list);
 }
 
+Status nvmlDeviceGetTopologyCommonAncestor(Device one, Device other, int* level) {
+  const auto share = [&](auto SimulatedGpu::*part) {
+    return gpu_of(one).*part && gpu_of(one).*part == gpu_of(other).*part;
+  };
+  *level = share(&SimulatedGpu::pcie_switch) ? kTopologySwitch
+           : share(&SimulatedGpu::numa_node) ? kTopologyNumaNode
+                                             : kTopologySystem;
+  return kSuccess;
+}
+
+Status nvmlDeviceGetP2PStatus(Device one, Device other, int capability, int* status) {
+  const auto lists = [](const SimulatedGpu& from, const SimulatedGpu& to) {
+    return std::count(from.nvlink.begin(), from.nvlink.end(), &to - state().machine.gpus.data()) >
+           0;
+  };
+  const bool linked = lists(gpu_of(one), gpu_of(other)) || lists(gpu_of(other), gpu_of(one));
+  *status = capability == kP2pNvlink && linked ? kP2pOk : kP2pOk + 1;
+  return kSuccess;
+}
+
+unsigned gpuLeaseSimChanges() { return state().changes; }
 const char* gpuLeaseSimDeviceFile(Device device) { return gpu_of(device).node.c_str(); }
 
 const char* gpuLeaseSimLastError() { return state().error.c_str(); }

@@ -7,6 +7,7 @@
 
 #include "cli/job_wait.h"
 #include "cli/output.h"
+#include "cli/times.h"
 #include "launch/signals.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -120,7 +121,9 @@ Result<int> attach(const EndpointOptions& endpoint, JobId id, bool cancel_if_int
   if (auto allowed = check_attachable(*first); !allowed) return pass_on(allowed);
   const auto signals = launch::SignalInbox::open();
   if (!signals) return pass_on(signals);
-  if (first->state == JobState::kQueued) say(formatted("job {} is waiting: {}", id, first->reason));
+  if (first->state == JobState::kQueued)
+    say(formatted("job {} is waiting: {}; it {}", id, first->reason,
+                  start_phrase(first->expected)));
   const auto started = await_start(endpoint, id, *signals);
   if (!started) return pass_on(started);
   const auto& job = *started;

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "cli/output.h"
+#include "cli/times.h"
 #include "launch/visibility.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -246,9 +247,22 @@ void ForegroundJob::on_event(const protocol::Queued& queued) {
   }
   job_ = queued.job;
   wait_reason_ = queued.reason;
-  line_.show(job_ == 0 ? "waiting: " + queued.reason
-                       : formatted("job {} is waiting, #{} in line{}: {}", job_, queued.place,
-                                   queued.simulated ? " (simulated GPUs)" : "", queued.reason));
+  if (job_ == 0) return line_.show("waiting: " + queued.reason);
+  const std::string place =
+      formatted("job {} is waiting, {} in line{}", job_,
+                queued.place > 0 ? formatted("#{}", queued.place) : "far back",
+                queued.simulated ? " (simulated GPUs)" : "");
+  if (!queued.expected.start) return line_.show(formatted("{}: {}", place, queued.reason));
+  if (!line_.is_live())
+    return line_.show(
+        formatted("{}: {}; it {}", place, queued.reason, start_phrase(queued.expected)));
+  // A terminal cuts the line's end, and the cause can be long.
+  line_.show(formatted("{}, {}: {}", place, protocol::start_cell(queued.expected, os::wall_time()),
+                       queued.reason));
+}
+
+void ForegroundJob::on_event(const protocol::Warned& warning) {
+  say(formatted("warning for job {}: {}", job_, warning.text));
 }
 
 void ForegroundJob::on_event(const protocol::Granted& grant) {

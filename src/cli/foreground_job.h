@@ -45,6 +45,7 @@ class ForegroundJob {
   void on_event(const protocol::Granted& grant);
   void on_event(const protocol::Launch& /*for_background_jobs*/) {}
   void on_event(const protocol::SignalTree& order);
+  void on_event(const protocol::Warned& warning);
   void on_event(const protocol::StoppingLeftovers& stopping);
   void on_event(const protocol::Done& done);
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cli/output.h"
+#include "os/process.h"
 
 namespace gl::cli {
 namespace {
@@ -32,24 +33,43 @@ Result<Warning> parse_warning(const OptionalText& text) {
 
 }  // namespace
 
-std::vector<Option> JobOptions::before(const std::vector<Option>& own) {
+Result<int> parse_priority(const std::string& text) {
+  const std::string_view digits = trim(text);
+  if (const auto number = to_integer<int>(digits.substr(digits.starts_with('+') ? 1 : 0)))
+    return *number;
+  return fail(Code::kUsage, "the priority {} is not a whole number; write it like 10 or -1",
+              quoted_value(text));
+}
+
+std::vector<Option> CardOptions::before(const std::vector<Option>& own) {
   std::vector<Option> options{
       {"--count,--gpus,--num", "N", "How many GPUs (default 1)", &count},
       {"--ids", "LIST", "Exactly these: indices, UUIDs or PCI addresses", &ids},
       {"--memory", "SIZE", "Needed on each GPU: 40 (GB), 40GiB, 512M", &memory},
+      {"--share", "", "Book only --memory, beside other sharing jobs", &share},
+      {"--model", "NAME", "Only GPUs with this in their name: H200", &model},
       {"--time", "DURATION", "Time limit: 12 (hours), 90m, 1h30m, 2d, 01:30:00", &time},
-      {"--warn", "SIGNAL@TIME", "Send a signal that long before the limit: USR1@5m", &warn},
-      {"--env", "NAME=VALUE", "A variable for the job; placeholders are filled", &variables},
       {"--name", "TEXT", "A label for status", &name},
-      {"--leftovers", "keep|stop", "What to do with processes that outlive the command",
-       &leftovers},
+      {"--priority", "N", "Before your own jobs of lower priority (default 0)", &priority},
+      {"--agent", "NAME", "Which of your agents asks (or GPU_LEASE_AGENT)", &agent},
   };
   options.insert(options.end(), own.begin(), own.end());
   return options;
 }
 
-Result<Request> JobOptions::request() const {
-  Request request;
+std::vector<Option> JobOptions::before(const std::vector<Option>& own) {
+  std::vector<Option> options = cards.before({
+      {"--warn", "SIGNAL@TIME", "Send a signal that long before the limit: USR1@5m", &warn},
+      {"--env", "NAME=VALUE", "A variable for the job; placeholders are filled", &variables},
+      {"--leftovers", "keep|stop", "What to do with processes that outlive the command",
+       &leftovers},
+  });
+  options.insert(options.end(), own.begin(), own.end());
+  return options;
+}
+
+Result<Request> CardOptions::request() const {
+  Request request{.share = share, .model = model.value_or("")};
   const auto number = number_flag("--count", count, 1, 1);
   if (!number) return pass_on(number);
   request.count = *number;
@@ -72,7 +92,7 @@ Result<Request> JobOptions::request() const {
   return request;
 }
 
-Result<std::tuple<Request, std::optional<Duration>, Leftovers, Warning>> JobOptions::read() const {
+Result<std::tuple<Request, std::optional<Duration>, std::string, int>> CardOptions::read() const {
   const auto cards = request();
   if (!cards) return pass_on(cards);
   const auto limit = duration_flag("--time", time);
@@ -81,6 +101,13 @@ Result<std::tuple<Request, std::optional<Duration>, Leftovers, Warning>> JobOpti
     return fail(Code::kUsage, "--time {} leaves no time; give more, or leave the flag out",
                 quoted_value(time.value_or("")));
   }
+  const auto rank = priority ? parse_priority(*priority) : 0;
+  if (!rank) return pass_on(rank);
+  const std::string asker = agent ? *agent : os::environment_value("GPU_LEASE_AGENT").value_or("");
+  return std::tuple(*cards, *limit, asker, *rank);
+}
+
+Result<std::pair<Leftovers, Warning>> JobOptions::read() const {
   const auto rule = from_name<Leftovers>(leftovers.value_or("auto"));
   if (!rule)
     return fail(Code::kUsage, "--leftovers {} is not a choice; use keep or stop",
@@ -91,7 +118,7 @@ Result<std::tuple<Request, std::optional<Duration>, Leftovers, Warning>> JobOpti
     if (!variable.starts_with("CUDA_VISIBLE_DEVICES=")) continue;
     say("warning: --env CUDA_VISIBLE_DEVICES is ignored, as the lease sets it; choose with --ids");
   }
-  return std::tuple(*cards, *limit, *rule, *warning);
+  return std::pair(*rule, *warning);
 }
 
 }  // namespace gl::cli

@@ -8,35 +8,59 @@
 
 namespace gl::cli {
 
-/// The options that describe a job.
-struct JobOptions {
+/// The options that ask for cards.
+struct CardOptions {
   OptionalText count;
   OptionalText ids;
   OptionalText memory;
+  bool share = false;
+  OptionalText model;
   OptionalText time;
-  OptionalText warn;
   OptionalText name;
-  OptionalText leftovers;
-  Strings variables;
+  OptionalText agent;
+  OptionalText priority;
 
   /// These, followed by `own`.
   std::vector<Option> before(const std::vector<Option>& own);
 
-  /// Reads them into a RunRequest or a SubmitRequest.
+  /// Reads them into a request of the protocol.
   template <typename Message>
   Result<> fill(Message& message) const {
     auto values = read();
     if (!values) return pass_on(values);
-    std::tie(message.request, message.time_limit, message.leftovers, message.warning) =
+    std::tie(message.request, message.time_limit, message.agent, message.priority) =
         std::move(*values);
     message.name = name.value_or("");
     return {};
   }
 
  private:
-  [[nodiscard]] Result<std::tuple<Request, std::optional<Duration>, Leftovers, Warning>> read()
-      const;
+  [[nodiscard]] Result<std::tuple<Request, std::optional<Duration>, std::string, int>> read() const;
   [[nodiscard]] Result<Request> request() const;
 };
+
+/// Those, and the options of a job that has a command.
+struct JobOptions {
+  CardOptions cards;
+  OptionalText warn;
+  OptionalText leftovers;
+  Strings variables;
+
+  std::vector<Option> before(const std::vector<Option>& own);
+
+  template <typename Message>
+  Result<> fill(Message& message) const {
+    if (auto filled = cards.fill(message); !filled) return filled;
+    const auto values = read();
+    if (!values) return pass_on(values);
+    std::tie(message.leftovers, message.warning) = *values;
+    return {};
+  }
+
+ private:
+  [[nodiscard]] Result<std::pair<Leftovers, Warning>> read() const;
+};
+
+Result<int> parse_priority(const std::string& text);
 
 }  // namespace gl::cli

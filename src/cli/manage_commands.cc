@@ -1,10 +1,11 @@
-// kill, hold, release and extend: each changes several jobs, and reports on each.
+// The commands that change several jobs, and report on each.
 
 #include <algorithm>
 #include <functional>
 
 #include "cli/commands.h"
 #include "cli/daemon_link.h"
+#include "cli/job_options.h"
 #include "cli/output.h"
 #include "cli/status_text.h"
 
@@ -25,6 +26,15 @@ struct Targets {
     own.push_back({"--any-user", "", "As an admin, act on other users' jobs too", &any_user});
     own.push_back(json_option(json));
     return endpoint.after(std::move(own));
+  }
+
+  /// Unless a flag gave it, a command's value follows its ids. Returns whether there is one.
+  bool take_last(OptionalText& value) {
+    if (!value && ids.size() + flagged_ids.size() > 1 && !ids.empty()) {
+      value = ids.back();
+      ids.pop_back();
+    }
+    return value.has_value();
   }
 };
 
@@ -107,29 +117,70 @@ int release_command(const Strings& arguments) {
       arguments, {"release", "[OPTIONS] ID...", "Let held jobs start.", "release 12"}, true);
 }
 
+int priority_command(const Strings& arguments) {
+  Targets targets;
+  OptionalText value;
+  const Syntax syntax{.command = "priority",
+                      .synopsis = "[OPTIONS] ID... N",
+                      .about =
+                          "Set the priority of queued jobs. It orders your own jobs, the highest "
+                          "first, and moves\nnone past anyone else's.",
+                      .examples = "priority 12 10\npriority 13 14 --to -1",
+                      .options = targets.after(
+                          {{"--to", "N", "The priority, in place of the last argument", &value}}),
+                      .operands = &targets.ids};
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
+  if (!targets.take_last(value))
+    return report(
+        {Code::kUsage,
+         formatted("priority needs a job and a number, as in '{} priority 12 10'", program_name())},
+        targets.json);
+  const auto priority = parse_priority(value.value_or(""));
+  if (!priority) return report(priority.error(), targets.json);
+  return send_and_report(
+      targets, protocol::PriorityRequest{.priority = *priority}, 1,
+      [&](const JobOutcome& /*outcome*/) { return formatted("now has priority {}", *priority); });
+}
+
+int promote_command(const Strings& arguments) {
+  Targets targets;
+  const Syntax syntax{
+      .command = "admin promote",
+      .synopsis = "[OPTIONS] ID...",
+      .about =
+          "Move queued jobs to the front of the line, past other people's and past any promise.",
+      .examples = "admin promote 12",
+      .options = targets.endpoint.after({json_option(targets.json)}),
+      .operands = &targets.ids};
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
+  return send_and_report(targets, protocol::PromoteRequest{}, 1, [](const JobOutcome& /*outcome*/) {
+    return "is at the front of the line";
+  });
+}
+
 int extend_command(const Strings& arguments) {
   Targets targets;
   OptionalText extra;
+  bool force = false;
   const Syntax syntax{
       .command = "extend",
       .synopsis = "[OPTIONS] ID... DURATION",
-      .about = "Add to the time limit of queued or running jobs, up to this machine's maximum.",
+      .about =
+          "Add to the time limit of queued or running jobs, up to the maximum, and as far as\n"
+          "that delays no promised start.",
       .examples = "extend 12 2h\nextend 12 13 --time 30m",
       .options = targets.after(
-          {{"--time,--by", "DURATION", "The time to add, in place of the last argument", &extra}}),
+          {{"--time,--by", "DURATION", "The time to add, in place of the last argument", &extra},
+           {"--force", "", "As an admin, even if it breaks a promised start", &force}}),
       .operands = &targets.ids};
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
-  if (!extra && targets.ids.size() + targets.flagged_ids.size() > 1 && !targets.ids.empty()) {
-    extra = targets.ids.back();
-    targets.ids.pop_back();
-  }
-  if (!extra)
+  if (!targets.take_last(extra))
     return report({Code::kUsage, formatted("extend needs a job and a time, as in '{} extend 12 2h'",
                                            program_name())},
                   targets.json);
-  const auto by = parse_duration(*extra);
+  const auto by = parse_duration(extra.value_or(""));
   if (!by) return report(by.error(), targets.json);
-  return send_and_report(targets, protocol::ExtendRequest{.by = *by}, 1,
+  return send_and_report(targets, protocol::ExtendRequest{.by = *by, .force = force}, 1,
                          [](const JobOutcome& outcome) {
                            return "now has a time limit of " +
                                   format_duration(outcome.time_limit.value_or(Duration()));

@@ -3,8 +3,10 @@
 #include "cli/commands.h"
 #include "cli/foreground_job.h"
 #include "cli/job_options.h"
+#include "cli/job_wait.h"
 #include "cli/output.h"
 #include "launch/visibility.h"
+#include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
 
@@ -17,6 +19,7 @@ struct RunOptions {
   bool wait = false;
   OptionalText wait_timeout;
   bool within_visible = false;
+  OptionalText inside;
   Strings command;
 };
 
@@ -34,6 +37,9 @@ Result<protocol::RunRequest> make_request(const RunOptions& options) {
       .wait = options.wait || options.wait_timeout,
       .in_place = inside_another_schedulers_job()};
   if (auto read = options.job.fill(request); !read) return pass_on(read);
+  const auto inside = options.inside ? parse_one_job_id({*options.inside}) : 0;
+  if (!inside) return pass_on(inside);
+  request.inside = *inside;
   return request;
 }
 
@@ -48,6 +54,7 @@ Result<RunPlan> make_plan(const RunOptions& options) {
                 program_name());
   }
   launch::CommandTemplate command{options.command, options.job.variables};
+
   if (auto checked = launch::check_template(command, request->request.count); !checked) {
     return pass_on(checked);
   }
@@ -74,9 +81,32 @@ Result<Strings> visible_uuids(DaemonLink& link) {
   return launch::uuids_in_mask(mask != nullptr ? mask : comma_list(all), machine->gpus, reachable);
 }
 
+Result<> await_reservation(const RunOptions& options, const RunPlan& plan) {
+  const protocol::RunRequest& request = plan.request;
+  const auto reservation =
+      ask_daemon<protocol::JobView>(options.endpoint, protocol::ShowRequest{request.inside});
+  if (!reservation) return {};  // The request itself will be refused, and say why.
+
+  if (reservation->state != JobState::kQueued || reservation->kind != JobKind::kReservation)
+    return {};
+  say(formatted("reservation {} is waiting: {}", request.inside, reservation->reason));
+  const Duration began = os::monotonic_time();
+  const auto started =
+      JobWait(options.endpoint, {request.inside, true})
+          .await(plan.wait_timeout ? std::optional(began + *plan.wait_timeout) : std::nullopt);
+  if (!started) return pass_on(started);
+  if (!*started)
+    return fail(Code::kWaitTimeout, "reservation {} has no GPUs yet; try again, or wait longer",
+                request.inside);
+  return {};
+}
+
 Result<int> run(const RunOptions& options) {
   auto plan = make_plan(options);
   if (!plan) return pass_on(plan);
+  if (options.inside && plan->request.wait) {
+    if (auto started = await_reservation(options, *plan); !started) return pass_on(started);
+  }
   auto link = DaemonLink::connect(plan->endpoint);
   if (!link) return pass_on(link);
   if (options.within_visible) {
@@ -114,6 +144,7 @@ int run_command(const Strings& arguments) {
           {"--wait", "", "Queue for the GPUs if they are busy", &options.wait},
           {"--wait-timeout", "DURATION", "Queue, but for no longer than this",
            &options.wait_timeout},
+          {"--in", "ID", "Take the GPUs from this reservation of yours", &options.inside},
           {"--within-visible", "", "Choose among the inherited CUDA_VISIBLE_DEVICES",
            &options.within_visible},
       })),

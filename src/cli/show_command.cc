@@ -39,6 +39,7 @@ std::string job_text(const protocol::JobView& job) {
                           join(job.task.params, " ")));
   row("Name", job.name);
   row("User", job.user);
+  row("Agent", job.agent.value_or(""));
   row("Command", job.command);
   row("Directory", job.directory.value_or(""));
   std::string state(name_of(job.state));
@@ -46,6 +47,8 @@ std::string job_text(const protocol::JobView& job) {
   if (job.phase && job.phase != Phase::kCommand) state += formatted(" ({})", name_of(*job.phase));
   row("State", state);
   row("Reason", job.reason);
+  if (job.expected.start) row("Expected", start_phrase(job.expected));
+  if (job.priority != 0) row("Priority", std::to_string(job.priority));
   if (job.exit_code) row("Exit code", std::to_string(*job.exit_code));
   if (job.attempt > 1) row("Attempt", std::to_string(job.attempt));
   if (job.parent) row("Inside job", std::to_string(*job.parent));
@@ -55,6 +58,7 @@ std::string job_text(const protocol::JobView& job) {
   for (const GpuNames& gpu : job.cards) {
     row("", formatted("GPU {}  {}  {}  {}", gpu.index, gpu.uuid, gpu.pci, gpu.path));
   }
+  if (job.share_mib) row("Booked on each", format_size(*job.share_mib * kMiB));
   if (job.peak_memory_mib) row("Peak GPU memory", format_size(*job.peak_memory_mib * kMiB));
   if (job.mean_utilization) row("Mean utilisation", formatted("{}%", *job.mean_utilization));
   if (!job.cards.empty()) row("Fence", job.fenced ? "on" : "none");
@@ -74,25 +78,52 @@ std::string job_text(const protocol::JobView& job) {
   return table.render();
 }
 
-}  // namespace
+std::string why_text(const protocol::JobView& job) {
+  const std::string subject = formatted("{} {}", job.tasks ? "Sweep" : "Job", job.id);
+  const std::string reason = job.reason.empty() ? "" : ": " + printable(job.reason);
+  if (job.ended_at) return formatted("{} has ended ({}){}.\n", subject, name_of(job.state), reason);
+  if (job.state == JobState::kRunning) {
+    return formatted("{} is running{}{}.\n", subject,
+                     job.gpus.empty() ? "" : " on GPU " + comma_list(job.gpus), reason);
+  }
+  return formatted("{} waits{}{}.\nIt {}.\n", subject,
+                   job.place ? formatted(", #{} in line", *job.place) : "", reason,
+                   start_phrase(job.expected));
+}
 
-int show_command(const Strings& arguments) {
+int print_job(const Strings& arguments, Syntax syntax,
+              std::string (*as_text)(const protocol::JobView&)) {
   EndpointOptions endpoint;
   bool json = false;
   Strings ids;
-  const Syntax syntax{.command = "show",
-                      .synopsis = "[OPTIONS] ID",
-                      .about = "Show one job, whether it waits, runs or has ended.",
-                      .examples = "show 12\nshow 12 --json",
-                      .options = endpoint.after({json_option(json)}),
-                      .operands = &ids};
+  syntax.options = endpoint.after({json_option(json)});
+  syntax.operands = &ids;
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
   const auto id = parse_one_job_id(ids);
   if (!id) return report(id.error(), json);
   auto job = ask_daemon<protocol::JobView>(endpoint, protocol::ShowRequest{*id});
   if (!job) return report(job.error(), json);
   job->stderr_tail = stderr_tail(*job);
-  return print(json ? protocol::to_json(*job) : job_text(*job));
+  return print(json ? protocol::to_json(*job) : as_text(*job));
+}
+
+}  // namespace
+
+int show_command(const Strings& arguments) {
+  return print_job(arguments,
+                   {"show", "[OPTIONS] ID", "Show one job, whether it waits, runs or has ended.",
+                    "show 12\nshow 12 --json"},
+                   job_text);
+}
+
+int why_command(const Strings& arguments) {
+  return print_job(
+      arguments,
+      {"why", "[OPTIONS] ID",
+       "Say why a job waits, and when it will start. A promise holds short of a fault, outside\n"
+       "use or an admin's act. An estimate assumes that every job uses its whole time limit.",
+       "why 12\nwhy 12 --json"},
+      why_text);
 }
 
 }  // namespace gl::cli

@@ -72,23 +72,30 @@ std::string job_table(const protocol::Overview& overview, const StatusLayout& la
           }) -
       jobs.begin();
   const size_t other_lines = overview.gpus.size() + (rows - queued) + 7;
-  const size_t room =
-      layout.width ? std::max(layout.height, other_lines + 5) - other_lines : queued;
-
+  size_t room = layout.width ? std::max(layout.height, other_lines + 5) - other_lines : SIZE_MAX;
   Table table;
-  table.add_row({"JOB", "USER", "STATE", "GPUS", "TIME", "COMMAND"});
+  const auto add_row = [&](std::array<std::string_view, protocol::kCellCount> cells) {
+    if (queued == 0) cells[protocol::kStartCell] = cells[protocol::kCommandCell];
+    table.add_row(
+        std::span(cells).first(queued == 0 ? protocol::kCommandCell : protocol::kReasonCell));
+  };
+  add_row({"JOB", "USER", "STATE", "GPUS", "TIME", "STARTS IN", "COMMAND"});
   for (size_t i = 0; i < rows; ++i) {
-    if (i >= room && i < queued) continue;
-    const auto cells = protocol::cells_of(jobs[i]);
-    table.add_row(cells);
-    table.colour(protocol::kStateCell, colour_of(cells[protocol::kStateCell], layout));
-    if (i + 1 == room && room < queued)
-      table.add_note(formatted("and {} more queued; '{} status | less' lists all", queued - room,
+    if (room == 0 && i < queued) {
+      table.add_note(formatted("and {} more queued; '{} status | less' lists all", queued - i,
                                program_name()));
-    if (i >= overview.jobs.size()) continue;
-    const JobView& job = overview.jobs[i];
-    if (job.parent) table.add_note(formatted("inside job {}", *job.parent));
-    if (!job.reason.empty()) table.add_note("reason: " + job.reason);
+      if ((i = queued) == rows) break;
+    }
+    const auto cells = protocol::cells_of(jobs[i]);
+    add_row(cells);
+    table.colour(protocol::kStateCell, colour_of(cells[protocol::kStateCell], layout));
+    if (i < overview.jobs.size() && overview.jobs[i].parent)
+      table.add_note(formatted("inside job {}", *overview.jobs[i].parent));
+    const std::string_view reason = cells[protocol::kReasonCell];
+    if (!reason.empty())
+      table.add_note(shorten(formatted("reason: {}", reason),
+                             layout.width ? std::max<size_t>(*layout.width, 8) - 4 : SIZE_MAX));
+    room -= std::min<size_t>(room, reason.empty() ? 1 : 2);
   }
   return table.render(layout.width);
 }

@@ -154,6 +154,9 @@ void announce(const protocol::SubmitReply& reply, const Manner& manner, bool att
                       reply.interactive ? "Terminal" : "Output", program_name(),
                       reply.interactive ? "attach" : "logs -f", reply.id);
   }
+  if (reply.waits && !attaching)
+    text +=
+        formatted("It waits: {}. It {}.\n", printable(reply.reason), start_phrase(reply.expected));
   print(text);
 }
 

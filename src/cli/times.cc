@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "core/text.h"
+#include "os/clock.h"
 
 namespace gl::cli {
 namespace {
@@ -44,6 +45,19 @@ std::string local_time(Duration moment, const char* pattern) {
   const std::tm parts = local_parts(moment);
   std::array<char, 64> text{};
   return {text.data(), std::strftime(text.data(), text.size(), pattern, &parts)};
+}
+
+std::string start_phrase(const protocol::Expectation& expected) {
+  if (!expected.start) return "has no expected start yet";
+  const Duration now = os::wall_time();
+  const Duration minute = std::chrono::ceil<std::chrono::minutes>(*expected.start);
+  const std::string when =
+      formatted("{} (in {})",
+                local_time(minute, minute - now < std::chrono::hours(12) ? "%R" : "%a %d %b %R"),
+                protocol::time_until(*expected.start, now));
+  if (expected.certainty == protocol::Certainty::kPromise)
+    return formatted("starts by {}, a promise", when);
+  return formatted("may start about {}, an estimate", when);
 }
 
 Result<Duration> parse_future_time(std::string_view text, Duration now) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/units.h"
+#include "protocol/views.h"
 
 namespace gl::cli {
 
@@ -13,6 +14,9 @@ std::string local_time(Duration moment, const char* pattern = "%F %T %Z");
 
 /// For --begin: "22:00" (the next one), "tomorrow 9:00", "2027-01-31 22:00", "+2h" or "2h".
 Result<Duration> parse_future_time(std::string_view text, Duration now);
+
+/// "starts by 14:05 (in 2h5m), a promise", or the same for an estimate.
+std::string start_phrase(const protocol::Expectation& expected);
 
 /// For --since: a date with or without a time, or how long ago.
 Result<Duration> parse_past_time(std::string_view text, Duration now);

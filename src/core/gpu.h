@@ -41,6 +41,11 @@ constexpr auto names_of(GpuState /*unused*/) {
   return std::to_array<std::string_view>({"free", "leased", "outside", "failed", "unknown"});
 }
 
+constexpr size_t kMostGpus = 256;
+
+/// What two cards have in common, from the best connection to the worst.
+enum class Link { kNvlink, kSwitch, kSwitches, kHostBridge, kNumaNode, kSystem };
+
 /// What the driver says of one card.
 struct Gpu {
   GpuNames names;
@@ -53,7 +58,14 @@ struct Gpu {
   bool has_file = false;              ///< Whether `names.path` exists where the daemon runs.
   std::string fault;                  ///< Why the card could not be read; empty if it could.
   bool lost = false;                  ///< The fault is the card's, not that of one query.
+  std::string links;  ///< For each card by index, the digit of its Link to this one.
+
   bool operator==(const Gpu&) const = default;
+
+  [[nodiscard]] Link link_to(const Gpu& other) const {
+    const auto index = static_cast<size_t>(other.names.index);
+    return index < links.size() ? static_cast<Link>(links[index] - '0') : Link::kSystem;
+  }
 };
 
 /// One look at the whole machine.

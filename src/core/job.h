@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -22,14 +23,16 @@ struct ProcessId {
 };
 
 enum class JobKind {
-  kForeground,  ///< `gpu-lease run`: lasts as long as its processes.
-  kConnection,  ///< The `lease` request: lasts as long as its connection.
-  kBackground,  ///< `submit`: the daemon starts its supervisor.
-  kSweep,       ///< Stands for its tasks, which are background jobs. It holds no GPU itself.
+  kForeground,   ///< `gpu-lease run`: lasts as long as its processes.
+  kConnection,   ///< The `lease` request: lasts as long as its connection.
+  kBackground,   ///< `submit`: the daemon starts its supervisor.
+  kSweep,        ///< Stands for its tasks, which are background jobs. It holds no GPU itself.
+  kReservation,  ///< `reserve`: cards with no command, for the jobs that run inside it.
 };
 
 constexpr auto names_of(JobKind /*unused*/) {
-  return std::to_array<std::string_view>({"foreground", "connection", "background", "sweep"});
+  return std::to_array<std::string_view>(
+      {"foreground", "connection", "background", "sweep", "reservation"});
 }
 
 enum class JobState { kQueued, kRunning, kSucceeded, kFailed, kCancelled, kTimedOut, kLost };
@@ -150,6 +153,9 @@ struct Job : Attempt {
   Leftovers leftovers = Leftovers::kKeepOnSuccess;
   Warning warning;
   Duration submitted_at{};
+  std::string agent;
+  int priority = 0;
+  bool promoted = false;
 
   // Of a background job or a sweep.
   Script script;
@@ -174,6 +180,13 @@ struct Job : Attempt {
     return kind == JobKind::kForeground || kind == JobKind::kConnection;
   }
 
+  [[nodiscard]] bool has_command() const {
+    return kind == JobKind::kForeground || kind == JobKind::kBackground;
+  }
+  [[nodiscard]] bool holds(const Gpu& gpu) const {
+    return std::any_of(gpus.begin(), gpus.end(),
+                       [&](const GpuNames& own) { return own.uuid == gpu.names.uuid; });
+  }
   [[nodiscard]] bool ended() const {
     return state != JobState::kQueued && state != JobState::kRunning;
   }

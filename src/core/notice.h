@@ -10,10 +10,11 @@ constexpr auto names_of(Channel /*unused*/) {
   return std::to_array<std::string_view>({"email", "slack", "webhook"});
 }
 
-enum class Occasion { kEnded, kFailed, kNearLimit, kTest };
+enum class Occasion { kEnded, kFailed, kNearLimit, kWarning, kAlert, kTest };
 
 constexpr auto names_of(Occasion /*unused*/) {
-  return std::to_array<std::string_view>({"ended", "failed", "near_limit", "test"});
+  return std::to_array<std::string_view>(
+      {"ended", "failed", "near_limit", "warning", "alert", "test"});
 }
 
 /// A message that is owed. Its text is made from the job when it is sent.
@@ -24,6 +25,8 @@ struct Notice {
   Channel channel = Channel::kEmail;
   int attempts = 0;
   Duration due_at{};
+  std::string text;  ///< Of a warning or an alert, which need not have a job.
+  UserId uid = 0;    ///< Whom a warning is for.
 };
 
 /// One plain address, which can be neither a header, a list nor an option of sendmail's.

@@ -1,17 +1,31 @@
 #include "core/request.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/gpu_ids.h"
 
 namespace gl {
 namespace {
 
+constexpr size_t kLongestModel = 96;
+
 bool contains(const Strings& list, const std::string& item) {
   return std::find(list.begin(), list.end(), item) != list.end();
 }
 
-bool fits(Bytes memory, const Gpu& gpu) { return gpu.memory_total.value_or(memory) >= memory; }
+bool fits(const Request& request, const Gpu& gpu) {
+  return gpu.memory_total.value_or(request.share ? 0 : request.memory) >= request.memory;
+}
+
+/// By whole words, so that A10 is no A100, nor H200 a GH200.
+bool is_model(const std::string& wanted, const Gpu& gpu) {
+  if (wanted.empty()) return true;
+  const Strings words = split(lower(gpu.model), " -_");
+  const Strings asked = split(lower(wanted), " -_");
+  return std::all_of(asked.begin(), asked.end(),
+                     [&](const std::string& word) { return contains(words, word); });
+}
 
 std::string as_typed(Bytes size) {
   return formatted("{:.4g} GB ({})", static_cast<double>(size) / 1e9, format_size(size));
@@ -37,7 +51,11 @@ Result<Strings> resolve_ids(const Request& request, std::span<const Gpu* const> 
                   "--within-visible",
                   gpu.names.index);
     }
-    if (!fits(request.memory, gpu)) {
+    if (!is_model(request.model, gpu)) {
+      return fail(Code::kImpossible, "GPU {} is a {}, not --model {}; give only one of the flags",
+                  gpu.names.index, gpu.model, quoted_value(request.model));
+    }
+    if (!fits(request, gpu)) {
       return fail(Code::kImpossible,
                   "--memory asks for {}, but GPU {} has {}; ask for less, or choose another",
                   as_typed(request.memory), gpu.names.index,
@@ -53,16 +71,25 @@ Result<> check_count(const Request& request, std::span<const Gpu* const> pool,
   size_t visible = 0;
   size_t large_enough = 0;
   Bytes largest = 0;
+  std::set<std::string> models;
   for (const Gpu* gpu : pool) {
     if (!request.within.empty() && !contains(request.within, gpu->names.uuid)) continue;
+    models.insert(gpu->model);
+    if (!is_model(request.model, *gpu)) continue;
     ++visible;
-    if (fits(request.memory, *gpu)) ++large_enough;
+    if (fits(request, *gpu)) ++large_enough;
     largest = std::max(largest, gpu->memory_total.value_or(0));
   }
   const auto count = static_cast<size_t>(request.count);
+  if (visible == 0 && !models.empty()) {
+    return fail(Code::kImpossible, "--model {} matches no GPU; {} has {}",
+                quoted_value(request.model), pool_name,
+                join(Strings(models.begin(), models.end()), ", "));
+  }
   if (count > visible) {
-    return fail(Code::kImpossible, "--count {} can never be met: {} has {}{}; ask for at most {}",
+    return fail(Code::kImpossible, "--count {} can never be met: {} has {}{}{}; ask for at most {}",
                 count, pool_name, counted(visible, "GPU"),
+                request.model.empty() ? "" : " of that model",
                 request.within.empty() ? "" : " in CUDA_VISIBLE_DEVICES", visible);
   }
   if (large_enough == 0) {
@@ -82,12 +109,19 @@ Result<> check_count(const Request& request, std::span<const Gpu* const> pool,
 }  // namespace
 
 bool Request::accepts(const Gpu& gpu) const {
-  return fits(memory, gpu) && (ids.empty() || contains(ids, gpu.names.uuid)) &&
+  return fits(*this, gpu) && is_model(model, gpu) &&
+         (ids.empty() || contains(ids, gpu.names.uuid)) &&
          (within.empty() || contains(within, gpu.names.uuid));
 }
 
 Result<Request> resolve_request(Request request, std::span<const Gpu* const> pool,
                                 std::string_view pool_name) {
+  if (request.share && request.memory == 0)
+    return fail(Code::kUsage,
+                "--share needs to know how much to book; add --memory, as in --memory 20");
+  if (request.model.size() > kLongestModel)
+    return fail(Code::kUsage, "--model {} is too long; give a part of the name, like H200",
+                quoted_value(request.model));
   if (!request.ids.empty()) {
     auto uuids = resolve_ids(request, pool, pool_name);
     if (!uuids) return pass_on(uuids);

@@ -16,8 +16,12 @@ struct Request {
   Strings ids;     ///< Exactly these, in this order. UUIDs once the request is resolved.
   Strings within;  ///< If not empty, only these UUIDs will do.
   Bytes memory = 0;
+  bool share = false;  ///< It books `memory` alone, beside other sharing jobs.
+  std::string model;   ///< Words of the card's name.
 
   bool operator==(const Request&) const = default;
+
+  [[nodiscard]] Bytes booking() const { return share ? memory : 0; }
 
   /// Whether this card would do, if it were free. A card of unknown size is taken to fit.
   [[nodiscard]] bool accepts(const Gpu& gpu) const;

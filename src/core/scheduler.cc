@@ -2,54 +2,293 @@
 
 #include <algorithm>
 
+#include "core/forecast.h"
+
 namespace gl {
 
-Decision SchedulingPass::decide(const Waiter& waiter) {
-  if (waiter.suspended) return {waiter.id, Verdict::kSuspended};
-  const Request& request = *waiter.request;
-  const auto count = static_cast<size_t>(request.count);
-  std::vector<size_t> open;
-  size_t held = 0;
-  size_t kept = 0;
-  JobId behind = 0;
-  for (size_t i = 0; i < pool_.size(); ++i) {
-    if (!request.accepts(*pool_[i].gpu)) continue;
-    if (pool_[i].state == GpuState::kLeased) ++held;
-    if (pool_[i].state != GpuState::kFree) continue;
-    if (kept_for_[i] == 0) {
-      open.push_back(i);
-    } else if (kept++ == 0) {
-      behind = kept_for_[i];
+using Entry = Line::Entry;
+
+/// One look at the line.
+class Scheduler::Pass {
+ public:
+  Pass(Scheduler& scheduler, const Pool& pool, Duration now)
+      : self_(scheduler),
+        pool_(pool),
+        now_(now),
+        bookings_(pool, now),
+        turns_(self_.line_, self_.policy_, self_.shares_, now) {
+    self_.line_.adapt(self_.policy_.order, pool.cards);
+    for (const Holding& job : pool.holdings)
+      turns_.add_holder(job.uid, job.agent, bookings_.weight(job.cards.size(), job.share),
+                        job.started);
+  }
+
+  const Decisions& decide() {
+    review_holds();
+    const Entry* first = find_first();
+    for (; first != nullptr && bookings_.can_start(first->need()); first = find_first())
+      start(*first);
+    const bool was_promised =
+        first != nullptr && std::count(self_.front_.begin(), self_.front_.end(), first->id) > 0;
+    self_.front_.clear();
+    for (const Start& started : decisions_.starts) self_.front_.push_back(started.id);
+    keep_for(first);
+    if (was_promised || promised_ != 0) self_.front_.push_back(decisions_.first);
+    while (const Entry* later = bookings_.any_room() ? find_filler() : nullptr) start(*later);
+    decisions_.keeps_cards = first != nullptr && bookings_.any_room_for(first->need());
+    return decisions_;
+  }
+
+  /// After `decide`.
+  std::vector<Outlook> explain(size_t most, const std::vector<JobId>& also) {
+    std::vector<const Entry*> order;
+    for (const Start& started : decisions_.starts) order.push_back(self_.line_.find(started.id));
+    if (first_ != nullptr) order.push_back(first_);
+    std::set<JobId> unlisted(also.begin(), also.end());
+    for (const Entry* entry : turns_.list(bookings_, most)) {
+      if (entry != first_ && !started_.contains(entry->id)) order.push_back(entry);
+    }
+
+    Forecast forecast(pool_, now_, self_.usual_run_, self_.caps_);
+    std::vector<Outlook> outlooks;
+    outlooks.reserve(order.size() + also.size());
+    for (const Entry* entry : order) {
+      unlisted.erase(entry->id);
+      Outlook& outlook = outlooks.emplace_back(outlook_of(*entry));
+      if (outlook.verdict == Verdict::kStart) {
+        forecast.add_start(*entry, decisions_.starts[outlooks.size() - 1].cards);
+        outlook.start = now_;
+      } else if (outlook.verdict != Verdict::kSuspended) {
+        outlook.start = forecast.add(*entry);
+      }
+      outlook.place = static_cast<int>(outlooks.size());
+      outlook.promised = entry->id == promised_;
+      if (outlook.promised) outlook.start = decisions_.first_starts_by;
+    }
+    for (const JobId id : unlisted) {
+      if (const Entry* entry = self_.line_.find(id)) outlooks.push_back(outlook_of(*entry));
+    }
+    return outlooks;
+  }
+
+ private:
+  [[nodiscard]] bool is_skipped(JobId id) const {
+    return started_.contains(id) || self_.suspended_.contains(id);
+  }
+
+  [[nodiscard]] Weight weight(const Entry& entry) const {
+    return bookings_.weight(entry.kind->count, entry.request->booking());
+  }
+
+  /// How much more the user may take, leaving enough for the first waiter if that is theirs.
+  [[nodiscard]] Weight allowance(UserId uid) const {
+    const auto cap = self_.caps_.find(uid);
+    if (cap == self_.caps_.end()) return std::numeric_limits<Weight>::max();
+    const Weight left = cap->second * kWholeGpu - turns_.held_by(uid);
+    // Or their own small jobs could keep a large one over the limit for ever.
+    const Line::Owner& owner = self_.line_.owners().at(uid);
+    const Weight oldest = weight(*owner.oldest);
+    if (turns_.is_overdue(owner) && !is_skipped(owner.oldest->id) && oldest > left &&
+        oldest <= cap->second * kWholeGpu)
+      return 0;
+    return first_ != nullptr && first_->uid == uid ? left - weight(*first_) : left;
+  }
+
+  /// `test`, within the user's limit.
+  template <typename Test>
+  [[nodiscard]] Line::Filter filter_for(UserId uid, Test test) const {
+    const Weight allowed = allowance(uid);
+    if (allowed <= 0) return nullptr;
+    return [this, test, allowed](const Kind& kind, Bytes share, Duration length) {
+      return !(kind.background && self_.background_paused_) && test(kind, share, length) &&
+             bookings_.weight(kind.count, share) <= allowed;
+    };
+  }
+
+  [[nodiscard]] const Entry* find(const Turns::FilterFor& filters) const {
+    return turns_.first(filters, [this](JobId id) { return is_skipped(id); });
+  }
+
+  /// The next waiter that can start without delaying the first.
+  [[nodiscard]] const Entry* find_filler() const {
+    const auto fits = [this](const Kind& kind, Bytes share, Duration length) {
+      return bookings_.can_start({kind.cards, kind.count, share, length});
+    };
+    const Line::Leads leads = self_.line_.survey(fits);
+    if (leads.rare.empty()) return nullptr;
+    return find([&](UserId uid) -> Line::Filter {
+      if (!leads.has(uid)) return nullptr;
+      return filter_for(uid, [&, uid](const Kind& kind, Bytes share, Duration length) {
+        return leads.has(uid, kind) && fits(kind, share, length);
+      });
+    });
+  }
+
+  void review_holds() {
+    std::erase_if(self_.holds_,
+                  [this](const auto& one) { return !self_.line_.has_kind(one.first); });
+    for (auto& [kind, hold] : self_.holds_) {
+      if (!hold.ends || *hold.ends > now_) continue;
+      hold = {hold.failures + 1, std::nullopt, *hold.ends, hold.share};
     }
   }
 
-  if (open.size() >= count) return {waiter.id, Verdict::kStart, take(request, std::move(open))};
-  // Nobody knows when outside use or a fault will end, so no card idles for it.
-  if (open.size() + kept + held < count) return {waiter.id, Verdict::kCardsUnavailable};
-  for (const size_t i : open) kept_for_[i] = waiter.id;
-  if (open.size() + kept < count) return {waiter.id, Verdict::kCardsHeld, {}, 0, !open.empty()};
-  return {waiter.id, Verdict::kBehind, {}, behind, !open.empty()};
-}
-
-bool SchedulingPass::has_open_cards() const {
-  for (size_t i = 0; i < pool_.size(); ++i) {
-    if (pool_[i].state == GpuState::kFree && kept_for_[i] == 0) return true;
+  /// Whether jobs that have outlasted a hold stand in the way of this kind of waiter.
+  [[nodiscard]] bool gives_way(const Kind& kind, Bytes share) const {
+    const auto hold = self_.holds_.find(kind);
+    return hold != self_.holds_.end() &&
+           !bookings_.within_reach({kind.cards, kind.count, std::max(share, hold->second.share)},
+                                   hold->second.stayers_until);
   }
-  return false;
+
+  // Nobody knows when outside use, a fault or a stayer will end, so no card idles for them.
+  [[nodiscard]] const Entry* find_first() const {
+    const auto worth_keeping_for = [this](const Kind& kind, Bytes share, Duration /*length*/) {
+      return bookings_.within_reach({kind.cards, kind.count, share}) && !gives_way(kind, share);
+    };
+    const Line::Leads leads = self_.line_.survey(worth_keeping_for);
+    const Entry* first = find(
+        [&](UserId uid) { return leads.has(uid) ? filter_for(uid, worth_keeping_for) : nullptr; });
+    if (first == nullptr || first->promoted || self_.policy_.order != Order::kFifo) return first;
+    // A promise holds against jobs that join the line ahead of it, as one that is released does.
+    for (const JobId id : self_.front_) {
+      const Entry* ahead = self_.line_.find(id);
+      if (ahead == nullptr || is_skipped(id)) continue;
+      if (first->uid == ahead->uid && first->priority > ahead->priority) break;
+      const Line::Filter filter = filter_for(ahead->uid, worth_keeping_for);
+      if (filter && filter(*ahead->kind, ahead->request->booking(), ahead->length)) return ahead;
+    }
+    return first;
+  }
+
+  void keep_for(const Entry* first) {
+    first_ = first;
+
+    if (first == nullptr) return;
+    decisions_.first = first->id;
+    const Need need = first->need();
+    if (const Duration latest = bookings_.latest_start(need); latest < kNever) {
+      if (self_.policy_.order == Order::kFifo) promised_ = first->id;
+      decisions_.first_starts_by = latest;
+      if (self_.holds_.contains(*first->kind)) self_.holds_[*first->kind].ends.reset();
+      return bookings_.keep_enough(need, latest);
+    }
+    if (!bookings_.any_room_for(need)) return;  // A hold begins with the first card that idles.
+    constexpr int kMostGrowths = 10;
+    Hold& hold = self_.holds_[*first->kind];
+    hold.share = need.share;
+    if (!hold.ends)
+      hold.ends =
+          now_ + self_.policy_.first_hold * (1 << 2 * std::min(hold.failures, kMostGrowths));
+    decisions_.hold_ends = hold.ends;
+    bookings_.keep_all(need, *hold.ends);
+  }
+
+  void start(const Entry& entry) {
+    std::vector<size_t> cards = bookings_.book(entry.need());
+    const Strings& named = entry.request->ids;
+    std::stable_sort(cards.begin(), cards.end(), [&](size_t a, size_t b) {
+      const auto place = [&](size_t card) {
+        return std::find(named.begin(), named.end(), pool_.cards[card].gpu->names.uuid);
+      };
+      return place(a) < place(b);
+    });
+    decisions_.starts.push_back({entry.id, std::move(cards)});
+    started_.insert(entry.id);
+    turns_.add_holder(entry.uid, entry.agent, weight(entry), now_);
+  }
+
+  [[nodiscard]] Outlook outlook_of(const Entry& entry) const {
+    const Need need = entry.need();
+    Outlook outlook{entry.id};
+    if (started_.contains(entry.id)) {
+      outlook.verdict = Verdict::kStart;
+    } else if (is_skipped(entry.id) || (entry.background && self_.background_paused_)) {
+      outlook.verdict = Verdict::kSuspended;
+    } else if (!bookings_.within_reach(need)) {
+      outlook.verdict = Verdict::kCardsUnavailable;
+    } else if (&entry != first_ && weight(entry) > allowance(entry.uid)) {
+      outlook.verdict = Verdict::kOverLimit;
+    } else if (bookings_.open_for(need).count() >= need.count) {
+      outlook.verdict = Verdict::kBehind;
+    } else {
+      outlook.gives_way = gives_way(*entry.kind, need.share);
+    }
+    return outlook;
+  }
+
+  Scheduler& self_;
+  const Pool& pool_;
+  Duration now_;
+  Bookings bookings_;
+  Turns turns_;
+  Decisions decisions_;
+  std::set<JobId> started_;
+  const Entry* first_ = nullptr;
+  JobId promised_ = 0;
+};
+
+void Scheduler::remove(JobId id, bool started, Duration now) {
+  const Kind kind = *line_.find(id)->kind;
+  const Bytes share = line_.find(id)->request->booking();
+  line_.remove(id, started, now);
+  suspended_.erase(id);
+  std::erase(front_, id);
+  const auto hold = holds_.find(kind);
+  if (hold != holds_.end() && (!line_.has_kind(kind) || (started && share >= hold->second.share)))
+    holds_.erase(hold);
 }
 
-std::vector<size_t> SchedulingPass::take(const Request& request, std::vector<size_t> open) {
-  const auto rank = [&](size_t i) -> uint64_t {
-    const Gpu& gpu = *pool_[i].gpu;
-    // The smallest cards that fit leave the large ones for jobs that need them.
-    if (request.ids.empty()) return gpu.memory_total.value_or(0);
-    return std::find(request.ids.begin(), request.ids.end(), gpu.names.uuid) - request.ids.begin();
-  };
-  std::stable_sort(open.begin(), open.end(), [&](size_t a, size_t b) { return rank(a) < rank(b); });
-  open.resize(request.count);
-  if (request.ids.empty()) std::sort(open.begin(), open.end());
-  for (const size_t i : open) pool_[i].state = GpuState::kLeased;
-  return open;
+void Scheduler::set_suspended(JobId id, bool suspended) {
+  if (suspended) {
+    suspended_.insert(id);
+  } else {
+    suspended_.erase(id);
+  }
+}
+
+void Scheduler::set_cap(UserId uid, std::optional<int> gpus) {
+  if (gpus) {
+    caps_[uid] = *gpus;
+  } else {
+    caps_.erase(uid);
+  }
+}
+
+std::optional<int> Scheduler::cap_of(UserId uid) const {
+  const auto cap = caps_.find(uid);
+  return cap == caps_.end() ? std::nullopt : std::optional(cap->second);
+}
+
+Decisions Scheduler::decide(const Pool& pool, Duration now) {
+  return Pass(*this, pool, now).decide();
+}
+
+Review Scheduler::review(const Pool& pool, Duration now, size_t most,
+                         const std::vector<JobId>& also) {
+  Pass pass(*this, pool, now);
+  Review review{pass.decide()};
+  review.line = pass.explain(most, also);
+  return review;
+}
+
+std::pair<Duration, JobId> Scheduler::leeway(Pool pool, JobId running, Duration now) {
+  const Decisions decisions = decide(pool, now);
+  const auto job = std::find_if(pool.holdings.begin(), pool.holdings.end(),
+                                [running](const Holding& one) { return one.id == running; });
+  if (policy_.order != Order::kFifo || job == pool.holdings.end() || !decisions.first_starts_by)
+    return {kNever, 0};
+  const Duration promise = *decisions.first_starts_by;
+  const Duration due = std::exchange(job->due, kNever);
+  for (const Start& start : decisions.starts) {
+    const Entry& entry = *line_.find(start.id);
+    pool.holdings.push_back({entry.id, entry.uid, entry.agent, start.cards,
+                             entry.request->booking(), now, std::min(now + entry.length, kNever)});
+  }
+  // Either the waiter can do without its cards, or they must be free in time.
+  if (Bookings(pool, now).latest_start(line_.find(decisions.first)->need()) <= promise)
+    return {kNever, 0};
+  return {promise - due, decisions.first};
 }
 
 }  // namespace gl

@@ -1,59 +1,101 @@
 #pragma once
 
-#include <span>
-#include <vector>
+#include <optional>
 
-#include "core/gpu.h"
-#include "core/job.h"
-#include "core/request.h"
+#include "core/turns.h"
 
 namespace gl {
 
-struct Card {
-  const Gpu* gpu = nullptr;
-  GpuState state = GpuState::kUnknown;
+struct Start {
+  JobId id = 0;
+  std::vector<size_t> cards;  ///< Positions in the pool, in lease order.
+
+  bool operator==(const Start&) const = default;
 };
 
-struct Waiter {
-  JobId id = 0;
-  const Request* request = nullptr;
-  bool suspended = false;
+struct Decisions {
+  std::vector<Start> starts;
+  JobId first = 0;           ///< The waiter that cards are kept for, if any.
+  bool keeps_cards = false;  ///< One of them idles for it now.
+                             /// When that waiter starts at the latest, if time limits tell.
+  std::optional<Duration> first_starts_by;
+  /// If they do not, when cards stop being kept for it. The scheduler must be asked again then.
+  std::optional<Duration> hold_ends;
+
+  bool operator==(const Decisions&) const = default;
 };
 
 enum class Verdict {
   kStart,
   kCardsHeld,         ///< Jobs hold cards that it needs.
-  kBehind,            ///< Enough cards are free, but they are kept for an earlier waiter.
+  kBehind,            ///< Enough cards are free, but they are kept for the first waiter.
   kCardsUnavailable,  ///< It could not start even if every job ended.
+  kOverLimit,         ///< Its owner may not hold that many more.
   kSuspended,
 };
 
-struct Decision {
+/// Why one job waits, and until when.
+struct Outlook {
   JobId id = 0;
   Verdict verdict = Verdict::kCardsHeld;
-  std::vector<size_t> cards;  ///< With kStart: positions in the pool, in lease order.
-  JobId behind = 0;           ///< With kBehind: the earlier waiter.
-  bool keeps_cards = false;   ///< Free cards are being kept for this waiter.
+  int place = 0;  ///< From 1; 0 if it is further back than was looked.
+  std::optional<Duration> start;
+  bool promised = false;
+  bool gives_way = false;  ///< Jobs with no limit have outlasted its hold, so others may pass it.
 };
 
-/// One look at a queue, first come, first served. A waiter that cannot start keeps the free cards
-/// it could use, so later ones pass it only on cards that are no use to it.
-class SchedulingPass {
+struct Review {
+  Decisions decisions;
+  std::vector<Outlook> line;  ///< In order.
+};
+
+/// Decides who starts, on which cards. It has no clock and makes no system call, so the same calls
+/// give the same decisions. docs/scheduling.md has the rules.
+class Scheduler {
  public:
-  explicit SchedulingPass(std::span<const Card> pool)
-      : pool_(pool.begin(), pool.end()), kept_for_(pool.size(), 0) {}
+  Scheduler(const Policy& policy, const FairShare& shares) : policy_(policy), shares_(shares) {}
 
-  /// For each waiter in turn.
-  Decision decide(const Waiter& waiter);
+  Line& line() { return line_; }
+  void remove(JobId id, bool started, Duration now);
+  /// A suspended waiter keeps its place and is skipped.
+  void set_suspended(JobId id, bool suspended);
+  void set_background_paused(bool paused) { background_paused_ = paused; }
+  /// The most GPUs that a user may hold at once.
+  void set_cap(UserId uid, std::optional<int> gpus);
+  [[nodiscard]] std::optional<int> cap_of(UserId uid) const;
+  /// Tells how long a job with no limit ran, which improves the estimates.
+  void note_unlimited_run(Duration length) { usual_run_ += (length - usual_run_) / 4; }
 
-  /// Once this is false, nobody further back can start.
-  [[nodiscard]] bool has_open_cards() const;
+  /// The waiters stay in line until they are removed.
+  Decisions decide(const Pool& pool, Duration now);
+  /// The same, with the outlook of up to `most` waiters, and of `also` wherever it stands.
+  Review review(const Pool& pool, Duration now, size_t most, const std::vector<JobId>& also = {});
+  /// How much later a running job may end without breaking a promise, and whose that is.
+  std::pair<Duration, JobId> leeway(Pool pool, JobId running, Duration now);
 
  private:
-  std::vector<size_t> take(const Request& request, std::vector<size_t> open);
+  class Pass;
 
-  std::vector<Card> pool_;
-  std::vector<JobId> kept_for_;
+  /// Cards that are kept although no time limit tells how long that will take.
+  struct Hold {
+    int failures = 0;
+    std::optional<Duration> ends;
+    /// Jobs with no limit that started before then have outlasted a hold, for a waiter of this
+    /// share.
+    Duration stayers_until = -kNever;
+    Bytes share = 0;
+  };
+
+  const Policy& policy_;
+  const FairShare& shares_;
+  Line line_;
+  std::set<JobId> suspended_;
+  bool background_paused_ = false;
+  std::map<UserId, int> caps_;
+  std::map<Kind, Hold> holds_;
+  /// Those whose turn had come at the last look: any that were to start, then any with a promise.
+  std::vector<JobId> front_;
+  Duration usual_run_ = std::chrono::minutes(10);
 };
 
 }  // namespace gl

@@ -1,6 +1,7 @@
 #include "core/text.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "core/format.h"
@@ -110,6 +111,12 @@ std::string join(const Strings& pieces, std::string_view separator) {
 }
 
 bool is_plain_ascii(std::string_view text) {
+  // Eight at a time: a byte below a space borrows into its high bit, and one above a tilde carries.
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  for (uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    if (((word | (word - kOnes * ' ') | (word + kOnes)) & kOnes * 0x80) != 0) return false;
+  }
   return std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; });
 }
 

@@ -144,10 +144,10 @@ std::string format_duration(Duration duration) {
   constexpr std::string_view kLetters = "dhms";
   for (size_t i = 0; i + 1 < parts.size(); ++i) {
     if (parts[i] == 0) continue;
-    const std::string large = formatted("{}{}", parts[i], kLetters[i]);
-    return parts[i + 1] == 0 ? large : formatted("{}{}{}", large, parts[i + 1], kLetters[i + 1]);
+    const std::string large = std::to_string(parts[i]) + kLetters[i];
+    return parts[i + 1] == 0 ? large : large + std::to_string(parts[i + 1]) + kLetters[i + 1];
   }
-  return formatted("{}s", seconds);
+  return std::to_string(seconds) + "s";
 }
 
 }  // namespace gl

@@ -10,7 +10,8 @@ void Backlog::recover() {
     if (job.sweep != 0) turns_[job.sweep].taken.insert(id);
   }
   for (auto& [id, job] : ledger_.jobs()) {
-    if (job.kind == JobKind::kBackground && job.state == JobState::kQueued) admit(job);
+    if (!job.attended() && job.kind != JobKind::kSweep && job.state == JobState::kQueued)
+      admit(job);
   }
 }
 
@@ -83,7 +84,7 @@ void Backlog::requeue(LiveJob& job) {
 void Backlog::set_held(LiveJob& job, bool held) {
   job.conditions.held = held;
   ledger_.save_later(job);
-  if (job.kind == JobKind::kBackground) consider(job);
+  if (job.kind != JobKind::kSweep) consider(job);
 }
 
 void Backlog::begin_those_due() {

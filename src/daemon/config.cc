@@ -5,13 +5,20 @@
 #include <algorithm>
 #include <variant>
 
+#include "daemon/user_names.h"
 #include "os/files.h"
 
 namespace gl::daemon {
 namespace {
 
+/// Unlike other durations, its "none" differs from its absence.
+struct LongestTime {
+  std::optional<Duration>* value;
+};
+
 using Target = std::variant<bool*, int*, Bytes*, Duration*, std::optional<Duration>*, std::string*,
-                            Strings*, std::map<std::string, std::string>*>;
+                            Strings*, std::map<std::string, std::string>*, Order*,
+                            std::optional<int>*, LongestTime, std::map<std::string, Limits>*>;
 
 struct Setting {
   std::string_view key;
@@ -41,7 +48,17 @@ std::vector<Setting> settings_of(Config& config) {
           {"notify.events", &config.occasions},
           {"notify.near_limit", &config.near_limit},
           {"notify.retry", &config.first_retry},
-          {"limits.jobs_per_user", &config.jobs_per_user},
+          {"limits.max_gpus", &config.limits.gpus},
+          {"limits.max_queued", &config.limits.queued},
+          {"limits.max_time", LongestTime{&config.limits.time}},
+          {"limits.users", &config.user_limits},
+          {"limits.groups", &config.group_limits},
+          {"admin.group", &config.admin_group},
+          {"policy.order", &config.policy.order},
+          {"policy.half_life", &config.policy.half_life},
+          {"policy.patience", &config.policy.patience},
+          {"policy.first_hold", &config.policy.first_hold},
+          {"share.grace", &config.share_grace},
 
           {"jobs.grace", &config.grace},
           {"jobs.helpers", &config.helpers},
@@ -126,6 +143,21 @@ Result<> read_value(const toml::node& node, std::optional<Duration>& limit) {
   return read_value(node, limit.emplace());
 }
 
+Result<> read_value(const toml::node& node, Order& order) {
+  const auto known = from_name<Order>(node.value_or(std::string()));
+  if (!known) return must_be(R"("fifo" or "fair")");
+  order = *known;
+  return {};
+}
+
+Result<> read_value(const toml::node& node, std::optional<int>& limit) {
+  limit = node.value_or(std::string()) == "none" ? kNoLimit
+          : node.value_exact<int64_t>()          ? node.value_or(-1)
+                                                 : -1;
+  if (limit < 0) return must_be(R"(a whole number without quotes, or "none")");
+  return {};
+}
+
 bool is_url(const std::string& url, std::string_view scheme) {
   return url.empty() || url.starts_with(formatted("{}://", scheme)) ||
          url.starts_with(formatted("{}s://", scheme));
@@ -157,7 +189,8 @@ std::optional<std::pair<std::string, std::string>> find_bad_value(const Config& 
            {is_url(config.slack_url, "http"), "slack.url", "an https:// or http:// URL"},
            {is_url(config.webhook_url, "http"), "webhook.url", "an https:// or http:// URL"},
            {std::all_of(config.occasions.begin(), config.occasions.end(), is_occasion),
-            "notify.events", R"(a choice of "ended", "failed" and "near_limit")"}}) {
+            "notify.events",
+            R"(a choice of "ended", "failed", "near_limit", "warning" and "alert")"}}) {
     if (!fine) return std::pair(key, what);
   }
   return std::nullopt;
@@ -190,12 +223,48 @@ class Reader {
  private:
   Result<> read_setting(const std::string& key, const toml::node& node) {
     for (const Setting& setting : settings_) {
-      if (setting.key != key) continue;
-      const auto read = std::visit([&](auto* to) { return read_value(node, *to); }, setting.target);
-      if (read) return {};
-      return at(node.source(), formatted("bad value for {}: {}", key, read.error().message));
+      if (setting.key == key)
+        return std::visit([&](auto to) { return read(key, node, to); }, setting.target);
     }
     return unknown(key, node);
+  }
+
+  template <typename Value>
+  Result<> read(const std::string& key, const toml::node& node, Value* value) const {
+    const auto done = read_value(node, *value);
+    if (done) return {};
+    return at(node.source(),
+              formatted("bad value for {}: {}", printable(key), done.error().message));
+  }
+
+  Result<> read(const std::string& key, const toml::node& node, LongestTime time) const {
+    auto done = read(key, node, time.value);
+    *time.value = time.value->value_or(kNever);
+    return done;
+  }
+
+  Result<> read(const std::string& key, const toml::node& node,
+                std::map<std::string, Limits>* all) const {
+    const auto is_table = [](const auto& entry) { return entry.second.is_table(); };
+    const toml::table* table = node.as_table();
+    if (table == nullptr || !std::all_of(table->begin(), table->end(), is_table))
+      return at(node.source(),
+                formatted("{0} needs a section for each name, like [{0}.NAME]", key));
+    for (const auto& [name, own] : *table) {
+      Limits& limits = (*all)[std::string(name.str())];
+      for (const auto& [limit, value] : *own.as_table()) {
+        const std::string path = formatted("{}.{}.{}", key, name.str(), limit.str());
+        auto done = limit == "max_gpus"     ? read(path, value, &limits.gpus)
+                    : limit == "max_queued" ? read(path, value, &limits.queued)
+                    : limit == "max_time"
+                        ? read(path, value, LongestTime{&limits.time})
+                        : at(value.source(),
+                             formatted("unknown key {}; use max_gpus, max_queued or max_time",
+                                       quoted_value(path)));
+        if (!done) return done;
+      }
+    }
+    return {};
   }
 
   [[nodiscard]] Failure unknown(const std::string& key, const toml::node& node) const {
@@ -241,11 +310,47 @@ Result<Config> parse_config(std::string_view text, const std::string& file) {
   return config;
 }
 
-Result<Config> load_config(const std::string& file) {
+Limits Config::limits_for(UserId uid, const std::vector<uint32_t>& groups) const {
+  const auto fill = [](Limits own, const Limits& general) {
+    return Limits{own.gpus ? own.gpus : general.gpus, own.queued ? own.queued : general.queued,
+                  own.time ? own.time : general.time};
+  };
+  Limits found;
+  for (const auto& [name, group] : group_limits) {
+    const auto gid = group_ids.find(name);
+    if (gid == group_ids.end() ||
+        std::find(groups.begin(), groups.end(), gid->second) == groups.end())
+      continue;
+    found = {std::max(found.gpus, group.gpus), std::max(found.queued, group.queued),
+             std::max(found.time, group.time)};
+  }
+  for (const auto& [name, id] : user_ids) {
+    if (id == uid) found = fill(user_limits.at(name), found);
+  }
+  return fill(found, limits);
+}
+
+Result<Config> load_config(const std::string& file, Strings& remarks) {
   const auto text = os::read_file(file);
   if (!text)
     return fail(Code::kUsage, "{}", os::cannot("read the configuration", file).value().message);
-  return parse_config(*text, file);
+  auto config = parse_config(*text, file);
+  if (!config) return config;
+  const auto look_up = [&](const std::string& name, const char* what, auto find, auto& ids) {
+    if (const auto id = find(name)) {
+      ids[name] = *id;
+    } else {
+      remarks.push_back(formatted("{} names the {} {}, which does not exist; mend that, and reload",
+                                  file, what, quoted_value(name)));
+    }
+  };
+  for (const auto& [name, own] : config->user_limits)
+    look_up(name, "user", find_user, config->user_ids);
+  for (const auto& [name, own] : config->group_limits)
+    look_up(name, "group", find_group, config->group_ids);
+  if (!config->admin_group.empty())
+    look_up(config->admin_group, "group", find_group, config->group_ids);
+  return config;
 }
 
 }  // namespace gl::daemon

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "core/policy.h"
+#include "core/pool.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "protocol/helpers.h"
@@ -15,6 +18,15 @@ struct TimeLimits {
   std::optional<Duration> usual;
   std::optional<Duration> most;
 };
+
+/// What one user may take. What is not set here comes from the next more general limits, and kNever
+/// or kNoLimit lifts those.
+struct Limits {
+  std::optional<int> gpus;
+  std::optional<int> queued;
+  std::optional<Duration> time;
+};
+constexpr int kNoLimit = std::numeric_limits<int>::max();
 
 /// docs/configuration.md describes each setting.
 struct Config {
@@ -31,7 +43,7 @@ struct Config {
   std::map<std::string, std::string> addresses;
   std::string slack_url;
   std::string webhook_url;
-  Strings occasions{"ended", "failed", "near_limit"};
+  Strings occasions{"ended", "failed", "near_limit", "warning", "alert"};
   Duration near_limit = std::chrono::minutes(15);
   Duration first_retry = std::chrono::seconds(10);
 
@@ -53,16 +65,26 @@ struct Config {
   std::string cgroup_parent;
 
   int connections_per_user = 2048;
-  int jobs_per_user = 100'000;
+  Limits limits{.queued = 100'000};
+  std::map<std::string, Limits> user_limits;
+  std::map<std::string, Limits> group_limits;
+  std::string admin_group;
+  Policy policy;
+  Duration share_grace = std::chrono::seconds(30);
   Duration personal_idle_exit = std::chrono::minutes(30);
 
-  [[nodiscard]] const TimeLimits& time_limits(const Job& job) const {
-    return job.attended() ? run_time : submit_time;
-  }
+  // The users and groups that are named above, once they have been looked up.
+  std::map<std::string, uint32_t> user_ids;
+  std::map<std::string, uint32_t> group_ids;
+
+  /// A user's own limits, then the most generous of their groups', then everyone's.
+  [[nodiscard]] Limits limits_for(UserId uid, const std::vector<uint32_t>& groups) const;
 };
 
 /// An error names `file` and the line.
 Result<Config> parse_config(std::string_view text, const std::string& file);
-Result<Config> load_config(const std::string& file);
+/// Also looks up the users and groups that it names, which may block. `remarks` gets the unknown
+/// ones.
+Result<Config> load_config(const std::string& file, Strings& remarks);
 
 }  // namespace gl::daemon

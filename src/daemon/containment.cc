@@ -142,9 +142,7 @@ Result<> Containment::fence(const Job& job, const std::vector<Gpu>& machine) {
   std::vector<DeviceNumber> denied;
   std::vector<DeviceNumber> own;
   for (const Gpu& gpu : machine) {
-    const bool held = std::any_of(job.gpus.begin(), job.gpus.end(),
-                                  [&](const GpuNames& one) { return one.uuid == gpu.names.uuid; });
-    auto& list = held ? own : denied;
+    auto& list = job.holds(gpu) ? own : denied;
     list.insert(list.end(), gpu.devices.begin(), gpu.devices.end());
   }
   for (const DeviceNumber& device : own) std::erase(denied, device);

@@ -19,27 +19,32 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
                std::optional<std::string> simulate)
     : loop(event_loop),
       config(std::move(settings)),
-      ledger(loop, std::move(store)),
+      ledger(loop, config, std::move(store)),
       monitor(loop, config, std::move(simulate), [this] { on_monitor_change(); }),
       containment(loop, config, state_dir),
       users(loop, [this] { answer_the_settled(); }),
-      pools(config, ledger, monitor, users),
+      accounts(config, ledger, monitor),
+      tenants(ledger, monitor, containment),
+      pools(config, ledger, monitor, tenants, users),
       files(state_dir),
       launcher(loop, files, socket),
       lifecycle(loop, config, ledger, monitor, containment,
                 [this](const LiveJob& job, LiveJob* again) { on_end(job, again); }),
-      dispatcher(loop, {config, ledger, monitor, containment, pools, lifecycle, launcher, users},
-                 [this](LiveJob& job) { on_start(job); }),
+      dispatcher(
+          loop, {config, ledger, monitor, containment, pools, lifecycle, launcher, users, accounts},
+          [this](LiveJob& job) { on_start(job); }),
       backlog(loop, ledger, lifecycle, [this] { dispatcher.reschedule(); }),
       waits([this](const Job& job) { return view_of(*this, job); }),
       notifier(loop, config, ledger, users, [this](const Job& job) { return view_of(*this, job); }),
       housekeeping(loop, config, ledger, files),
+      share_watch({config, ledger, monitor, tenants, lifecycle, notifier}),
       tick_(loop) {}
 
 Result<> Daemon::start() {
   auto ready = files.prepare();
   if (ready) ready = ledger.load();
   if (ready) ready = notifier.load();
+  if (ready) ready = accounts.load();
   if (!ready) return ready;
   const Ticket first = monitor.refresh(true);
   for (auto& [id, job] : ledger.jobs()) {
@@ -53,11 +58,33 @@ Result<> Daemon::start() {
   return {};
 }
 
+Strings Daemon::reconfigure(Config settings) {
+  Strings remarks;
+  const auto keep = [&](const char* key, auto Config::*member) {
+    if (settings.*member != config.*member)
+      remarks.push_back(formatted("{} changes only when the daemon restarts", key));
+    settings.*member = config.*member;
+  };
+  keep("cgroups.enabled", &Config::use_cgroups);
+  keep("cgroups.parent", &Config::cgroup_parent);
+  keep("limits.connections_per_user", &Config::connections_per_user);
+  const bool new_grace = settings.grace != config.grace;
+  config = std::move(settings);
+  ledger.lines().shares().set_half_life(config.policy.half_life);
+  if (new_grace) {
+    for (const auto& [id, job] : ledger.jobs()) ledger.lines().update(job);
+  }
+  housekeeping.start();
+  dispatcher.reschedule();
+  return remarks;
+}
+
 void Daemon::tick() {
   // With no jobs nothing depends on a reading, and each request asks for its own.
   if (!ledger.jobs().empty()) sample_ = monitor.refresh(true);
   backlog.begin_those_due();
   notifier.notice_near_limits();
+  accounts.save();
   ledger.purge_if_quiet();
   lifecycle.notice_unreported_ends();
   containment.retry_discards();
@@ -70,6 +97,7 @@ void Daemon::on_start(LiveJob& job) {
 }
 
 void Daemon::on_end(const LiveJob& job, LiveJob* again) {
+  accounts.charge(job);
   if (job.script.interactive) files.remove_terminal(job.id);
   if (again != nullptr) {
     backlog.requeue(*again);
@@ -92,16 +120,20 @@ void Daemon::record_usage() {
     for (const GpuNames& held : job.gpus) {
       const Gpu* gpu = monitor.find(held.uuid);
       if (gpu == nullptr) continue;
-      job.usage.peak_memory = std::max(job.usage.peak_memory, gpu->memory_used);
+      job.usage.peak_memory =
+          std::max(job.usage.peak_memory,
+                   job.request.share ? tenants.memory_of(job, *gpu) : gpu->memory_used);
       if (!sampled || !gpu->utilization) continue;
       job.usage.utilization_sum += *gpu->utilization;
       if (++job.usage.samples % kSamplesPerSave == 0) ledger.save_later(job);
     }
   }
+  if (sampled) share_watch.check();
 }
 
 void Daemon::on_monitor_change() {
   if (on_reading) on_reading();
+  tenants.forget_unlisted();
   record_usage();
   lifecycle.on_reading();
   dispatcher.pass();

@@ -9,6 +9,7 @@
 #include "daemon/dispatcher.h"
 #include "daemon/housekeeping.h"
 #include "daemon/notifier.h"
+#include "daemon/share_watch.h"
 #include "daemon/waits.h"
 
 namespace gl::daemon {
@@ -34,13 +35,19 @@ class Daemon {
 
   /// Called after each reading, and when the readings turn stale.
   Callback on_reading;
+  /// Reads the configuration file again, and calls back with what an admin should know.
+  std::function<void(std::function<void(const Result<Strings>&)>)> reload;
+  /// Puts new settings in force. Returns remarks on those that need a restart.
+  Strings reconfigure(Config settings);
 
   Loop& loop;
-  const Config config;
+  Config config;
   Ledger ledger;
   Monitor monitor;
   Containment containment;
   UserNames users;
+  Accounts accounts;
+  Tenants tenants;
   Pools pools;
   JobFiles files;
   Launcher launcher;
@@ -50,6 +57,7 @@ class Daemon {
   Waits waits;
   Notifier notifier;
   Housekeeping housekeeping;
+  ShareWatch share_watch;
 
  private:
   struct Waiting {

@@ -79,14 +79,20 @@ void Dispatcher::reschedule() {
 
 void Dispatcher::pass() {
   pass_is_due_ = false;
-  const auto& line = parts_.ledger.line();
-  for (auto next = line.begin(); next != line.end();) {
+  hold_ends_.clear();
+  auto& schedulers = parts_.ledger.lines().schedulers();
+  bool anyone_waits = false;
+  // A start can remove a scheduler.
+  for (auto next = schedulers.begin(); next != schedulers.end();) {
     const JobId parent = next->first;
-    serve(parent);
-    next = line.lower_bound({parent + 1, 0});
+    if (next->second.line().size() > 0) {
+      anyone_waits = true;
+      serve(parent);
+    }
+    next = schedulers.upper_bound(parent);
   }
   greet_newcomers();
-  if (!line.empty() && !updates_.is_set())
+  if (anyone_waits && !updates_.is_set())
     updates_.after(kUpdateInterval, [this] { send_updates(); });
 }
 
@@ -94,71 +100,90 @@ bool Dispatcher::is_ready(const LiveJob& job) const {
   return job.placed && parts_.monitor.settled(job.reading);
 }
 
+Scheduler& Dispatcher::prepared_scheduler(JobId parent) {
+  Scheduler& scheduler = parts_.ledger.lines().schedulers().at(parent);
+  if (parent != 0) return scheduler;
+  scheduler.set_background_paused(pause_.is_set() || parts_.ledger.trouble());
+  for (const auto& [uid, owner] : scheduler.line().owners())
+    scheduler.set_cap(uid, parts_.accounts.limits_of(uid).gpus);
+  return scheduler;
+}
+
 /// Only a waiter that would take or keep cards is checked for Ctrl-Z, as that costs system calls.
-Decision Dispatcher::decide(SchedulingPass& pass, LiveJob& job) {
-  const bool skipped = job.attended() ? job.suspended : pause_.is_set() || parts_.ledger.trouble();
-  if (job.kind != JobKind::kForeground || !job.announced || skipped || !pass.has_open_cards()) {
-    return pass.decide({job.id, &job.request, skipped});
+Decisions Dispatcher::decide(JobId parent, const Pool& pool, Duration now) {
+  Scheduler& scheduler = prepared_scheduler(parent);
+  const auto skip_if_suspended = [&](JobId id) {
+    const LiveJob& job = parts_.ledger.jobs().at(id);
+    const bool suspended = job.kind == JobKind::kForeground && job.announced && is_suspended(job);
+    if (suspended) scheduler.set_suspended(id, true);
+    return suspended;
+  };
+  for (;;) {
+    Decisions decisions = scheduler.decide(pool, now);
+    bool again = decisions.keeps_cards && skip_if_suspended(decisions.first);
+    for (const Start& start : decisions.starts) again = skip_if_suspended(start.id) || again;
+    if (!again) return decisions;
   }
-  SchedulingPass trial = pass;
-  const Decision decision = trial.decide({job.id, &job.request});
-  job.suspended =
-      (decision.verdict == Verdict::kStart || decision.keeps_cards) && is_suspended(job);
-  return pass.decide({job.id, &job.request, job.suspended});
 }
 
 void Dispatcher::serve(JobId parent) {
   const Pool pool = parts_.pools.pool_of(parent);
-  const auto& line = parts_.ledger.line();
-  SchedulingPass pass(pool.cards);
+  const Duration monotonic_now = os::monotonic_time();
+  const Duration now = parts_.ledger.lines().from_monotonic(monotonic_now);
+  const Decisions decisions = decide(parent, pool, now);
+  if (decisions.hold_ends) {
+    hold_ends_.try_emplace(parent, loop_)
+        .first->second.after(*decisions.hold_ends - now + 1ms, [this] { reschedule(); });
+  }
   std::vector<std::pair<JobHandle, std::vector<GpuNames>>> starts;
-  for (auto next = line.lower_bound({parent, 0});
-       next != line.end() && next->first == parent && pass.has_open_cards(); ++next) {
-    LiveJob& job = parts_.ledger.jobs().at(next->second);
-    const Decision decision = decide(pass, job);
-    if (decision.verdict != Verdict::kStart) continue;
+  for (const Start& decided : decisions.starts) {
+    const LiveJob& job = parts_.ledger.jobs().at(decided.id);
     // One that is not ready yet keeps the cards that it was given from those behind it.
     if (!job.attended() && !is_ready(job)) parts_.monitor.refresh();
     if (!is_ready(job)) continue;
     starts.push_back({job.handle(), {}});
-    for (const size_t card : decision.cards)
+    for (const size_t card : decided.cards)
       starts.back().second.push_back(pool.cards[card].gpu->names);
   }
   for (const auto& [handle, cards] : starts) {
-    if (LiveJob* job = parts_.ledger.find(handle)) start(*job, cards);
+    if (LiveJob* job = parts_.ledger.find(handle)) start(*job, cards, monotonic_now);
   }
 }
 
-void Dispatcher::review() {
-  std::optional<SchedulingPass> pass;
-  JobId pool = 0;
-  int place = 0;
-  for (const auto& [parent, id] : parts_.ledger.line()) {
-    if (!pass || parent != pool) {
-      pass.emplace(parts_.pools.pool_of(parent).cards);
-      pool = parent;
-      place = 0;
-    }
-    LiveJob& job = parts_.ledger.jobs().at(id);
-    job.decision = decide(*pass, job);
-    job.place = ++place;
+Prospects Dispatcher::review(size_t most, const std::vector<JobId>& also) {
+  std::map<JobId, Prospects::Reviewed> lines;
+  const Duration now = parts_.ledger.lines().now();
+  for (auto& [parent, scheduler] : parts_.ledger.lines().schedulers()) {
+    auto& [pool, review] = lines[parent];
+    pool = parts_.pools.pool_of(parent);
+    decide(parent, pool, now);
+    review = scheduler.review(pool, now, most, also);
   }
+  return {{parts_.ledger, parts_.monitor, parts_.pools, parts_.users}, std::move(lines)};
+}
+
+std::pair<Duration, JobId> Dispatcher::leeway(const Job& job) {
+  if (!parts_.ledger.lines().schedulers().contains(job.parent)) return {kNever, 0};
+  return prepared_scheduler(job.parent)
+      .leeway(parts_.pools.pool_of(job.parent), job.id, parts_.ledger.lines().now());
 }
 
 // ---- Starting
 
-void Dispatcher::start(LiveJob& job, const std::vector<GpuNames>& cards) {
+void Dispatcher::start(LiveJob& job, const std::vector<GpuNames>& cards, Duration monotonic_now) {
   parts_.ledger.mark_running(job);
   job.gpus = cards;
   job.reason.clear();
   job.started_at = os::wall_time();
   job.port = pick_port();
-  if (job.time_limit) job.limit_due = os::monotonic_time() + *job.time_limit;
+  if (job.time_limit) job.limit_due = monotonic_now + *job.time_limit;
   job.announced = true;
 
   const JobHandle handle = job.handle();
   if (job.attended()) {
     start_attended(job);
+  } else if (job.kind == JobKind::kReservation) {
+    (void)parts_.ledger.save(job);
   } else if (const auto started = start_background(job); !started) {
     pause(job, started.error());
   }
@@ -247,7 +272,7 @@ std::optional<std::string> Dispatcher::pause_reason() const {
 
 void Dispatcher::resume(LiveJob& job) {
   if (job.state == JobState::kQueued) {
-    job.suspended = false;
+    parts_.ledger.lines().set_suspended(job, false);
     job.last_update.clear();
     return reschedule();
   }
@@ -292,58 +317,76 @@ int Dispatcher::pick_port() {
 // ---- Telling those who wait
 
 void Dispatcher::greet_newcomers() {
-  bool reviewed = false;
-  for (const JobId id : std::set(newcomers_)) {
-    LiveJob* job = parts_.ledger.find(id);
-    if (job == nullptr || job->announced) {
-      newcomers_.erase(id);
-    } else if (is_ready(*job)) {
-      if (!std::exchange(reviewed, true)) review();
-      // Cards may have come free during this pass, and then another is due.
-      if (job->decision.verdict != Verdict::kStart)
-        announce(*job, parts_.pools.pool_of(job->parent));
+  std::erase_if(newcomers_, [this](JobId id) {
+    const LiveJob* job = parts_.ledger.find(id);
+    return job == nullptr || job->announced;
+  });
+  std::vector<JobId> ready;
+  std::copy_if(newcomers_.begin(), newcomers_.end(), std::back_inserter(ready),
+               [this](JobId id) { return is_ready(parts_.ledger.jobs().at(id)); });
+  if (ready.empty()) return;
+  Prospects prospects = review(kUsualHorizon, ready);
+  std::vector<protocol::Queued> places;
+  for (const JobId id : ready) {
+    const Outlook& outlook = *prospects.find(id);
+    if (outlook.verdict == Verdict::kStart) {
+      second_look_.after(1ms, [this] { reschedule(); });  // Cards came free during this pass.
+    } else {
+      places.push_back(place_of(parts_.ledger.jobs().at(id), outlook, prospects));
     }
   }
+  for (const protocol::Queued& place : places) announce(parts_.ledger.jobs().at(place.job), place);
 }
 
-void Dispatcher::announce(LiveJob& job, const Pool& pool) {
+protocol::Queued Dispatcher::place_of(const LiveJob& job, const Outlook& outlook,
+                                      Prospects& prospects) const {
+  return {.job = job.id,
+          .place = outlook.place,
+          .reason = prospects.reason(job, outlook),
+          .simulated = parts_.monitor.simulated(),
+          .expected = prospects.expectation(outlook)};
+}
+
+void Dispatcher::announce(LiveJob& job, const protocol::Queued& place) {
   if (job.waits) {
     job.announced = true;
     if (const auto saved = parts_.ledger.save(job); !saved)
       return parts_.lifecycle.reject(job, saved.error());
-    return send_place(job, pool);
+    return send_place(job, place);
   }
   // Its cards may be those of a job that has just ended, as in `run a; run b`.
   if (parts_.lifecycle.release_is_near() && os::wall_time() - job.submitted_at < 1s) {
     return second_look_.after(10ms, [this] { reschedule(); });
   }
   const char* noun = parts_.monitor.simulated() ? "simulated GPU" : "GPU";
-  parts_.lifecycle.reject(
-      job, {Code::kBusy,
-            formatted("cannot have {} now: {}; add --wait to queue",
-                      counted(job.request.count, noun), parts_.pools.wait_reason(job, pool))});
+  parts_.lifecycle.reject(job,
+                          {Code::kBusy, formatted("cannot have {} now: {}; add --wait to queue",
+                                                  counted(job.request.count, noun), place.reason)});
 }
 
-void Dispatcher::send_place(LiveJob& job, const Pool& pool) const {
+void Dispatcher::send_place(LiveJob& job, protocol::Queued place) const {
   const auto client = job.client.lock();
   if (!client || job.kind != JobKind::kForeground || client->has_unsent()) return;
-  protocol::Queued queued{job.id, job.place, parts_.pools.wait_reason(job, pool),
-                          parts_.monitor.simulated()};
-  const std::string update = formatted("{} {}", queued.place, queued.reason);
+  const std::string update = formatted(
+      "{} {} {}", place.place, place.reason,
+      place.expected.start ? protocol::time_until(*place.expected.start, os::wall_time()) : "");
   if (update == job.last_update) return;
-  if (job.last_update.empty()) queued.files = device_files(parts_.monitor);
+  if (job.last_update.empty()) place.files = device_files(parts_.monitor);
   job.last_update = update;
-  client->send(protocol::encode_event(queued));
+  client->send(protocol::encode_event(place));
 }
 
 void Dispatcher::send_updates() {
-  std::map<JobId, Pool> pools;
+  std::vector<JobId> watching;
   for (const JobId id : parts_.ledger.attended()) {
+    const LiveJob& job = parts_.ledger.jobs().at(id);
+    if (job.in_line && job.announced && job.wants_updates) watching.push_back(id);
+  }
+  if (watching.empty()) return;
+  Prospects prospects = review(kUsualHorizon, watching);
+  for (const JobId id : watching) {
     LiveJob& job = parts_.ledger.jobs().at(id);
-    if (job.state != JobState::kQueued || !job.announced || !job.wants_updates) continue;
-    if (pools.empty()) review();
-    if (!pools.contains(job.parent)) pools[job.parent] = parts_.pools.pool_of(job.parent);
-    send_place(job, pools[job.parent]);
+    send_place(job, place_of(job, *prospects.find(id), prospects));
   }
 }
 

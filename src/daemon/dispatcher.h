@@ -2,11 +2,15 @@
 
 #include <vector>
 
+#include "daemon/accounts.h"
 #include "daemon/launcher.h"
 #include "daemon/lifecycle.h"
-#include "daemon/pools.h"
+#include "daemon/prospects.h"
 
 namespace gl::daemon {
+
+/// How far back in line a start is estimated unasked. Looking further would slow every submit.
+constexpr size_t kUsualHorizon = 1000;
 
 /// Puts the scheduler's decisions into effect: starts jobs, and tells the others why not.
 class Dispatcher {
@@ -20,6 +24,7 @@ class Dispatcher {
     Lifecycle& lifecycle;
     Launcher& launcher;
     UserNames& users;
+    Accounts& accounts;
   };
 
   Dispatcher(Loop& loop, Parts parts, std::function<void(LiveJob&)> on_start);
@@ -34,8 +39,10 @@ class Dispatcher {
   /// Looks at the line now, as far as anyone could start. Only for just after a reading.
   void pass();
 
-  /// Gives every job in line its place and the scheduler's verdict, and starts none.
-  void review();
+  /// The prospects of the first `most` jobs of each line, and of `also`. It starts none.
+  Prospects review(size_t most, const std::vector<JobId>& also = {});
+  /// How much later a running job may end without breaking a promise, and whose that is.
+  std::pair<Duration, JobId> leeway(const Job& job);
 
   /// A supervisor that has not had its grant is there, or is back.
   void resume(LiveJob& job);
@@ -46,10 +53,11 @@ class Dispatcher {
  private:
   void on_placed(JobId id, const Result<>& placed);
   [[nodiscard]] bool is_ready(const LiveJob& job) const;
-  Decision decide(SchedulingPass& pass, LiveJob& job);
+  Scheduler& prepared_scheduler(JobId parent);
+  Decisions decide(JobId parent, const Pool& pool, Duration now);
   void serve(JobId parent);
 
-  void start(LiveJob& job, const std::vector<GpuNames>& cards);
+  void start(LiveJob& job, const std::vector<GpuNames>& cards, Duration monotonic_now);
   void start_attended(LiveJob& job);
   Result<> start_background(LiveJob& job);
   void send_launch(LiveJob& job);
@@ -58,8 +66,9 @@ class Dispatcher {
   int pick_port();
 
   void greet_newcomers();
-  void announce(LiveJob& job, const Pool& pool);
-  void send_place(LiveJob& job, const Pool& pool) const;
+  void announce(LiveJob& job, const protocol::Queued& place);
+  protocol::Queued place_of(const LiveJob& job, const Outlook& outlook, Prospects& prospects) const;
+  void send_place(LiveJob& job, protocol::Queued place) const;
   void send_updates();
 
   Loop& loop_;
@@ -69,6 +78,7 @@ class Dispatcher {
   Timer updates_;
   Timer second_look_;
   Timer pause_;
+  std::map<JobId, Timer> hold_ends_;  ///< By parent.
   std::string pause_reason_;
   std::map<JobId, int> failed_starts_;
   bool pass_is_due_ = false;

@@ -22,6 +22,12 @@ protocol::Granted grant_for(const Job& job, const Monitor& monitor) {
     });
   }
   const auto& gpus = monitor.gpus();
+  Bytes largest = 0;
+  for (const Gpu& gpu : gpus) {
+    if (job.holds(gpu)) largest = std::max(largest, gpu.memory_total.value_or(0));
+  }
+  std::optional<int> share;
+  if (job.request.share) share = std::max<Weight>(weight_of(1, job.request.memory, largest), 1);
   return {.job = job.id,
           .gpus = job.gpus,
           .port = job.port,
@@ -30,7 +36,8 @@ protocol::Granted grant_for(const Job& job, const Monitor& monitor) {
           .simulated = monitor.simulated(),
           .indices_in_doubt =
               std::any_of(gpus.begin(), gpus.end(), [](const Gpu& gpu) { return gpu.lost; }),
-          .files = std::move(files)};
+          .files = std::move(files),
+          .share_permille = share};
 }
 
 protocol::Launch launch_for(const Job& job, const Context& context, const Monitor& monitor,

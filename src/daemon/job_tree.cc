@@ -68,7 +68,7 @@ Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers) {
   if (!job.cgroup.empty()) census = census_of_cgroup(os::Cgroup(job.cgroup), job);
   // A cgroup can be left, as with `systemd-run --user --scope`, so the mark always counts. Only a
   // subreaper with no children is proof enough to spare the search of /proc.
-  if (!job.tree_known_empty) {
+  if (!job.tree_known_empty && job.has_command()) {
     add_new(census,
             os::find_tree({job.mark, job.uid, job.process, job.supervisor, job.known_members}));
   }

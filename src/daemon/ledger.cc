@@ -66,7 +66,7 @@ Result<std::vector<Job>> Ledger::history(const store::HistoryFilter& filter) {
 
 // ---- Changing
 
-size_t Ledger::weight_of(const Job& job) {
+size_t Ledger::bytes_of(const Job& job) {
   size_t bytes = job.command.size() + job.script.directory.size() + job.script.output.size() +
                  64 * (job.conditions.after.size() + job.conditions.after_any.size());
   for (const Strings* texts :
@@ -87,39 +87,42 @@ LiveJob& Ledger::add(Job&& job) {
   LiveJob& added = jobs_.try_emplace(id, loop_, std::move(job), ++serial_).first->second;
   if (added.parent != 0) parents_and_children_.emplace(added.parent, id);
   if (added.attended()) attended_.insert(id);
-  if (added.attended() && added.state == JobState::kQueued) set_in_line(added, true);
+  if (added.attended() && added.state == JobState::kQueued) lines_.set(added, true);
   if (added.state == JobState::kRunning && added.kind != JobKind::kSweep) running_.insert(id);
   if (contexts_.contains(added.context)) ++contexts_[added.context].jobs;
-  ++loads_[added.uid].jobs;
-  loads_[added.uid].bytes += weight_of(added);
+  if (added.state == JobState::kQueued && added.kind != JobKind::kSweep) ++loads_[added.uid].queued;
+  loads_[added.uid].bytes += bytes_of(added);
   return added;
 }
 
-void Ledger::set_in_line(const Job& job, bool in_line) {
+void Ledger::set_in_line(LiveJob& job, bool in_line) {
+  lines_.set(job, in_line);
   if (in_line) {
-    line_.emplace(job.parent, job.id);
+    sidelined_.erase(job.id);
   } else {
-    line_.erase({job.parent, job.id});
+    sidelined_.insert(job.id);
   }
 }
 
 void Ledger::mark_running(LiveJob& job) {
   job.state = JobState::kRunning;
-  set_in_line(job, false);
+  lines_.set(job, false);
+  --loads_[job.uid].queued;
   running_.insert(job.id);
 }
 
 std::shared_ptr<const LiveJob> Ledger::remove(JobId id) {
   const auto node = std::make_shared<decltype(jobs_)::node_type>(jobs_.extract(id));
-  const LiveJob& job = node->mapped();
+  LiveJob& job = node->mapped();
   parents_and_children_.erase({job.parent, id});
-  set_in_line(job, false);
+  lines_.set(job, false);
+  sidelined_.erase(id);
   attended_.erase(id);
-  running_.erase(id);
+  if (running_.erase(id) == 0 && job.kind != JobKind::kSweep) --loads_[job.uid].queued;
   if (contexts_.contains(job.context) && --contexts_[job.context].jobs == 0)
     maybe_unused_.insert(job.context);
-  --loads_[job.uid].jobs;
-  loads_[job.uid].bytes -= weight_of(job);
+
+  loads_[job.uid].bytes -= bytes_of(job);
   return {node, &job};
 }
 
@@ -201,6 +204,12 @@ void Ledger::save_later(const Job& job) {
 
 void Ledger::save_notice_later(int64_t id, std::optional<Notice> notice) {
   unsaved_.notices.insert_or_assign(id, notice);
+  flush_soon();
+}
+
+void Ledger::save_fact_later(std::string topic, std::string subject,
+                             std::optional<std::string> value) {
+  unsaved_.facts.insert_or_assign({std::move(topic), std::move(subject)}, std::move(value));
   flush_soon();
 }
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/context.h"
-#include "daemon/live_job.h"
+#include "daemon/lines.h"
 #include "store/store.h"
 
 namespace gl::daemon {
@@ -13,8 +13,8 @@ namespace gl::daemon {
 /// The active jobs, and their way to disk.
 class Ledger {
  public:
-  Ledger(Loop& loop, std::unique_ptr<store::Store> store)
-      : loop_(loop), store_(std::move(store)), flush_(loop) {}
+  Ledger(Loop& loop, const Config& config, std::unique_ptr<store::Store> store)
+      : loop_(loop), store_(std::move(store)), lines_(config), flush_(loop) {}
 
   /// In the order of their arrival. There may be very many, so prefer the sets below.
   std::map<JobId, LiveJob>& jobs() { return jobs_; }
@@ -25,10 +25,10 @@ class Ledger {
   [[nodiscard]] const std::set<JobId>& running() const { return running_; }
   [[nodiscard]] const std::set<JobId>& attended() const { return attended_; }
 
-  /// The jobs that wait for nothing but cards, each as its parent and itself.
-  [[nodiscard]] const std::set<std::pair<JobId, JobId>>& line() const { return line_; }
-  [[nodiscard]] bool in_line(const Job& job) const { return line_.contains({job.parent, job.id}); }
-  void set_in_line(const Job& job, bool in_line);
+  Lines& lines() { return lines_; }
+  void set_in_line(LiveJob& job, bool in_line);
+  /// The queued jobs that wait for something other than cards.
+  [[nodiscard]] const std::set<JobId>& sidelined() const { return sidelined_; }
   void mark_running(LiveJob& job);
 
   /// The jobs that run inside this one.
@@ -36,11 +36,11 @@ class Ledger {
 
   /// What a user's active jobs take of the daemon.
   struct Load {
-    size_t jobs = 0;
+    size_t queued = 0;
     size_t bytes = 0;
   };
   Load load_of(UserId uid) { return loads_[uid]; }
-  static size_t weight_of(const Job& job);
+  static size_t bytes_of(const Job& job);
 
   /// An active or ended job.
   Result<Job> recall(JobId id);
@@ -68,6 +68,7 @@ class Ledger {
   /// For a change that a crash may lose. It goes with the next write.
   void save_later(const Job& job);
   void save_notice_later(int64_t id, std::optional<Notice> notice);
+  void save_fact_later(std::string topic, std::string subject, std::optional<std::string> value);
   Result<> flush();
 
   /// Flushes, and calls back from the loop when that would survive a power cut.
@@ -102,7 +103,8 @@ class Ledger {
   uint64_t serial_ = 0;
   std::set<JobId> running_;
   std::set<JobId> attended_;
-  std::set<std::pair<JobId, JobId>> line_;
+  std::set<JobId> sidelined_;
+  Lines lines_;
   std::set<std::pair<JobId, JobId>> parents_and_children_;
   std::map<UserId, Load> loads_;
 

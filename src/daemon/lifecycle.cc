@@ -102,7 +102,7 @@ void Lifecycle::recover() {
     if (os::Fd pidfd =
             job.kind == JobKind::kConnection ? os::Fd() : os::open_process(job.supervisor)) {
       watch_supervisor(job, std::move(pidfd));
-    } else {
+    } else if (job.kind != JobKind::kReservation) {
       loop_.post(then(job, &Lifecycle::on_supervisor_exit));
     }
     if (job.state != JobState::kRunning) continue;
@@ -172,7 +172,7 @@ void Lifecycle::on_warning_time(LiveJob& job) {
 void Lifecycle::on_time_limit(LiveJob& job) {
   // A command that ended in time, while the daemon was away, is about to be reported.
   if (const Census census = take_census(ledger_, job, config_.helpers);
-      job.kind != JobKind::kConnection && census.members.empty() && !census.unsure) {
+      job.has_command() && census.members.empty() && !census.unsure) {
     return begin_stopping(job);
   }
   stop(job, JobState::kTimedOut,

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/scheduler.h"
+#include "core/job.h"
 #include "daemon/connection.h"
 #include "daemon/monitor.h"
 
@@ -34,11 +34,10 @@ struct LiveJob : Job {
   bool waits = true;      ///< False if it is to be refused unless it can start at once.
   bool placed = true;     ///< False until its process is in its cgroup.
   bool announced = true;  ///< False until it is stored and its client knows of it.
-  bool suspended = false;
+  bool in_line = false;
   bool wants_updates = false;
   int unmet_dependencies = 0;
-  Decision decision;  ///< This and the place are as of the last review.
-  int place = 0;
+
   std::string last_update;
 
   Ticket reading = 0;  ///< The reading that it needs before it may start, or end.
@@ -55,6 +54,7 @@ struct LiveJob : Job {
   std::vector<ProcessId> known_members;
   std::optional<Duration> empty_since;
   std::optional<Duration> reported_end;  ///< When it ended, if that was while no daemon ran.
+  std::string complaint;                 ///< What it has been warned of, while that lasts.
   bool grace_over = false;
   bool tree_known_empty = false;
   bool awaits_done = false;  ///< Its supervisor has reported, and waits to hear the rest.

@@ -109,6 +109,7 @@ void Monitor::on_reading(const std::string& line) {
     auto reading = protocol::decode_reply<Reading>(line);
     if (!reading) return on_failure(reading.error());
     gpus_ = std::move(reading->gpus);
+    if (gpus_.size() > kMostGpus) gpus_.resize(kMostGpus);
   }
   deadline_.cancel();
   probe_has_answered_ = true;

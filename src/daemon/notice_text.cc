@@ -19,6 +19,7 @@ std::string what_happened(Occasion occasion, const JobView& job) {
   if (occasion == Occasion::kNearLimit) {
     return "is near its time limit of " + format_duration(job.time_limit.value_or(Duration()));
   }
+  if (occasion == Occasion::kWarning) return "has a warning";
   switch (job.state) {
     case JobState::kCancelled: return "was cancelled";
     case JobState::kTimedOut: return "timed out";
@@ -35,14 +36,16 @@ std::string headline(Occasion occasion, const std::optional<JobView>& job) {
                    job->simulated ? " (simulated GPUs)" : "");
 }
 
-std::string details(Occasion occasion, const JobView& job) {
+std::string details(const Notice& notice, const JobView& job) {
   std::string text;
   const auto line = [&text](const char* label, const std::string& value) {
     if (!value.empty()) text += formatted("{}: {}\n", label, shorten(printable(value), 500));
   };
   line("User", job.user);
   line("Command", job.command);
-  if (occasion == Occasion::kNearLimit)
+  line("Warning", notice.text);
+  if (notice.occasion == Occasion::kWarning) return text;
+  if (notice.occasion == Occasion::kNearLimit)
     return text + formatted("For more time: gpuq extend {} 2h\n", job.id);
   line("Result", job.reason);
   if (job.started_at && job.ended_at)
@@ -69,11 +72,13 @@ std::string for_slack(std::string_view text) {
 
 }  // namespace
 
-protocol::Delivery compose_delivery(const Config& config, Channel channel, Occasion occasion,
+protocol::Delivery compose_delivery(const Config& config, const Notice& notice,
                                     const std::optional<JobView>& job, const std::string& address) {
+  const Channel channel = notice.channel;
+  const Occasion occasion = notice.occasion;
   const std::string title = headline(occasion, job);
   const std::string text =
-      formatted("{}\n\n{}", title, job ? details(occasion, *job) : "It works.\n");
+      formatted("{}\n\n{}", title, job ? details(notice, *job) : "It works.\n");
   if (channel == Channel::kSlack) {
     return {.channel = channel,
             .recipient = config.slack_url,

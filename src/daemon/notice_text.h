@@ -9,7 +9,7 @@
 namespace gl::daemon {
 
 /// The message for one channel. `job` is empty for a test, and `address` is used for email alone.
-protocol::Delivery compose_delivery(const Config& config, Channel channel, Occasion occasion,
+protocol::Delivery compose_delivery(const Config& config, const Notice& notice,
                                     const std::optional<protocol::JobView>& job,
                                     const std::string& address);
 

@@ -65,20 +65,35 @@ void Notifier::notice_near_limits() {
   }
 }
 
-void Notifier::post(const Job& job, Occasion occasion) {
-  if (std::find(config_.occasions.begin(), config_.occasions.end(), name_of(occasion)) ==
+void Notifier::warn(LiveJob& job, const std::string& text) {
+  job.complaint = text;
+  log("job {} is warned: {}", job.id, text);
+  if (const auto client = job.client.lock(); client && job.has_command())
+    client->send(protocol::encode_event(protocol::Warned{text}));
+  post(job, Occasion::kWarning, text);
+}
+
+void Notifier::post(const Job& job, Occasion occasion, const std::string& text) {
+  post({.job = job.id, .occasion = occasion, .text = text, .uid = job.uid},
+       !job.email.empty() || !config_.addresses.empty());
+}
+
+void Notifier::post(Notice notice, bool has_address) {
+  if (std::find(config_.occasions.begin(), config_.occasions.end(), name_of(notice.occasion)) ==
       config_.occasions.end())
     return;
-  const bool by_mail = (!job.email.empty() || !config_.addresses.empty()) && can_mail();
+  const bool by_mail = has_address && can_mail();
   for (const auto& [channel, wanted] : {std::pair{Channel::kEmail, by_mail},
                                         {Channel::kSlack, !config_.slack_url.empty()},
                                         {Channel::kWebhook, !config_.webhook_url.empty()}}) {
     if (!wanted) continue;
     if (outboxes_.at(static_cast<size_t>(channel)).by_due_time.size() >= kMostNoticesPerChannel) {
-      log("no {} notice for job {}: too many are waiting", name_of(channel), job.id);
+      log("no {} notice for job {}: too many are waiting", name_of(channel), notice.job);
       continue;
     }
-    const Notice notice{last_id_ + 1, job.id, occasion, channel, 0, os::wall_time()};
+    notice.id = last_id_ + 1;
+    notice.channel = channel;
+    notice.due_at = os::wall_time();
     keep(notice);
     ledger_.save_notice_later(notice.id, notice);
   }
@@ -100,7 +115,7 @@ void Notifier::send_those_due() {
     if (outbox.sending || outbox.by_due_time.empty()) continue;
     const auto [due_at, id] = *outbox.by_due_time.begin();
     const Notice notice = notices_.at(id);
-    if (const auto job = ledger_.recall(notice.job)) users_.name(job->uid);
+    users_.name(notice.uid);
     // The owner's name goes in the text, and finds the address.
     const Duration from = users_.busy() ? now + 50ms : std::max(due_at, outbox.closed_until);
     if (from > now) {
@@ -118,7 +133,7 @@ void Notifier::send(const Notice& notice) {
   const auto job = ledger_.recall(notice.job);
   protocol::Delivery delivery;
   if (job && !(notice.occasion == Occasion::kNearLimit && job->ended())) {
-    delivery = compose_delivery(config_, notice.channel, notice.occasion, describe_(*job),
+    delivery = compose_delivery(config_, notice, describe_(*job),
                                 job->email.empty() ? address_of(job->uid) : job->email);
   }
   const auto done = [this, notice](const protocol::DeliveryResult& result) {

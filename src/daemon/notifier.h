@@ -25,6 +25,8 @@ class Notifier {
   Result<> load();
   void on_end(const Job& job);
   void notice_near_limits();
+  /// Tells a running job's owner: on the job's stderr, in `show`, and on each channel.
+  void warn(LiveJob& job, const std::string& text);
 
   /// Whether mail has any way out.
   [[nodiscard]] bool can_mail() const;
@@ -44,7 +46,8 @@ class Notifier {
     bool sending = false;
   };
 
-  void post(const Job& job, Occasion occasion);
+  void post(Notice notice, bool has_address);
+  void post(const Job& job, Occasion occasion, const std::string& text = "");
   void keep(const Notice& notice);
   void send_those_due();
   void send(const Notice& notice);

@@ -6,9 +6,10 @@
 
 namespace gl::daemon {
 
-const GpuProcess* Pools::intruder_on(const Gpu& gpu) const {
+const GpuProcess* Pools::intruder_on(const Gpu& gpu, const Holders& holders) const {
   for (const GpuProcess& process : gpu.processes) {
-    if (!process.compute) continue;
+    const auto owns_it = [&](const LiveJob* job) { return tenants_.belongs_to(process.pid, *job); };
+    if (!process.compute || std::any_of(holders.begin(), holders.end(), owns_it)) continue;
     const auto info = os::inspect_process(process.pid);
     if (!info || !os::is_named(*info, config_.display_servers)) return &process;
   }
@@ -24,35 +25,74 @@ Bytes Pools::unlisted_memory_on(const Gpu& gpu) const {
   return unlisted > config_.unlisted_memory ? unlisted : 0;
 }
 
-GpuState Pools::state_of(const Gpu& gpu, bool held, bool nested) const {
-  if (gpu.lost) return GpuState::kFailed;
-  if (held) return GpuState::kLeased;
-  if (monitor_.trouble() || !gpu.fault.empty()) return GpuState::kUnknown;
-  // Inside a job, whatever is on the card is that job's own affair.
-  if (!nested && (intruder_on(gpu) != nullptr || unlisted_memory_on(gpu) > 0)) {
-    return GpuState::kOutside;
+Bytes Pools::unbooked_on(const Gpu& gpu, const Holders& sharers, bool nested) const {
+  // An intruder has booked nothing, and may take any amount.
+  if (!nested && (intruder_on(gpu, sharers) != nullptr || unlisted_memory_on(gpu) > 0))
+    return gpu.memory_total.value_or(0);
+  Bytes others = gpu.memory_used.value_or(0);
+  Bytes overrun = 0;
+  for (const LiveJob* job : sharers) {
+    const Bytes used = tenants_.memory_of(*job, gpu);
+    others -= std::min(others, used);
+    overrun += used - std::min(used, job->request.memory);
   }
-  return GpuState::kFree;
+  return nested ? overrun : overrun + others;
+}
+
+Card Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) const {
+  Card card{&gpu, holders.empty() ? GpuState::kFree : GpuState::kLeased};
+  card.capacity = outer != nullptr && outer->request.share ? outer->request.memory
+                                                           : gpu.memory_total.value_or(0);
+  if (gpu.lost) {
+    card.state = GpuState::kFailed;
+  } else if (monitor_.trouble() || !gpu.fault.empty()) {
+    if (holders.empty()) card.state = GpuState::kUnknown;
+  } else if (holders.empty() && outer == nullptr &&
+             (intruder_on(gpu) != nullptr || unlisted_memory_on(gpu) > 0)) {
+    // Inside a job, whatever is on the card is that job's own affair.
+    card.state = GpuState::kOutside;
+  } else {
+    card.usable = true;
+    if (!holders.empty() && holders.front()->request.share)
+      card.unbooked = unbooked_on(gpu, holders, outer != nullptr);
+  }
+  return card;
+}
+
+Holding Pools::holding_for(const LiveJob& job) const {
+  const Lines& lines = ledger_.lines();
+  Holding holding{job.id,
+                  job.uid,
+                  job.agent,
+                  {},
+                  job.request.booking(),
+                  job.started_at.value_or(Duration()) - lines.drift()};
+  if (job.limit_due) holding.due = lines.from_monotonic(*job.limit_due + config_.grace);
+  if (job.kill_due) holding.due = std::min(holding.due, lines.from_monotonic(*job.kill_due));
+  if (job.phase == Phase::kReleasing) holding.due = {};
+  return holding;
 }
 
 Pool Pools::pool_of(JobId parent) const {
-  std::map<std::string_view, const LiveJob*> holders;
+  Pool pool;
+  std::map<std::string_view, std::vector<size_t>> holdings_by_card;
+  Holders jobs;
   for (const JobId id : ledger_.running()) {
     const LiveJob& job = ledger_.jobs().at(id);
     if (job.parent != parent) continue;
-    for (const GpuNames& gpu : job.gpus) holders[gpu.uuid] = &job;
+    for (const GpuNames& gpu : job.gpus) holdings_by_card[gpu.uuid].push_back(jobs.size());
+    jobs.push_back(&job);
+    pool.holdings.push_back(holding_for(job));
   }
   const LiveJob* outer = ledger_.find(parent);
-  Pool pool;
   for (const Gpu& gpu : monitor_.gpus()) {
-    const auto same = [&](const GpuNames& one) { return one.uuid == gpu.names.uuid; };
-    if (parent != 0 &&
-        (outer == nullptr || std::none_of(outer->gpus.begin(), outer->gpus.end(), same))) {
-      continue;
+    if (parent != 0 && (outer == nullptr || !outer->holds(gpu))) continue;
+    Holders holders;
+    for (const size_t holding : holdings_by_card[gpu.names.uuid]) {
+      pool.holdings[holding].cards.push_back(pool.cards.size());
+      holders.push_back(jobs[holding]);
     }
-    const LiveJob* holder = holders[gpu.names.uuid];
-    pool.cards.push_back({&gpu, state_of(gpu, holder != nullptr, parent != 0)});
-    pool.holders.push_back(holder);
+    pool.cards.push_back(card_for(gpu, holders, outer));
   }
   return pool;
 }
@@ -70,45 +110,6 @@ std::string Pools::card_reason(const Card& card) const {
   const auto uid = os::user_of(process->pid);
   if (!info || !uid) return formatted("pid {}, ended or not visible", process->pid);
   return formatted("pid {} ({}) of {}", process->pid, info->name, users_.name(*uid));
-}
-
-std::string Pools::wait_reason(const LiveJob& job, const Pool& pool) const {
-  const Verdict verdict = job.decision.verdict;
-  if (verdict == Verdict::kSuspended && !job.attended())
-    return "starts are paused; 'gpuq status' says why";
-  if (verdict == Verdict::kSuspended) return "it is suspended, and is skipped until it continues";
-  if (const auto& trouble = monitor_.trouble()) {
-    return formatted("GPU readings are stale ({})", trouble->message);
-  }
-  if (verdict == Verdict::kStart) return "it is about to start";
-  if (verdict == Verdict::kBehind) {
-    const LiveJob* ahead = ledger_.find(job.decision.behind);
-    return formatted("the free GPUs are kept for job {}{}, which came first", job.decision.behind,
-                     ahead != nullptr ? formatted(" ({})", users_.name(ahead->uid)) : "");
-  }
-
-  std::map<JobId, std::vector<int>> held;
-  Strings parts;
-  for (size_t i = 0; i < pool.cards.size(); ++i) {
-    const Card& card = pool.cards[i];
-    if (!job.request.accepts(*card.gpu) || card.state == GpuState::kFree) continue;
-    if (card.state == GpuState::kLeased) {
-      held[pool.holders[i]->id].push_back(card.gpu->names.index);
-    } else {
-      parts.push_back(
-          formatted("GPU {} is {}: {}", card.gpu->names.index,
-                    card.state == GpuState::kOutside ? "in outside use" : "out of service",
-                    card_reason(card)));
-    }
-  }
-  if (!held.empty()) {
-    parts.insert(parts.begin(), join(held, ", ", [this](const auto& holder) {
-                   return formatted("job {} ({}) holds GPU {}", holder.first,
-                                    users_.name(ledger_.find(holder.first)->uid),
-                                    comma_list(holder.second));
-                 }));
-  }
-  return parts.empty() ? "the driver no longer lists the GPUs that it needs" : join(parts, "; ");
 }
 
 }  // namespace gl::daemon

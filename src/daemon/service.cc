@@ -44,7 +44,7 @@ os::Fd prepare_process() {
 class Service {
  public:
   explicit Service(const ServiceOptions& options)
-      : options_(options), signals_(loop_, prepare_process()), idle_(loop_) {}
+      : options_(options), signals_(loop_, prepare_process()), idle_(loop_), reader_(loop_, 1) {}
 
   [[noreturn]] void run() {
     if (const auto started = start(); !started) fail_to_start(started.error());
@@ -55,11 +55,45 @@ class Service {
   }
 
  private:
-  Result<> start() {
-    auto config = options_.config ? load_config(*options_.config) : Config{};
-    if (!config) return pass_on(config);
-    if (config->logs_link.empty() && protocol::is_machine_socket(options_.socket))
+  Result<Config> read_config(Strings& remarks) const {
+    const bool for_machine = protocol::is_machine_socket(options_.socket);
+    auto file = options_.config;
+    if (!file && for_machine && os::exists(protocol::kMachineConfig))
+      file = protocol::kMachineConfig;
+    auto config = file ? load_config(*file, remarks) : Config{};
+    if (config && config->logs_link.empty() && for_machine)
       config->logs_link = "/tmp/gpu_queue/logs";
+    if (config && !file && daemon_)
+      remarks.emplace_back(
+          "the daemon was started with no configuration file, so the defaults stay");
+    return config;
+  }
+
+  void reload(std::function<void(const Result<Strings>&)> done) {
+    reader_.run([this, done = std::move(done)] {
+      Strings remarks;
+      auto config = read_config(remarks);
+      return [this, done, remarks, config = std::move(config)]() mutable {
+        if (!config) {
+          const auto refusal = fail(Code::kUsage, "{}; the old configuration stays in force",
+                                    config.error().message);
+          log("{}", refusal.value().message);
+          return done(refusal);
+        }
+        for (std::string& remark : daemon_->reconfigure(std::move(*config)))
+          remarks.push_back(std::move(remark));
+        log("the configuration is reloaded");
+        for (const std::string& remark : remarks) log("{}", remark);
+        done(remarks);
+      };
+    });
+  }
+
+  Result<> start() {
+    Strings remarks;
+    auto config = read_config(remarks);
+    if (!config) return pass_on(config);
+    for (const std::string& remark : remarks) log("{}", remark);
     auto instance = Instance::claim(options_.socket, options_.state_dir);
     if (!instance) return pass_on(instance);
     instance_ = std::move(*instance);
@@ -69,6 +103,7 @@ class Service {
     daemon_ = std::make_unique<Daemon>(loop_, std::move(*config), std::move(*store),
                                        instance_.state_dir(), options_.socket, options_.simulate);
     daemon_->on_reading = [this] { on_early_reading(); };
+    daemon_->reload = [this](auto done) { reload(std::move(done)); };
     signals_.once(Watch::kReadable, [this] { on_signal(); });
     return daemon_->start();
   }
@@ -133,13 +168,14 @@ class Service {
     signalfd_siginfo info{};
     const bool got = ::read(signals_.fd().get(), &info, sizeof info) == sizeof info;
     if (got && info.ssi_signo != SIGHUP) return loop_.stop();
-    if (got) log("SIGHUP is ignored; restart the daemon to read its configuration again");
+    if (got) reload([](const Result<Strings>& /*logged*/) {});
     signals_.once(Watch::kReadable, [this] { on_signal(); });
   }
 
   void close() {
     if (server_) ::unlink(options_.socket.c_str());
     if (!daemon_) return;
+    daemon_->accounts.save();
     if (const auto closed = daemon_->ledger.close(); !closed) log("{}", closed.error().message);
     daemon_->containment.close();
   }
@@ -170,6 +206,7 @@ class Service {
   Loop loop_;
   Watch signals_;
   Timer idle_;
+  Workers reader_;  ///< Looking up the users in a configuration can stall.
   Instance instance_;
   std::unique_ptr<Daemon> daemon_;
   std::unique_ptr<Server> server_;

@@ -1,5 +1,6 @@
 #include "daemon/user_names.h"
 
+#include <grp.h>
 #include <pwd.h>
 
 #include <vector>
@@ -23,6 +24,22 @@ std::optional<std::string> look_up(UserId uid) {
 
 }  // namespace
 
+std::optional<UserId> find_user(const std::string& name) {
+  std::vector<char> buffer(kEntrySize);
+  passwd entry{};
+  passwd* found = nullptr;
+  ::getpwnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->pw_uid : to_integer<UserId>(name);
+}
+
+std::optional<uint32_t> find_group(const std::string& name) {
+  std::vector<char> buffer(16 * kEntrySize);  // It lists its members.
+  group entry{};
+  group* found = nullptr;
+  ::getgrnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->gr_gid : to_integer<uint32_t>(name);
+}
+
 const std::string& UserNames::name(UserId uid) {
   const auto [entry, is_new] = entries_.try_emplace(uid);
   const Duration now = os::monotonic_time();
@@ -43,11 +60,7 @@ const std::string& UserNames::name(UserId uid) {
 
 void UserNames::find(const std::string& name, std::function<void(std::optional<UserId>)> callback) {
   workers_.run([name, callback = std::move(callback)] {
-    std::vector<char> buffer(kEntrySize);
-    passwd entry{};
-    passwd* found = nullptr;
-    ::getpwnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
-    const auto uid = found != nullptr ? found->pw_uid : to_integer<UserId>(name);
+    const auto uid = find_user(name);
     return [callback, uid] { callback(uid); };
   });
 }

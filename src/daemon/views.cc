@@ -8,32 +8,6 @@
 namespace gl::daemon {
 namespace {
 
-/// Why the queued jobs wait, as of one moment.
-class WaitReasons {
- public:
-  explicit WaitReasons(Daemon& daemon) : daemon_(daemon) {}
-
-  std::string of(const LiveJob& job) {
-    if (!daemon_.ledger.in_line(job)) return daemon_.backlog.obstacle(job);
-    // In a long queue, most wait for the same reason as the job before them.
-    const auto cause = [](const LiveJob& one) {
-      return std::tie(one.parent, one.kind, one.decision.verdict, one.decision.behind, one.request);
-    };
-    if (last_ == nullptr || cause(*last_) != cause(job)) {
-      if (!pools_.contains(job.parent)) pools_[job.parent] = daemon_.pools.pool_of(job.parent);
-      last_reason_ = daemon_.pools.wait_reason(job, pools_[job.parent]);
-    }
-    last_ = &job;
-    return last_reason_;
-  }
-
- private:
-  Daemon& daemon_;
-  std::map<JobId, Pool> pools_;
-  const LiveJob* last_ = nullptr;
-  std::string last_reason_;
-};
-
 std::optional<uint64_t> in_mib(std::optional<Bytes> size) {
   if (!size) return std::nullopt;
   return *size / kMiB;
@@ -48,7 +22,7 @@ std::string running_reason(const Job& job) {
 }
 
 /// As much as a row of `status` shows.
-protocol::JobView outline(Daemon& daemon, const Job& job, const LiveJob* live) {
+protocol::JobView outline(Daemon& daemon, const Job& job) {
   protocol::JobView view{.id = job.id,
                          .user = daemon.users.name(job.uid),
                          .uid = job.uid,
@@ -75,7 +49,8 @@ protocol::JobView outline(Daemon& daemon, const Job& job, const LiveJob* live) {
     view.gpus.push_back(view.cards.back().index);
   }
   if (job.state == JobState::kRunning && job.kind != JobKind::kSweep) view.phase = job.phase;
-  if (live != nullptr && daemon.ledger.in_line(*live)) view.place = live->place;
+  if (!job.agent.empty()) view.agent = job.agent;
+  if (job.request.share) view.share_mib = (job.request.memory + kMiB - 1) / kMiB;
   return view;
 }
 
@@ -89,15 +64,44 @@ void add_files(Daemon& daemon, const Job& job, protocol::JobView& view) {
   if (job.script.interactive) view.terminal = daemon.files.terminal_path(job.id);
 }
 
-protocol::JobView make_view(Daemon& daemon, const Job& job, const LiveJob* live,
-                            WaitReasons& reasons) {
-  protocol::JobView view = outline(daemon, job, live);
+/// For a job outside the line: no sooner than its time to begin, and than its dependencies' limits.
+protocol::Expectation earliest_start(Daemon& daemon, const Job& job, Prospects& prospects) {
+  std::optional<Duration> start = job.conditions.begin_at;
+  for (const auto* ids : {&job.conditions.after, &job.conditions.after_any}) {
+    for (const JobId id : *ids) {
+      const LiveJob* other = daemon.ledger.find(id);
+      if (other == nullptr) continue;
+      const Outlook* outlook = prospects.find(id);
+      const auto begins =
+          outlook != nullptr ? prospects.expectation(*outlook).start : other->started_at;
+      if (!begins || !other->time_limit || other->kind == JobKind::kSweep) return {};
+      start = std::max(start, std::optional(*begins + *other->time_limit));
+    }
+  }
+  if (job.conditions.held || start < os::wall_time()) return {};
+  return {start, protocol::Certainty::kEstimate};
+}
+
+/// Fills in why a queued job waits, and until when.
+void add_wait(Daemon& daemon, const LiveJob& job, const Outlook* outlook, Prospects& prospects,
+              bool with_names, protocol::JobView& view) {
+  if (outlook != nullptr && outlook->place > 0) view.place = outlook->place;
+  view.expected =
+      outlook != nullptr ? prospects.expectation(*outlook) : earliest_start(daemon, job, prospects);
+  view.reason = outlook != nullptr ? prospects.reason(job, *outlook, with_names)
+                                   : daemon.backlog.obstacle(job);
+  if (with_names && !job.reason.empty()) view.reason += formatted(" ({})", job.reason);
+}
+
+/// All but what `add_wait` gives.
+protocol::JobView make_view(Daemon& daemon, const Job& job) {
+  protocol::JobView view = outline(daemon, job);
   if (job.parent != 0) view.parent = job.parent;
   if (job.port != 0) view.port = job.port;
+  view.priority = job.priority;
   view.peak_memory_mib = in_mib(job.usage.peak_memory);
   if (job.usage.samples > 0) view.mean_utilization = job.usage.utilization_sum / job.usage.samples;
-  if (!job.attended()) add_files(daemon, job, view);
-
+  if (!job.attended() && job.kind != JobKind::kReservation) add_files(daemon, job, view);
   view.reason = job.reason;
   if (job.kind == JobKind::kSweep) {
     view.tasks = job.tasks;
@@ -105,9 +109,8 @@ protocol::JobView make_view(Daemon& daemon, const Job& job, const LiveJob* live,
       view.reason = formatted("{} of {} have ended", job.tasks_ended, counted(job.tasks, "task"));
   } else if (job.state == JobState::kRunning) {
     view.reason = running_reason(job);
-  } else if (live != nullptr) {
-    view.reason = job.reason.empty() ? reasons.of(*live)
-                                     : formatted("{} ({})", reasons.of(*live), job.reason);
+    if (const LiveJob* live = daemon.ledger.find(job.id); live != nullptr && view.reason.empty())
+      view.reason = live->complaint;
   }
   return view;
 }
@@ -139,11 +142,24 @@ protocol::GpuView gpu_view(Daemon& daemon, Card card, bool stale) {
 
 }  // namespace
 
-protocol::JobView view_of(Daemon& daemon, const Job& job) {
-  const LiveJob* live = daemon.ledger.find(job.id);
-  if (job.state == JobState::kQueued) daemon.dispatcher.review();
-  WaitReasons reasons(daemon);
-  return make_view(daemon, job, live, reasons);
+protocol::JobView view_of(Daemon& daemon, const Job& job, size_t horizon) {
+  protocol::JobView view = make_view(daemon, job);
+  const LiveJob* waiter = daemon.ledger.find(job.id);
+  if (waiter == nullptr) return view;
+  if (job.kind == JobKind::kSweep) {
+    // It waits as its next task does.
+    for (JobId id = job.id + job.tasks_ended + 1; id <= job.id + job.tasks; ++id) {
+      waiter = daemon.ledger.find(id);
+      if (waiter != nullptr && waiter->state == JobState::kQueued) break;
+    }
+  }
+  if (waiter == nullptr || waiter->state != JobState::kQueued) return view;
+  Prospects prospects = daemon.dispatcher.review(horizon, {waiter->id});
+  const std::string progress = view.reason;
+  add_wait(daemon, *waiter, prospects.find(waiter->id), prospects, true, view);
+  if (job.kind == JobKind::kSweep && job.started_at)
+    view.reason = formatted("{}; job {} waits: {}", progress, waiter->id, view.reason);
+  return view;
 }
 
 protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshness,
@@ -153,25 +169,35 @@ protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshn
                               .freshness = freshness,
                               .trouble = daemon.dispatcher.pause_reason()};
   if (as_table) overview.table.emplace();
-  daemon.dispatcher.review();
-  WaitReasons reasons(daemon);
-  const Duration now = os::wall_time();
-  for (const Card& card : daemon.pools.pool_of(0).cards) {
+  Prospects prospects = daemon.dispatcher.review(kWholeLine);
+  for (const Card& card : prospects.lines().at(0).pool.cards)
     overview.gpus.push_back(gpu_view(daemon, card, freshness.stale));
+
+  const Duration now = os::wall_time();
+  std::string last_reason;
+  const auto add = [&](const LiveJob& job, const Outlook* outlook) {
+    if (!job.announced) return;
+    protocol::JobView view = as_table ? outline(daemon, job) : make_view(daemon, job);
+    if (job.state == JobState::kQueued) add_wait(daemon, job, outlook, prospects, !as_table, view);
+    if (!overview.table) return overview.jobs.push_back(std::move(view));
+    if (job.state == JobState::kRunning) view.reason = job.complaint;
+    if (view.reason == last_reason) {
+      view.reason.clear();
+    } else {
+      last_reason = view.reason;
+    }
+    overview.table->push_back(protocol::status_row(view, now));
+  };
+  for (const auto& [parent, line] : prospects.lines()) {
+    for (const Outlook& outlook : line.review.line)
+      add(daemon.ledger.jobs().at(outlook.id), &outlook);
   }
-  for (const JobState state : {JobState::kQueued, JobState::kRunning}) {
-    for (const auto& [id, job] : daemon.ledger.jobs()) {
-      if (job.state != state || !job.announced || job.kind == JobKind::kSweep) continue;
-      if (overview.table) {
-        overview.table->push_back(protocol::status_row(outline(daemon, job, &job), now));
-      } else {
-        overview.jobs.push_back(make_view(daemon, job, &job, reasons));
-      }
-      for (const GpuNames& held : job.gpus) {
-        for (protocol::GpuView& gpu : overview.gpus) {
-          if (gpu.names.uuid == held.uuid) gpu.jobs.push_back(id);
-        }
-      }
+  for (const JobId id : daemon.ledger.sidelined()) add(daemon.ledger.jobs().at(id), nullptr);
+  for (const JobId id : daemon.ledger.running()) {
+    const LiveJob& job = daemon.ledger.jobs().at(id);
+    add(job, nullptr);
+    for (size_t i = 0; i < overview.gpus.size(); ++i) {
+      if (job.holds(daemon.monitor.gpus()[i])) overview.gpus[i].jobs.push_back(id);
     }
   }
   return overview;

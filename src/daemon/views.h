@@ -5,7 +5,10 @@
 
 namespace gl::daemon {
 
-protocol::JobView view_of(Daemon& daemon, const Job& job);
+constexpr size_t kWholeLine = SIZE_MAX;
+
+/// A job that is further back in line than `horizon` gets no place and no expected start.
+protocol::JobView view_of(Daemon& daemon, const Job& job, size_t horizon = kWholeLine);
 
 /// Every card, and the queued jobs followed by the running ones.
 protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshness, bool as_table);

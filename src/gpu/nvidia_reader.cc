@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/gpu_ids.h"
+#include "gpu/topology.h"
 #include "os/files.h"
 
 namespace gl {
@@ -43,6 +45,7 @@ Result<std::vector<Gpu>> NvidiaReader::read(bool with_utilization) {
     return fail(Code::kDriver, "the driver cannot count its GPUs: {}", nvml_.describe(status));
   }
   std::vector<Gpu> gpus;
+  std::vector<unsigned> listed;
   for (unsigned slot = 0; slot < count; ++slot) {
     Gpu& gpu = slots_[slot];
     const nvml::Status status = read_card(slot, with_utilization, gpu);
@@ -52,9 +55,26 @@ Result<std::vector<Gpu>> NvidiaReader::read(bool with_utilization) {
     gpu.fault = status == nvml::kSuccess ? "" : nvml_.describe(status);
     gpu.lost = status == nvml::kGpuIsLost || status == nvml::kResetRequired;
     gpus.push_back(gpu);
+    listed.push_back(slot);
   }
   if (gpus.empty()) return fail(Code::kNoGpu, "the NVIDIA driver lists no GPU that may be used");
+  add_links(listed, gpus);
   return gpus;
+}
+
+void NvidiaReader::add_links(const std::vector<unsigned>& slots, std::vector<Gpu>& gpus) {
+  std::string cards =
+      nvml_.simulated_changes != nullptr ? std::to_string(nvml_.simulated_changes()) : "";
+  for (const Gpu& gpu : gpus) cards.append(gpu.names.uuid).push_back(gpu.fault.empty() ? ' ' : '!');
+  if (std::exchange(linked_cards_, cards) != cards) {
+    std::vector<nvml::Device> devices(gpus.size());
+    for (size_t i = 0; i < gpus.size(); ++i) {
+      if (!gpus[i].fault.empty() || nvml_.handle(slots[i], &devices[i]) != nvml::kSuccess)
+        devices[i] = nullptr;
+    }
+    links_ = read_links(nvml_, devices);
+  }
+  for (size_t i = 0; i < gpus.size(); ++i) gpus[i].links = links_[i];
 }
 
 nvml::Status NvidiaReader::read_card(unsigned slot, bool with_utilization, Gpu& gpu) const {

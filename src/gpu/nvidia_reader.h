@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/gpu.h"
+#include "core/text.h"
 #include "gpu/nvml_library.h"
 
 namespace gl {
@@ -18,6 +19,7 @@ class NvidiaReader {
   Result<std::vector<Gpu>> read(bool with_utilization);
 
  private:
+  void add_links(const std::vector<unsigned>& slots, std::vector<Gpu>& gpus);
   nvml::Status identify(nvml::Device device, Gpu& gpu) const;
   void find_device_files(nvml::Device device, Gpu& gpu) const;
   void read_memory(nvml::Device device, Gpu& gpu) const;
@@ -25,6 +27,8 @@ class NvidiaReader {
   nvml::Status read_card(unsigned slot, bool with_utilization, Gpu& gpu) const;
 
   nvml::Library nvml_;
+  Strings links_;
+  std::string linked_cards_;       ///< Those that `links_` is of: it takes a call for each pair.
   std::map<unsigned, Gpu> slots_;  ///< A lost card no longer tells its names, so they are kept.
 };
 

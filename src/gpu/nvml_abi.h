@@ -26,6 +26,11 @@ constexpr Status kArgumentVersionMismatch = 25;
 
 using Device = void*;
 constexpr unsigned kTextSize = 96;
+constexpr int kP2pNvlink = 2;
+constexpr int kP2pOk = 0;
+constexpr int kTopologySwitch = 10;
+constexpr int kTopologyNumaNode = 40;
+constexpr int kTopologySystem = 50;
 constexpr uint64_t kValueNotAvailable = ~uint64_t{0};
 
 struct PciInfo {
@@ -84,7 +89,12 @@ extern GPU_LEASE_NVML_LINKAGE {
   Status nvmlDeviceGetGraphicsRunningProcesses_v3(Device device, unsigned* count,
                                                   ProcessInfo* list);
 
-  // The simulator's alone: a card's device file, and why its last call failed.
+  Status nvmlDeviceGetTopologyCommonAncestor(Device one, Device other, int* level);
+  Status nvmlDeviceGetP2PStatus(Device one, Device other, int capability, int* status);
+
+  // The simulator's alone: how often its file has changed, a card's device file, and why its last
+  // call failed.
+  unsigned gpuLeaseSimChanges();
   const char* gpuLeaseSimDeviceFile(Device device);
   const char* gpuLeaseSimLastError();
 }

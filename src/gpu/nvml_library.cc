@@ -33,6 +33,9 @@ Result<Library> Library::load(const std::string& name) {
   require(library.memory, "nvmlDeviceGetMemoryInfo");
   require(library.utilization, "nvmlDeviceGetUtilizationRates");
   find(library.memory_v2, "nvmlDeviceGetMemoryInfo_v2");
+  find(library.common_ancestor, "nvmlDeviceGetTopologyCommonAncestor");
+  find(library.p2p_status, "nvmlDeviceGetP2PStatus");
+  find(library.simulated_changes, "gpuLeaseSimChanges");
   find(library.simulated_file, "gpuLeaseSimDeviceFile");
   find(library.simulated_error, "gpuLeaseSimLastError");
 

@@ -32,6 +32,9 @@ struct Library {
 
   // These may be null.
   decltype(&nvmlDeviceGetMemoryInfo_v2) memory_v2 = nullptr;
+  decltype(&nvmlDeviceGetTopologyCommonAncestor) common_ancestor = nullptr;
+  decltype(&nvmlDeviceGetP2PStatus) p2p_status = nullptr;
+  decltype(&gpuLeaseSimChanges) simulated_changes = nullptr;
   decltype(&gpuLeaseSimDeviceFile) simulated_file = nullptr;
   decltype(&gpuLeaseSimLastError) simulated_error = nullptr;
 

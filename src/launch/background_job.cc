@@ -106,6 +106,9 @@ void BackgroundJob::reconnect() {
 void BackgroundJob::on_event(const protocol::Event& event) {
   if (const auto* order = std::get_if<protocol::Launch>(&event); order != nullptr && !streams_) {
     launch(*order);
+  } else if (const auto* warning = std::get_if<protocol::Warned>(&event);
+             warning != nullptr && streams_) {
+    streams_->note("warning: " + warning->text);
   } else if (const auto* done = std::get_if<protocol::Done>(&event)) {
     done_ = done->leftovers.empty() && (!streams_ || report_);
     if (streams_ && !done->leftovers.empty()) {

@@ -26,6 +26,25 @@ Result<> fill_each(const Strings& texts, const Placement& placement, Strings& fi
   return {};
 }
 
+/// JAX and TensorFlow would otherwise take most of a card as they start.
+Strings share_variables(int permille, const Strings& own) {
+  const auto is_set = [&](const std::string& name) {
+    return std::getenv(name.c_str()) != nullptr ||
+           std::any_of(own.begin(), own.end(),
+                       [&](const std::string& one) { return one.starts_with(name + "="); });
+  };
+  Strings variables;
+  // JAX knows this under two names, and refuses to start with both.
+  if (!is_set("XLA_PYTHON_CLIENT_MEM_FRACTION") && !is_set("XLA_CLIENT_MEM_FRACTION"))
+    variables.push_back(
+        formatted("XLA_PYTHON_CLIENT_MEM_FRACTION={}.{:03}", permille / 1000, permille % 1000));
+  if (!is_set("XLA_PYTHON_CLIENT_PREALLOCATE"))
+    variables.emplace_back("XLA_PYTHON_CLIENT_PREALLOCATE=false");
+  if (!is_set("TF_FORCE_GPU_ALLOW_GROWTH"))
+    variables.emplace_back("TF_FORCE_GPU_ALLOW_GROWTH=true");
+  return variables;
+}
+
 Result<std::string> mask_for(const protocol::Granted& grant) {
   auto mask = cuda_mask(grant.gpus, reachable_indices(grant.files));
   if (!mask) {
@@ -81,6 +100,10 @@ Result<Command> prepare_command(const CommandTemplate& command, const protocol::
   if (filled) filled = fill_each(command.variables, placement, prepared.variables);
   if (!filled) return pass_on(filled);
 
+  if (grant.share_permille) {
+    for (std::string& variable : share_variables(*grant.share_permille, prepared.variables))
+      prepared.variables.push_back(std::move(variable));
+  }
   // Ours come last, so that they win.
   for (std::string& variable : placement_variables(placement)) {
     prepared.variables.push_back(std::move(variable));

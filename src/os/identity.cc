@@ -31,6 +31,14 @@ std::vector<ResourceLimit> limits_of(int pid) {
   return limits;
 }
 
+bool read_peer_groups(const Fd& socket, std::vector<uint32_t>& groups) {
+  socklen_t size = 0;
+  ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  groups.resize(size / sizeof(gid_t));
+  return size == 0 ||
+         ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) == 0;
+}
+
 bool shares(int pid, const char* link) {
   struct stat own {};
   struct stat theirs {};
@@ -49,16 +57,22 @@ Result<Identity> identify_peer(const Fd& socket) {
   }
   Identity identity{peer.uid, peer.gid, {}, limits_of(peer.pid)};
   if (identity.limits.empty()) return cannot("read the limits of", "the caller");
-  size = 0;
-  ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
-  identity.groups.resize(size / sizeof(gid_t));
-  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, identity.groups.data(), &size) != 0) {
-    return cannot("read the groups of", "the caller");
-  }
+  if (!read_peer_groups(socket, identity.groups)) return cannot("read the groups of", "the caller");
   // A submit from inside a job must not carry that job's mark.
   if (identity.limits.size() > RLIMIT_LOCKS)
     identity.limits[RLIMIT_LOCKS].soft = identity.limits[RLIMIT_LOCKS].hard;
   return identity;
+}
+
+std::vector<uint32_t> groups_of_peer(const Fd& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  std::vector<uint32_t> groups;
+  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+      !read_peer_groups(socket, groups))
+    return {};
+  groups.insert(groups.begin(), peer.gid);
+  return groups;
 }
 
 Fd peer_pidfd(const Fd& socket) {

@@ -9,6 +9,9 @@ namespace gl::os {
 /// The user, groups and resource limits of the process at the other end.
 Result<Identity> identify_peer(const Fd& socket);
 
+/// Its groups, the primary one first.
+std::vector<uint32_t> groups_of_peer(const Fd& socket);
+
 /// A pidfd of the process that connected; empty if it has gone.
 Fd peer_pidfd(const Fd& socket);
 

@@ -141,6 +141,28 @@ Result<Reply> decode_reply(std::string_view line) {
   return read_members<Reply>(*json);
 }
 
+Result<Overview> decode_overview(std::string line) {
+  // The rows come last and are printable, so they have no escapes but these. The JSON parser would
+  // take a fifth of the time that `status` needs for a long queue.
+  constexpr std::string_view kRows = R"(,"table":[)";
+  const size_t start = line.find(kRows);
+  if (start == std::string::npos || !line.ends_with("]}")) return decode_reply<Overview>(line);
+  auto overview = decode_reply<Overview>(line.substr(0, start) + "}");
+  if (!overview) return overview;
+  Strings& rows = overview->table.emplace();
+  for (size_t at = start + kRows.size(); at < line.size() && line[at] == '"'; at += 2) {
+    const size_t begin = ++at;
+    size_t end = begin;
+    for (; at < line.size() && line[at] != '"'; ++at) {
+      const bool escaped = line[at] == '\\';
+      if (escaped) ++at;
+      line[end++] = escaped && line[at] == 't' ? '\t' : line[at];
+    }
+    rows.push_back(line.substr(begin, end - begin));
+  }
+  return overview;
+}
+
 std::string encode_event(const Event& event) {
   return line_of(BadText::kAsBytes, [&](FieldWriter& write) {
     write("ok", true);
@@ -200,7 +222,7 @@ template Result<JobView> decode_reply(std::string_view);
 template Result<Outcomes> decode_reply(std::string_view);
 template Result<LeaseTable> decode_reply(std::string_view);
 template Result<MachineReply> decode_reply(std::string_view);
-template Result<Overview> decode_reply(std::string_view);
+
 template Result<Reading> decode_reply(std::string_view);
 
 template std::string to_json(const OutcomesReport&);
@@ -217,6 +239,9 @@ template Result<History> decode_reply(std::string_view);
 template std::string encode_reply(const NotifyTestReply&);
 template Result<NotifyTestReply> decode_reply(std::string_view);
 template std::string encode_reply(const SubmitReply&);
+template std::string encode_reply(const Remarks&);
+template Result<Remarks> decode_reply(std::string_view);
+template std::string to_json(const Remarks&);
 template Result<SubmitReply> decode_reply(std::string_view);
 
 template std::string encode_record(const Context&);

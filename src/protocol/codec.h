@@ -23,6 +23,8 @@ std::string encode_reply(const Reply& reply);
 template <typename Reply>
 Result<Reply> decode_reply(std::string_view line);
 
+Result<Overview> decode_overview(std::string line);
+
 std::string encode_event(const Event& event);
 
 /// Nothing for an event of a later release.

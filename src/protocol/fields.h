@@ -48,6 +48,7 @@ void fields(auto& io, Gpu& it) {
   io("has_file", it.has_file);
   io("fault", it.fault);
   io("lost", it.lost);
+  io("links", it.links);
 }
 
 void fields(auto& io, Reading& it) { io("gpus", it.gpus); }
@@ -57,6 +58,8 @@ void fields(auto& io, Request& it) {
   io("ids", it.ids);
   io("within", it.within);
   io("memory_bytes", it.memory);
+  io("share", it.share);
+  io("model", it.model);
 }
 
 void fields(auto& io, Warning& it) {
@@ -114,6 +117,11 @@ void fields(auto& io, Context& it) {
   io("umask", it.umask);
 }
 
+void fields(auto& io, Expectation& it) {
+  io("expected_start", it.start);
+  io("expected_start_is", it.certainty);
+}
+
 void fields(auto& io, JobView& it) {
   io("id", it.id);
   io("user", it.user);
@@ -139,6 +147,10 @@ void fields(auto& io, JobView& it) {
   io("kind", it.kind);
   io("peak_memory_mib", it.peak_memory_mib);
   io("mean_utilization", it.mean_utilization);
+  fields(io, it.expected);
+  io("agent", it.agent);
+  io("priority", it.priority);
+  io("share_mib", it.share_mib);
   io("held", it.held);
   io("attempt", it.attempt);
   io("sweep", it.sweep);
@@ -206,9 +218,12 @@ void fields(auto& io, RunRequest& it) {
   io("time_limit_s", it.time_limit);
   io("leftovers", it.leftovers);
   fields(io, it.warning);
+  io("agent", it.agent);
+  io("priority", it.priority);
   io("wait", it.wait);
   io("updates", it.updates);
   io("in_place", it.in_place);
+  io("inside", it.inside);
 }
 
 void fields(auto& io, ResumeRequest& it) {
@@ -270,6 +285,7 @@ void fields(auto& io, Queued& it) {
   io("reason", it.reason);
   io("simulated", it.simulated);
   io("files", it.files);
+  fields(io, it.expected);
 }
 
 void fields(auto& io, Granted& it) {
@@ -280,6 +296,7 @@ void fields(auto& io, Granted& it) {
   io("fenced", it.fenced);
   io("simulated", it.simulated);
   io("indices_in_doubt", it.indices_in_doubt);
+  io("share_permille", it.share_permille);
   io("files", it.files);
 }
 
@@ -320,7 +337,28 @@ void fields(auto& io, ExtendRequest& it) {
   io("jobs", it.jobs);
   io("any_user", it.any_user);
   io("by_s", it.by);
+  io("force", it.force);
 }
+
+void fields(auto& io, PriorityRequest& it) {
+  io("jobs", it.jobs);
+  io("any_user", it.any_user);
+  io("priority", it.priority);
+}
+
+void fields(auto& io, PromoteRequest& it) { io("jobs", it.jobs); }
+
+void fields(auto& io, ReserveRequest& it) {
+  fields(io, it.request);
+  io("name", it.name);
+  io("time_limit_s", it.time_limit);
+  io("agent", it.agent);
+  io("priority", it.priority);
+}
+
+void fields(auto& io, Remarks& it) { io("remarks", it.remarks); }
+
+void fields(auto& io, Warned& it) { io("text", it.text); }
 
 void fields(auto& io, WaitRequest& it) {
   io("job", it.job);
@@ -343,6 +381,8 @@ void fields(auto& io, SubmitRequest& it) {
   io("time_limit_s", it.time_limit);
   io("leftovers", it.leftovers);
   fields(io, it.warning);
+  io("agent", it.agent);
+  io("priority", it.priority);
   fields(io, it.script);
   fields(io, it.conditions);
   fields(io, it.plan);
@@ -370,6 +410,9 @@ void fields(auto& io, SubmitReply& it) {
   io("simulated", it.simulated);
   io("time_limit_s", it.time_limit);
   io("warnings", it.warnings);
+  io("waits", it.waits);
+  io("reason", it.reason);
+  fields(io, it.expected);
 }
 
 template <typename Entry>

@@ -66,24 +66,26 @@ class FieldWriter {
   }
 
   void write_text(std::string_view text) {
-    if (is_plain_ascii(text) && text.find('"') == std::string_view::npos &&
-        text.find('\\') == std::string_view::npos) {
-      out_.append(1, '"').append(text).push_back('"');
-      return;
-    }
-    const std::string valid = as_utf8(text);
-    if (bad_text_ == BadText::kAsBytes && valid != text) {
+    const bool ascii =
+        std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x80; });
+    const std::string valid = ascii ? "" : as_utf8(text);
+    if (!ascii && bad_text_ == BadText::kAsBytes && valid != text) {
       return write_list(std::vector<uint8_t>(text.begin(), text.end()));
     }
     out_ += '"';
-    for (const char c : valid) {
-      if (c == '"' || c == '\\') out_ += '\\';
-      if (c == '\t') {
+    for (std::string_view rest = ascii ? text : valid; !rest.empty(); rest.remove_prefix(1)) {
+      const auto* special = std::find_if(rest.begin(), rest.end(), [](unsigned char c) {
+        return c < ' ' || c == '"' || c == '\\';
+      });
+      out_.append(rest.data(), special - rest.begin());
+      if (special == rest.end()) break;
+      rest.remove_prefix(special - rest.begin());
+      if (*special == '\t') {
         out_ += "\\t";
-      } else if (static_cast<unsigned char>(c) < ' ') {
-        out_ += formatted("\\u{:04x}", static_cast<int>(c));
+      } else if (*special < ' ') {
+        out_ += formatted("\\u{:04x}", static_cast<int>(*special));
       } else {
-        out_ += c;
+        out_.append(1, '\\').push_back(*special);
       }
     }
     out_ += '"';

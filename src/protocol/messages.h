@@ -73,6 +73,34 @@ struct ExtendRequest {
   std::vector<JobId> jobs;
   bool any_user = false;
   Duration by{};
+  bool force = false;  ///< An admin's: even if it breaks a promise.
+};
+
+struct PriorityRequest {
+  static constexpr const char* kName = "priority";
+  std::vector<JobId> jobs;
+  bool any_user = false;
+  int priority = 0;
+};
+
+/// An admin's: moves jobs to the front of the line.
+struct PromoteRequest {
+  static constexpr const char* kName = "promote";
+  std::vector<JobId> jobs;
+  bool any_user = true;
+};
+
+struct ReloadRequest {
+  static constexpr const char* kName = "reload";
+};
+
+struct ReserveRequest {
+  static constexpr const char* kName = "reserve";
+  Request request;
+  std::string name;
+  std::optional<Duration> time_limit;
+  std::string agent;
+  int priority = 0;
 };
 
 /// Answered when the job has ended, or has got as far as asked.
@@ -106,6 +134,8 @@ struct SubmitRequest {
   std::optional<Duration> time_limit;
   Leftovers leftovers = Leftovers::kKeepOnSuccess;
   Warning warning;
+  std::string agent;
+  int priority = 0;
   Script script;
   Conditions conditions;
   SweepPlan plan;
@@ -142,6 +172,9 @@ struct RunRequest {
   std::optional<Duration> time_limit;
   Leftovers leftovers = Leftovers::kKeepOnSuccess;
   Warning warning;
+  std::string agent;
+  int priority = 0;
+  JobId inside = 0;  ///< A reservation to take the cards from.
   bool wait = false;
   bool updates = false;  ///< Send `queued` again whenever it would read differently.
   bool in_place =
@@ -176,7 +209,8 @@ using ClientMessage =
     std::variant<LeaseRequest, LeaseTableRequest, MachineRequest, OverviewRequest, ShowRequest,
                  KillRequest, RunRequest, ResumeRequest, WithdrawRequest, FinishRequest,
                  HoldRequest, ExtendRequest, WaitRequest, HistoryRequest, SubmitRequest,
-                 RerunRequest, NotifyTestRequest, BeginRequest>;
+                 RerunRequest, NotifyTestRequest, BeginRequest, PriorityRequest, PromoteRequest,
+                 ReloadRequest, ReserveRequest>;
 
 // ---- Replies
 
@@ -212,6 +246,14 @@ struct SubmitReply {
   bool simulated = false;
   std::optional<Duration> time_limit;
   Strings warnings;
+  bool waits = false;  ///< It cannot start at once.
+  std::string reason;
+  Expectation expected;
+};
+
+/// What an admin's request did.
+struct Remarks {
+  Strings remarks;
 };
 
 struct History {
@@ -263,6 +305,7 @@ struct Queued {
   std::string reason;
   bool simulated = false;
   std::vector<DeviceFile> files;
+  Expectation expected;
 };
 
 struct Granted {
@@ -273,8 +316,9 @@ struct Granted {
   uint64_t mark = 0;
   bool fenced = false;
   bool simulated = false;
-  bool indices_in_doubt = false;  ///< A card has failed, so CUDA may number the rest otherwise.
-  std::vector<DeviceFile> files;  ///< Of the cards that our fence leaves open.
+  bool indices_in_doubt = false;      ///< A card has failed, so CUDA may number the rest otherwise.
+  std::vector<DeviceFile> files;      ///< Of the cards that our fence leaves open.
+  std::optional<int> share_permille;  ///< Of a sharing job: how much of each card it has booked.
 };
 
 /// The grant of a background job, with all that its supervisor needs.
@@ -303,6 +347,12 @@ struct StoppingLeftovers {
   Strings processes;
 };
 
+/// The job does something that it may be stopped for.
+struct Warned {
+  static constexpr const char* kName = "warning";
+  std::string text;
+};
+
 /// The supervisor has nothing more to do.
 struct Done {
   static constexpr const char* kName = "done";
@@ -311,6 +361,6 @@ struct Done {
   Strings leftovers;  ///< Names of the processes that keep the lease.
 };
 
-using Event = std::variant<Queued, Granted, Launch, SignalTree, StoppingLeftovers, Done>;
+using Event = std::variant<Queued, Granted, Launch, SignalTree, StoppingLeftovers, Warned, Done>;
 
 }  // namespace gl::protocol

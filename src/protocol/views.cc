@@ -18,10 +18,18 @@ std::string time_cell(const JobView& job, Duration now) {
   return text;
 }
 
+std::string gpus_cell(const JobView& job) {
+  std::string text = job.gpus.empty() ? "wants " + std::to_string(job.count) : comma_list(job.gpus);
+  if (job.share_mib) text += formatted(" ({:.3g} GiB)", static_cast<double>(*job.share_mib) / 1024);
+  return text;
+}
+
 void add_command_cell(std::string& row, const JobView& job) {
-  const bool labelled = !job.name.empty() || job.sweep || !job.task.params.empty();
+  const bool labelled = job.agent || !job.name.empty() || job.sweep || !job.task.params.empty();
   if (labelled) {
     row += '[';
+    if (job.agent)
+      row.append(printable(*job.agent)).append(job.name.empty() && !job.sweep ? " " : ": ");
     if (!job.name.empty()) row.append(printable(job.name)).push_back(' ');
     if (job.sweep)
       row.append("sweep ")
@@ -38,16 +46,28 @@ void add_command_cell(std::string& row, const JobView& job) {
 
 }  // namespace
 
+std::string time_until(Duration moment, Duration now) {
+  const Duration left = std::chrono::ceil<std::chrono::seconds>(moment - now);
+  if (left < std::chrono::minutes(1)) return format_duration(left);
+  return format_duration(std::chrono::ceil<std::chrono::minutes>(left));
+}
+
+std::string start_cell(const Expectation& expected, Duration now) {
+  if (!expected.start) return "";
+  return time_until(*expected.start, now) +
+         (expected.certainty == Certainty::kPromise ? " promised" : " estimated");
+}
+
 std::string status_row(const JobView& job, Duration now) {
   std::string row;
-  row.reserve(job.command.size() + 80);
+  row.reserve(job.command.size() + 128);
   for (const std::string& cell :
-       {std::to_string(job.id), printable(job.user), state_cell(job),
-        job.gpus.empty() ? "wants " + std::to_string(job.count) : comma_list(job.gpus),
-        time_cell(job, now)}) {
+       {std::to_string(job.id), printable(job.user), state_cell(job), gpus_cell(job),
+        time_cell(job, now), start_cell(job.expected, now)}) {
     row.append(cell).push_back('\t');
   }
   add_command_cell(row, job);
+  if (!job.reason.empty()) row.append(1, '\t').append(printable(job.reason));
   return row;
 }
 

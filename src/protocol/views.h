@@ -10,6 +10,17 @@
 
 namespace gl::protocol {
 
+enum class Certainty { kEstimate, kPromise };
+constexpr auto names_of(Certainty /*unused*/) {
+  return std::to_array<std::string_view>({"estimate", "promise"});
+}
+
+/// When a queued job will start: at the latest, if that is a promise.
+struct Expectation {
+  std::optional<Duration> start;
+  std::optional<Certainty> certainty;
+};
+
 struct JobView {
   JobId id = 0;
   std::string user;
@@ -35,6 +46,10 @@ struct JobView {
   JobKind kind = JobKind::kForeground;
   std::optional<uint64_t> peak_memory_mib;
   std::optional<int> mean_utilization;
+  Expectation expected;
+  std::optional<std::string> agent;
+  int priority = 0;
+  std::optional<uint64_t> share_mib;
 
   // Of a background job.
   bool held = false;
@@ -53,6 +68,10 @@ struct JobView {
 
 /// What `status` shows of a job, as printable cells with tabs between them.
 std::string status_row(const JobView& job, Duration now);
+/// How long until then, to no more precision than is of use: "45s", "12m", "3h20m".
+std::string time_until(Duration moment, Duration now);
+/// "2h5m promised", "12m estimated", or nothing.
+std::string start_cell(const Expectation& expected, Duration now);
 
 enum StatusColumn {
   kIdCell,
@@ -60,7 +79,9 @@ enum StatusColumn {
   kStateCell,
   kGpusCell,
   kTimeCell,
+  kStartCell,
   kCommandCell,
+  kReasonCell,
   kCellCount
 };
 std::array<std::string_view, kCellCount> cells_of(std::string_view row);

@@ -16,6 +16,11 @@ void each_column(auto& job, auto&& column) {
   column("ids", job.request.ids);
   column("within", job.request.within);
   column("memory_bytes", job.request.memory);
+  column("share", job.request.share);
+  column("model", job.request.model);
+  column("agent", job.agent);
+  column("priority", job.priority);
+  column("promoted", job.promoted);
   column("time_limit_ms", job.time_limit);
   column("leftovers", job.leftovers);
   column("state", job.state);

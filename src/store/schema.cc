@@ -21,6 +21,11 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
     ids TEXT NOT NULL,
     within TEXT NOT NULL,
     memory_bytes INTEGER NOT NULL,
+    share INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    priority INTEGER NOT NULL,
+    promoted INTEGER NOT NULL,
     time_limit_ms INTEGER,
     leftovers TEXT NOT NULL,
     state TEXT NOT NULL,
@@ -87,8 +92,16 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
     occasion TEXT NOT NULL,
     channel TEXT NOT NULL,
     attempts INTEGER NOT NULL,
-    due_at_ms INTEGER NOT NULL
+    due_at_ms INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    uid INTEGER NOT NULL
   );
+  CREATE TABLE facts (
+    topic TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (topic, subject)
+  ) WITHOUT ROWID;
 )"});
 
 }  // namespace

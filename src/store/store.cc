@@ -80,7 +80,9 @@ Result<> Store::prepare(const std::string& path) {
         {&find_by_key_, select_jobs_sql("uid = ? AND submit_key = ? AND submit_key != ''")},
         {&save_context_, "INSERT OR REPLACE INTO contexts VALUES (?, ?, ?)"},
         {&drop_context_, "DELETE FROM contexts WHERE id = ?"},
-        {&save_notice_, "INSERT OR REPLACE INTO notices VALUES (?, ?, ?, ?, ?, ?)"},
+        {&save_notice_, "INSERT OR REPLACE INTO notices VALUES (?, ?, ?, ?, ?, ?, ?, ?)"},
+        {&save_fact_, "INSERT OR REPLACE INTO facts VALUES (?, ?, ?)"},
+        {&drop_fact_, "DELETE FROM facts WHERE topic = ? AND subject = ?"},
         {&drop_notice_, "DELETE FROM notices WHERE id = ?"}}) {
     auto prepared = database_.prepare(sql);
     if (!prepared) return pass_on(prepared);
@@ -118,7 +120,7 @@ Result<> Store::take_up(const std::string& boot_id, Duration now) {
       "UPDATE jobs SET phase = 'releasing', supervisor_pid = 0, cgroup = '', limit_due_ms = NULL,"
       "  reason = iif(outcome IS NULL, 'the machine restarted', reason),"
       "  outcome = ifnull(outcome, 'lost')"
-      "  WHERE ended_at_ms IS NULL AND kind = 'background' AND state = 'running';"
+      "  WHERE ended_at_ms IS NULL AND kind IN ('background', 'reservation') AND state = 'running';"
       "INSERT OR REPLACE INTO settings VALUES ('boot', '{}'), ('id_floor', {});"
       "COMMIT",
       now.count(), fingerprint(boot_id), next_id_));
@@ -162,8 +164,16 @@ Result<> Store::write(const Batch& batch) {
     Statement& change = (notice ? save_notice_ : drop_notice_).bind(id);
     if (notice) {
       change.bind(notice->job).bind(name_of(notice->occasion)).bind(name_of(notice->channel));
-      change.bind(notice->attempts).bind(notice->due_at.count());
+      change.bind(notice->attempts)
+          .bind(notice->due_at.count())
+          .bind(notice->text)
+          .bind(notice->uid);
     }
+    if (auto done = change.run(); !done) return done;
+  }
+  for (const auto& [key, value] : batch.facts) {
+    Statement& change = (value ? save_fact_ : drop_fact_).bind(key.first).bind(key.second);
+    if (value) change.bind(*value);
     if (auto done = change.run(); !done) return done;
   }
   return {};
@@ -238,8 +248,18 @@ Result<std::vector<Notice>> Store::notices() {
         const auto channel = from_name<Channel>(row.text(3));
         if (!occasion || !channel) return;
         all.push_back({row.integer(0), row.integer(1), *occasion, *channel,
-                       static_cast<int>(row.integer(4)), Duration(row.integer(5))});
+                       static_cast<int>(row.integer(4)), Duration(row.integer(5)), row.text(6),
+                       static_cast<UserId>(row.integer(7))});
       });
+  if (!read) return pass_on(read);
+  return all;
+}
+
+Result<std::map<std::string, std::string>> Store::facts(std::string_view topic) {
+  std::map<std::string, std::string> all;
+  const auto read =
+      each_row(database_, formatted("SELECT subject, value FROM facts WHERE topic = '{}'", topic),
+               [&](const Statement& row) { all[row.text(0)] = row.text(1); });
   if (!read) return pass_on(read);
   return all;
 }

@@ -25,8 +25,12 @@ struct Batch {
   std::map<JobId, Job> jobs;
   std::map<int64_t, std::shared_ptr<const StoredContext>> contexts;
   std::map<int64_t, std::optional<Notice>> notices;
+  /// What is known of things other than jobs, by topic and subject.
+  std::map<std::pair<std::string, std::string>, std::optional<std::string>> facts;
 
-  [[nodiscard]] size_t size() const { return jobs.size() + contexts.size() + notices.size(); }
+  [[nodiscard]] size_t size() const {
+    return jobs.size() + contexts.size() + notices.size() + facts.size();
+  }
 };
 
 struct HistoryFilter {
@@ -74,6 +78,7 @@ class Store {
 
   Result<std::map<int64_t, StoredContext>> contexts();
   Result<std::vector<Notice>> notices();
+  Result<std::map<std::string, std::string>> facts(std::string_view topic);
 
   /// Gives back the unused ids and syncs, at a clean stop.
   Result<> close();
@@ -97,6 +102,8 @@ class Store {
   Statement drop_context_;
   Statement save_notice_;
   Statement drop_notice_;
+  Statement save_fact_;
+  Statement drop_fact_;
   int log_pages_ = 0;
   int checkpoint_asked_at_ = 0;
 

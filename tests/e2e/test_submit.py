@@ -243,9 +243,9 @@ def test_impossible_submits_are_refused_and_change_nothing(plain_server):
 
 
 def test_a_queue_limit_is_named(make_server):
-    server = make_server(config="[limits]\njobs_per_user = 5\n")
+    server = make_server(config="[limits]\nmax_queued = 5\n")
     refused = server.call("submit", "--array", "0-9", "true")
-    assert refused.returncode == 75 and "5 active jobs" in refused.stderr
+    assert refused.returncode == 75 and "5 jobs queued" in refused.stderr
 
 
 def test_wait_gives_the_first_failure_and_can_time_out(plain_server):

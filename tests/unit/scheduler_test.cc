@@ -1,106 +1,261 @@
 #include "core/scheduler.h"
 
-#include <rapidcheck.h>
-
-#include <set>
-
+#include "model.h"
 #include "support.h"
 
 namespace gl {
 namespace {
 
-/// A machine with one card for each letter: free, leased, outside or unknown.
-struct Scene {
-  explicit Scene(std::string_view states) {
-    gpus.reserve(states.size());
-    for (const char state : states) {
-      gpus.push_back(make_gpu(static_cast<int>(gpus.size())));
-      cards.push_back({&gpus.back(), static_cast<GpuState>(std::string_view("FLO-U").find(state))});
-    }
-  }
-
-  [[nodiscard]] std::vector<Decision> decide(const std::vector<Request>& requests,
-                                             JobId suspended = 0) const {
-    SchedulingPass pass(cards);
-    std::vector<Decision> decisions;
-    for (const Request& request : requests) {
-      const JobId id = std::ssize(decisions) + 1;
-      decisions.push_back(pass.decide({id, &request, id == suspended}));
-    }
-    return decisions;
-  }
-
-  std::vector<Gpu> gpus;
-  std::vector<Card> cards;
-};
-
+using namespace std::chrono_literals;
+using bench::Model;
 using Cards = std::vector<size_t>;
 
-TEST(Scheduler, AWideWaiterKeepsTheFreeCards) {
-  const auto decisions = Scene("FFL").decide({{.count = 3}, {.count = 1}});
-  EXPECT_EQ(decisions[0].verdict, Verdict::kCardsHeld);
-  EXPECT_EQ(decisions[1].verdict, Verdict::kBehind);
-  EXPECT_EQ(decisions[1].behind, 1);
-}
+struct Scene : Model {
+  explicit Scene(int count, Order order = Order::kFifo)
+      : Model(plain_cards(count), {.order = order}) {}
+  explicit Scene(std::vector<Gpu> cards) : Model(std::move(cards), {}) {}
 
-TEST(Scheduler, NoCardIdlesForASuspendedOrHopelessWaiter) {
-  EXPECT_EQ(Scene("FL").decide({{.count = 2}, {.count = 1}}, 1)[1].cards, Cards{0});
-  const auto decisions = Scene("OUF").decide({{.count = 2}, {.count = 1}});
-  EXPECT_EQ(decisions[0].verdict, Verdict::kCardsUnavailable);
-  EXPECT_EQ(decisions[1].cards, Cards{2});
-}
-
-TEST(Scheduler, NamedCardsComeInTheOrderAsked) {
-  const Scene scene("FFF");
-  const Request request{.count = 2, .ids = {scene.gpus[2].names.uuid, scene.gpus[0].names.uuid}};
-  EXPECT_EQ(scene.decide({request})[0].cards, (Cards{2, 0}));
-}
-
-std::vector<Request> random_requests(const Scene& scene) {
-  std::vector<Request> requests(*rc::gen::inRange(1, 12));
-  for (Request& request : requests) {
-    request.count = *rc::gen::inRange(1, 5);
-    if (*rc::gen::inRange(0, 3) == 0)
-      request = {.ids = {(*rc::gen::elementOf(scene.gpus)).names.uuid}};
+  /// A job that uses all of its limit.
+  JobId add(int count, Duration limit, UserId uid = 0) {
+    return submit({.uid = uid, .request = {.count = count}, .limit = limit, .run = limit});
   }
-  return requests;
-}
-
-Scene random_scene() {
-  return Scene(*rc::gen::container<std::string>(8, rc::gen::elementOf(std::string("FFFLLOU"))));
-}
-
-TEST(Scheduler, GivesOnlyFreeCardsThatFitAndEachOnce) {
-  EXPECT_TRUE(rc::check([] {
-    const Scene scene = random_scene();
-    const auto requests = random_requests(scene);
-    std::set<size_t> given;
-    for (const Decision& decision : scene.decide(requests)) {
-      const Request& request = requests[decision.id - 1];
-      RC_ASSERT(std::ssize(decision.cards) ==
-                (decision.verdict == Verdict::kStart ? request.count : 0));
-      for (const size_t card : decision.cards) {
-        RC_ASSERT(scene.cards[card].state == GpuState::kFree && request.accepts(scene.gpus[card]));
-        RC_ASSERT(given.insert(card).second);
-      }
+  JobId add_unlimited(int count, Duration run) {
+    return submit({.request = {.count = count}, .run = run});
+  }
+  Cards place(Request request) {
+    submit({.request = std::move(request), .run = 1h});
+    const Decisions decisions = step();
+    return decisions.starts.empty() ? Cards() : decisions.starts.front().cards;
+  }
+  Outlook outlook(JobId id) {
+    for (const Outlook& one : scheduler.review(pool, now, SIZE_MAX).line) {
+      if (one.id == id) return one;
     }
-  }));
+    return {};
+  }
+  [[nodiscard]] std::optional<Duration> start_of(JobId id) const { return jobs.at(id).started; }
+};
+
+/// Each string has the digit of a card's link to every card.
+std::vector<Gpu> linked_cards(const Strings& links) {
+  auto cards = Model::plain_cards(static_cast<int>(links.size()));
+  for (size_t i = 0; i < links.size(); ++i) cards[i].links = links[i];
+  return cards;
 }
 
-TEST(Scheduler, NobodyTakesACardThatAnEarlierWaiterIsWaitingFor) {
-  EXPECT_TRUE(rc::check([] {
-    const Scene scene = random_scene();
-    const auto requests = random_requests(scene);
-    std::vector<const Request*> waiting;
-    for (const Decision& decision : scene.decide(requests)) {
-      for (const size_t card : decision.cards) {
-        for (const Request* earlier : waiting) RC_ASSERT(!earlier->accepts(scene.gpus[card]));
-      }
-      if (decision.verdict == Verdict::kCardsHeld || decision.verdict == Verdict::kBehind) {
-        waiting.push_back(&requests[decision.id - 1]);
-      }
+TEST(Backfill, OnlyJobsThatEndInTimeGoFirst) {
+  Scene scene(2);
+  scene.add(1, 2h);
+  const JobId wide = scene.add(2, 1h);
+  const JobId too_long = scene.add(1, 3h);
+  const JobId brief = scene.add(1, 2h);
+  scene.step();
+  EXPECT_EQ(scene.start_of(brief), 0h);
+  EXPECT_TRUE(scene.outlook(wide).promised);
+  EXPECT_EQ(scene.outlook(wide).start, 2h);
+  EXPECT_FALSE(scene.outlook(too_long).promised);
+  EXPECT_EQ(scene.outlook(too_long).start, 3h);
+  scene.run_until(kNever);
+  EXPECT_EQ(scene.start_of(wide), 2h);
+  EXPECT_EQ(scene.start_of(too_long), 3h);
+}
+
+TEST(Backfill, ALongJobMayHaveTheCardsThatTheFirstCanSpare) {
+  Scene scene(4);
+  scene.add(2, 2h);
+  scene.add(3, 1h);
+  const JobId spared = scene.add_unlimited(1, 99h);
+  const JobId next = scene.add_unlimited(1, 99h);
+  scene.step();
+  EXPECT_EQ(scene.start_of(spared), 0h);
+  EXPECT_EQ(scene.outlook(next).verdict, Verdict::kBehind);
+}
+
+TEST(Backfill, NoCardIdlesForASuspendedOrHopelessWaiter) {
+  Scene scene(3);
+  scene.pool.cards[0].usable = false;
+  scene.add(1, 1h);
+  const JobId hopeless = scene.add(3, 1h);
+  const JobId suspended = scene.add(2, 1h);
+  const JobId last = scene.add(1, 9h);
+  scene.scheduler.set_suspended(suspended, true);
+  scene.step();
+  EXPECT_EQ(scene.start_of(last), 0h);
+  EXPECT_EQ(scene.outlook(hopeless).verdict, Verdict::kCardsUnavailable);
+  EXPECT_EQ(scene.outlook(hopeless).start, std::nullopt);
+}
+
+TEST(Backfill, AJobMayBeExtendedUpToThePromise) {
+  Scene scene(3);
+  const JobId early = scene.add(1, 1h);
+  const JobId late = scene.add(1, 3h);
+  const JobId last = scene.add(1, 5h);
+  const JobId waiter = scene.add(2, 1h);
+  scene.step();
+  EXPECT_EQ(scene.scheduler.leeway(scene.pool, early, {}), std::pair(Duration(2h), waiter));
+  EXPECT_EQ(scene.scheduler.leeway(scene.pool, late, {}).first, 0h);
+  EXPECT_EQ(scene.scheduler.leeway(scene.pool, last, {}).first, kNever);
+}
+
+TEST(Holds, AStreamOfUnlimitedJobsDoesNotStarveAWideOne) {
+  for (const Duration length : {Duration(5s), Duration(10min), Duration(3h)}) {
+    Scene scene(8);
+    for (int i = 0; i < 8; ++i) scene.add_unlimited(1, length * (i + 1) / 8);
+    scene.step();
+    const JobId wide = scene.add_unlimited(8, 1h);
+    for (int i = 0; i < 500; ++i) scene.add_unlimited(1, length);
+    scene.run_until(kNever);
+    EXPECT_LE(scene.start_of(wide), length * 6);
+  }
+}
+
+TEST(Holds, CardsIdleOnceBehindAServer) {
+  Scene scene(4);
+  scene.add_unlimited(1, 72h);
+  std::vector<JobId> wide;
+  wide.reserve(50);
+  for (int i = 0; i < 50; ++i) wide.push_back(scene.add_unlimited(4, 1h));
+  const JobId first = scene.add_unlimited(1, 3min);
+  for (int i = 1; i < 6000; ++i) scene.add_unlimited(1, 3min);
+  scene.run_until(2min);
+  EXPECT_TRUE(scene.outlook(wide[0]).gives_way);
+  scene.run_until(kNever);
+  EXPECT_EQ(scene.start_of(first), 1min);
+  EXPECT_EQ(scene.start_of(first + 3000), 1min + 1000 * 3min);
+  EXPECT_LE(scene.start_of(wide[0]), 72h + 3min);
+}
+
+TEST(Priority, ReordersOwnJobsAndPassesNobodyElse) {
+  Scene scene(1);
+  scene.add(1, 1h);
+  scene.step();
+  const JobId low = scene.add(1, 1h, 1);
+  const JobId other = scene.add(1, 1h, 2);
+  scene.step();
+  const JobId high = scene.submit({.uid = 1, .limit = 1h, .run = 1h, .priority = 5});
+  const JobId eager = scene.submit({.uid = 3, .limit = 1h, .run = 1h, .priority = 99});
+  EXPECT_EQ(scene.outlook(low).place, 3);
+  scene.run_until(kNever);
+  EXPECT_EQ(scene.start_of(high), 1h);
+  EXPECT_EQ(scene.start_of(other), 2h);
+  EXPECT_EQ(scene.start_of(low), 3h);
+  EXPECT_EQ(scene.start_of(eager), 4h);
+}
+
+TEST(Fair, OneJobBehindFiveHundredGetsTheNextCard) {
+  for (const Duration when : {Duration(90min), Duration(100h + 30min)}) {
+    for (const UserId uid : {0, 1}) {
+      Scene scene(2, Order::kFair);
+      for (int i = 0; i < 500; ++i) scene.add(1, 1h);
+      scene.run_until(when);
+      const JobId one = scene.submit({.uid = uid, .agent = "other", .limit = 24h, .run = 1h});
+      EXPECT_EQ(scene.outlook(one).place, 1);
+      scene.run_until(kNever);
+      EXPECT_EQ(scene.start_of(one), when + 30min);
     }
-  }));
+  }
+}
+
+TEST(Fair, ShortJobsGoFirstUntilALongOneHasAged) {
+  Scene scene(1, Order::kFair);
+  const JobId lengthy = scene.add(1, 24h);
+  for (int hour = 0; hour < 200; ++hour) {
+    scene.add(1, 1h);
+    scene.run_until(scene.now + 1h);
+  }
+  EXPECT_EQ(scene.start_of(lengthy), scene.policy.patience);
+}
+
+TEST(Fair, AHeavyUserIsNotStarvedByNewcomers) {
+  Scene scene(1, Order::kFair);
+  scene.shares.add({0, ""}, {1e12, {}});
+  const JobId heavy = scene.add(1, 1h);
+  for (UserId uid = 1; uid < 200; ++uid) {
+    scene.add(1, 1h, uid);
+    scene.run_until(scene.now + 1h);
+  }
+  EXPECT_EQ(scene.start_of(heavy), scene.policy.patience);
+}
+
+TEST(Fair, GpuTimeHalvesWithEachHalfLife) {
+  FairShare shares;
+  shares.set_half_life(2h);
+  shares.add({7, "a"}, {800, 1h});
+  shares.add({7, "b"}, {100, 3h});
+  EXPECT_DOUBLE_EQ(shares.of({7, "a"}, 5h), 200);
+  EXPECT_DOUBLE_EQ(shares.of(7, 5h), 250);
+  EXPECT_NEAR(shares.accrued(2 * kWholeGpu, {}, 1s), 2000, 1);
+  EXPECT_EQ(shares.prune(100h).size(), 2);
+}
+
+TEST(Caps, AJobOverItsOwnersLimitBlocksNobody) {
+  Scene scene(4);
+  scene.scheduler.set_cap(1, 2);
+  scene.add(1, 5h, 1);
+  const JobId over = scene.add(2, 1h, 1);
+  const JobId other = scene.add(3, 1h, 2);
+  scene.step();
+  EXPECT_EQ(scene.start_of(other), 0h);
+  EXPECT_EQ(scene.outlook(over).verdict, Verdict::kOverLimit);
+  EXPECT_EQ(scene.outlook(over).start, 5h);
+}
+
+TEST(Caps, OwnSmallJobsDoNotKeepALargeOneOverTheLimitForEver) {
+  Scene scene(4);
+  scene.scheduler.set_cap(0, 2);
+  scene.add(1, 30min);
+  const JobId large = scene.add(2, 1h);
+  for (int i = 0; i < 400; ++i) scene.add(1, 1h);
+  scene.run_until(kNever);
+  EXPECT_LE(scene.start_of(large), scene.policy.patience + 1h);
+}
+
+TEST(Placement, NamedCardsComeInTheOrderAsked) {
+  EXPECT_EQ(Scene(3).place({.count = 2, .ids = {"GPU-2", "GPU-0"}}), (Cards{2, 0}));
+}
+
+TEST(Placement, SingleJobsLeaveLinkedPairsWhole) {
+  Scene scene(linked_cards({"05550555", "50555055", "55055505", "55505550", "05550555", "50555055",
+                            "55055505", "55505550"}));
+  for (const size_t card : {0, 4, 1, 5}) EXPECT_EQ(scene.place({}), Cards{card});
+  EXPECT_EQ(scene.place({.count = 2}), (Cards{2, 6}));
+  EXPECT_EQ(scene.place({.count = 2}), (Cards{3, 7}));
+}
+
+TEST(Placement, NvlinkBeatsASwitchWhichBeatsANumaNode) {
+  Scene scene(
+      linked_cards({"0555455", "5055515", "5505550", "5550555", "4555055", "5155505", "5505550"}));
+  EXPECT_EQ(scene.place({.count = 2}), (Cards{2, 6}));
+  EXPECT_EQ(scene.place({.count = 2}), (Cards{1, 5}));
+  EXPECT_EQ(scene.place({.count = 2}), (Cards{0, 4}));
+}
+
+TEST(Placement, OneModelAndTheSmallestThatFits) {
+  auto cards = Model::plain_cards(5);
+  for (const auto& [index, model, size] : {std::tuple{0, "NVIDIA H200", 141},
+                                           {1, "NVIDIA A10", 24},
+                                           {2, "NVIDIA A100-SXM4", 40},
+                                           {3, "NVIDIA H200", 141},
+                                           {4, "NVIDIA GH200", 96}}) {
+    cards[index].model = model;
+    cards[index].memory_total = size * kGiB;
+  }
+  EXPECT_EQ(Scene(cards).place({}), Cards{1});
+  EXPECT_EQ(Scene(cards).place({.memory = 30 * kGiB}), Cards{2});
+  EXPECT_EQ(Scene(cards).place({.count = 2}), (Cards{0, 3}));
+  EXPECT_EQ(Scene(cards).place({.model = "h200"}), Cards{0});
+  EXPECT_EQ(Scene(cards).place({.model = "A100"}), Cards{2});
+}
+
+TEST(Placement, SharersArePackedAndNeverJoinAnExclusiveJob) {
+  Scene scene(3);
+  const auto share = [&](Bytes gib) { return scene.place({.memory = gib * kGiB, .share = true}); };
+  EXPECT_EQ(scene.place({}), Cards{0});
+  EXPECT_EQ(share(30), Cards{1});
+  EXPECT_EQ(share(60), Cards{2});
+  EXPECT_EQ(share(15), Cards{2});
+  EXPECT_EQ(share(40), Cards{1});
+  EXPECT_EQ(share(10), Cards{});
 }
 
 }  // namespace

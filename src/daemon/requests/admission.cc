@@ -3,37 +3,35 @@
 #include <algorithm>
 #include <csignal>
 
+#include "daemon/views.h"
 #include "os/clock.h"
-#include "os/process_tree.h"
+#include "os/identity.h"
 
 namespace gl::daemon {
 namespace {
 
-constexpr int kDeepestAncestry = 256;
+constexpr size_t kLongestAgent = 64;
 
-bool can_enclose(const LiveJob& job) {
-  return job.state == JobState::kRunning && job.phase != Phase::kReleasing;
-}
-
-/// By the nearest ancestor that bears a job's mark or is a job's command.
-LiveJob* enclosing_marked_job(Ledger& ledger, const os::Credentials& peer) {
-  std::vector<LiveJob*> marked;
-  for (const JobId id : ledger.running()) {
-    LiveJob& job = ledger.jobs().at(id);
-    if (job.mark != 0 && job.cgroup.empty() && can_enclose(job)) marked.push_back(&job);
+Result<> check_limits(Daemon& daemon, const Job& job, size_t jobs,
+                      std::span<const Gpu* const> cards) {
+  const Limits limits = daemon.accounts.limits_of(job.uid);
+  Bytes largest = 0;
+  for (const Gpu* gpu : cards) largest = std::max(largest, gpu->memory_total.value_or(0));
+  if (job.parent == 0 && limits.gpus &&
+      weight_of(job.request.count, job.request.booking(), largest) > *limits.gpus * kWholeGpu) {
+    return fail(
+        Code::kImpossible,
+        "--count {} can never be met: your limit is {} at once; ask for fewer, or ask an admin",
+        job.request.count, counted(*limits.gpus, "GPU"));
   }
-  int pid = peer.pid;
-  for (int depth = 0; !marked.empty() && pid > 1 && depth < kDeepestAncestry; ++depth) {
-    const auto process = os::inspect_process(pid);
-    if (!process) break;
-    const auto mark = os::mark_of(pid);
-    for (LiveJob* job : marked) {
-      if (job->process == process->id) return job;
-      if (job->mark == mark && os::user_of(pid) == job->uid) return job;
-    }
-    pid = process->parent;
+  if (limits.queued &&
+      daemon.ledger.load_of(job.uid).queued + jobs > static_cast<size_t>(*limits.queued)) {
+    return fail(
+        Code::kLimit,
+        "you would have more than {} queued, which is your limit; try again when some have started",
+        counted(*limits.queued, "job"));
   }
-  return nullptr;
+  return {};
 }
 
 Result<std::optional<Duration>> limit_for(std::optional<Duration> asked, const TimeLimits& limits) {
@@ -42,7 +40,7 @@ Result<std::optional<Duration>> limit_for(std::optional<Duration> asked, const T
                 format_duration(kLongestDuration));
   }
   if (asked && limits.most && *asked > *limits.most) {
-    return fail(Code::kImpossible, "--time {} is above this machine's maximum of {}; ask for less",
+    return fail(Code::kImpossible, "--time {} is above the maximum of {}; ask for less",
                 format_duration(*asked), format_duration(*limits.most));
   }
   if (asked) return asked;
@@ -76,28 +74,16 @@ void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&
   });
 }
 
-LiveJob* enclosing_job(Daemon& daemon, const os::Credentials& peer,
-                       const Whereabouts& whereabouts) {
-  LiveJob* found = enclosing_marked_job(daemon.ledger, peer);
-  for (const JobId id : whereabouts.inside) {
-    LiveJob* job = daemon.ledger.find(id);
-    // Of two jobs around one process, the later is the inner.
-    if (job != nullptr && can_enclose(*job) && (found == nullptr || found->id < id)) found = job;
-  }
-  return found;
-}
-
-Result<Job> complete_job(Daemon& daemon, Job job) {
+Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
+  Daemon& daemon = call.daemon;
+  daemon.accounts.note_groups(job.uid, os::groups_of_peer(call.client.fd()));
   const LiveJob* parent = daemon.ledger.find(job.parent);
   if (parent != nullptr && parent->phase == Phase::kStopping) {
     return fail(Code::kCancelled, "job {}, which this runs inside, is being stopped", parent->id);
   }
   std::vector<const Gpu*> cards;
   for (const Gpu& gpu : daemon.monitor.gpus()) {
-    const auto same = [&](const GpuNames& one) { return one.uuid == gpu.names.uuid; };
-    if (parent == nullptr || std::any_of(parent->gpus.begin(), parent->gpus.end(), same)) {
-      cards.push_back(&gpu);
-    }
+    if (parent == nullptr || parent->holds(gpu)) cards.push_back(&gpu);
   }
   const std::string pool = parent != nullptr ? formatted("the enclosing job {}", parent->id)
                            : daemon.monitor.simulated() ? "this simulated machine"
@@ -105,8 +91,16 @@ Result<Job> complete_job(Daemon& daemon, Job job) {
   auto request = resolve_request(std::move(job.request), cards, pool);
   if (!request) return pass_on(request);
   job.request = std::move(*request);
+  if (parent != nullptr && parent->request.share && job.request.memory > parent->request.memory) {
+    return fail(Code::kImpossible, "--memory asks for {}, but {} has booked {}; ask for less",
+                format_size(job.request.memory), pool, format_size(parent->request.memory));
+  }
+  if (auto within = check_limits(daemon, job, jobs, cards); !within) return pass_on(within);
+  if (job.agent.size() > kLongestAgent)
+    return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}", job.agent.size(),
+                kLongestAgent);
 
-  const auto limit = limit_for(job.time_limit, daemon.config.time_limits(job));
+  const auto limit = limit_for(job.time_limit, daemon.accounts.time_limits(job));
   if (!limit) return pass_on(limit);
   job.time_limit = *limit;
   if (auto checked = check_warning(job); !checked) return pass_on(checked);
@@ -120,6 +114,53 @@ Result<Job> complete_job(Daemon& daemon, Job job) {
   job.id = *id;
   job.submitted_at = os::wall_time();
   return job;
+}
+
+protocol::SubmitReply reply_for(Daemon& daemon, const Job& job) {
+  return {.id = job.id,
+          .tasks = job.tasks,
+          .interactive = job.script.interactive,
+          .fence = daemon.containment.can_fence(daemon.monitor.gpus()),
+          .simulated = daemon.monitor.simulated(),
+          .time_limit = job.time_limit};
+}
+
+void acknowledge(const Call& call, const std::shared_ptr<protocol::SubmitReply>& reply) {
+  call.daemon.ledger.sync([client = call.client.shared_from_this(), reply](const Result<>& synced) {
+    if (synced) return client->reply(protocol::encode_reply(*reply));
+    client->refuse({Code::kStorage, formatted("job {} is queued, but a power cut could lose it: {}",
+                                              reply->id, synced.error().message)});
+  });
+}
+
+Result<> store_and_queue(const Call& call, std::vector<Job> jobs, protocol::SubmitReply reply) {
+  Daemon& daemon = call.daemon;
+  std::vector<LiveJob*> added;
+  for (Job& job : jobs) {
+    added.push_back(&daemon.ledger.add(std::move(job)));
+    daemon.ledger.save_later(*added.back());
+  }
+  if (auto stored = daemon.ledger.flush(); !stored) {
+    for (const LiveJob* job : added) daemon.ledger.forget(job->id);
+    return stored;
+  }
+  // The rest is done while the disk works.
+  const auto answer = std::make_shared<protocol::SubmitReply>(std::move(reply));
+  acknowledge(call, answer);
+  // So that `tail -f` finds them at once. A start makes any that is missing.
+  if (added.front()->kind == JobKind::kBackground) {
+    for (const char* stream : {"stdout", "stderr"})
+      (void)daemon.files.open_log(*added.front(), stream);
+  }
+  for (LiveJob* job : added) {
+    job->reading = daemon.monitor.next_ticket();
+    if (job->kind != JobKind::kSweep) daemon.backlog.admit(*job);
+  }
+  const protocol::JobView view = view_of(daemon, *added.front(), kUsualHorizon);
+  answer->waits = view.reason != kAboutToStart;
+  answer->reason = view.reason;
+  answer->expected = view.expected;
+  return {};
 }
 
 }  // namespace gl::daemon

@@ -9,11 +9,26 @@ namespace gl::daemon {
 /// Runs `admit` once the cards are known, and sends the client any error that it returns.
 void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&)> admit);
 
-/// The running job that this process is part of, or null.
-LiveJob* enclosing_job(Daemon& daemon, const os::Credentials& peer, const Whereabouts& whereabouts);
-
 /// Completes a job that has its owner, request, time limit and parent: checks that the request can
-/// be met, applies the admin's time limits, and gives it an id.
-Result<Job> complete_job(Daemon& daemon, Job job);
+/// be met, applies the admin's limits to it as `jobs` jobs, and gives it an id.
+Result<Job> complete_job(const Call& call, Job job, size_t jobs = 1);
+
+/// What every request for cards has in common, or an earlier job.
+template <typename Source>
+Job draft_from(const Source& source) {
+  Job job;
+  job.request = source.request;
+  job.name = source.name;
+  job.time_limit = source.time_limit;
+  job.agent = source.agent;
+  job.priority = source.priority;
+  return job;
+}
+
+protocol::SubmitReply reply_for(Daemon& daemon, const Job& job);
+/// Stores a job that no client waits for, with its tasks if it is a sweep, and queues it. The
+/// client gets `reply`, with why it waits, once that is on disk.
+Result<> store_and_queue(const Call& call, std::vector<Job> jobs, protocol::SubmitReply reply);
+void acknowledge(const Call& call, const std::shared_ptr<protocol::SubmitReply>& reply);
 
 }  // namespace gl::daemon

@@ -23,7 +23,8 @@ Result<> admit(const Call& call, const protocol::LeaseRequest& request) {
   const auto cards = cards_asked_for(request);
   if (!cards) return pass_on(cards);
   const auto process = os::inspect_process(peer.pid);
-  const LiveJob* parent = enclosing_job(daemon, peer, daemon.containment.locate(peer.pid));
+  const LiveJob* parent =
+      daemon.tenants.enclosing_job(peer.pid, daemon.containment.locate(peer.pid));
   Job draft;
   draft.parent = parent != nullptr ? parent->id : 0;
   draft.kind = JobKind::kConnection;
@@ -31,7 +32,7 @@ Result<> admit(const Call& call, const protocol::LeaseRequest& request) {
   draft.command =
       formatted("(held by pid {}, {})", peer.pid, process ? process->name : "not visible");
   draft.request = *cards;
-  auto complete = complete_job(daemon, std::move(draft));
+  auto complete = complete_job(call, std::move(draft));
   if (!complete) return pass_on(complete);
 
   LiveJob& job = daemon.ledger.add(std::move(*complete));
@@ -60,10 +61,10 @@ void handle(const Call& call, const protocol::LeaseTableRequest& /*request*/) {
       [&daemon = call.daemon, client = call.client.defer()](const auto& /*freshness*/) {
         protocol::LeaseTable table;
         const Pool pool = daemon.pools.pool_of(0);
-        for (size_t i = 0; i < pool.cards.size(); ++i) {
-          if (pool.holders[i] == nullptr) continue;
-          table.leases[std::to_string(pool.cards[i].gpu->names.index)] =
-              formatted("lease-{}", pool.holders[i]->id);
+        for (const Holding& holding : pool.holdings) {
+          for (const size_t card : holding.cards)
+            table.leases.try_emplace(std::to_string(pool.cards[card].gpu->names.index),
+                                     formatted("lease-{}", holding.id));
         }
         client->reply(protocol::encode_reply(table));
       });

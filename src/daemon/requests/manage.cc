@@ -1,4 +1,4 @@
-// Requests that change jobs: kill, hold, release and extend.
+// Requests that change jobs: kill, hold, release, extend, priority and promote.
 
 #include <unistd.h>
 
@@ -17,7 +17,7 @@ Result<> check_right(const Call& call, const Job& job, bool any_user) {
   const UserId caller = call.client.peer().uid;
   if (job.uid == caller) return {};
   const std::string& owner = call.daemon.users.name(job.uid);
-  if (!is_admin(caller))
+  if (!is_admin(call))
     return fail(Code::kDenied, "job {} belongs to {}; ask them, or an admin", job.id, owner);
   if (!any_user)
     return fail(Code::kDenied, "job {} belongs to {}; add --any-user if you mean it", job.id,
@@ -73,18 +73,42 @@ Result<> check_extension(const Daemon& daemon, const Job& job, Duration by) {
     return fail(Code::kUsage, "job {} has no time limit, so it needs no more", job.id);
   if (job.phase >= Phase::kStopping)
     return fail(Code::kUsage, "job {} is already ending; rerun it with more --time", job.id);
-  const Duration most = daemon.config.time_limits(job).most.value_or(kLongestDuration);
+  const Duration most = daemon.accounts.time_limits(job).most.value_or(kLongestDuration);
   if (*job.time_limit + by <= most) return {};
+  return fail(Code::kImpossible,
+              "job {} has {}, and {} more is above the maximum of {}; ask for at most {}", job.id,
+              format_duration(*job.time_limit), format_duration(by), format_duration(most),
+              format_duration(most - *job.time_limit));
+}
+
+Result<> check_promises(Daemon& daemon, const Job& job, Duration by) {
+  if (job.state != JobState::kRunning) return {};
+  const auto [leeway, waiter] = daemon.dispatcher.leeway(job);
+  if (by <= leeway) return {};
+  const Duration most = std::chrono::floor<std::chrono::seconds>(leeway);
   return fail(
-      Code::kImpossible,
-      "job {} has {}, and {} more is above this machine's maximum of {}; ask for at most {}",
-      job.id, format_duration(*job.time_limit), format_duration(by), format_duration(most),
-      format_duration(most - *job.time_limit));
+      Code::kBusy,
+      "job {} cannot have {} more, as job {} has been promised its GPUs; ask {}an admin for "
+      "--force",
+      job.id, format_duration(by), waiter,
+      most > Duration::zero() ? formatted("for at most {}, or ", format_duration(most)) : "");
+}
+
+/// Applies a change of rank to a queued job, or to the queued tasks of a sweep.
+Result<> rerank(Daemon& daemon, const Job& job, const std::function<void(Job&)>& change) {
+  if (auto active = check_active(job); !active) return active;
+  if (job.kind != JobKind::kSweep && job.state == JobState::kRunning)
+    return fail(Code::kUsage, "job {} is already running, so it has no place in line", job.id);
+  for_each_part(daemon, job, [&](LiveJob& part) {
+    change(part);
+    daemon.ledger.lines().update(part);
+    daemon.ledger.save_later(part);
+  });
+  daemon.dispatcher.reschedule();
+  return {};
 }
 
 }  // namespace
-
-bool is_admin(UserId uid) { return uid == 0 || uid == ::geteuid(); }
 
 void handle(const Call& call, const protocol::KillRequest& request) {
   Daemon& daemon = call.daemon;
@@ -114,7 +138,7 @@ void handle(const Call& call, const protocol::HoldRequest& request) {
     if (job.attended())
       return fail(Code::kUsage, "job {} is not a background job; Ctrl-Z holds a waiting run",
                   job.id);
-    if (job.kind == JobKind::kBackground && job.state == JobState::kRunning) {
+    if (job.kind != JobKind::kSweep && job.state == JobState::kRunning) {
       return fail(Code::kUsage, "job {} is already running; 'gpuq kill {}' stops it", job.id,
                   job.id);
     }
@@ -130,6 +154,9 @@ void handle(const Call& call, const protocol::HoldRequest& request) {
 void handle(const Call& call, const protocol::ExtendRequest& request) {
   if (request.by <= Duration::zero())
     return call.client.refuse({Code::kUsage, "the extra time must be above zero, like 2h"});
+  if (const auto allowed = request.force ? require_admin(call, "break a promise") : Result<>();
+      !allowed)
+    return call.client.refuse(allowed.error());
   Daemon& daemon = call.daemon;
   const auto extend = [&](LiveJob& job) {
     if (!check_extension(daemon, job, request.by) || !job.time_limit) return;
@@ -137,13 +164,36 @@ void handle(const Call& call, const protocol::ExtendRequest& request) {
     if (job.limit_due) *job.limit_due += request.by;
     job.warned = job.limit_notified = false;
     daemon.lifecycle.watch_time_limit(job);
+    daemon.ledger.lines().update(job);
     daemon.ledger.save_later(job);
   };
   change_each(call, request.jobs, request.any_user, [&](const Job& job) -> Result<> {
     if (auto allowed = check_extension(daemon, job, request.by); !allowed) return allowed;
     if (job.kind == JobKind::kSweep) extend(daemon.ledger.jobs().at(job.id));
-    for_each_part(daemon, job, extend);
-    return {};
+    // One by one, as each may use up the cards that the first waiter can do without.
+    Result<> outcome;
+    for_each_part(daemon, job, [&](LiveJob& part) {
+      const auto allowed = request.force ? Result<>() : check_promises(daemon, part, request.by);
+      if (allowed) extend(part);
+      if (outcome) outcome = allowed;
+    });
+    daemon.dispatcher.reschedule();
+    return outcome;
+  });
+}
+
+void handle(const Call& call, const protocol::PriorityRequest& request) {
+  change_each(call, request.jobs, request.any_user, [&](const Job& job) {
+    return rerank(call.daemon, job, [&](Job& part) { part.priority = request.priority; });
+  });
+}
+
+void handle(const Call& call, const protocol::PromoteRequest& request) {
+  if (const auto allowed = require_admin(call, "move a job past other people's"); !allowed)
+    return call.client.refuse(allowed.error());
+  change_each(call, request.jobs, true, [&](const Job& job) {
+    log("uid {} promotes job {}", call.client.peer().uid, job.id);
+    return rerank(call.daemon, job, [](Job& part) { part.promoted = true; });
   });
 }
 

@@ -9,8 +9,8 @@ void try_channels(Daemon& daemon, const std::shared_ptr<Connection>& client, std
   const auto reply = std::make_shared<protocol::NotifyTestReply>();
   std::vector<protocol::Delivery> deliveries;
   for (const Channel channel : {Channel::kEmail, Channel::kSlack, Channel::kWebhook}) {
-    auto delivery =
-        compose_delivery(daemon.config, channel, Occasion::kTest, std::nullopt, address);
+    auto delivery = compose_delivery(
+        daemon.config, {.occasion = Occasion::kTest, .channel = channel}, std::nullopt, address);
     if (!delivery.recipient.empty()) deliveries.push_back(std::move(delivery));
   }
   if (address.empty() && !daemon.config.mail.url.empty())
@@ -34,10 +34,8 @@ void try_channels(Daemon& daemon, const std::shared_ptr<Connection>& client, std
 }  // namespace
 
 void handle(const Call& call, const protocol::NotifyTestRequest& request) {
-  if (!is_admin(call.client.peer().uid)) {
-    return call.client.refuse(
-        {Code::kDenied, "only an admin may test notifications; run it as root"});
-  }
+  if (const auto allowed = require_admin(call, "test notifications"); !allowed)
+    return call.client.refuse(allowed.error());
   if (!request.email.empty() && !is_email_address(request.email))
     return call.client.refuse(bad_address(request.email));
   call.daemon.users.name(call.client.peer().uid);

@@ -13,8 +13,10 @@ struct Call {
   int writer;  ///< The pid that wrote the request.
 };
 
-/// Root, or the user that the daemon runs as.
-bool is_admin(UserId uid);
+/// Root, the user that the daemon runs as, or a member of the configured group.
+bool is_admin(const Call& call);
+/// Fails for anyone else, saying that only an admin may `act`.
+Result<> require_admin(const Call& call, std::string_view act);
 
 /// Decodes one line from a client and handles it.
 void handle_line(const Call& call, const std::string& line);
@@ -37,5 +39,9 @@ void handle(const Call& call, const protocol::ExtendRequest& request);
 void handle(const Call& call, const protocol::WaitRequest& request);
 void handle(const Call& call, const protocol::HistoryRequest& request);
 void handle(const Call& call, const protocol::NotifyTestRequest& request);
+void handle(const Call& call, const protocol::PriorityRequest& request);
+void handle(const Call& call, const protocol::PromoteRequest& request);
+void handle(const Call& call, const protocol::ReloadRequest& request);
+void handle(const Call& call, const protocol::ReserveRequest& request);
 
 }  // namespace gl::daemon

@@ -50,14 +50,34 @@ Result<> drop_unheard_request(const Call& call, const Job& job) {
   return {};
 }
 
+/// The job whose cards it takes: the reservation that it names, or else the job around it.
+Result<const LiveJob*> choose_parent(const Call& call, const LiveJob* around, JobId named) {
+  Ledger& ledger = call.daemon.ledger;
+  if (named == 0) return around;
+  for (const LiveJob* outer = around; outer != nullptr; outer = ledger.find(outer->parent)) {
+    if (outer->id == named) return around;
+  }
+  if (around != nullptr)
+    return fail(Code::kUsage, "--in {} cannot be used inside job {}; run it from outside", named,
+                around->id);
+  const LiveJob* reservation = ledger.find(named);
+  if (reservation == nullptr || reservation->kind != JobKind::kReservation ||
+      reservation->phase != Phase::kCommand)
+    return fail(Code::kUsage, "--in {} is no active reservation; make one with 'gpu-lease reserve'",
+                named);
+  if (reservation->uid != call.client.peer().uid)
+    return fail(Code::kUsage, "--in {} is a reservation of {}'s; make your own", named,
+                call.daemon.users.name(reservation->uid));
+  if (reservation->state == JobState::kQueued)
+    return fail(Code::kBusy, "reservation {} has no GPUs yet; add --wait", named);
+  return reservation;
+}
+
 Result<> admit(const Call& call, const protocol::RunRequest& request) {
   Daemon& daemon = call.daemon;
-  Job draft;
+  Job draft = draft_from(request);
   draft.uid = call.client.peer().uid;
-  draft.name = request.name;
   draft.command = request.command.substr(0, protocol::kLongestCommandText);
-  draft.request = request.request;
-  draft.time_limit = request.time_limit;
   draft.leftovers = request.leftovers;
   draft.warning = request.warning;
   auto pidfds = identify_processes(call, draft);
@@ -65,16 +85,19 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   if (auto dropped = drop_unheard_request(call, draft); !dropped) return dropped;
 
   const Whereabouts whereabouts = daemon.containment.locate(draft.process.pid);
-  const LiveJob* parent = enclosing_job(daemon, call.client.peer(), whereabouts);
+  const LiveJob* around = daemon.tenants.enclosing_job(call.client.peer().pid, whereabouts);
+  const auto chosen = choose_parent(call, around, request.inside);
+  if (!chosen) return pass_on(chosen);
+  const LiveJob* parent = *chosen;
   if (parent != nullptr) draft.parent = parent->id;
-  auto complete = complete_job(daemon, std::move(draft));
+  auto complete = complete_job(call, std::move(draft));
   if (!complete) return pass_on(complete);
 
   LiveJob& job = daemon.ledger.add(std::move(*complete));
-  const bool in_cgroup = parent != nullptr
-                             ? !parent->cgroup.empty() && daemon.containment.available()
+  const bool in_cgroup = around != nullptr
+                             ? !around->cgroup.empty() && daemon.containment.available()
                              : whereabouts.movable && !request.in_place;
-  if (in_cgroup) job.cgroup = daemon.containment.folder_for(job, parent);
+  if (in_cgroup) job.cgroup = daemon.containment.folder_for(job, around);
   job.mark = os::new_mark();
   job.client = call.client.weak_from_this();
   job.waits = request.wait;

@@ -114,13 +114,8 @@ Result<> check_options(Daemon& daemon, const Job& job) {
 
 Result<> check_room(Daemon& daemon, const Job& job, size_t jobs, size_t context_bytes) {
   const Ledger::Load load = daemon.ledger.load_of(job.uid);
-  if (load.jobs + jobs > static_cast<size_t>(daemon.config.jobs_per_user)) {
-    return fail(
-        Code::kLimit,
-        "you would have over {} active jobs, the most allowed; try again when some have ended",
-        daemon.config.jobs_per_user);
-  }
-  if (load.bytes + jobs * Ledger::weight_of(job) + context_bytes > kMostBytesPerUser) {
+
+  if (load.bytes + jobs * Ledger::bytes_of(job) + context_bytes > kMostBytesPerUser) {
     return fail(
         Code::kLimit,
         "your jobs' commands and environments would take over {}; shorten them, or let some end",
@@ -129,13 +124,8 @@ Result<> check_room(Daemon& daemon, const Job& job, size_t jobs, size_t context_
   return {};
 }
 
-protocol::SubmitReply reply_for(Daemon& daemon, const Job& job) {
-  protocol::SubmitReply reply{.id = job.id,
-                              .tasks = job.tasks,
-                              .interactive = job.script.interactive,
-                              .fence = daemon.containment.can_fence(daemon.monitor.gpus()),
-                              .simulated = daemon.monitor.simulated(),
-                              .time_limit = job.time_limit};
+protocol::SubmitReply reply_with_warnings(Daemon& daemon, const Job& job) {
+  protocol::SubmitReply reply = reply_for(daemon, job);
   if (!job.email.empty() && !daemon.notifier.can_mail()) {
     reply.warnings.emplace_back(
         "no mail will be sent, as this machine has no sendmail and no mail server is set; ask an "
@@ -144,14 +134,6 @@ protocol::SubmitReply reply_for(Daemon& daemon, const Job& job) {
   if (!reply.fence && launch::assigns_cuda_mask({job.script.arguments}))
     reply.warnings.emplace_back(launch::kMaskWarning);
   return reply;
-}
-
-void acknowledge(const Call& call, const protocol::SubmitReply& reply) {
-  call.daemon.ledger.sync([client = call.client.shared_from_this(), reply](const Result<>& synced) {
-    if (synced) return client->reply(protocol::encode_reply(reply));
-    client->refuse({Code::kStorage, formatted("job {} is queued, but a power cut could lose it: {}",
-                                              reply.id, synced.error().message)});
-  });
 }
 
 /// The job itself, or a sweep followed by its tasks.
@@ -174,33 +156,6 @@ Result<std::vector<Job>> make_jobs(Ledger& ledger, Job first, const std::vector<
   return jobs;
 }
 
-Result<> store_and_queue(const Call& call, std::vector<Job> jobs, store::StoredContext context) {
-  Daemon& daemon = call.daemon;
-  const protocol::SubmitReply reply = reply_for(daemon, jobs.front());
-  const int64_t context_id = daemon.ledger.share_context(std::move(context));
-  std::vector<LiveJob*> added;
-  for (Job& job : jobs) {
-    job.context = context_id;
-    added.push_back(&daemon.ledger.add(std::move(job)));
-    daemon.ledger.save_later(*added.back());
-  }
-  if (auto stored = daemon.ledger.flush(); !stored) {
-    for (const LiveJob* job : added) daemon.ledger.forget(job->id);
-    return stored;
-  }
-  acknowledge(call, reply);
-  // While the disk works, so that `tail -f` finds them at once. A start makes any that is missing.
-  if (added.size() == 1) {
-    for (const char* stream : {"stdout", "stderr"})
-      (void)daemon.files.open_log(*added.front(), stream);
-  }
-  for (LiveJob* job : added) {
-    job->reading = daemon.monitor.next_ticket();
-    if (job->kind == JobKind::kBackground) daemon.backlog.admit(*job);
-  }
-  return {};
-}
-
 Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surroundings) {
   Daemon& daemon = call.daemon;
   const auto identity = identify_submitter(call);
@@ -212,8 +167,8 @@ Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surrou
       draft.key.empty() ? std::optional<Job>() : daemon.ledger.recall_by_key(draft.uid, draft.key);
   if (!earlier) return pass_on(earlier);
   if (const auto& same = *earlier) {
-    protocol::SubmitReply reply = reply_for(daemon, *same);
-    reply.existing = true;
+    const auto reply = std::make_shared<protocol::SubmitReply>(reply_with_warnings(daemon, *same));
+    reply->existing = true;
     acknowledge(call, reply);
     return {};
   }
@@ -232,20 +187,20 @@ Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surrou
   const Strings& words = draft.script.arguments;
   draft.command = (draft.script.shell ? words.front() : shell_words(words))
                       .substr(0, protocol::kLongestCommandText);
-  auto first = complete_job(daemon, std::move(draft));
+  auto first = complete_job(call, std::move(draft), tasks->size());
   if (!first) return pass_on(first);
   auto jobs = make_jobs(daemon.ledger, std::move(*first), *tasks);
   if (!jobs) return pass_on(jobs);
-  return store_and_queue(call, std::move(*jobs), std::move(context));
+  const int64_t context_id = daemon.ledger.share_context(std::move(context));
+  for (Job& job : *jobs) job.context = context_id;
+  protocol::SubmitReply reply = reply_with_warnings(daemon, jobs->front());
+  return store_and_queue(call, std::move(*jobs), std::move(reply));
 }
 
 /// What `submit` and `rerun` have in common, from a request or from an earlier job.
 template <typename Source>
-Job draft_from(const Source& source) {
-  Job job;
-  job.request = source.request;
-  job.name = source.name;
-  job.time_limit = source.time_limit;
+Job background_draft(const Source& source) {
+  Job job = draft_from(source);
   job.leftovers = source.leftovers;
   job.warning = source.warning;
   job.script = source.script;
@@ -259,7 +214,7 @@ Job draft_from(const Source& source) {
 
 void handle(const Call& call, const protocol::SubmitRequest& request) {
   admit_when_cards_known(call, [request](const Call& now) {
-    Job draft = draft_from(request);
+    Job draft = background_draft(request);
     draft.conditions = request.conditions;
     draft.key = request.key;
     return admit(now, std::move(draft), request.surroundings);
@@ -272,13 +227,13 @@ void handle(const Call& call, const protocol::RerunRequest& request) {
     if (!old) return pass_on(old);
     if (old->uid != now.client.peer().uid)
       return fail(Code::kDenied, "job {} is not yours; submit its command yourself", old->id);
-    if (old->attended())
+    if (old->attended() || old->kind == JobKind::kReservation)
       return fail(Code::kUsage,
                   "job {} was not submitted, so it cannot be rerun; run its command again",
                   old->id);
     if (!old->ended())
       return fail(Code::kUsage, "job {} has not ended; wait for it, or kill it first", old->id);
-    Job draft = draft_from(*old);
+    Job draft = background_draft(*old);
     draft.task = old->task;
     return admit(now, std::move(draft), request.surroundings);
   });

@@ -1,0 +1,265 @@
+#include "core/line.h"
+
+#include <ext/pb_ds/assoc_container.hpp>
+#include <ext/pb_ds/tree_policy.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+namespace gl {
+namespace {
+
+using Entry = Line::Entry;
+
+/// Further agents of one user share a lane, which bounds the work of a search.
+constexpr size_t kMostLanes = 64;
+
+/// Under `fair`, a job stands as if it had come later by some multiple of its length. Wide jobs
+/// give way less, as they also have to wait for their cards to gather.
+Duration rank_of(const Waiter& waiter) {
+  constexpr double kGiveWay = 6;
+  const auto length = std::min<Duration>(waiter.length, std::chrono::hours(24));
+  return waiter.since +
+         std::chrono::round<Duration>(length * kGiveWay / std::cbrt(waiter.request->count));
+}
+
+struct InOrder {
+  bool operator()(const Entry* a, const Entry* b) const {
+    return std::tie(b->priority, a->rank, a->id) < std::tie(a->priority, b->rank, b->id);
+  }
+};
+
+struct SmallestFirst {
+  bool operator()(const Entry* a, const Entry* b) const {
+    return std::pair(a->request->booking(), a->id) < std::pair(b->request->booking(), b->id);
+  }
+};
+
+struct Least {
+  Bytes share = 0;
+  Duration length{};
+};
+
+/// Keeps in each node of a tree the least share and length below it.
+// NOLINTBEGIN(readability-identifier-naming): libstdc++'s names
+template <typename ConstNode, typename Node, typename Compare, typename Allocator>
+struct TrackLeast {
+  using metadata_type = Least;
+
+  void operator()(Node node, ConstNode none) const {
+    Least least{(**node)->request->booking(), (**node)->length};
+    for (const Node child : {node.get_l_child(), node.get_r_child()}) {
+      if (child == none) continue;
+      least = {std::min(least.share, child.get_metadata().share),
+               std::min(least.length, child.get_metadata().length)};
+    }
+    const_cast<Least&>(node.get_metadata()) = least;
+  }
+};
+// NOLINTEND(readability-identifier-naming)
+
+template <typename Key, typename Compare = std::less<>>
+using CountedSet = __gnu_pbds::tree<Key, __gnu_pbds::null_type, Compare, __gnu_pbds::rb_tree_tag,
+                                    __gnu_pbds::tree_order_statistics_node_update>;
+template <typename Compare>
+using LeastTree = __gnu_pbds::tree<const Entry*, __gnu_pbds::null_type, Compare,
+                                   __gnu_pbds::rb_tree_tag, TrackLeast>;
+
+/// Offers `take` the entries that pass, in the tree's order, until it takes one. Returns that.
+/// It looks only before `bound`, if that is given.
+template <typename Node, typename Take>
+const Entry* search(Node node, Node none, const Kind& kind, const Line::Filter& filter,
+                    const Take& take, const Entry* bound = nullptr) {
+  if (node == none || !filter(kind, node.get_metadata().share, node.get_metadata().length))
+    return nullptr;
+  if (const Entry* earlier = search(node.get_l_child(), none, kind, filter, take, bound))
+    return earlier;
+  const Entry* own = **node;
+  if (bound != nullptr && !InOrder()(own, bound)) return nullptr;
+  if (filter(kind, own->request->booking(), own->length) && take(*own)) return own;
+  return search(node.get_r_child(), none, kind, filter, take, bound);
+}
+
+bool suits_the_same(const Gpu& a, const Gpu& b) {
+  return a.names.uuid == b.names.uuid && a.model == b.model && a.memory_total == b.memory_total;
+}
+
+}  // namespace
+
+bool Kind::operator<(const Kind& other) const {
+  if (cards == other.cards)
+    return std::tie(count, shares, background) <
+           std::tie(other.count, other.shares, other.background);
+  size_t first = 0;
+  while (cards[first] == other.cards[first]) ++first;
+  return other.cards[first];
+}
+
+struct Line::Lane::Index {
+  CountedSet<const Entry*, InOrder> order;
+  CountedSet<std::pair<JobId, uint64_t>> slots;
+  std::map<const Kind*, LeastTree<InOrder>> by_kind;
+  bool reordered = false;  ///< Until then, each job stands in the slot of its own id.
+};
+
+Line::Lane::Lane() : index_(std::make_unique<Index>()) {}
+Line::Lane::~Lane() = default;
+
+const Entry* Line::Lane::first(const Filter& filter, const Skipped& skipped,
+                               std::optional<JobId> before_slot) const {
+  const size_t ahead =
+      before_slot ? index_->slots.order_of_key({*before_slot, 0}) : entries_.size();
+  const Entry* const end = ahead < entries_.size() ? *index_->order.find_by_order(ahead) : nullptr;
+  const Entry* best = end;
+  for (const auto& [kind, tree] : index_->by_kind) {
+    const auto take = [&](const Entry& entry) { return !skipped(entry.id); };
+    if (const Entry* found = search(tree.node_begin(), tree.node_end(), *kind, filter, take, best))
+      best = found;
+  }
+  return best == end ? nullptr : best;
+}
+
+const Entry& Line::Lane::front() const { return **index_->order.begin(); }
+
+std::vector<const Entry*> Line::Lane::after(const Entry* entry, size_t most) const {
+  const auto& order = index_->order;
+  std::vector<const Entry*> following;
+  for (auto next = order.upper_bound(entry); next != order.end() && following.size() < most; ++next)
+    following.push_back(*next);
+  std::reverse(following.begin(), following.end());
+  return following;
+}
+
+JobId Line::Lane::slot_of(const Entry& entry) const {
+  if (!index_->reordered) return entry.id;
+  return index_->slots.find_by_order(index_->order.order_of_key(&entry))->first;
+}
+
+// In this order, a subtree's least share and least length mislead along one path at most. In a
+// lane's order they can mislead everywhere, being those of different jobs.
+struct Line::ByShare {
+  LeastTree<SmallestFirst> tree;
+};
+
+Line::Line() = default;
+Line::~Line() = default;
+
+bool Line::Leads::has(UserId uid) const {
+  const auto own = rare.lower_bound({uid, nullptr});
+  return !common.empty() || (own != rare.end() && own->first == uid);
+}
+
+Line::Leads Line::survey(const Filter& filter) const {
+  constexpr int kFew = 32;
+  Leads leads;
+  for (const auto& [kind, waiters] : kinds_) {
+    int found = 0;
+    const auto note = [&](const Entry& entry) {
+      leads.rare.emplace(entry.uid, entry.kind);
+      return ++found > kFew;
+    };
+    const auto& tree = std::as_const(waiters->tree);
+    if (search(tree.node_begin(), tree.node_end(), kind, filter, note) != nullptr)
+      leads.common.insert(&kind);
+  }
+  return leads;
+}
+
+void Line::adapt(Order order, const std::vector<Card>& cards) {
+  if (order == order_ && std::equal(gpus_.begin(), gpus_.end(), cards.begin(), cards.end(),
+                                    [](const Gpu& known, const Card& card) {
+                                      return suits_the_same(known, *card.gpu);
+                                    }))
+    return;
+  order_ = order;
+  gpus_.clear();
+  for (const Card& card : cards) gpus_.push_back(*card.gpu);
+  const auto owners = std::exchange(owners_, {});
+  kinds_.clear();
+  lanes_of_.clear();
+  for (const auto& [uid, owner] : owners) {
+    for (const auto& [agent, lane] : owner.lanes) {
+      for (const auto& [id, entry] : lane.entries_) add(entry, owner.oldest_since);
+    }
+  }
+}
+
+void Line::index(Lane& lane, Entry& entry) {
+  const Request& request = *entry.request;
+  Kind kind{{}, static_cast<size_t>(request.count), request.share, entry.background};
+  for (size_t i = 0; i < gpus_.size(); ++i) kind.cards[i] = request.accepts(gpus_[i]);
+  const auto shared = kinds_.try_emplace(kind).first;
+  if (!shared->second) shared->second = std::make_unique<ByShare>();
+  shared->second->tree.insert(&entry);
+  entry.kind = &shared->first;
+  entry.rank = order_ == Order::kFair ? rank_of(entry) : Duration();
+  if (entry.priority != 0) lane.index_->reordered = true;
+  if (entry.promoted) promoted_.insert(entry.id);
+  lane.index_->order.insert(&entry);
+  lane.index_->by_kind[entry.kind].insert(&entry);
+}
+
+void Line::unindex(Lane& lane, const Entry& entry) {
+  promoted_.erase(entry.id);
+  lane.index_->order.erase(&entry);
+  const auto tree = lane.index_->by_kind.find(entry.kind);
+  tree->second.erase(&entry);
+  if (tree->second.empty()) lane.index_->by_kind.erase(tree);
+  const auto shared = kinds_.find(*entry.kind);
+  shared->second->tree.erase(&entry);
+  if (shared->second->tree.empty()) kinds_.erase(shared);
+}
+
+void Line::add(const Waiter& waiter, Duration now) {
+  Owner& owner = owners_[waiter.uid];
+  const bool own_lane = order_ == Order::kFair &&
+                        (owner.lanes.size() < kMostLanes || owner.lanes.contains(waiter.agent));
+  const auto named = owner.lanes.try_emplace(std::string(own_lane ? waiter.agent : "")).first;
+  Lane& lane = named->second;
+  Entry& entry = lane.entries_[waiter.id] = {waiter, nullptr, {}, ++serial_};
+  lanes_of_[waiter.id] = named;
+  lane.index_->slots.insert({entry.id, entry.serial});
+  index(lane, entry);
+  if (owner.oldest == nullptr) owner.oldest_since = now;
+  if (owner.oldest == nullptr || entry.id < owner.oldest->id) owner.oldest = &entry;
+}
+
+void Line::update(const Waiter& waiter) {
+  Lane& lane = lanes_of_.at(waiter.id)->second;
+  Entry& entry = lane.entries_.at(waiter.id);
+  unindex(lane, entry);
+  static_cast<Waiter&>(entry) = waiter;
+  index(lane, entry);
+}
+
+void Line::remove(JobId id, bool started, Duration now) {
+  const auto named = lanes_of_.extract(id).mapped();
+  Lane& lane = named->second;
+  const Entry& entry = lane.entries_.at(id);
+  const UserId uid = entry.uid;
+  Owner& owner = owners_.at(uid);
+  const bool was_oldest = owner.oldest == &entry;
+
+  // A job that starts uses up the slot that it stood in. One that is withdrawn takes its own along.
+  auto& slots = lane.index_->slots;
+  if (started || !slots.erase(std::pair(id, entry.serial)))
+    slots.erase(slots.find_by_order(lane.index_->order.order_of_key(&entry)));
+  unindex(lane, entry);
+  lane.entries_.erase(id);
+  if (lane.entries_.empty()) owner.lanes.erase(named);
+  if (owner.lanes.empty()) return (void)owners_.erase(uid);
+  if (!was_oldest) return;
+  owner.oldest = nullptr;
+  owner.oldest_since = now;
+  for (const auto& [agent, other] : owner.lanes) {
+    const Entry& first = other.entries_.begin()->second;
+    if (owner.oldest == nullptr || first.id < owner.oldest->id) owner.oldest = &first;
+  }
+}
+
+const Entry* Line::find(JobId id) const {
+  const auto named = lanes_of_.find(id);
+  return named == lanes_of_.end() ? nullptr : &named->second->second.entries_.at(id);
+}
+
+}  // namespace gl

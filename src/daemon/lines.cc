@@ -1,0 +1,46 @@
+#include "daemon/lines.h"
+
+#include "os/clock.h"
+
+namespace gl::daemon {
+
+Lines::Lines(const Config& config)
+    : config_(config), boot_time_(os::wall_time() - os::monotonic_time()) {
+  schedulers_.try_emplace(0, config.policy, shares_);
+}
+
+Duration Lines::now() const { return from_monotonic(os::monotonic_time()); }
+
+Duration Lines::drift() const {
+  return std::chrono::round<std::chrono::seconds>(os::wall_time() - now());
+}
+
+Waiter Lines::waiter_for(const Job& job) const {
+  return {.id = job.id,
+          .uid = job.uid,
+          .agent = job.agent,
+          .request = &job.request,
+          .length = job.time_limit ? *job.time_limit + config_.grace : kNever,
+          .since = job.submitted_at,
+          .priority = job.priority,
+          .promoted = job.promoted,
+          .background = job.kind == JobKind::kBackground};
+}
+
+void Lines::set(LiveJob& job, bool in_line) {
+  if (std::exchange(job.in_line, in_line) == in_line) return;
+  Scheduler& scheduler = schedulers_.try_emplace(job.parent, config_.policy, shares_).first->second;
+  if (in_line) return scheduler.line().add(waiter_for(job), now());
+  scheduler.remove(job.id, job.state == JobState::kRunning, now());
+  if (job.parent != 0 && scheduler.line().size() == 0) schedulers_.erase(job.parent);
+}
+
+void Lines::update(const LiveJob& job) {
+  if (job.in_line) schedulers_.at(job.parent).line().update(waiter_for(job));
+}
+
+void Lines::set_suspended(const LiveJob& job, bool suspended) {
+  if (job.in_line) schedulers_.at(job.parent).set_suspended(job.id, suspended);
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "daemon/containment.h"
+#include "daemon/ledger.h"
+#include "daemon/monitor.h"
+
+namespace gl::daemon {
+
+/// Tells which job a process is part of.
+class Tenants {
+ public:
+  Tenants(Ledger& ledger, const Monitor& monitor, const Containment& containment)
+      : ledger_(ledger), monitor_(monitor), containment_(containment) {}
+
+  /// The innermost running job around a process, or null.
+  LiveJob* enclosing_job(int pid, const Whereabouts& whereabouts);
+  /// The same for a process that the driver lists, which stays its job's for as long as it does.
+  LiveJob* job_on_card(int pid);
+  /// Whether it is of this job, or of one inside it.
+  bool belongs_to(int pid, const Job& job);
+  /// What the job's processes have of one card.
+  Bytes memory_of(const Job& job, const Gpu& gpu);
+  /// After each reading.
+  void forget_unlisted();
+
+ private:
+  LiveJob* enclosing_marked_job(int pid);
+
+  Ledger& ledger_;
+  const Monitor& monitor_;
+  const Containment& containment_;
+  std::map<int, JobHandle> known_;
+};
+
+}  // namespace gl::daemon
