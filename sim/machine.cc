@@ -22,41 +22,30 @@ void fields(FieldReader& read, ListedProcess& process) {
   read("type", process.type);
 }
 
-Result<SimulatedGpu> parse_gpu(const FieldReader::Input& json) {
-  for (const char* key : {"uuid", "pci", "minor", "memory_mib"}) {
+Result<> require(const FieldReader::Input& json, std::initializer_list<const char*> keys) {
+  for (const char* key : keys) {
     if (!json.contains(key) || json[key].is_null())
       return fail(Code::kUsage, "\"{}\" is missing", key);
   }
-  SimulatedGpu gpu;
+  return {};
+}
+
+/// What a card and a slice have in common. It is the last to read, so it reports any bad field.
+Result<> read_unit(FieldReader& read, std::string_view prefix, SimulatedGpu& gpu) {
   uint32_t memory_mib = 0;
   uint32_t unlisted_mib = 0;
   std::vector<ListedProcess> processes;
-  FieldReader read(json);
   read("uuid", gpu.uuid);
-  read("pci", gpu.pci);
-  read("minor", gpu.minor);
   read("memory_mib", memory_mib);
   read("unlisted_memory_mib", unlisted_mib);
-  read("name", gpu.name);
-  read("node", gpu.node);
-  read("utilization", gpu.utilization);
   read("processes", processes);
-  read("lost", gpu.lost);
-  read("nvlink", gpu.nvlink);
-  read("pcie_switch", gpu.pcie_switch);
-  read("numa_node", gpu.numa_node);
-  if (const auto& field = read.bad_field()) {
+  if (const auto& field = read.bad_field())
     return fail(Code::kUsage, "\"{}\" has the wrong type or value", *field);
-  }
-  const auto pci = normal_pci_address(gpu.pci);
-  if (!pci) {
-    return fail(Code::kUsage, "{} is not a PCI address like 0000:17:00.0", quoted_value(gpu.pci));
-  }
-  if (!gpu.uuid.starts_with("GPU-") || gpu.uuid.size() > 80 ||
+  if (!gpu.uuid.starts_with(prefix) || gpu.uuid.size() > 80 ||
       gpu.uuid.find_first_of(", \t\n") != std::string::npos) {
-    return fail(Code::kUsage, "{} is not a UUID like GPU-5f1c0a52-...", quoted_value(gpu.uuid));
+    return fail(Code::kUsage, "{} is not a UUID like {}5f1c0a52-...", quoted_value(gpu.uuid),
+                prefix);
   }
-  gpu.pci = *pci;
   gpu.memory = memory_mib * kMiB;
   gpu.unlisted_memory = unlisted_mib * kMiB;
   for (const ListedProcess& listed : processes) {
@@ -65,6 +54,50 @@ Result<SimulatedGpu> parse_gpu(const FieldReader::Input& json) {
     process.compute = listed.type != "graphics";
     if (listed.memory_mib) process.memory = *listed.memory_mib * kMiB;
   }
+  return {};
+}
+
+Result<std::vector<SimulatedGpu>> parse_slices(const FieldReader::Input& list,
+                                               const SimulatedGpu& card) {
+  if (!list.is_array()) return fail(Code::kUsage, "\"mig\" must be a list");
+  std::vector<SimulatedGpu> slices;
+  for (const auto& json : list) {
+    if (auto whole = require(json, {"uuid", "profile", "gpu_instance", "memory_mib"}); !whole)
+      return pass_on(whole);
+    SimulatedGpu& slice = slices.emplace_back(SimulatedGpu{.node = card.node, .lost = card.lost});
+    FieldReader read(json);
+    read("profile", slice.name);
+    read("gpu_instance", slice.gpu_instance);
+    if (auto done = read_unit(read, "MIG-", slice); !done) return pass_on(done);
+    slice.name = formatted("{} MIG {}", card.name, slice.name);
+  }
+  return slices;
+}
+
+Result<SimulatedGpu> parse_gpu(const FieldReader::Input& json) {
+  if (auto whole = require(json, {"uuid", "pci", "minor", "memory_mib"}); !whole)
+    return pass_on(whole);
+  SimulatedGpu gpu;
+  FieldReader read(json);
+  read("pci", gpu.pci);
+  read("minor", gpu.minor);
+  read("name", gpu.name);
+  read("node", gpu.node);
+  read("utilization", gpu.utilization);
+  read("lost", gpu.lost);
+  read("nvlink", gpu.nvlink);
+  read("pcie_switch", gpu.pcie_switch);
+  read("numa_node", gpu.numa_node);
+  read("xids", gpu.xids);
+  if (auto done = read_unit(read, "GPU-", gpu); !done) return pass_on(done);
+  const auto pci = normal_pci_address(gpu.pci);
+  if (!pci)
+    return fail(Code::kUsage, "{} is not a PCI address like 0000:17:00.0", quoted_value(gpu.pci));
+  gpu.pci = *pci;
+  if (!json.contains("mig")) return gpu;
+  auto slices = parse_slices(json["mig"], gpu);
+  if (!slices) return pass_on(slices);
+  gpu.slices = std::move(*slices);
   return gpu;
 }
 
@@ -101,6 +134,8 @@ Result<Machine> parse_machine(std::string_view text) {
   Machine machine;
   FieldReader read(json);
   read("hang", machine.hang);
+  read("driver", machine.driver);
+  read("root", machine.root);
   if (read.bad_field() || !json.contains("gpus") || !json["gpus"].is_array()) {
     return fail(Code::kUsage, R"(it must be like {{"hang": false, "gpus": [...]}})");
   }

@@ -22,10 +22,15 @@ struct SimulatedGpu {
   std::vector<int> nvlink;
   std::optional<int> pcie_switch;
   std::optional<int> numa_node;
+  std::vector<int> xids;  ///< All that it has had.
+  std::optional<std::vector<SimulatedGpu>> slices;
+  unsigned gpu_instance = 0;  ///< Of a slice.
 };
 
 struct Machine {
   bool hang = false;
+  std::string driver;  ///< "absent" or "mismatch" fails a new start of NVML.
+  std::string root;
   std::vector<SimulatedGpu> gpus;  ///< In PCI order.
 };
 

@@ -1,61 +1,20 @@
 // A library with NVML's binary interface, for the machine that GPU_LEASE_SIMULATE describes.
 
 #include <algorithm>
-#include <thread>
+#include <map>
 
 #include "gpu/nvml_abi.h"
-#include "machine.h"
-#include "os/files.h"
-#include "os/process.h"
-#include "protocol/probe.h"
+#include "source.h"
 
 namespace gl::nvml {
 namespace {
 
 using sim::SimulatedGpu;
 
-struct State {
-  std::string source = os::environment_value(protocol::kSimulateVariable).value_or("");
-  std::optional<std::string> text;
-  sim::Machine machine;
-  std::string error;
-  unsigned changes = 0;
-};
+using sim::state;
 
-State& state() {
-  static State instance;
-  return instance;
-}
-
-Result<> load_if_changed() {
-  State& now = state();
-  const auto count = to_integer<int>(now.source);
-  const auto text = count ? now.source : os::read_file(now.source);
-  if (!text) {
-    return fail(Code::kUsage, "{}; give a number of GPUs or a machine file", os::error_text());
-  }
-  if (text == now.text) return {};
-  auto machine = count ? sim::numbered_machine(*count) : sim::parse_machine(*text);
-  if (!machine) return pass_on(machine);
-  now.machine = std::move(*machine);
-  now.text = text;
-  ++now.changes;
-  return {};
-}
-
-/// Every reading begins by counting the cards, so the file is read there: a reading never mixes
-/// two versions of it, and a hang lets no later call through.
-Status follow_source() {
-  for (;;) {
-    if (const auto loaded = load_if_changed(); !loaded) {
-      state().error =
-          formatted("--simulate {}: {}", printable(state().source), loaded.error().message);
-      return kDriverNotLoaded;
-    }
-    if (!state().machine.hang) return kSuccess;
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-}
+/// For each card whose events were asked for, how many of its Xids have been told or came before.
+std::map<std::string, size_t> xids_told;
 
 const SimulatedGpu& gpu_of(Device device) { return *static_cast<const SimulatedGpu*>(device); }
 
@@ -80,14 +39,20 @@ Status list_processes(Device device, bool compute, unsigned* count, ProcessInfo*
 
 }  // namespace
 
-Status nvmlInit_v2() { return follow_source(); }
+Status nvmlInit_v2() {
+  if (!sim::follow_source() || state().machine.driver == "absent") return kDriverNotLoaded;
+  return state().machine.driver == "mismatch" ? kVersionMismatch : kSuccess;
+}
 
 const char* nvmlErrorString(Status status) {
+  if (status == kDriverNotLoaded) return "Driver Not Loaded";
   return status == kGpuIsLost ? "GPU is lost" : "Simulated error";
 }
 
+// Every reading begins here, so this is where the file is read: a reading never mixes two
+// versions of it, and a hang lets no later call through.
 Status nvmlDeviceGetCount_v2(unsigned* count) {
-  const Status status = follow_source();
+  const Status status = sim::follow_source() ? kSuccess : kDriverNotLoaded;
   *count = state().machine.gpus.size();
   return status;
 }
@@ -169,6 +134,57 @@ Status nvmlDeviceGetP2PStatus(Device one, Device other, int capability, int* sta
   return kSuccess;
 }
 
+Status nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
+  *current = *pending = kMigEnabled;
+  return gpu_of(device).slices ? kSuccess : kNotSupported;
+}
+
+Status nvmlDeviceGetMaxMigDeviceCount(Device /*device*/, unsigned* count) {
+  *count = 7;
+  return kSuccess;
+}
+
+Status nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned index, Device* slice) {
+  auto& slices = static_cast<SimulatedGpu*>(device)->slices;
+  if (!slices || index >= slices->size()) return kNotFound;
+  *slice = &(*slices)[index];
+  return kSuccess;
+}
+
+Status nvmlDeviceGetGpuInstanceId(Device slice, unsigned* id) {
+  *id = gpu_of(slice).gpu_instance;
+  return kSuccess;
+}
+
+Status nvmlDeviceGetComputeInstanceId(Device /*slice*/, unsigned* id) {
+  *id = 0;
+  return kSuccess;
+}
+
+Status nvmlEventSetCreate(EventSet* set) {
+  *set = &xids_told;
+  return kSuccess;
+}
+
+Status nvmlDeviceRegisterEvents(Device device, uint64_t types, EventSet /*set*/) {
+  if ((types & kXidEvents) != 0)
+    xids_told.try_emplace(gpu_of(device).uuid, gpu_of(device).xids.size());
+  return kSuccess;
+}
+
+Status nvmlEventSetWait_v2(EventSet /*set*/, Event* event, unsigned /*timeout_ms*/) {
+  for (SimulatedGpu& gpu : state().machine.gpus) {
+    const auto told = xids_told.find(gpu.uuid);
+    if (told == xids_told.end()) continue;
+    told->second = std::min(told->second, gpu.xids.size());
+    if (told->second == gpu.xids.size()) continue;
+    *event = {&gpu, kXidEvents, static_cast<uint64_t>(gpu.xids[told->second++]), ~0U, ~0U};
+    return kSuccess;
+  }
+  return kTimeout;
+}
+
+const char* gpuLeaseSimRoot() { return state().machine.root.c_str(); }
 unsigned gpuLeaseSimChanges() { return state().changes; }
 const char* gpuLeaseSimDeviceFile(Device device) { return gpu_of(device).node.c_str(); }
 

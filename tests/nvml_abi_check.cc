@@ -21,6 +21,8 @@ template <>
 constexpr size_t kPointeeSize<ours::Device> = 1;
 template <>
 constexpr size_t kPointeeSize<nvmlDevice_t> = 1;
+template <>
+constexpr size_t kPointeeSize<nvmlEventSet_t> = 1;
 
 template <typename R1, typename... A1, typename R2, typename... A2>
 constexpr bool same_shape(R1 (* /*ours*/)(A1...), R2 (* /*theirs*/)(A2...)) {
@@ -48,6 +50,14 @@ SAME_FUNCTION(nvmlDeviceGetComputeRunningProcesses_v3);
 SAME_FUNCTION(nvmlDeviceGetGraphicsRunningProcesses_v3);
 SAME_FUNCTION(nvmlDeviceGetTopologyCommonAncestor);
 SAME_FUNCTION(nvmlDeviceGetP2PStatus);
+SAME_FUNCTION(nvmlDeviceGetMigMode);
+SAME_FUNCTION(nvmlDeviceGetMaxMigDeviceCount);
+SAME_FUNCTION(nvmlDeviceGetMigDeviceHandleByIndex);
+SAME_FUNCTION(nvmlDeviceGetGpuInstanceId);
+SAME_FUNCTION(nvmlDeviceGetComputeInstanceId);
+SAME_FUNCTION(nvmlEventSetCreate);
+SAME_FUNCTION(nvmlDeviceRegisterEvents);
+SAME_FUNCTION(nvmlEventSetWait_v2);
 
 SAME_FIELD(PciInfo, bus_id, nvmlPciInfo_t, busId);
 SAME_FIELD(Memory, total, nvmlMemory_t, total);
@@ -58,11 +68,19 @@ SAME_FIELD(MemoryV2, used, nvmlMemory_v2_t, used);
 SAME_FIELD(Utilization, gpu, nvmlUtilization_t, gpu);
 SAME_FIELD(ProcessInfo, pid, nvmlProcessInfo_t, pid);
 SAME_FIELD(ProcessInfo, memory, nvmlProcessInfo_t, usedGpuMemory);
+SAME_FIELD(Event, device, nvmlEventData_t, device);
+SAME_FIELD(Event, xid, nvmlEventData_t, eventData);
+SAME_FIELD(Event, gpu_instance, nvmlEventData_t, gpuInstanceId);
 
 static_assert(ours::kMemoryV2Version == nvmlMemory_v2);
 static_assert(ours::kTextSize == NVML_DEVICE_UUID_V2_BUFFER_SIZE);
 static_assert(ours::kValueNotAvailable == static_cast<uint64_t>(NVML_VALUE_NOT_AVAILABLE));
 static_assert(ours::kSuccess == NVML_SUCCESS);
+static_assert(ours::kNotFound == NVML_ERROR_NOT_FOUND);
+static_assert(ours::kTimeout == NVML_ERROR_TIMEOUT);
+static_assert(ours::kVersionMismatch == NVML_ERROR_LIB_RM_VERSION_MISMATCH);
+static_assert(ours::kMigEnabled == NVML_DEVICE_MIG_ENABLE);
+static_assert(ours::kXidEvents == nvmlEventTypeXidCriticalError);
 static_assert(ours::kP2pNvlink == NVML_P2P_CAPS_INDEX_NVLINK);
 static_assert(ours::kP2pOk == NVML_P2P_STATUS_OK);
 static_assert(ours::kTopologySwitch == NVML_TOPOLOGY_SINGLE);

@@ -57,7 +57,50 @@ int reload_command(const Strings& arguments) {
                        "The configuration is reloaded\n");
 }
 
+int drain_or_resume(const Strings& arguments, Syntax syntax, bool resume) {
+  EndpointOptions endpoint;
+  OptionalText reason;
+  bool json = false;
+  Strings operands;
+  syntax.options = endpoint.after({json_option(json)});
+  if (!resume)
+    syntax.options.insert(syntax.options.begin(),
+                          {"--reason", "TEXT", "Shown to everyone in status", &reason});
+  syntax.operands = &operands;
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
+  const protocol::DrainRequest request{split(join(operands, ","), ", "), reason.value_or(""),
+                                       resume};
+  // As from a variable that was never set, which must not mean the whole machine.
+  if (request.gpus.size() < operands.size())
+    return report({Code::kUsage,
+                   "an empty argument names no GPU; give an index or a UUID, or nothing for all"},
+                  json);
+  return print_remarks(ask_daemon<protocol::Remarks>(endpoint, request), json);
+}
+
+int drain_command(const Strings& arguments) {
+  return drain_or_resume(
+      arguments,
+      {"admin drain", "[GPU...] [OPTIONS]",
+       "Start no more jobs on these GPUs, or on any if none is named, until 'admin resume'. "
+       "Running\n"
+       "jobs go on. With all drained and empty, the daemon lets go of the driver for a reset.",
+       "admin drain 3 --reason \"fan noise\"\nadmin drain --reason \"driver upgrade\""},
+      false);
+}
+
+int resume_command(const Strings& arguments) {
+  return drain_or_resume(
+      arguments,
+      {"admin resume", "[GPU...] [OPTIONS]",
+       "Put drained or failed GPUs back in service; all of them if none is named.",
+       "admin resume 3\nadmin resume"},
+      true);
+}
+
 constexpr auto kCommands = std::to_array<Command>({
+    {"drain", "Take GPUs out of service", drain_command},
+    {"resume", "Put them back", resume_command},
     {"reload", "Read the configuration again", reload_command},
     {"promote", "Move queued jobs to the front of the line", promote_command},
     {"notify-test", "Try each channel of notifications", notify_test_command},
@@ -67,7 +110,7 @@ constexpr auto kCommands = std::to_array<Command>({
 
 int admin_command(const Strings& arguments) {
   return CommandSet{" admin", "For root, and for the members of admin.group.", kCommands,
-                    "admin reload\nadmin promote 12"}
+                    "admin drain 3 --reason \"fan noise\"\nadmin reload"}
       .dispatch(arguments);
 }
 

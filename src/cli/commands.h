@@ -7,8 +7,10 @@ namespace gl::cli {
 // Each takes the arguments after its name, and returns the exit status.
 
 int admin_command(const Strings& arguments);
+int adopt_command(const Strings& arguments);
 int attach_command(const Strings& arguments);
 int daemon_command(const Strings& arguments);
+int doctor_command(const Strings& arguments);
 int extend_command(const Strings& arguments);
 int history_command(const Strings& arguments);
 int hold_command(const Strings& arguments);

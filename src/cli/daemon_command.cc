@@ -14,6 +14,7 @@ struct DaemonOptions {
   OptionalText state_dir;
   OptionalText config;
   OptionalText simulate;
+  bool unlock = false;
 };
 
 Result<Strings> daemon_arguments(DaemonOptions options) {
@@ -39,6 +40,7 @@ Result<Strings> daemon_arguments(DaemonOptions options) {
   if (const auto machine = simulated_machine(options.simulate)) {
     arguments.push_back("--simulate=" + *machine);
   }
+  if (options.unlock) arguments.emplace_back("--unlock");
   return arguments;
 }
 
@@ -60,7 +62,9 @@ int daemon_command(const Strings& arguments) {
                   {"--config", "FILE", "Default /etc/gpu-lease/config.toml, if it exists",
                    &options.config},
                   {"--simulate", "N|FILE", "Simulate N GPUs, or the machine in a JSON file",
-                   &options.simulate}},
+                   &options.simulate},
+                  {"--unlock", "", "Only restore the device files that a stopped daemon locked",
+                   &options.unlock}},
       .operands = &options.paths};
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
   const auto command = daemon_arguments(options);

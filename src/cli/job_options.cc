@@ -48,6 +48,7 @@ std::vector<Option> CardOptions::before(const std::vector<Option>& own) {
       {"--memory", "SIZE", "Needed on each GPU: 40 (GB), 40GiB, 512M", &memory},
       {"--share", "", "Book only --memory, beside other sharing jobs", &share},
       {"--model", "NAME", "Only GPUs with this in their name: H200", &model},
+      {"--mig", "PROFILE", "One MIG slice in place of a whole GPU: 1g.10gb", &mig},
       {"--time", "DURATION", "Time limit: 12 (hours), 90m, 1h30m, 2d, 01:30:00", &time},
       {"--name", "TEXT", "A label for status", &name},
       {"--priority", "N", "Before your own jobs of lower priority (default 0)", &priority},
@@ -69,7 +70,7 @@ std::vector<Option> JobOptions::before(const std::vector<Option>& own) {
 }
 
 Result<Request> CardOptions::request() const {
-  Request request{.share = share, .model = model.value_or("")};
+  Request request{.share = share, .mig = mig.value_or(""), .model = model.value_or("")};
   const auto number = number_flag("--count", count, 1, 1);
   if (!number) return pass_on(number);
   request.count = *number;

@@ -15,6 +15,7 @@ struct CardOptions {
   OptionalText memory;
   bool share = false;
   OptionalText model;
+  OptionalText mig;
   OptionalText time;
   OptionalText name;
   OptionalText agent;

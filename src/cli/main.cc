@@ -37,8 +37,10 @@ constexpr auto kCommands = std::to_array<Command>({
     {"hold", "Keep queued jobs from starting", hold_command},
     {"release", "Let held jobs start", release_command},
     {"rerun", "Submit ended jobs again", rerun_command},
+    {"adopt", "Give a lease to a process of yours that is on a GPU without one", adopt_command},
     {"ids", "Inside a job, print its GPUs under every name", ids_command},
-    {"admin", "For admins: reload the configuration, reorder the queue and more", admin_command},
+    {"doctor", "Check the set-up, and say what protection is in force", doctor_command},
+    {"admin", "For admins: drain GPUs, reload the configuration and more", admin_command},
     {"daemon", "Run the daemon in the foreground", daemon_command},
     {"version", "Name the release", version_command},
 });

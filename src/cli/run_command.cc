@@ -77,7 +77,10 @@ Result<Strings> visible_uuids(DaemonLink& link) {
   const auto reachable = launch::reachable_indices(machine->files);
   std::vector<size_t> all(reachable.size());
   for (size_t i = 0; i < all.size(); ++i) all[i] = i;
-  const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");  // Empty means none, and unset all.
+  // Empty means none, and unset all.
+  const bool amd =
+      !machine->gpus.empty() && machine->gpus.front().path.find("/renderD") != std::string::npos;
+  const char* mask = std::getenv(amd ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES");
   return launch::uuids_in_mask(mask != nullptr ? mask : comma_list(all), machine->gpus, reachable);
 }
 
@@ -130,8 +133,8 @@ int run_command(const Strings& arguments) {
           "Lease GPUs to a command, until it and all that it started have ended.\n\n"
           "The command finds them in CUDA_VISIBLE_DEVICES. In arguments and --env values, these\n"
           "are filled in: %{gpu.local}, %{gpu.index}, %{gpu.uuid}, %{gpu.minor}, %{gpu.pci},\n"
-          "%{gpu.path}, %{gpu.count}, %{job.id} and %{job.port}; %{gpu.uuid.0} is the first "
-          "alone.\n\n"
+          "%{gpu.path}, %{gpu.count}, %{gpu.docker}, %{job.id} and %{job.port}; %{gpu.uuid.0} is\n"
+          "the first alone.\n\n"
           "Exit status: the command's; 2 bad usage or never possible; 75 busy, try again;\n"
           "124 time limit; 125 our own failure; 126 not executable; 127 not found.",
       .examples =

@@ -19,7 +19,9 @@ std::string_view colour_of(std::string_view state, const StatusLayout& layout) {
   if (!layout.colour) return "";
   if (state == "free" || state == "succeeded" || state.starts_with("running")) return "32";
   if (state == "leased") return "36";
-  if (state == "outside" || state == "cancelled" || state.starts_with("queued")) return "33";
+  if (state == "outside" || state == "drained" || state == "cancelled" ||
+      state.starts_with("queued"))
+    return "33";
   return "31";
 }
 
@@ -31,8 +33,11 @@ std::string memory_cell(const GpuView& gpu) {
 
 std::string holder_cell(const GpuView& gpu) {
   if (gpu.jobs.empty()) return gpu.reason;
-  return formatted("{} {}{}{}", gpu.jobs.size() == 1 ? "job" : "jobs", comma_list(gpu.jobs),
-                   gpu.reason.empty() ? "" : "; ", gpu.reason);
+  std::string text =
+      formatted("{} {}", gpu.jobs.size() == 1 ? "job" : "jobs", comma_list(gpu.jobs));
+  if (gpu.idle)
+    text += ", idle " + format_duration(std::chrono::floor<std::chrono::seconds>(*gpu.idle));
+  return gpu.reason.empty() ? text : text + "; " + gpu.reason;
 }
 
 std::string gpu_table(const std::vector<GpuView>& gpus, const StatusLayout& layout) {
@@ -46,9 +51,12 @@ std::string gpu_table(const std::vector<GpuView>& gpus, const StatusLayout& layo
     if (!layout.detailed) continue;
     table.add_note(formatted("{}  {}  {}", gpu.names.uuid, gpu.names.pci, gpu.names.path));
     for (const protocol::ProcessView& process : gpu.processes) {
-      table.add_note(
-          formatted("pid {} ({}){}", process.pid, process.name.value_or("not visible"),
-                    process.memory_mib ? ", " + format_size(*process.memory_mib * kMiB) : ""));
+      table.add_note(formatted(
+          "pid {} ({}){}{}", process.pid, process.name.value_or("not visible"),
+          process.memory_mib ? ", " + format_size(*process.memory_mib * kMiB) : "",
+          process.outside_since ? ", outside use since " + local_time(*process.outside_since)
+          : process.job         ? formatted(", job {}", *process.job)
+                                : ""));
     }
   }
   return table.render(layout.width);
@@ -144,6 +152,7 @@ std::string status_text(const protocol::Overview& overview, const StatusLayout& 
     text += overview.fence
                 ? "The fence is on: a job can open its own GPUs alone.\n"
                 : "There is no fence: jobs are trusted to keep to CUDA_VISIBLE_DEVICES.\n";
+    if (overview.lock) text += "The lock is on: a GPU can be opened by its holders alone.\n";
   }
   if (!overview.gpus.empty()) text += gpu_table(overview.gpus, layout) + "\n";
   return text + job_table(overview, layout);

@@ -35,10 +35,11 @@ struct GpuProcess {
   bool operator==(const GpuProcess&) const = default;
 };
 
-enum class GpuState { kFree, kLeased, kOutside, kFailed, kUnknown };
+enum class GpuState { kFree, kLeased, kOutside, kDrained, kFailed, kUnknown };
 
 constexpr auto names_of(GpuState /*unused*/) {
-  return std::to_array<std::string_view>({"free", "leased", "outside", "failed", "unknown"});
+  return std::to_array<std::string_view>(
+      {"free", "leased", "outside", "drained", "failed", "unknown"});
 }
 
 constexpr size_t kMostGpus = 256;
@@ -46,15 +47,18 @@ constexpr size_t kMostGpus = 256;
 /// What two cards have in common, from the best connection to the worst.
 enum class Link { kNvlink, kSwitch, kSwitches, kHostBridge, kNumaNode, kSystem };
 
-/// What the driver says of one card.
+/// What the driver says of one card, or of one MIG slice, which has its card's index and minor.
 struct Gpu {
   GpuNames names;
   std::string model;
+  std::string mig;  ///< A slice's profile, like "1g.10gb".
+  bool amd = false;
   std::optional<Bytes> memory_total;
   std::optional<Bytes> memory_used;
   std::optional<int> utilization;
   std::vector<GpuProcess> processes;
   std::vector<DeviceNumber> devices;  ///< What a fence denies to jobs that do not hold the card.
+  std::vector<std::string> lockable;  ///< The files that the lock closes.
   bool has_file = false;              ///< Whether `names.path` exists where the daemon runs.
   std::string fault;                  ///< Why the card could not be read; empty if it could.
   bool lost = false;                  ///< The fault is the card's, not that of one query.
@@ -68,9 +72,16 @@ struct Gpu {
   }
 };
 
+/// An error that the driver has reported.
+struct Xid {
+  std::string uuid;
+  int number = 0;
+};
+
 /// One look at the whole machine.
 struct Reading {
   std::vector<Gpu> gpus;
+  std::vector<Xid> xids;  ///< Since the last reading.
 };
 
 }  // namespace gl

@@ -21,7 +21,7 @@ Result<size_t> find_gpu(std::string_view id, std::span<const GpuNames> gpus) {
   const auto index = to_integer<int64_t>(id);
   const auto pci = normal_pci_address(id);
   const std::string uuid = lower(id);
-  if (!index && !pci && !uuid.starts_with("gpu-")) {
+  if (!index && !pci && !uuid.starts_with("gpu-") && !uuid.starts_with("mig-")) {
     return fail(Code::kUsage,
                 "{} names no GPU; give an index (0), a UUID (GPU-...) or a PCI address",
                 quoted_value(id));
@@ -35,6 +35,10 @@ Result<size_t> find_gpu(std::string_view id, std::span<const GpuNames> gpus) {
     }
   }
   if (matches.size() == 1) return matches.front();
+  if (matches.size() > 1 && (index || pci)) {
+    return fail(Code::kUsage, "GPU {} is split into {} parts; give the UUID of one, or use --mig",
+                id, matches.size());
+  }
   if (matches.size() > 1) {
     return fail(Code::kUsage, "{} is the start of {} UUIDs; give the whole UUID", quoted_value(id),
                 matches.size());

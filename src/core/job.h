@@ -28,11 +28,12 @@ enum class JobKind {
   kBackground,   ///< `submit`: the daemon starts its supervisor.
   kSweep,        ///< Stands for its tasks, which are background jobs. It holds no GPU itself.
   kReservation,  ///< `reserve`: cards with no command, for the jobs that run inside it.
+  kAdopted,      ///< `adopt`: a process that was on its cards already.
 };
 
 constexpr auto names_of(JobKind /*unused*/) {
   return std::to_array<std::string_view>(
-      {"foreground", "connection", "background", "sweep", "reservation"});
+      {"foreground", "connection", "background", "sweep", "reservation", "adopted"});
 }
 
 enum class JobState { kQueued, kRunning, kSucceeded, kFailed, kCancelled, kTimedOut, kLost };
@@ -181,7 +182,11 @@ struct Job : Attempt {
   }
 
   [[nodiscard]] bool has_command() const {
-    return kind == JobKind::kForeground || kind == JobKind::kBackground;
+    return kind == JobKind::kForeground || kind == JobKind::kBackground ||
+           kind == JobKind::kAdopted;
+  }
+  [[nodiscard]] bool was_submitted() const {
+    return kind == JobKind::kBackground || kind == JobKind::kSweep;
   }
   [[nodiscard]] bool holds(const Gpu& gpu) const {
     return std::any_of(gpus.begin(), gpus.end(),

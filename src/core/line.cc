@@ -81,7 +81,8 @@ const Entry* search(Node node, Node none, const Kind& kind, const Line::Filter& 
 }
 
 bool suits_the_same(const Gpu& a, const Gpu& b) {
-  return a.names.uuid == b.names.uuid && a.model == b.model && a.memory_total == b.memory_total;
+  return a.names.uuid == b.names.uuid && a.model == b.model && a.mig == b.mig &&
+         a.memory_total == b.memory_total;
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ std::string as_typed(Bytes size) {
   return formatted("{:.4g} GB ({})", static_cast<double>(size) / 1e9, format_size(size));
 }
 
-Result<Strings> resolve_ids(const Request& request, std::span<const Gpu* const> pool,
+Result<Strings> resolve_ids(Request& request, std::span<const Gpu* const> pool,
                             std::string_view pool_name) {
   std::vector<GpuNames> names;
   for (const Gpu* gpu : pool) names.push_back(gpu->names);
@@ -51,6 +51,11 @@ Result<Strings> resolve_ids(const Request& request, std::span<const Gpu* const> 
                   "--within-visible",
                   gpu.names.index);
     }
+    if (request.mig.empty()) request.mig = gpu.mig;
+    if (request.mig != gpu.mig)
+      return fail(Code::kImpossible,
+                  "--ids {} is not a MIG slice of {}; give only one of the flags", quoted_value(id),
+                  quoted_value(request.mig));
     if (!is_model(request.model, gpu)) {
       return fail(Code::kImpossible, "GPU {} is a {}, not --model {}; give only one of the flags",
                   gpu.names.index, gpu.model, quoted_value(request.model));
@@ -66,6 +71,22 @@ Result<Strings> resolve_ids(const Request& request, std::span<const Gpu* const> 
   return uuids;
 }
 
+Result<> check_profile(const Request& request, std::span<const Gpu* const> pool,
+                       std::string_view pool_name) {
+  std::set<std::string> profiles;
+  for (const Gpu* gpu : pool) profiles.insert(gpu->mig);
+  if (profiles.contains(request.mig) || profiles.empty()) return {};
+  profiles.erase("");
+  const std::string choices = join(Strings(profiles.begin(), profiles.end()), ", ");
+  if (request.mig.empty())
+    return fail(Code::kImpossible, "{} has MIG slices alone; add --mig with one of {}", pool_name,
+                choices);
+  if (profiles.empty())
+    return fail(Code::kImpossible, "{} has no MIG slices; drop --mig", pool_name);
+  return fail(Code::kImpossible, "--mig {} matches no slice; {} has {}", quoted_value(request.mig),
+              pool_name, choices);
+}
+
 Result<> check_count(const Request& request, std::span<const Gpu* const> pool,
                      std::string_view pool_name) {
   size_t visible = 0;
@@ -74,6 +95,7 @@ Result<> check_count(const Request& request, std::span<const Gpu* const> pool,
   std::set<std::string> models;
   for (const Gpu* gpu : pool) {
     if (!request.within.empty() && !contains(request.within, gpu->names.uuid)) continue;
+    if (gpu->mig != request.mig) continue;
     models.insert(gpu->model);
     if (!is_model(request.model, *gpu)) continue;
     ++visible;
@@ -109,7 +131,7 @@ Result<> check_count(const Request& request, std::span<const Gpu* const> pool,
 }  // namespace
 
 bool Request::accepts(const Gpu& gpu) const {
-  return fits(*this, gpu) && is_model(model, gpu) &&
+  return mig == gpu.mig && fits(*this, gpu) && is_model(model, gpu) &&
          (ids.empty() || contains(ids, gpu.names.uuid)) &&
          (within.empty() || contains(within, gpu.names.uuid));
 }
@@ -122,13 +144,19 @@ Result<Request> resolve_request(Request request, std::span<const Gpu* const> poo
   if (request.model.size() > kLongestModel)
     return fail(Code::kUsage, "--model {} is too long; give a part of the name, like H200",
                 quoted_value(request.model));
+  request.mig = lower(trim(request.mig));
   if (!request.ids.empty()) {
     auto uuids = resolve_ids(request, pool, pool_name);
     if (!uuids) return pass_on(uuids);
     request.ids = std::move(*uuids);
     request.count = static_cast<int>(request.ids.size());
-    return request;
   }
+  if (!request.mig.empty() && request.count > 1)
+    return fail(Code::kUsage,
+                "a job can have one MIG slice, as slices cannot talk to each other; ask for one, "
+                "or for whole GPUs");
+  if (!request.ids.empty()) return request;
+  if (auto known = check_profile(request, pool, pool_name); !known) return pass_on(known);
   if (request.count < 1) {
     return fail(Code::kUsage, "--count {} asks for no GPU; ask for 1 or more", request.count);
   }

@@ -17,6 +17,7 @@ struct Request {
   Strings within;  ///< If not empty, only these UUIDs will do.
   Bytes memory = 0;
   bool share = false;  ///< It books `memory` alone, beside other sharing jobs.
+  std::string mig;     ///< The profile of a MIG slice; empty for whole cards.
   std::string model;   ///< Words of the card's name.
 
   bool operator==(const Request&) const = default;

@@ -51,7 +51,8 @@ Limits Accounts::limits_of(UserId uid) const {
 }
 
 TimeLimits Accounts::time_limits(const Job& job) const {
-  TimeLimits limits = job.attended() ? config_.run_time : config_.submit_time;
+  TimeLimits limits =
+      job.attended() || job.kind == JobKind::kAdopted ? config_.run_time : config_.submit_time;
   if (const auto own = limits_of(job.uid).time) limits.most = *own < kNever ? own : std::nullopt;
   return limits;
 }

@@ -17,8 +17,9 @@ struct LongestTime {
 };
 
 using Target = std::variant<bool*, int*, Bytes*, Duration*, std::optional<Duration>*, std::string*,
-                            Strings*, std::map<std::string, std::string>*, Order*,
-                            std::optional<int>*, LongestTime, std::map<std::string, Limits>*>;
+                            Strings*, std::map<std::string, std::string>*, Order*, Enforcement*,
+                            OutsideAction*, std::vector<int>*, std::optional<int>*, LongestTime,
+                            std::map<std::string, Limits>*>;
 
 struct Setting {
   std::string_view key;
@@ -54,6 +55,16 @@ std::vector<Setting> settings_of(Config& config) {
           {"limits.users", &config.user_limits},
           {"limits.groups", &config.group_limits},
           {"admin.group", &config.admin_group},
+          {"admin.email", &config.admin_email},
+          {"enforce.mode", &config.enforcement},
+          {"outside.action", &config.outside_action},
+          {"outside.grace", &config.outside_grace},
+          {"outside.allow_programs", &config.allowed_programs},
+          {"outside.allow_users", &config.allowed_users},
+          {"idle.limit", &config.idle_limit},
+          {"idle.grace", &config.idle_grace},
+          {"health.broken_xids", &config.broken_xids},
+          {"health.ignored_xids", &config.ignored_xids},
           {"policy.order", &config.policy.order},
           {"policy.half_life", &config.policy.half_life},
           {"policy.patience", &config.policy.patience},
@@ -92,9 +103,12 @@ Result<> read_value(const toml::node& node, std::string& text) {
   return {};
 }
 
-Result<> read_value(const toml::node& node, Strings& list) {
+template <typename Item>
+Result<> read_value(const toml::node& node, std::vector<Item>& list) {
   const toml::array* items = node.as_array();
-  if (items == nullptr) return must_be(R"(a list, like ["a", "b"])");
+  if (items == nullptr)
+    return must_be(std::is_integral_v<Item> ? "a list, like [48, 79]"
+                                            : R"(a list, like ["a", "b"])");
   list.clear();
   for (const toml::node& item : *items) {
     if (auto read = read_value(item, list.emplace_back()); !read) return read;
@@ -143,10 +157,13 @@ Result<> read_value(const toml::node& node, std::optional<Duration>& limit) {
   return read_value(node, limit.emplace());
 }
 
-Result<> read_value(const toml::node& node, Order& order) {
-  const auto known = from_name<Order>(node.value_or(std::string()));
-  if (!known) return must_be(R"("fifo" or "fair")");
-  order = *known;
+template <typename Choice>
+requires std::is_enum_v<Choice> Result<> read_value(const toml::node& node, Choice& choice) {
+  const auto known = from_name<Choice>(node.value_or(std::string()));
+  if (!known)
+    return must_be(
+        join(names_of(choice), " or ", [](auto name) { return formatted("\"{}\"", name); }));
+  choice = *known;
   return {};
 }
 
@@ -185,6 +202,8 @@ std::optional<std::pair<std::string, std::string>> find_bad_value(const Config& 
            {is_url(config.mail.url, "smtp"), "email.server",
             R"(like "smtp://mail.example.com:587")"},
            {config.mail.from.empty() || is_email_address(config.mail.from), "email.from",
+            "one plain address"},
+           {config.admin_email.empty() || is_email_address(config.admin_email), "admin.email",
             "one plain address"},
            {is_url(config.slack_url, "http"), "slack.url", "an https:// or http:// URL"},
            {is_url(config.webhook_url, "http"), "webhook.url", "an https:// or http:// URL"},
@@ -325,7 +344,7 @@ Limits Config::limits_for(UserId uid, const std::vector<uint32_t>& groups) const
              std::max(found.time, group.time)};
   }
   for (const auto& [name, id] : user_ids) {
-    if (id == uid) found = fill(user_limits.at(name), found);
+    if (id == uid && user_limits.contains(name)) found = fill(user_limits.at(name), found);
   }
   return fill(found, limits);
 }
@@ -348,6 +367,9 @@ Result<Config> load_config(const std::string& file, Strings& remarks) {
     look_up(name, "user", find_user, config->user_ids);
   for (const auto& [name, own] : config->group_limits)
     look_up(name, "group", find_group, config->group_ids);
+  for (const std::string& name : config->allowed_users)
+    look_up(name, "user", find_user, config->user_ids);
+  config->file = file;
   if (!config->admin_group.empty())
     look_up(config->admin_group, "group", find_group, config->group_ids);
   return config;

@@ -28,6 +28,17 @@ struct Limits {
 };
 constexpr int kNoLimit = std::numeric_limits<int>::max();
 
+enum class Enforcement { kFence, kLock };
+constexpr auto names_of(Enforcement /*unused*/) {
+  return std::to_array<std::string_view>({"fence", "lock"});
+}
+
+/// Each does what those before it do.
+enum class OutsideAction { kShow, kNotify, kStop };
+constexpr auto names_of(OutsideAction /*unused*/) {
+  return std::to_array<std::string_view>({"show", "notify", "stop"});
+}
+
 /// docs/configuration.md describes each setting.
 struct Config {
   TimeLimits run_time;
@@ -69,11 +80,22 @@ struct Config {
   std::map<std::string, Limits> user_limits;
   std::map<std::string, Limits> group_limits;
   std::string admin_group;
+  std::string admin_email;
+  Enforcement enforcement = Enforcement::kFence;
+  OutsideAction outside_action = OutsideAction::kShow;
+  Duration outside_grace = std::chrono::minutes(10);
+  Strings allowed_programs{"nvidia-cuda-mps-server", "nv-hostengine"};
+  Strings allowed_users;
+  std::optional<Duration> idle_limit;
+  Duration idle_grace = std::chrono::minutes(10);
+  std::vector<int> broken_xids{46, 48, 62, 64, 74, 79, 95, 109, 119, 120, 140, 143};
+  std::vector<int> ignored_xids{45, 63, 92};
   Policy policy;
   Duration share_grace = std::chrono::seconds(30);
   Duration personal_idle_exit = std::chrono::minutes(30);
 
-  // The users and groups that are named above, once they have been looked up.
+  std::string file;  ///< Empty if there is none.
+                     // The users and groups that are named above, once they have been looked up.
   std::map<std::string, uint32_t> user_ids;
   std::map<std::string, uint32_t> group_ids;
 

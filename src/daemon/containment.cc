@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/log.h"
+#include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
 
@@ -22,16 +23,18 @@ bool belongs_to_another_manager(std::string_view cgroups) {
   });
 }
 
+// So that a lease is no way around the limits of the user's slice.
+void copy_limits(const os::Cgroup& own, UserId uid, const os::Cgroup& top) {
+  const os::Cgroup slice(formatted("{}/user.slice/user-{}.slice", top.folder(), uid));
+  if (auto copied = own.copy_limits(slice, top); !copied) log("{}", copied.error().message);
+}
+
 /// Whether it had to be made.
 Result<bool> create_cgroup(const std::string& folder, UserId uid, const os::Cgroup& top) {
   const os::Cgroup above(os::folder_of(folder));
   const auto is_new = above.create();
   if (!is_new) return pass_on(is_new);
-  if (*is_new) {
-    // So that a lease is no way around the limits of the user's slice.
-    const os::Cgroup slice(formatted("{}/user.slice/user-{}.slice", top.folder(), uid));
-    if (auto copied = above.copy_limits(slice, top); !copied) log("{}", copied.error().message);
-  }
+  if (*is_new) copy_limits(above, uid, top);
   return os::Cgroup(folder).create();
 }
 
@@ -62,10 +65,12 @@ Result<> Containment::set_up(const Config& config, const std::string& state_dir)
   mount_ = os::find_cgroup_mount(os::read_file("/proc/self/mountinfo").value_or(""));
   if (!mount_) return fail(Code::kDenied, "cgroup v2 is not mounted");
   // Named after the state folder, so that a restart finds it and other daemons leave it alone.
-  const os::Cgroup base(
-      formatted("{}/gpu-lease-{}",
-                config.cgroup_parent.empty() ? mount_->folder : os::real_path(config.cgroup_parent),
-                fingerprint(state_dir)));
+  // The systemd unit names a cgroup of another unit's, which its own restarts leave alone.
+  const std::string parent =
+      config.cgroup_parent.empty()
+          ? mount_->folder + os::environment_value("GPU_LEASE_JOBS_CGROUP").value_or("")
+          : os::real_path(config.cgroup_parent);
+  const os::Cgroup base(formatted("{}/gpu-lease-{}", parent, fingerprint(state_dir)));
   if (!base.folder().starts_with(mount_->folder + "/")) {
     return fail(Code::kUsage, "cgroups.parent is not a folder below {}", mount_->folder);
   }
@@ -119,6 +124,17 @@ Whereabouts Containment::locate(int pid) const {
 std::string Containment::folder_for(const Job& job, const Job* parent) const {
   if (parent != nullptr) return formatted("{}/job-{}", parent->cgroup, job.id);
   return formatted("{}/user-{}/job-{}", base_->folder(), job.uid, job.id);
+}
+
+void Containment::refresh_limits(UserId uid) {
+  const Duration now = os::monotonic_time();
+  if (!base_ || !mount_ || (limits_due_.contains(uid) && now < limits_due_[uid])) return;
+  limits_due_[uid] = now + std::chrono::seconds(10);
+  worker_.run([uid, own = os::Cgroup(formatted("{}/user-{}", base_->folder(), uid)),
+               top = os::Cgroup(mount_->folder)] {
+    if (own.create()) copy_limits(own, uid, top);
+    return nullptr;
+  });
 }
 
 void Containment::place(const Job& job, os::Fd process, std::function<void(const Result<>&)> done) {

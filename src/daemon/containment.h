@@ -28,6 +28,7 @@ class Containment {
   /// Whether there are cgroups, and if so whether a fence can be attached to them.
   [[nodiscard]] bool available() const { return base_.has_value(); }
   [[nodiscard]] bool can_fence(const std::vector<Gpu>& gpus) const;
+  [[nodiscard]] std::string folder() const { return base_ ? base_->folder() : ""; }
   [[nodiscard]] const std::string& limitation() const { return limitation_; }
 
   [[nodiscard]] Whereabouts locate(int pid) const;
@@ -35,6 +36,8 @@ class Containment {
   /// The folder for a new job's cgroup.
   [[nodiscard]] std::string folder_for(const Job& job, const Job* parent) const;
 
+  /// Copies the limits of the user's slice, which is there only while they are logged in.
+  void refresh_limits(UserId uid);
   /// Makes the job's cgroup and moves its process in, off the loop.
   void place(const Job& job, os::Fd process, std::function<void(const Result<>&)> done);
 
@@ -67,6 +70,7 @@ class Containment {
   bool fence_works_ = false;
   std::string limitation_;
   std::map<std::string, os::DeviceFilter> filters_;
+  std::map<UserId, Duration> limits_due_;
   Strings discarded_;
   std::set<std::string> lingering_;
 };

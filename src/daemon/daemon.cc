@@ -25,19 +25,26 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
       users(loop, [this] { answer_the_settled(); }),
       accounts(config, ledger, monitor),
       tenants(ledger, monitor, containment),
-      pools(config, ledger, monitor, tenants, users),
+      outsiders(config, ledger, monitor, tenants, users),
+      outages(ledger),
+      lock(loop, config, ledger, monitor),
+      pools(config, ledger, monitor, tenants, outsiders, outages),
       files(state_dir),
       launcher(loop, files, socket),
-      lifecycle(loop, config, ledger, monitor, containment,
+      lifecycle(loop, config, ledger, monitor, containment, lock,
                 [this](const LiveJob& job, LiveJob* again) { on_end(job, again); }),
       dispatcher(
-          loop, {config, ledger, monitor, containment, pools, lifecycle, launcher, users, accounts},
+          loop,
+          {config, ledger, monitor, containment, pools, lifecycle, launcher, users, accounts, lock},
           [this](LiveJob& job) { on_start(job); }),
       backlog(loop, ledger, lifecycle, [this] { dispatcher.reschedule(); }),
       waits([this](const Job& job) { return view_of(*this, job); }),
       notifier(loop, config, ledger, users, [this](const Job& job) { return view_of(*this, job); }),
       housekeeping(loop, config, ledger, files),
-      share_watch({config, ledger, monitor, tenants, lifecycle, notifier}),
+      share_watch(watch_parts()),
+      health_watch(watch_parts(), outages),
+      outside_watch(watch_parts(), outsiders),
+      idle_watch(watch_parts(), dispatcher),
       tick_(loop) {}
 
 Result<> Daemon::start() {
@@ -45,6 +52,8 @@ Result<> Daemon::start() {
   if (ready) ready = ledger.load();
   if (ready) ready = notifier.load();
   if (ready) ready = accounts.load();
+  if (ready) ready = outages.load();
+  if (ready) ready = lock.load();
   if (!ready) return ready;
   const Ticket first = monitor.refresh(true);
   for (auto& [id, job] : ledger.jobs()) {
@@ -75,13 +84,19 @@ Strings Daemon::reconfigure(Config settings) {
     for (const auto& [id, job] : ledger.jobs()) ledger.lines().update(job);
   }
   housekeeping.start();
+  if (const auto locked = lock.update(); !locked) remarks.push_back(locked.error().message);
   dispatcher.reschedule();
   return remarks;
 }
 
 void Daemon::tick() {
-  // With no jobs nothing depends on a reading, and each request asks for its own.
-  if (!ledger.jobs().empty()) sample_ = monitor.refresh(true);
+  // With no jobs, only outside use and faults depend on a reading, and each request asks for its
+  // own.
+  constexpr unsigned kTicksWhenIdle = 5;
+  const bool watchful = !ledger.jobs().empty() || config.outside_action != OutsideAction::kShow;
+  if (watchful || ++ticks_ % kTicksWhenIdle == 0) sample_ = monitor.refresh(true);
+  health_watch.rest_if_drained();
+  (void)lock.update();
   backlog.begin_those_due();
   notifier.notice_near_limits();
   accounts.save();
@@ -109,11 +124,9 @@ void Daemon::on_end(const LiveJob& job, LiveJob* again) {
   dispatcher.reschedule();
 }
 
-void Daemon::record_usage() {
+void Daemon::record_usage(bool sampled) {
   constexpr int64_t kSamplesPerSave = 60;
-  const bool sampled = sample_ && monitor.settled(*sample_);
-  if (sampled) sample_.reset();
-  if (monitor.trouble()) return;
+
   for (const JobId id : ledger.running()) {
     LiveJob& job = ledger.jobs().at(id);
     if (job.phase == Phase::kReleasing) continue;
@@ -128,13 +141,23 @@ void Daemon::record_usage() {
       if (++job.usage.samples % kSamplesPerSave == 0) ledger.save_later(job);
     }
   }
-  if (sampled) share_watch.check();
 }
 
 void Daemon::on_monitor_change() {
+  // Before any client is let in, and for a card that has come.
+  if (monitor.gpus().size() != std::exchange(cards_locked_, monitor.gpus().size()))
+    (void)lock.update();
   if (on_reading) on_reading();
   tenants.forget_unlisted();
-  record_usage();
+  health_watch.check();
+  const bool sampled = sample_ && monitor.settled(*sample_);
+  if (sampled) sample_.reset();
+  if (!monitor.trouble()) record_usage(sampled);
+  if (sampled && !monitor.trouble()) {
+    share_watch.check();
+    outside_watch.check();
+    idle_watch.check();
+  }
   lifecycle.on_reading();
   dispatcher.pass();
   if (ledger.is_flush_awaited()) (void)ledger.flush();

@@ -7,8 +7,11 @@
 
 #include "daemon/backlog.h"
 #include "daemon/dispatcher.h"
+#include "daemon/health_watch.h"
 #include "daemon/housekeeping.h"
+#include "daemon/idle_watch.h"
 #include "daemon/notifier.h"
+#include "daemon/outside_watch.h"
 #include "daemon/share_watch.h"
 #include "daemon/waits.h"
 
@@ -48,6 +51,9 @@ class Daemon {
   UserNames users;
   Accounts accounts;
   Tenants tenants;
+  Outsiders outsiders;
+  Outages outages;
+  DeviceLock lock;
   Pools pools;
   JobFiles files;
   Launcher launcher;
@@ -58,6 +64,9 @@ class Daemon {
   Notifier notifier;
   Housekeeping housekeeping;
   ShareWatch share_watch;
+  HealthWatch health_watch;
+  OutsideWatch outside_watch;
+  IdleWatch idle_watch;
 
  private:
   struct Waiting {
@@ -71,7 +80,10 @@ class Daemon {
   void on_start(LiveJob& job);
   void on_end(const LiveJob& job, LiveJob* again);
   void on_monitor_change();
-  void record_usage();
+  WatchParts watch_parts() {
+    return {config, ledger, monitor, tenants, lifecycle, notifier, users};
+  }
+  void record_usage(bool sampled);
   void answer_the_settled();
   void answer(std::list<Waiting>::iterator waiting);
   void tick();
@@ -79,6 +91,8 @@ class Daemon {
   std::list<Waiting> waiting_;
   std::vector<std::function<void(const Result<>&)>> awaiting_cards_;
   Timer tick_;
+  unsigned ticks_ = 0;
+  size_t cards_locked_ = 0;
   std::optional<Ticket> sample_;  ///< The reading that will count toward mean utilisation.
 };
 

@@ -49,7 +49,7 @@ void Dispatcher::enqueue(LiveJob& job, os::Fd process) {
   }
   job.reading = parts_.monitor.refresh();
   parts_.users.name(job.uid);
-  if (parts_.monitor.trouble()) reschedule();
+  if (parts_.monitor.is_offline()) reschedule();
 }
 
 void Dispatcher::on_placed(JobId id, const Result<>& placed) {
@@ -72,7 +72,7 @@ void Dispatcher::reschedule() {
   if (std::exchange(pass_is_due_, true)) return;
   loop_.post([this] {
     if (!std::exchange(pass_is_due_, false)) return;
-    if (parts_.monitor.trouble() || parts_.monitor.age() <= kRecentReading) return pass();
+    if (parts_.monitor.is_offline() || parts_.monitor.age() <= kRecentReading) return pass();
     parts_.monitor.refresh();
   });
 }
@@ -180,9 +180,10 @@ void Dispatcher::start(LiveJob& job, const std::vector<GpuNames>& cards, Duratio
   job.announced = true;
 
   const JobHandle handle = job.handle();
+  (void)parts_.lock.update();
   if (job.attended()) {
     start_attended(job);
-  } else if (job.kind == JobKind::kReservation) {
+  } else if (job.kind != JobKind::kBackground) {
     (void)parts_.ledger.save(job);
   } else if (const auto started = start_background(job); !started) {
     pause(job, started.error());
@@ -193,6 +194,10 @@ void Dispatcher::start(LiveJob& job, const std::vector<GpuNames>& cards, Duratio
       join(job.gpus, ",", [](const GpuNames& gpu) { return std::to_string(gpu.index); }),
       shorten(job.command, 200));
   on_start_(job);
+}
+
+void Dispatcher::adopt(LiveJob& job, const std::vector<GpuNames>& cards) {
+  start(job, cards, os::monotonic_time());
 }
 
 void Dispatcher::start_attended(LiveJob& job) {
@@ -297,7 +302,7 @@ void Dispatcher::send_grant(LiveJob& job) const {
   const auto client = job.client.lock();
   if (!client) return;
   if (job.kind == JobKind::kForeground)
-    return client->send(protocol::encode_event(grant_for(job, parts_.monitor)));
+    return client->send(protocol::encode_event(grant_for(job, parts_.monitor, parts_.config)));
   protocol::LeaseReply reply{.lease = formatted("lease-{}", job.id)};
   for (const GpuNames& gpu : job.gpus) reply.ids.push_back(gpu.index);
   client->reply(protocol::encode_reply(reply));
@@ -371,7 +376,7 @@ void Dispatcher::send_place(LiveJob& job, protocol::Queued place) const {
       "{} {} {}", place.place, place.reason,
       place.expected.start ? protocol::time_until(*place.expected.start, os::wall_time()) : "");
   if (update == job.last_update) return;
-  if (job.last_update.empty()) place.files = device_files(parts_.monitor);
+  if (job.last_update.empty()) place.files = device_files(parts_.monitor, parts_.config);
   job.last_update = update;
   client->send(protocol::encode_event(place));
 }

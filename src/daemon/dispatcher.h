@@ -25,6 +25,7 @@ class Dispatcher {
     Launcher& launcher;
     UserNames& users;
     Accounts& accounts;
+    DeviceLock& lock;
   };
 
   Dispatcher(Loop& loop, Parts parts, std::function<void(LiveJob&)> on_start);
@@ -43,6 +44,9 @@ class Dispatcher {
   Prospects review(size_t most, const std::vector<JobId>& also = {});
   /// How much later a running job may end without breaking a promise, and whose that is.
   std::pair<Duration, JobId> leeway(const Job& job);
+
+  /// Gives a new job the cards that its process is on already.
+  void adopt(LiveJob& job, const std::vector<GpuNames>& cards);
 
   /// A supervisor that has not had its grant is there, or is back.
   void resume(LiveJob& job);

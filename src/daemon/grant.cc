@@ -6,15 +6,20 @@
 
 namespace gl::daemon {
 
-std::vector<protocol::DeviceFile> device_files(const Monitor& monitor) {
+std::vector<protocol::DeviceFile> device_files(const Monitor& monitor, const Config& config) {
   std::vector<protocol::DeviceFile> files;
-  for (const Gpu& gpu : monitor.gpus())
-    files.push_back({gpu.names.index, gpu.has_file ? gpu.names.path : ""});
+  for (const Gpu& gpu : monitor.gpus()) {
+    if (!files.empty() && files.back().index == gpu.names.index) continue;  // Another slice.
+    files.push_back({gpu.names.index, gpu.has_file ? gpu.names.path : "",
+                     config.enforcement == Enforcement::kLock && !gpu.lockable.empty()});
+  }
   return files;
 }
 
-protocol::Granted grant_for(const Job& job, const Monitor& monitor) {
-  auto files = device_files(monitor);
+protocol::Granted grant_for(const Job& job, const Monitor& monitor, const Config& config) {
+  auto files = device_files(monitor, config);
+  const bool locked =
+      std::any_of(files.begin(), files.end(), [](const auto& file) { return file.locked; });
   if (job.fenced) {
     std::erase_if(files, [&](const protocol::DeviceFile& file) {
       return std::none_of(job.gpus.begin(), job.gpus.end(),
@@ -35,14 +40,16 @@ protocol::Granted grant_for(const Job& job, const Monitor& monitor) {
           .fenced = job.fenced,
           .simulated = monitor.simulated(),
           .indices_in_doubt =
-              std::any_of(gpus.begin(), gpus.end(), [](const Gpu& gpu) { return gpu.lost; }),
+              locked || std::any_of(gpus.begin(), gpus.end(),
+                                    [](const Gpu& gpu) { return gpu.lost || !gpu.mig.empty(); }),
           .files = std::move(files),
-          .share_permille = share};
+          .share_permille = share,
+          .amd = !gpus.empty() && gpus.front().amd};
 }
 
 protocol::Launch launch_for(const Job& job, const Context& context, const Monitor& monitor,
                             const Config& config) {
-  return {.grant = grant_for(job, monitor),
+  return {.grant = grant_for(job, monitor, config),
           .script = job.script,
           .surroundings = {context.environment, context.umask},
           .sweep = job.sweep,

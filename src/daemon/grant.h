@@ -10,9 +10,9 @@
 
 namespace gl::daemon {
 
-std::vector<protocol::DeviceFile> device_files(const Monitor& monitor);
+std::vector<protocol::DeviceFile> device_files(const Monitor& monitor, const Config& config);
 
-protocol::Granted grant_for(const Job& job, const Monitor& monitor);
+protocol::Granted grant_for(const Job& job, const Monitor& monitor, const Config& config);
 protocol::Launch launch_for(const Job& job, const Context& context, const Monitor& monitor,
                             const Config& config);
 

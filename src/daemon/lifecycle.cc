@@ -77,12 +77,13 @@ void record_exit(Job& job, const protocol::FinishRequest& report) {
 }
 
 Lifecycle::Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Monitor& monitor,
-                     Containment& containment, EndHandler on_end)
+                     Containment& containment, DeviceLock& lock, EndHandler on_end)
     : loop_(loop),
       config_(config),
       ledger_(ledger),
       monitor_(monitor),
       containment_(containment),
+      lock_(lock),
       on_end_(std::move(on_end)),
       awake_since_(os::wall_time()) {}
 
@@ -133,6 +134,12 @@ void Lifecycle::go_on_without_supervisor(LiveJob& job) {
   job.supervisor_exit.reset();
   if (job.kind == JobKind::kConnection) {
     stop(job, JobState::kLost, "its connection ended when the daemon stopped");
+  } else if (job.kind == JobKind::kAdopted) {
+    if (job.phase == Phase::kCommand) enter(job, Phase::kLeftovers);
+    if (!job.outcome)
+      std::tie(job.outcome, job.reason) = std::pair(
+          JobState::kSucceeded, "its process has ended, with a status that only its parent knows");
+    advance(job);
   } else if (job.state == JobState::kQueued) {
     stop(job, JobState::kCancelled, "'gpu-lease run' was killed while it waited");
   } else if (job.phase <= Phase::kSettling && !job.exit_code) {
@@ -147,7 +154,11 @@ void Lifecycle::go_on_without_supervisor(LiveJob& job) {
 void Lifecycle::notice_unreported_ends() {
   for (const JobId id : ledger_.running()) {
     LiveJob& job = ledger_.jobs().at(id);
-    if (job.phase != Phase::kCommand || job.process.pid == 0 || os::is_alive(job.process)) continue;
+    // With no mark and no cgroup, its children are known only while they are its children.
+    if (job.kind == JobKind::kAdopted) take_census(ledger_, job, config_.helpers);
+    if (job.kind != JobKind::kForeground || job.phase != Phase::kCommand ||
+        os::is_alive(job.process))
+      continue;
     enter(job, Phase::kSettling);
     loop_.post(then(job, &Lifecycle::advance));
   }
@@ -340,6 +351,7 @@ void Lifecycle::await_member(LiveJob& job, const Census& census) {
 void Lifecycle::begin_release(LiveJob& job) {
   enter(job, Phase::kReleasing);
   releasing_.insert(job.id);
+  (void)lock_.update();
   nudge_parent(job);
   ledger_.save_later(job);
   Callback acknowledge = [] {};
@@ -363,7 +375,7 @@ void Lifecycle::begin_release(LiveJob& job) {
   if (job.kind == JobKind::kConnection) {
     if (const auto client = job.client.lock()) client->close();
   }
-  if (monitor_.trouble()) end(job);
+  if (monitor_.is_offline()) end(job);
 }
 
 void Lifecycle::nudge_parent(const LiveJob& job) {

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "daemon/containment.h"
+#include "daemon/device_lock.h"
 #include "daemon/job_tree.h"
 #include "daemon/ledger.h"
 #include "protocol/messages.h"
@@ -17,7 +18,7 @@ class Lifecycle {
   using EndHandler = std::function<void(const LiveJob& job, LiveJob* again)>;
 
   Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Monitor& monitor,
-            Containment& containment, EndHandler on_end);
+            Containment& containment, DeviceLock& lock, EndHandler on_end);
 
   /// Takes up the jobs that the last daemon left.
   void recover();
@@ -75,6 +76,7 @@ class Lifecycle {
   Ledger& ledger_;
   Monitor& monitor_;
   Containment& containment_;
+  DeviceLock& lock_;
   EndHandler on_end_;
   Duration awake_since_;
   std::set<JobId> releasing_;

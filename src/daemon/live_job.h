@@ -54,7 +54,7 @@ struct LiveJob : Job {
   std::vector<ProcessId> known_members;
   std::optional<Duration> empty_since;
   std::optional<Duration> reported_end;  ///< When it ended, if that was while no daemon ran.
-  std::string complaint;                 ///< What it has been warned of, while that lasts.
+  std::string complaint;                 ///< What it was last warned of.
   bool grace_over = false;
   bool tree_known_empty = false;
   bool awaits_done = false;  ///< Its supervisor has reported, and waits to hear the rest.

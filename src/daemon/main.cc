@@ -2,12 +2,31 @@
 
 #include "daemon/service.h"
 #include "os/files.h"
+#include "os/service_manager.h"
 #include "os/spawn.h"
+
+namespace {
+
+int exit_status(const gl::Result<>& outcome) {
+  if (outcome) return 0;
+  gl::os::write_all(STDERR_FILENO, "gpu-lease: " + outcome.error().message + "\n");
+  return gl::kExitOwnFailure;
+}
+
+/// systemd keeps a unit's cgroup only while a process is in it.
+[[noreturn]] void keep_cgroup() {
+  exit_status(gl::os::step_into_leaf_cgroup());
+  gl::os::notify_ready();
+  for (;;) ::pause();
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   gl::os::reserve_standard_descriptors();
   gl::daemon::ServiceOptions options;
   bool understood = true;
+  bool unlock = false;
   for (int i = 1; i < argc; ++i) {
     const std::string argument = argv[i];
     const size_t equals = argument.find('=');
@@ -21,6 +40,10 @@ int main(int argc, char** argv) {
       options.config = value;
     } else if (name == "--simulate") {
       options.simulate = value;
+    } else if (name == "--keep-cgroup") {
+      keep_cgroup();
+    } else if (name == "--unlock") {
+      unlock = true;
     } else if (name == "--personal") {
       options.personal = true;
     } else {
@@ -31,5 +54,6 @@ int main(int argc, char** argv) {
     gl::os::write_all(STDERR_FILENO, "gpu-leased: start me with 'gpu-lease daemon'\n");
     return gl::exit_status_for(gl::Code::kUsage);
   }
+  if (unlock) return exit_status(gl::daemon::unlock_devices(options));
   gl::daemon::run_service(options);
 }

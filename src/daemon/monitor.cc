@@ -53,8 +53,26 @@ Ticket Monitor::refresh(bool with_utilization) {
   wanted_ = next_ticket();
   want_utilization_ = want_utilization_ || with_utilization;
   const Ticket ticket = wanted_;
-  if (asked_ == answered_ && !retry_.is_set()) ask();
+  if (asked_ == answered_ && !retry_.is_set() && !resting_) ask();
   return ticket;
+}
+
+void Monitor::set_resting(bool resting) {
+  if (std::exchange(resting_, resting) == resting) return;
+  log("{}", resting ? "every GPU is drained and empty; letting go of the driver"
+                    : "taking up the driver again");
+  if (!resting) return ask();
+  deadline_.cancel();
+  retry_.cancel();
+  dismiss_probe();
+  overdue_ = false;
+  trouble_.reset();
+  for (Gpu& gpu : gpus_) {
+    gpu.fault = "it has not been read since it was drained";
+    gpu.processes.clear();
+    gpu.utilization.reset();
+    gpu.memory_used.reset();
+  }
 }
 
 Result<> Monitor::start_probe() {
@@ -96,7 +114,7 @@ void Monitor::read() {
   const ssize_t got = os::receive_some(socket_.fd(), input_);
   if (got == 0 || (got < 0 && errno != EAGAIN)) {
     if (!probe_has_answered_) return on_failure({Code::kDriver, "the probe crashed as it started"});
-    log("the probe has died; starting another");
+    log("the probe has ended, as it does when the driver is upgraded; starting another");
     dismiss_probe();
     return ask();
   }
@@ -109,6 +127,7 @@ void Monitor::on_reading(const std::string& line) {
     auto reading = protocol::decode_reply<Reading>(line);
     if (!reading) return on_failure(reading.error());
     gpus_ = std::move(reading->gpus);
+    xids_.insert(xids_.end(), reading->xids.begin(), reading->xids.end());
     if (gpus_.size() > kMostGpus) gpus_.resize(kMostGpus);
   }
   deadline_.cancel();

@@ -3,6 +3,7 @@
 #include <list>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/gpu.h"
@@ -28,7 +29,9 @@ class Monitor {
   [[nodiscard]] Ticket next_ticket() const { return asked_ + 1; }
 
   /// Whether that reading has come, or there is no use waiting for it.
-  [[nodiscard]] bool settled(Ticket ticket) const { return trouble_ || answered_ >= ticket; }
+  [[nodiscard]] bool settled(Ticket ticket) const { return is_offline() || answered_ >= ticket; }
+  /// Whether no reading is on its way.
+  [[nodiscard]] bool is_offline() const { return trouble_ || resting_; }
 
   /// The cards as last read, in index order. Empty before the first reading.
   [[nodiscard]] const std::vector<Gpu>& gpus() const { return gpus_; }
@@ -41,6 +44,12 @@ class Monitor {
   /// Whether the first probe is still at work. Waking the cards can take seconds for each.
   [[nodiscard]] bool is_starting() const { return answered_ < 2 && !has_dismissed_; }
   [[nodiscard]] bool simulated() const { return simulate_.has_value(); }
+  [[nodiscard]] const std::optional<std::string>& simulation() const { return simulate_; }
+  std::vector<Xid> take_xids() { return std::exchange(xids_, {}); }
+
+  /// While it rests there is no probe, so that a card can be reset or the driver reloaded.
+  void set_resting(bool resting);
+  [[nodiscard]] bool is_resting() const { return resting_; }
 
  private:
   Result<> start_probe();
@@ -72,6 +81,8 @@ class Monitor {
   bool want_utilization_ = false;
   bool overdue_ = false;
   bool has_dismissed_ = false;
+  bool resting_ = false;
+  std::vector<Xid> xids_;
 
   std::vector<Gpu> gpus_;
   Duration read_at_;

@@ -28,7 +28,10 @@ std::string what_happened(Occasion occasion, const JobView& job) {
   }
 }
 
-std::string headline(Occasion occasion, const std::optional<JobView>& job) {
+std::string headline(const Notice& notice, const std::optional<JobView>& job) {
+  const Occasion occasion = notice.occasion;
+  if (!job && occasion != Occasion::kTest)
+    return formatted("On {}, {}", host_name(), printable(notice.text));
   if (!job) return "A test of gpu-lease's notifications from " + host_name();
   return formatted("{} {}{} {} on {}{}", job->tasks ? "Sweep" : "Job", job->id,
                    job->name.empty() ? "" : formatted(" ({})", printable(job->name)),
@@ -76,9 +79,11 @@ protocol::Delivery compose_delivery(const Config& config, const Notice& notice,
                                     const std::optional<JobView>& job, const std::string& address) {
   const Channel channel = notice.channel;
   const Occasion occasion = notice.occasion;
-  const std::string title = headline(occasion, job);
-  const std::string text =
-      formatted("{}\n\n{}", title, job ? details(notice, *job) : "It works.\n");
+  const std::string title = headline(notice, job);
+  const std::string text = formatted("{}\n\n{}", title,
+                                     job                           ? details(notice, *job)
+                                     : occasion == Occasion::kTest ? "It works.\n"
+                                                                   : "More: gpuq status\n");
   if (channel == Channel::kSlack) {
     return {.channel = channel,
             .recipient = config.slack_url,
@@ -90,7 +95,8 @@ protocol::Delivery compose_delivery(const Config& config, const Notice& notice,
             .body = protocol::encode_record(
                 protocol::WebhookPayload{occasion, host_name(), title, job})};
   }
-  protocol::Delivery mail{channel, address, config.mail, "[gpu-lease] " + title, text};
+  protocol::Delivery mail{channel, address, config.mail,
+                          "[gpu-lease] " + (job ? title : title.substr(0, title.find(';'))), text};
   if (mail.mail.from.empty()) mail.mail.from = "gpu-lease@" + host_name();
   return mail;
 }

@@ -8,7 +8,8 @@
 
 namespace gl::daemon {
 
-/// The message for one channel. `job` is empty for a test, and `address` is used for email alone.
+/// The message for one channel. `job` is empty if the notice has none, and `address` is used for
+/// email alone.
 protocol::Delivery compose_delivery(const Config& config, const Notice& notice,
                                     const std::optional<protocol::JobView>& job,
                                     const std::string& address);

@@ -73,6 +73,15 @@ void Notifier::warn(LiveJob& job, const std::string& text) {
   post(job, Occasion::kWarning, text);
 }
 
+void Notifier::warn(UserId uid, const std::string& text) {
+  post({.occasion = Occasion::kWarning, .text = text, .uid = uid}, !config_.addresses.empty());
+}
+
+void Notifier::alert(const std::string& text) {
+  log("{}", text);
+  post({.occasion = Occasion::kAlert, .text = text}, !config_.admin_email.empty());
+}
+
 void Notifier::post(const Job& job, Occasion occasion, const std::string& text) {
   post({.job = job.id, .occasion = occasion, .text = text, .uid = job.uid},
        !job.email.empty() || !config_.addresses.empty());
@@ -132,7 +141,11 @@ void Notifier::send_those_due() {
 void Notifier::send(const Notice& notice) {
   const auto job = ledger_.recall(notice.job);
   protocol::Delivery delivery;
-  if (job && !(notice.occasion == Occasion::kNearLimit && job->ended())) {
+  if (notice.job == 0) {
+    delivery = compose_delivery(
+        config_, notice, std::nullopt,
+        notice.occasion == Occasion::kAlert ? config_.admin_email : address_of(notice.uid));
+  } else if (job && !(notice.occasion == Occasion::kNearLimit && job->ended())) {
     delivery = compose_delivery(config_, notice, describe_(*job),
                                 job->email.empty() ? address_of(job->uid) : job->email);
   }
@@ -162,6 +175,7 @@ void Notifier::attempt(const protocol::Delivery& delivery,
 void Notifier::on_result(Notice notice, const protocol::DeliveryResult& result) {
   Outbox& outbox = outboxes_.at(static_cast<size_t>(notice.channel));
   outbox.sending = false;
+  outbox.failure = result.error;
   const bool again = result.error && !result.permanent && ++notice.attempts < kMostAttempts;
   if (result.error) {
     log("the {} notice for job {} failed, {}: {}", name_of(notice.channel), notice.job,

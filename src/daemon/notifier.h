@@ -27,6 +27,13 @@ class Notifier {
   void notice_near_limits();
   /// Tells a running job's owner: on the job's stderr, in `show`, and on each channel.
   void warn(LiveJob& job, const std::string& text);
+  void warn(UserId uid, const std::string& text);
+  /// Tells the admins.
+  void alert(const std::string& text);
+  /// The latest failure to send on a channel, unless one has been sent since.
+  [[nodiscard]] const std::optional<std::string>& failure(Channel channel) const {
+    return outboxes_.at(static_cast<size_t>(channel)).failure;
+  }
 
   /// Whether mail has any way out.
   [[nodiscard]] bool can_mail() const;
@@ -44,6 +51,7 @@ class Notifier {
     std::set<std::pair<Duration, int64_t>> by_due_time;
     Duration closed_until{};  ///< The server has asked for a pause.
     bool sending = false;
+    std::optional<std::string> failure;
   };
 
   void post(Notice notice, bool has_address);

@@ -45,6 +45,9 @@ Card Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) c
                                                            : gpu.memory_total.value_or(0);
   if (gpu.lost) {
     card.state = GpuState::kFailed;
+  } else if (const Outage* outage = outages_.find(gpu.names.uuid);
+             outage != nullptr && (outer == nullptr || outage->state == GpuState::kFailed)) {
+    if (holders.empty() || outage->state == GpuState::kFailed) card.state = outage->state;
   } else if (monitor_.trouble() || !gpu.fault.empty()) {
     if (holders.empty()) card.state = GpuState::kUnknown;
   } else if (holders.empty() && outer == nullptr &&
@@ -97,19 +100,35 @@ Pool Pools::pool_of(JobId parent) const {
   return pool;
 }
 
-std::string Pools::card_reason(const Card& card) const {
+std::string Pools::card_reason(const Card& card, bool with_outsiders) const {
   const Gpu& gpu = *card.gpu;
-  if (!gpu.fault.empty()) return gpu.fault;
-  if (card.state == GpuState::kUnknown) return "its readings are stale";
-  if (card.state != GpuState::kOutside) return "";
-  const GpuProcess* process = intruder_on(gpu);
-  if (process == nullptr) {
-    return format_size(unlisted_memory_on(gpu)) + " held by no process that the driver lists";
+  const Outage* outage = gpu.lost ? nullptr : outages_.find(gpu.names.uuid);
+  Strings reasons;
+  if (outage != nullptr) {
+    const char* how = outage->state == GpuState::kFailed ? ""
+                      : card.state == GpuState::kLeased  ? "an admin is draining it"
+                                                         : "an admin drained it";
+    reasons.push_back(formatted("{}{}{}", how, *how != '\0' && !outage->reason.empty() ? ": " : "",
+                                outage->reason));
+  } else if (!gpu.fault.empty()) {
+    reasons.push_back(gpu.fault);
+  } else if (card.state == GpuState::kUnknown) {
+    return "its readings are stale";
   }
-  const auto info = os::inspect_process(process->pid);
-  const auto uid = os::user_of(process->pid);
-  if (!info || !uid) return formatted("pid {}, ended or not visible", process->pid);
-  return formatted("pid {} ({}) of {}", process->pid, info->name, users_.name(*uid));
+  if (!with_outsiders) return join(reasons, "; ");
+  const std::vector<Outsider> outsiders = outsiders_.on(gpu);
+  if (!outsiders.empty()) {
+    reasons.push_back(
+        formatted("{}{}{}", card.state == GpuState::kOutside ? "" : "outside use by ",
+                  outsiders_.describe(outsiders.front()),
+                  outsiders.size() > 1 ? formatted(", and {} more", outsiders.size() - 1) : ""));
+  } else if (card.state == GpuState::kOutside) {
+    const GpuProcess* process = intruder_on(gpu);
+    return process != nullptr
+               ? formatted("pid {}, ended or not visible", process->pid)
+               : format_size(unlisted_memory_on(gpu)) + " held by no process that the driver lists";
+  }
+  return join(reasons, "; ");
 }
 
 }  // namespace gl::daemon

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "daemon/tenants.h"
-#include "daemon/user_names.h"
+#include "daemon/outages.h"
+#include "daemon/outsiders.h"
 
 namespace gl::daemon {
 
@@ -9,15 +9,20 @@ namespace gl::daemon {
 class Pools {
  public:
   Pools(const Config& config, Ledger& ledger, const Monitor& monitor, Tenants& tenants,
-        UserNames& users)
-      : config_(config), ledger_(ledger), monitor_(monitor), tenants_(tenants), users_(users) {}
+        Outsiders& outsiders, const Outages& outages)
+      : config_(config),
+        ledger_(ledger),
+        monitor_(monitor),
+        tenants_(tenants),
+        outsiders_(outsiders),
+        outages_(outages) {}
 
   /// The cards that a job chooses from: the machine's if `parent` is 0, or else that job's. The
   /// pool is valid until the loop's next event.
   [[nodiscard]] Pool pool_of(JobId parent) const;
 
-  /// Why a card is neither free nor merely leased; otherwise empty.
-  [[nodiscard]] std::string card_reason(const Card& card) const;
+  /// Why the card is out of service, and who is on it without a lease; empty if neither applies.
+  [[nodiscard]] std::string card_reason(const Card& card, bool with_outsiders = true) const;
 
  private:
   using Holders = std::vector<const LiveJob*>;
@@ -32,7 +37,8 @@ class Pools {
   Ledger& ledger_;
   const Monitor& monitor_;
   Tenants& tenants_;
-  UserNames& users_;
+  Outsiders& outsiders_;
+  const Outages& outages_;
 };
 
 }  // namespace gl::daemon

@@ -66,7 +66,7 @@ std::string Prospects::obstacles(const LiveJob& job, const Pool& pool, bool with
                                 with_names ? ": " + parts_.pools.card_reason(card) : ""));
     } else if (!card.usable) {
       parts.push_back(
-          formatted("GPU {} is out of service: {}", index, parts_.pools.card_reason(card)));
+          formatted("GPU {} is out of service: {}", index, parts_.pools.card_reason(card, false)));
     } else if (job.request.share && card.unbooked > kGiB) {
       parts.push_back(formatted("GPU {} has memory in use that nobody booked", index));
     }

@@ -15,6 +15,7 @@
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/process_tree.h"
+#include "os/service_manager.h"
 
 namespace gl::daemon {
 namespace {
@@ -130,6 +131,7 @@ class Service {
 
   /// A machine's daemon waits for a driver that has yet to load; a person at a prompt does not.
   [[nodiscard]] bool is_hopeless(const Error& trouble) const {
+    if (os::is_service() && !options_.personal && trouble.code == Code::kNoGpu) return false;
     return trouble.code != Code::kDriver || (options_.personal && !daemon_->monitor.is_starting());
   }
 
@@ -145,7 +147,11 @@ class Service {
     daemon_->launcher.use(*server_);
     log("gpu-lease {} is listening at {}, with {} taken up", product_version(), options_.socket,
         counted(daemon_->ledger.jobs().size(), "job"));
-    if (options_.personal) exit_when_idle();
+    if (options_.personal) {
+      exit_when_idle();
+    } else {
+      os::notify_ready();
+    }
     return {};
   }
 
@@ -218,5 +224,14 @@ class Service {
 }  // namespace
 
 void run_service(const ServiceOptions& options) { Service(options).run(); }
+
+Result<> unlock_devices(const ServiceOptions& options) {
+  if (!os::exists(options.state_dir)) return {};
+  const auto instance = Instance::claim(options.socket, options.state_dir);
+  if (!instance) return pass_on(instance);
+  const auto store = store::Store::open(instance->database_path(), os::boot_id(), os::wall_time());
+  if (!store) return pass_on(store);
+  return DeviceLock::restore_all(**store);
+}
 
 }  // namespace gl::daemon

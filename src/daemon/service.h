@@ -20,4 +20,7 @@ struct ServiceOptions {
 /// Runs the daemon until it is told to stop, or cannot start, and ends the process.
 [[noreturn]] void run_service(const ServiceOptions& options);
 
+/// Undoes the lock of a daemon that has stopped.
+Result<> unlock_devices(const ServiceOptions& options);
+
 }  // namespace gl::daemon

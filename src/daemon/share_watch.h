@@ -1,8 +1,6 @@
 #pragma once
 
-#include "daemon/lifecycle.h"
-#include "daemon/notifier.h"
-#include "daemon/tenants.h"
+#include "daemon/watch_parts.h"
 
 namespace gl::daemon {
 
@@ -10,15 +8,7 @@ namespace gl::daemon {
 /// booking.
 class ShareWatch {
  public:
-  struct Parts {
-    const Config& config;
-    Ledger& ledger;
-    const Monitor& monitor;
-    Tenants& tenants;
-    Lifecycle& lifecycle;
-    Notifier& notifier;
-  };
-  explicit ShareWatch(Parts parts) : parts_(parts) {}
+  explicit ShareWatch(WatchParts parts) : parts_(parts) {}
 
   /// After a reading.
   void check();
@@ -38,7 +28,7 @@ class ShareWatch {
                      std::map<JobId, Overrun>& found) const;
   void answer(LiveJob& job, const Overrun& overrun);
 
-  Parts parts_;
+  WatchParts parts_;
   std::map<JobId, Record> warned_;
 };
 

@@ -101,7 +101,7 @@ protocol::JobView make_view(Daemon& daemon, const Job& job) {
   view.priority = job.priority;
   view.peak_memory_mib = in_mib(job.usage.peak_memory);
   if (job.usage.samples > 0) view.mean_utilization = job.usage.utilization_sum / job.usage.samples;
-  if (!job.attended() && job.kind != JobKind::kReservation) add_files(daemon, job, view);
+  if (job.was_submitted()) add_files(daemon, job, view);
   view.reason = job.reason;
   if (job.kind == JobKind::kSweep) {
     view.tasks = job.tasks;
@@ -119,6 +119,7 @@ protocol::ProcessView process_view(Daemon& daemon, const GpuProcess& process) {
   protocol::ProcessView view{.pid = process.pid, .memory_mib = in_mib(process.memory)};
   if (const auto info = os::inspect_process(process.pid)) view.name = info->name;
   if (const auto uid = os::user_of(process.pid)) view.user = daemon.users.name(*uid);
+  if (const LiveJob* job = daemon.tenants.job_on_card(process.pid)) view.job = job->id;
   return view;
 }
 
@@ -134,8 +135,15 @@ protocol::GpuView gpu_view(Daemon& daemon, Card card, bool stale) {
                          .memory_mib = in_mib(gpu.memory_total),
                          .memory_used_mib = in_mib(gpu.memory_used),
                          .utilization = gpu.utilization};
+  if (!gpu.mig.empty()) view.mig = gpu.mig;
+  if (!stale) view.idle = daemon.idle_watch.idle_time(gpu);
+  const std::vector<Outsider> outsiders = daemon.outsiders.on(gpu);
   for (const GpuProcess& process : gpu.processes) {
     view.processes.push_back(process_view(daemon, process));
+    for (const Outsider& outsider : outsiders) {
+      if (outsider.process.id.pid == process.pid)
+        view.processes.back().outside_since = outsider.since;
+    }
   }
   return view;
 }
@@ -166,6 +174,7 @@ protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshn
                                bool as_table) {
   protocol::Overview overview{.simulated = daemon.monitor.simulated(),
                               .fence = daemon.containment.can_fence(daemon.monitor.gpus()),
+                              .lock = daemon.lock.is_on(),
                               .freshness = freshness,
                               .trouble = daemon.dispatcher.pause_reason()};
   if (as_table) overview.table.emplace();

@@ -44,63 +44,143 @@ Result<std::vector<Gpu>> NvidiaReader::read(bool with_utilization) {
   if (const nvml::Status status = nvml_.count(&count); status != nvml::kSuccess) {
     return fail(Code::kDriver, "the driver cannot count its GPUs: {}", nvml_.describe(status));
   }
-  std::vector<Gpu> gpus;
-  std::vector<unsigned> listed;
-  for (unsigned slot = 0; slot < count; ++slot) {
-    Gpu& gpu = slots_[slot];
-    const nvml::Status status = read_card(slot, with_utilization, gpu);
+  std::vector<Slot*> listed;
+  for (unsigned index = 0; index < count; ++index) {
+    Slot& slot = slots_[index];
+    Gpu& card = slot.card;
+    const nvml::Status status = read_card(index, with_utilization, slot);
     // Behind someone else's fence, CUDA and nvidia-smi drop such a card and renumber the rest.
-    if (status == nvml::kNoPermission && gpu.names.uuid.empty()) continue;
-    gpu.names.index = static_cast<int>(gpus.size());
-    gpu.fault = status == nvml::kSuccess ? "" : nvml_.describe(status);
-    gpu.lost = status == nvml::kGpuIsLost || status == nvml::kResetRequired;
-    gpus.push_back(gpu);
-    listed.push_back(slot);
+    if (status == nvml::kNoPermission && card.names.uuid.empty()) continue;
+    card.names.index = static_cast<int>(listed.size());
+    card.fault = status == nvml::kSuccess ? "" : nvml_.describe(status);
+    card.lost = status == nvml::kGpuIsLost || status == nvml::kResetRequired;
+    if (slot.split && slot.slices.empty() && card.fault.empty())
+      card.fault = "it is in MIG mode, and has no slices";
+    listed.push_back(&slot);
   }
-  if (gpus.empty()) return fail(Code::kNoGpu, "the NVIDIA driver lists no GPU that may be used");
-  add_links(listed, gpus);
+  if (listed.empty()) return fail(Code::kNoGpu, "the NVIDIA driver lists no GPU that may be used");
+
+  update_links(listed);
+  std::vector<Gpu> gpus;
+  for (Slot* slot : listed) {
+    const Gpu& card = slot->card;
+    slot->card.links = links_[card.names.index];
+    if (slot->slices.empty()) gpus.push_back(card);
+    for (const auto& [slice, known] : slot->slices) {
+      Gpu& gpu = gpus.emplace_back(known);
+      gpu.names.index = card.names.index;
+      gpu.lost = card.lost;
+      if (!card.fault.empty()) gpu.fault = card.fault;
+    }
+  }
   return gpus;
 }
 
-void NvidiaReader::add_links(const std::vector<unsigned>& slots, std::vector<Gpu>& gpus) {
+void NvidiaReader::update_links(const std::vector<Slot*>& slots) {
   std::string cards =
       nvml_.simulated_changes != nullptr ? std::to_string(nvml_.simulated_changes()) : "";
-  for (const Gpu& gpu : gpus) cards.append(gpu.names.uuid).push_back(gpu.fault.empty() ? ' ' : '!');
-  if (std::exchange(linked_cards_, cards) != cards) {
-    std::vector<nvml::Device> devices(gpus.size());
-    for (size_t i = 0; i < gpus.size(); ++i) {
-      if (!gpus[i].fault.empty() || nvml_.handle(slots[i], &devices[i]) != nvml::kSuccess)
-        devices[i] = nullptr;
-    }
-    links_ = read_links(nvml_, devices);
+  std::vector<nvml::Device> devices;
+  for (const Slot* slot : slots) {
+    cards.append(slot->card.names.uuid).push_back(slot->card.fault.empty() ? ' ' : '!');
+    devices.push_back(slot->card.fault.empty() ? slot->device : nullptr);
   }
-  for (size_t i = 0; i < gpus.size(); ++i) gpus[i].links = links_[i];
+  if (std::exchange(linked_cards_, cards) != cards) links_ = read_links(nvml_, devices);
 }
 
-nvml::Status NvidiaReader::read_card(unsigned slot, bool with_utilization, Gpu& gpu) const {
-  gpu.processes.clear();
-  nvml::Device device = nullptr;
+nvml::Status NvidiaReader::read_card(unsigned index, bool with_utilization, Slot& slot) {
+  Gpu& card = slot.card;
+  card.processes.clear();
   std::string uuid;
-  nvml::Status status = nvml_.handle(slot, &device);
-  if (status == nvml::kSuccess) status = read_text(nvml_.uuid, device, uuid);
+  nvml::Status status = nvml_.handle(index, &slot.device);
+  if (status == nvml::kSuccess) status = read_text(nvml_.uuid, slot.device, uuid);
   if (status != nvml::kSuccess) return status;
-
-  if (uuid != gpu.names.uuid || with_utilization) {
+  if (uuid != card.names.uuid || with_utilization) {
     Gpu found;
     found.names.uuid = uuid;
-    if (status = identify(device, found); status != nvml::kSuccess) return status;
-    gpu = std::move(found);
+    if (status = identify(slot.device, found); status != nvml::kSuccess) return status;
+    card = std::move(found);
     nvml::Utilization utilization{};
-    if (nvml_.utilization(device, &utilization) == nvml::kSuccess) {
-      gpu.utilization = static_cast<int>(utilization.gpu);
-    }
+    if (nvml_.utilization(slot.device, &utilization) == nvml::kSuccess)
+      card.utilization = static_cast<int>(utilization.gpu);
+    watch_events(slot);
   }
+  const auto slices = list_slices(nvml_, slot.device);
+  slot.split = slices.has_value();
+  if (slices) return read_slices(*slices, slot);
+  slot.slices.clear();
+  return read_use(slot.device, card);
+}
+
+nvml::Status NvidiaReader::read_slices(const std::vector<Slice>& slices, Slot& slot) const {
+  std::vector<std::pair<Slice, Gpu>> found;
+  for (const Slice& slice : slices) {
+    std::string uuid;
+    if (const nvml::Status status = read_text(nvml_.uuid, slice.device, uuid);
+        status != nvml::kSuccess)
+      return status;
+    const auto known = std::find_if(slot.slices.begin(), slot.slices.end(), [&](const auto& one) {
+      return one.second.names.uuid == uuid && one.first.gpu_instance == slice.gpu_instance &&
+             one.second.fault.empty();
+    });
+    Gpu& gpu =
+        found.emplace_back(slice, known != slot.slices.end() ? known->second : slot.card).second;
+    if (known == slot.slices.end()) {
+      gpu.names.uuid = uuid;
+      gpu.utilization.reset();
+      // A slice is named like "NVIDIA H100 80GB HBM3 MIG 1g.10gb".
+      read_text(nvml_.name, slice.device, gpu.model);
+      gpu.mig = lower(gpu.model.substr(gpu.model.rfind(' ') + 1));
+      const std::string root = nvml_.simulated_root != nullptr ? nvml_.simulated_root() : "";
+      const bool has_files = !gpu.devices.empty();
+      gpu.fault = !has_files || add_capabilities(root, slice, gpu)
+                      ? ""
+                      : "its capability nodes are not in mig-minors";
+    }
+    if (const nvml::Status status = read_use(slice.device, gpu); status != nvml::kSuccess)
+      return status;
+  }
+  slot.slices = std::move(found);
+  return nvml::kSuccess;
+}
+
+nvml::Status NvidiaReader::read_use(nvml::Device device, Gpu& gpu) const {
+  gpu.processes.clear();
   // Memory first: a process that starts in between is then listed, rather than unexplained.
   read_memory(device, gpu);
-  status = read_processes(device, true, gpu);
+  const nvml::Status status = read_processes(device, true, gpu);
   // These make no card busy; they only explain memory that is in use.
   if (status == nvml::kSuccess && gpu.memory_used != 0) read_processes(device, false, gpu);
   return status;
+}
+
+void NvidiaReader::watch_events(Slot& slot) {
+  if (nvml_.next_event == nullptr ||
+      std::exchange(slot.watched, slot.card.names.uuid) == slot.card.names.uuid)
+    return;
+  if (events_ == nullptr && nvml_.create_events(&events_) != nvml::kSuccess) events_ = nullptr;
+  if (events_ != nullptr) nvml_.register_events(slot.device, nvml::kXidEvents, events_);
+}
+
+std::vector<Xid> NvidiaReader::take_xids() {
+  constexpr size_t kMostAtOnce = 64;
+  constexpr unsigned kWholeCard = ~0U;
+  std::vector<Xid> xids;
+  nvml::Event event{};
+  for (size_t taken = 0; events_ != nullptr && taken < kMostAtOnce &&
+                         nvml_.next_event(events_, &event, 0) == nvml::kSuccess;
+       ++taken) {
+    const auto number = static_cast<int>(event.xid);
+    for (const auto& [index, slot] : slots_) {
+      if (slot.device != event.device) continue;
+      if (slot.slices.empty()) xids.push_back({slot.card.names.uuid, number});
+      for (const auto& [slice, gpu] : slot.slices) {
+        if (event.gpu_instance == kWholeCard || event.gpu_instance == slice.gpu_instance)
+          xids.push_back({gpu.names.uuid, number});
+      }
+      break;
+    }
+  }
+  return xids;
 }
 
 nvml::Status NvidiaReader::identify(nvml::Device device, Gpu& gpu) const {
@@ -122,6 +202,7 @@ void NvidiaReader::find_device_files(nvml::Device device, Gpu& gpu) const {
   if (nvml_.simulated_file == nullptr) {
     gpu.devices.push_back({kNvidiaMajor, static_cast<uint32_t>(gpu.names.minor)});
     gpu.has_file = os::exists(gpu.names.path);
+    gpu.lockable = {gpu.names.path};
     add_drm_devices(gpu);
     return;
   }
@@ -132,6 +213,7 @@ void NvidiaReader::find_device_files(nvml::Device device, Gpu& gpu) const {
   gpu.has_file = ::stat(node.c_str(), &status) == 0;
   if (gpu.has_file && S_ISCHR(status.st_mode)) {
     gpu.devices.push_back({major(status.st_rdev), minor(status.st_rdev)});
+    gpu.lockable = {node};
   }
 }
 

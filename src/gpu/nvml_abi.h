@@ -18,16 +18,22 @@ constexpr Status kSuccess = 0;
 constexpr Status kInvalidArgument = 2;
 constexpr Status kNotSupported = 3;
 constexpr Status kNoPermission = 4;
+constexpr Status kNotFound = 6;
 constexpr Status kInsufficientSize = 7;
 constexpr Status kDriverNotLoaded = 9;
+constexpr Status kTimeout = 10;
 constexpr Status kGpuIsLost = 15;
 constexpr Status kResetRequired = 16;
+constexpr Status kVersionMismatch = 18;
 constexpr Status kArgumentVersionMismatch = 25;
 
 using Device = void*;
+using EventSet = void*;
 constexpr unsigned kTextSize = 96;
 constexpr int kP2pNvlink = 2;
 constexpr int kP2pOk = 0;
+constexpr unsigned kMigEnabled = 1;
+constexpr uint64_t kXidEvents = 8;
 constexpr int kTopologySwitch = 10;
 constexpr int kTopologyNumaNode = 40;
 constexpr int kTopologySystem = 50;
@@ -71,6 +77,14 @@ struct ProcessInfo {
   unsigned compute_instance;
 };
 
+struct Event {
+  Device device;
+  uint64_t type;
+  uint64_t xid;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's names
 #pragma GCC visibility push(default)
 extern GPU_LEASE_NVML_LINKAGE {
@@ -91,9 +105,18 @@ extern GPU_LEASE_NVML_LINKAGE {
 
   Status nvmlDeviceGetTopologyCommonAncestor(Device one, Device other, int* level);
   Status nvmlDeviceGetP2PStatus(Device one, Device other, int capability, int* status);
+  Status nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending);
+  Status nvmlDeviceGetMaxMigDeviceCount(Device device, unsigned* count);
+  Status nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned index, Device* slice);
+  Status nvmlDeviceGetGpuInstanceId(Device slice, unsigned* id);
+  Status nvmlDeviceGetComputeInstanceId(Device slice, unsigned* id);
+  Status nvmlEventSetCreate(EventSet * set);
+  Status nvmlDeviceRegisterEvents(Device device, uint64_t types, EventSet set);
+  Status nvmlEventSetWait_v2(EventSet set, Event * event, unsigned timeout_ms);
 
-  // The simulator's alone: how often its file has changed, a card's device file, and why its last
-  // call failed.
+  // The simulator's alone: how often its file has changed, the folder that stands for /, a card's
+  // device file, and why its last call failed.
+  const char* gpuLeaseSimRoot();
   unsigned gpuLeaseSimChanges();
   const char* gpuLeaseSimDeviceFile(Device device);
   const char* gpuLeaseSimLastError();

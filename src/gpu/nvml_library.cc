@@ -1,10 +1,22 @@
 #include "gpu/nvml_library.h"
 
 #include <dlfcn.h>
+#include <sys/stat.h>
 
 #include "core/text.h"
 
 namespace gl::nvml {
+
+namespace {
+
+std::string identity_of(const std::string& path) {
+  struct stat file {};
+  return ::stat(path.c_str(), &file) == 0 ? formatted("{} {}", file.st_ino, file.st_mtime) : "";
+}
+
+}  // namespace
+
+bool Library::is_replaced() const { return identity_of(path) != file_identity; }
 
 Result<Library> Library::load(const std::string& name) {
   void* file = ::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -35,6 +47,15 @@ Result<Library> Library::load(const std::string& name) {
   find(library.memory_v2, "nvmlDeviceGetMemoryInfo_v2");
   find(library.common_ancestor, "nvmlDeviceGetTopologyCommonAncestor");
   find(library.p2p_status, "nvmlDeviceGetP2PStatus");
+  find(library.mig_mode, "nvmlDeviceGetMigMode");
+  find(library.most_slices, "nvmlDeviceGetMaxMigDeviceCount");
+  find(library.slice, "nvmlDeviceGetMigDeviceHandleByIndex");
+  find(library.gpu_instance, "nvmlDeviceGetGpuInstanceId");
+  find(library.compute_instance, "nvmlDeviceGetComputeInstanceId");
+  find(library.create_events, "nvmlEventSetCreate");
+  find(library.register_events, "nvmlDeviceRegisterEvents");
+  find(library.next_event, "nvmlEventSetWait_v2");
+  find(library.simulated_root, "gpuLeaseSimRoot");
   find(library.simulated_changes, "gpuLeaseSimChanges");
   find(library.simulated_file, "gpuLeaseSimDeviceFile");
   find(library.simulated_error, "gpuLeaseSimLastError");
@@ -55,15 +76,25 @@ Result<Library> Library::load(const std::string& name) {
                 missing.front());
   }
 
+  if (Dl_info loaded{}; ::dladdr(reinterpret_cast<void*>(library.init), &loaded) != 0)
+    library.path = loaded.dli_fname;
+  library.file_identity = identity_of(library.path);
   const Status status = library.init();
   if (status == kSuccess) return library;
-  if (library.simulated_error != nullptr) return fail(Code::kUsage, "{}", library.describe(status));
+  if (status == kVersionMismatch) {
+    return fail(Code::kDriver,
+                "the NVIDIA driver has been upgraded and the old kernel module is still loaded, so "
+                "every new job would fail; an admin must reboot, or drain and reload the module");
+  }
+  if (library.simulated_error != nullptr && *library.simulated_error() != '\0')
+    return fail(Code::kUsage, "{}", library.describe(status));
   return fail(Code::kDriver, "{} was found, but could not start: {}", name,
               library.describe(status));
 }
 
 std::string Library::describe(Status status) const {
-  if (simulated_error != nullptr && status == kDriverNotLoaded) return simulated_error();
+  if (simulated_error != nullptr && status == kDriverNotLoaded && *simulated_error() != '\0')
+    return simulated_error();
   const char* text = error_string(status);
   return formatted("{} (NVML error {})", text != nullptr ? text : "unknown error", status);
 }

@@ -16,6 +16,8 @@ struct Library {
   static Result<Library> load(const std::string& name);
 
   [[nodiscard]] std::string describe(Status status) const;
+  /// Whether its file is no longer the one that was loaded, as after an upgrade of the driver.
+  [[nodiscard]] bool is_replaced() const;
 
   decltype(&nvmlInit_v2) init = nullptr;
   decltype(&nvmlErrorString) error_string = nullptr;
@@ -34,11 +36,22 @@ struct Library {
   decltype(&nvmlDeviceGetMemoryInfo_v2) memory_v2 = nullptr;
   decltype(&nvmlDeviceGetTopologyCommonAncestor) common_ancestor = nullptr;
   decltype(&nvmlDeviceGetP2PStatus) p2p_status = nullptr;
+  decltype(&nvmlDeviceGetMigMode) mig_mode = nullptr;
+  decltype(&nvmlDeviceGetMaxMigDeviceCount) most_slices = nullptr;
+  decltype(&nvmlDeviceGetMigDeviceHandleByIndex) slice = nullptr;
+  decltype(&nvmlDeviceGetGpuInstanceId) gpu_instance = nullptr;
+  decltype(&nvmlDeviceGetComputeInstanceId) compute_instance = nullptr;
+  decltype(&nvmlEventSetCreate) create_events = nullptr;
+  decltype(&nvmlDeviceRegisterEvents) register_events = nullptr;
+  decltype(&nvmlEventSetWait_v2) next_event = nullptr;
+  decltype(&gpuLeaseSimRoot) simulated_root = nullptr;
   decltype(&gpuLeaseSimChanges) simulated_changes = nullptr;
   decltype(&gpuLeaseSimDeviceFile) simulated_file = nullptr;
   decltype(&gpuLeaseSimLastError) simulated_error = nullptr;
 
   size_t process_record_size = sizeof(ProcessInfo);
+  std::string path;
+  std::string file_identity;
 };
 
 }  // namespace gl::nvml

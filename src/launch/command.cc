@@ -51,9 +51,10 @@ Result<std::string> mask_for(const protocol::Granted& grant) {
     if (auto any = check_any_reachable(grant.files); !any) return pass_on(any);
   }
   // Numbers are the default because some frameworks cannot read UUIDs. An MPS server renumbers.
-  const bool numbers_unsafe =
-      (grant.indices_in_doubt && !grant.fenced) || os::environment_value("CUDA_MPS_PIPE_DIRECTORY");
-  if (!mask || !numbers_unsafe) return mask;
+  const bool numbers_unsafe = (grant.indices_in_doubt && !grant.fenced) ||
+                              os::environment_value("CUDA_MPS_PIPE_DIRECTORY") ||
+                              (!grant.gpus.empty() && grant.gpus.front().uuid.starts_with("MIG-"));
+  if (!mask || !numbers_unsafe || grant.amd) return mask;
   return join(grant.gpus, ",", [](const GpuNames& gpu) { return gpu.uuid; });
 }
 
@@ -108,8 +109,14 @@ Result<Command> prepare_command(const CommandTemplate& command, const protocol::
   for (std::string& variable : placement_variables(placement)) {
     prepared.variables.push_back(std::move(variable));
   }
-  prepared.variables.push_back("CUDA_VISIBLE_DEVICES=" + *mask);
-  prepared.variables.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
+  // ROCm's masks stack: HIP's counts among the cards that the first leaves.
+  const Strings masks =
+      grant.amd ? Strings{"ROCR_VISIBLE_DEVICES=" + *mask,
+                          "HIP_VISIBLE_DEVICES=" +
+                              join(gpu_names_as("local", grant.gpus).value_or(Strings()), ","),
+                          "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"}
+                : Strings{"CUDA_VISIBLE_DEVICES=" + *mask, "CUDA_DEVICE_ORDER=PCI_BUS_ID"};
+  prepared.variables.insert(prepared.variables.end(), masks.begin(), masks.end());
   return prepared;
 }
 
@@ -120,11 +127,11 @@ ExecImage::ExecImage(const Command& command)
   arguments.insert(arguments.begin(), const_cast<char*>("/bin/sh"));
   for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
   for (const std::string& variable : command.variables) {
-    const size_t name_length = variable.find('=') + 1;
+    const std::string name = variable.substr(0, variable.find('=')) + "=";
     std::erase_if(environment, [&](const char* entry) {
-      return std::strncmp(entry, variable.c_str(), name_length) == 0;
+      return std::strncmp(entry, name.c_str(), name.size()) == 0;
     });
-    environment.push_back(const_cast<char*>(variable.c_str()));
+    if (variable.starts_with(name)) environment.push_back(const_cast<char*>(variable.c_str()));
   }
   std::string_view path = "/usr/local/bin:/usr/bin:/bin";
   for (const char* entry : environment) {

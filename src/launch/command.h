@@ -18,7 +18,9 @@ struct CommandTemplate {
 /// What to execute.
 struct Command {
   Strings arguments;
-  Strings variables;  ///< NAME=VALUE, on top of the inherited environment. The last of a name wins.
+  /// NAME=VALUE, on top of the inherited environment, or NAME to remove it. The last of a name
+  /// wins.
+  Strings variables;
   uint64_t mark = 0;
   bool own_session = false;  ///< With standard input as its terminal, if that is one.
 };

@@ -8,7 +8,7 @@ namespace gl::launch {
 namespace {
 
 Failure unknown(std::string_view name) {
-  Strings known{"gpu.count", "job.id", "job.port"};
+  Strings known{"gpu.count", "gpu.docker", "job.id", "job.port"};
   for (const std::string& kind : gpu_name_kinds()) known.push_back("gpu." + kind);
   const std::string shown = quoted_value(formatted("%{{{}}}", name));
   if (const auto close = nearest(name, known)) {
@@ -41,6 +41,9 @@ Result<std::string> value_of(std::string_view name, const Placement& placement) 
   if (name == "job.id") return std::to_string(placement.job);
   if (name == "job.port") return std::to_string(placement.port);
   if (name == "gpu.count") return std::to_string(placement.gpus.size());
+  // Docker reads the value as CSV, so a list needs quotes of its own.
+  if (name == "gpu.docker")
+    return formatted("\"device={}\"", value_of("gpu.uuid", placement).value_or(""));
   if (!name.starts_with("gpu.")) return unknown(name);
 
   const std::string_view rest = name.substr(4);

@@ -12,7 +12,8 @@ namespace {
 
 /// Unlike an open, this does not wake the card. It meets the same cgroup and mode checks.
 bool is_reachable(const protocol::DeviceFile& file) {
-  return file.path.empty() || ::access(file.path.c_str(), R_OK) == 0;
+  return file.path.empty() || ::access(file.path.c_str(), R_OK) == 0 ||
+         (file.locked && errno == EACCES);
 }
 
 std::optional<int> ordinal_of(int index, const std::vector<int>& reachable) {

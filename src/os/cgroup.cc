@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "os/files.h"
 
 namespace gl::os {
@@ -26,6 +28,13 @@ std::optional<CgroupMount> find_cgroup_mount(std::string_view mountinfo) {
 }
 
 Fd Cgroup::open() const { return open_file(folder_, O_RDONLY | O_DIRECTORY); }
+
+bool is_in_container(int pid) {
+  const std::string cgroups = read_file(formatted("/proc/{}/cgroup", pid)).value_or("");
+  const auto names = {"docker", "libpod", "containerd", "crio"};
+  return std::any_of(names.begin(), names.end(),
+                     [&](const char* name) { return cgroups.find(name) != std::string::npos; });
+}
 
 Result<bool> Cgroup::create() const {
   if (::mkdir(folder_.c_str(), 0755) == 0) return true;
@@ -66,13 +75,14 @@ Result<> Cgroup::copy_limits(const Cgroup& source, const Cgroup& top) const {
   for (const std::string file :
        {"memory.max", "memory.high", "memory.swap.max", "cpu.max", "pids.max"}) {
     const auto limit = read_file(formatted("{}/{}", source.folder_, file));
-    if (!limit || limit->starts_with("max")) continue;
+    const std::string target = formatted("{}/{}", folder_, file);
+    if (!limit || limit == read_file(target) || (limit->starts_with("max") && !exists(target)))
+      continue;
     const std::string controller = "+" + file.substr(0, file.find('.'));
     for (size_t end = top.folder_.size(); end != std::string::npos;
          end = folder_.find('/', end + 1)) {
       write_file(folder_.substr(0, end) + "/cgroup.subtree_control", controller);
     }
-    const std::string target = formatted("{}/{}", folder_, file);
     if (!write_file(target, *limit)) return cannot("set", target);
   }
   return {};

@@ -21,6 +21,9 @@ struct CgroupMount {
 /// The first cgroup v2 mount in the text of a /proc/PID/mountinfo.
 std::optional<CgroupMount> find_cgroup_mount(std::string_view mountinfo);
 
+/// Whether the process is in a container of Docker, Podman, containerd or CRI-O.
+bool is_in_container(int pid);
+
 /// One cgroup v2 and those below it.
 class Cgroup {
  public:

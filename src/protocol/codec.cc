@@ -242,6 +242,9 @@ template std::string encode_reply(const SubmitReply&);
 template std::string encode_reply(const Remarks&);
 template Result<Remarks> decode_reply(std::string_view);
 template std::string to_json(const Remarks&);
+template std::string encode_reply(const Findings&);
+template Result<Findings> decode_reply(std::string_view);
+template std::string to_json(const Findings&);
 template Result<SubmitReply> decode_reply(std::string_view);
 
 template std::string encode_record(const Context&);

@@ -49,9 +49,20 @@ void fields(auto& io, Gpu& it) {
   io("fault", it.fault);
   io("lost", it.lost);
   io("links", it.links);
+  io("mig", it.mig);
+  io("amd", it.amd);
+  io("lockable", it.lockable);
 }
 
-void fields(auto& io, Reading& it) { io("gpus", it.gpus); }
+void fields(auto& io, Xid& it) {
+  io("uuid", it.uuid);
+  io("number", it.number);
+}
+
+void fields(auto& io, Reading& it) {
+  io("gpus", it.gpus);
+  io("xids", it.xids);
+}
 
 void fields(auto& io, Request& it) {
   io("count", it.count);
@@ -59,6 +70,7 @@ void fields(auto& io, Request& it) {
   io("within", it.within);
   io("memory_bytes", it.memory);
   io("share", it.share);
+  io("mig", it.mig);
   io("model", it.model);
 }
 
@@ -168,11 +180,15 @@ void fields(auto& io, ProcessView& it) {
   io("name", it.name);
   io("user", it.user);
   io("memory_mib", it.memory_mib);
+  io("job", it.job);
+  io("outside_since", it.outside_since);
 }
 
 void fields(auto& io, GpuView& it) {
   fields(io, it.names);
   io("name", it.model);
+  io("mig", it.mig);
+  io("idle_s", it.idle);
   io("state", it.state);
   io("reason", it.reason);
   io("jobs", it.jobs);
@@ -192,6 +208,7 @@ void fields(auto& io, Overview& it) {
   io("jobs", it.jobs);
   io("simulated", it.simulated);
   io("fence", it.fence);
+  io("lock", it.lock);
   fields(io, it.freshness);
   io("trouble", it.trouble);
   if (it.table || io.kReads) io("table", it.table);
@@ -252,12 +269,14 @@ void fields(auto& io, LeaseTable& it) { io("leases", it.leases); }
 void fields(auto& io, DeviceFile& it) {
   io("index", it.index);
   io("path", it.path);
+  io("locked", it.locked);
 }
 
 void fields(auto& io, MachineReply& it) {
   io("version", it.version);
   io("release", it.release);
   io("simulated", it.simulated);
+  io("simulation", it.simulation);
   io("gpus", it.gpus);
   io("files", it.files);
 }
@@ -297,6 +316,7 @@ void fields(auto& io, Granted& it) {
   io("simulated", it.simulated);
   io("indices_in_doubt", it.indices_in_doubt);
   io("share_permille", it.share_permille);
+  io("amd", it.amd);
   io("files", it.files);
 }
 
@@ -355,6 +375,27 @@ void fields(auto& io, ReserveRequest& it) {
   io("agent", it.agent);
   io("priority", it.priority);
 }
+
+void fields(auto& io, DrainRequest& it) {
+  io("gpus", it.gpus);
+  io("reason", it.reason);
+  io("resume", it.resume);
+}
+
+void fields(auto& io, AdoptRequest& it) {
+  io("pid", it.pid);
+  io("name", it.name);
+  io("time_limit_s", it.time_limit);
+}
+
+void fields(auto& io, Finding& it) {
+  io("check", it.check);
+  io("level", it.level);
+  io("text", it.text);
+  io("fix", it.fix);
+}
+
+void fields(auto& io, Findings& it) { io("findings", it.findings); }
 
 void fields(auto& io, Remarks& it) { io("remarks", it.remarks); }
 

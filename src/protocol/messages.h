@@ -94,6 +94,25 @@ struct ReloadRequest {
   static constexpr const char* kName = "reload";
 };
 
+/// An admin's: takes cards out of service, or puts them back. With none named, the whole machine.
+struct DrainRequest {
+  static constexpr const char* kName = "drain";
+  Strings gpus;
+  std::string reason;
+  bool resume = false;
+};
+
+struct AdoptRequest {
+  static constexpr const char* kName = "adopt";
+  int pid = 0;
+  std::string name;
+  std::optional<Duration> time_limit;
+};
+
+struct DoctorRequest {
+  static constexpr const char* kName = "doctor";
+};
+
 struct ReserveRequest {
   static constexpr const char* kName = "reserve";
   Request request;
@@ -210,7 +229,7 @@ using ClientMessage =
                  KillRequest, RunRequest, ResumeRequest, WithdrawRequest, FinishRequest,
                  HoldRequest, ExtendRequest, WaitRequest, HistoryRequest, SubmitRequest,
                  RerunRequest, NotifyTestRequest, BeginRequest, PriorityRequest, PromoteRequest,
-                 ReloadRequest, ReserveRequest>;
+                 ReloadRequest, ReserveRequest, DrainRequest, AdoptRequest, DoctorRequest>;
 
 // ---- Replies
 
@@ -226,13 +245,15 @@ struct LeaseTable {
 /// A card as a client needs it to tell whether it can open it.
 struct DeviceFile {
   int index = 0;
-  std::string path;  ///< Empty if the card has no file.
+  std::string path;     ///< Empty if the card has no file.
+  bool locked = false;  ///< Its mode keeps out all but its holders.
 };
 
 struct MachineReply {
   int version = kVersion;
   std::string release;
   bool simulated = false;
+  std::optional<std::string> simulation;  ///< The value of --simulate.
   std::vector<GpuNames> gpus;
   std::vector<DeviceFile> files;
 };
@@ -249,6 +270,22 @@ struct SubmitReply {
   bool waits = false;  ///< It cannot start at once.
   std::string reason;
   Expectation expected;
+};
+
+enum class Level { kOk, kNote, kWarning, kFailure };
+constexpr auto names_of(Level /*unused*/) {
+  return std::to_array<std::string_view>({"ok", "note", "warning", "failure"});
+}
+
+struct Finding {
+  std::string check;
+  Level level = Level::kOk;
+  std::string text;
+  std::optional<std::string> fix;
+};
+
+struct Findings {
+  std::vector<Finding> findings;
 };
 
 /// What an admin's request did.
@@ -316,9 +353,10 @@ struct Granted {
   uint64_t mark = 0;
   bool fenced = false;
   bool simulated = false;
-  bool indices_in_doubt = false;      ///< A card has failed, so CUDA may number the rest otherwise.
+  bool indices_in_doubt = false;      ///< With no fence, CUDA may number the cards otherwise.
   std::vector<DeviceFile> files;      ///< Of the cards that our fence leaves open.
   std::optional<int> share_permille;  ///< Of a sharing job: how much of each card it has booked.
+  bool amd = false;
 };
 
 /// The grant of a background job, with all that its supervisor needs.

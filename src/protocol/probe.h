@@ -11,6 +11,9 @@ constexpr char kQuickReading = 'q';
 /// Utilisation too, which is slower to ask for.
 constexpr char kFullReading = 'f';
 
+/// Started with this, it instead prints the UUID of each card that CUDA shows it, one on a line.
+constexpr const char* kListCudaArgument = "--list-cuda";
+
 constexpr const char* kSimulateVariable = "GPU_LEASE_SIMULATE";
 
 }  // namespace gl::protocol

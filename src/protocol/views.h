@@ -91,6 +91,8 @@ struct ProcessView {
   std::optional<std::string> name;
   std::optional<std::string> user;
   std::optional<uint64_t> memory_mib;
+  std::optional<JobId> job;
+  std::optional<Duration> outside_since;
 };
 
 struct GpuView {
@@ -103,6 +105,8 @@ struct GpuView {
   std::optional<uint64_t> memory_used_mib;
   std::optional<int> utilization;
   std::vector<ProcessView> processes;
+  std::optional<std::string> mig;
+  std::optional<Duration> idle;  ///< Of a leased card.
 };
 
 /// Whether what is said of the cards is the driver's word of this moment.
@@ -116,6 +120,7 @@ struct Overview {
   std::vector<JobView> jobs;
   bool simulated = false;
   bool fence = false;
+  bool lock = false;
   Freshness freshness;
   std::optional<std::string> trouble;  ///< Why jobs cannot be stored or started.
   std::optional<Strings> table;  ///< A `status_row` for each job in place of `jobs`, if asked for.

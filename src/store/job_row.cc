@@ -18,6 +18,7 @@ void each_column(auto& job, auto&& column) {
   column("memory_bytes", job.request.memory);
   column("share", job.request.share);
   column("model", job.request.model);
+  column("mig", job.request.mig);
   column("agent", job.agent);
   column("priority", job.priority);
   column("promoted", job.promoted);

@@ -23,6 +23,7 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
     memory_bytes INTEGER NOT NULL,
     share INTEGER NOT NULL,
     model TEXT NOT NULL,
+    mig TEXT NOT NULL,
     agent TEXT NOT NULL,
     priority INTEGER NOT NULL,
     promoted INTEGER NOT NULL,

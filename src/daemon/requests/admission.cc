@@ -77,7 +77,9 @@ void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&
 Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
   Daemon& daemon = call.daemon;
   daemon.accounts.note_groups(job.uid, os::groups_of_peer(call.client.fd()));
+  daemon.containment.refresh_limits(job.uid);
   const LiveJob* parent = daemon.ledger.find(job.parent);
+  if (parent != nullptr && job.request.mig.empty()) job.request.mig = parent->request.mig;
   if (parent != nullptr && parent->phase == Phase::kStopping) {
     return fail(Code::kCancelled, "job {}, which this runs inside, is being stopped", parent->id);
   }

@@ -20,6 +20,10 @@ Result<Request> cards_asked_for(const protocol::LeaseRequest& request) {
 Result<> admit(const Call& call, const protocol::LeaseRequest& request) {
   Daemon& daemon = call.daemon;
   const os::Credentials& peer = call.client.peer();
+  if (daemon.lock.is_on())
+    return fail(
+        Code::kDenied,
+        "this machine locks its GPUs, so it gives no lease without a command; use 'gpu-lease run'");
   const auto cards = cards_asked_for(request);
   if (!cards) return pass_on(cards);
   const auto process = os::inspect_process(peer.pid);

@@ -11,7 +11,8 @@ void handle(const Call& call, const protocol::MachineRequest& /*request*/) {
   admit_when_cards_known(call, [](const Call& now) -> Result<> {
     protocol::MachineReply machine{.release = std::string(product_version()),
                                    .simulated = now.daemon.monitor.simulated(),
-                                   .files = device_files(now.daemon.monitor)};
+                                   .simulation = now.daemon.monitor.simulation(),
+                                   .files = device_files(now.daemon.monitor, now.daemon.config)};
     for (const Gpu& gpu : now.daemon.monitor.gpus()) machine.gpus.push_back(gpu.names);
     now.client.reply(protocol::encode_reply(machine));
     return {};

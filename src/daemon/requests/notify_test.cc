@@ -6,6 +6,7 @@ namespace {
 
 void try_channels(Daemon& daemon, const std::shared_ptr<Connection>& client, std::string address) {
   if (address.empty()) address = daemon.notifier.address_of(client->peer().uid);
+  if (address.empty()) address = daemon.config.admin_email;
   const auto reply = std::make_shared<protocol::NotifyTestReply>();
   std::vector<protocol::Delivery> deliveries;
   for (const Channel channel : {Channel::kEmail, Channel::kSlack, Channel::kWebhook}) {

@@ -43,5 +43,8 @@ void handle(const Call& call, const protocol::PriorityRequest& request);
 void handle(const Call& call, const protocol::PromoteRequest& request);
 void handle(const Call& call, const protocol::ReloadRequest& request);
 void handle(const Call& call, const protocol::ReserveRequest& request);
+void handle(const Call& call, const protocol::DrainRequest& request);
+void handle(const Call& call, const protocol::AdoptRequest& request);
+void handle(const Call& call, const protocol::DoctorRequest& request);
 
 }  // namespace gl::daemon

@@ -227,7 +227,7 @@ void handle(const Call& call, const protocol::RerunRequest& request) {
     if (!old) return pass_on(old);
     if (old->uid != now.client.peer().uid)
       return fail(Code::kDenied, "job {} is not yours; submit its command yourself", old->id);
-    if (old->attended() || old->kind == JobKind::kReservation)
+    if (!old->was_submitted())
       return fail(Code::kUsage,
                   "job {} was not submitted, so it cannot be rerun; run its command again",
                   old->id);

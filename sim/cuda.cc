@@ -1,0 +1,61 @@
+// The CUDA driver's view of the simulated machine, by the rules that NVIDIA documents: the cards
+// whose files can be opened, in PCI order, and of those the ones in CUDA_VISIBLE_DEVICES.
+
+#include <fcntl.h>
+
+#include "core/gpu_ids.h"
+#include "gpu/cuda_abi.h"
+#include "os/files.h"
+#include "source.h"
+
+namespace gl::cuda {
+namespace {
+
+Strings visible;
+
+/// No driver stands behind a simulated file, so ENXIO is success.
+bool can_open(const std::string& node) {
+  return node.empty() || os::open_file(node, O_RDWR) || errno == ENXIO;
+}
+
+}  // namespace
+
+int cuInit(unsigned /*flags*/) {
+  sim::follow_source();
+  std::vector<GpuNames> open;
+  for (const sim::SimulatedGpu& card : sim::state().machine.gpus) {
+    if (card.lost || !can_open(card.node)) continue;
+    for (const sim::SimulatedGpu& unit : card.slices.value_or(std::vector{card}))
+      open.push_back({static_cast<int>(open.size()), unit.uuid});
+  }
+  const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");
+  visible.clear();
+  for (const std::string& entry :
+       split(mask != nullptr ? mask : join(open, ",", [](const GpuNames& one) { return one.uuid; }),
+             ",")) {
+    const auto found = find_gpu(entry, open);
+    if (!found) break;
+    visible.push_back(open[*found].uuid);
+  }
+  return visible.empty() ? kNoDevice : kSuccess;
+}
+
+int cuDeviceGetCount(int* count) {
+  *count = static_cast<int>(visible.size());
+  return kSuccess;
+}
+
+int cuDeviceGet(int* device, int ordinal) {
+  *device = ordinal;
+  return kSuccess;
+}
+
+int cuDeviceGetUuid_v2(Uuid* uuid, int device) {
+  std::string digits = join(split(visible.at(device).substr(4), "-"), "");
+  digits.resize(2 * uuid->size(), '0');
+  for (size_t i = 0; i < uuid->size(); ++i)
+    uuid->at(i) = to_integer<unsigned char>(digits.substr(2 * i, 2), 16).value_or(0);
+  return kSuccess;
+}
+
+}  // namespace gl::cuda

@@ -1,0 +1,46 @@
+#include "source.h"
+
+#include <thread>
+
+#include "os/files.h"
+#include "os/process.h"
+#include "protocol/probe.h"
+
+namespace gl::sim {
+namespace {
+
+Result<> load_if_changed(const std::string& source) {
+  State& now = state();
+  const auto count = to_integer<int>(source);
+  const auto text = count ? source : os::read_file(source);
+  if (!text)
+    return fail(Code::kUsage, "{}; give a number of GPUs or a machine file", os::error_text());
+  if (text == now.text) return {};
+  auto machine = count ? numbered_machine(*count) : parse_machine(*text);
+  if (!machine) return pass_on(machine);
+  now.machine = std::move(*machine);
+  now.text = text;
+  ++now.changes;
+  return {};
+}
+
+}  // namespace
+
+State& state() {
+  static State instance;
+  return instance;
+}
+
+bool follow_source() {
+  static const std::string source = os::environment_value(protocol::kSimulateVariable).value_or("");
+  for (;;) {
+    if (const auto loaded = load_if_changed(source); !loaded) {
+      state().error = formatted("--simulate {}: {}", printable(source), loaded.error().message);
+      return false;
+    }
+    if (!state().machine.hang) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+}  // namespace gl::sim

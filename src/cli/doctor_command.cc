@@ -1,0 +1,154 @@
+#include <sys/wait.h>
+
+#include "cli/commands.h"
+#include "cli/daemon_link.h"
+#include "cli/output.h"
+#include "cli/table.h"
+#include "launch/visibility.h"
+#include "os/files.h"
+#include "os/socket.h"
+#include "os/spawn.h"
+#include "protocol/probe.h"
+
+namespace gl::cli {
+namespace {
+
+using protocol::Finding;
+using protocol::Level;
+
+/// Our messages say what is wrong, and after the last semicolon what to do.
+Finding from_error(const char* check, const Error& error) {
+  const size_t cut = error.message.rfind("; ");
+  if (cut == std::string::npos)
+    return {check, Level::kFailure, error.message, "see the daemon's log"};
+  return {check, Level::kFailure, error.message.substr(0, cut), error.message.substr(cut + 2)};
+}
+
+struct Trial {
+  int status = kExitOwnFailure;
+  Strings lines;
+};
+
+/// Leases the card to the probe, which lists what CUDA shows it.
+Result<Trial> try_card(const Endpoint& endpoint, const protocol::MachineReply& machine,
+                       const GpuNames& gpu, const Strings& wrapper) {
+  const auto client = os::find_companion("gpu-lease");
+  const auto probe = os::find_companion("gpu-lease-probe");
+  auto pair = os::socket_pair();
+  if (!client || !probe || !pair)
+    return !client ? pass_on(client) : !probe ? pass_on(probe) : pass_on(pair);
+  Strings command{
+      *client,    "run",
+      "--socket", endpoint.socket,
+      "--ids",    gpu.uuid,
+      "--time",   "1m",
+      "--name",   "doctor",
+      "--env",    formatted("{}={}", protocol::kSimulateVariable, machine.simulation.value_or("")),
+      "--"};
+  command.insert(command.end(), wrapper.begin(), wrapper.end());
+  command.insert(command.end(), {*probe, protocol::kListCudaArgument});
+  const auto pid =
+      os::spawn(command, os::own_environment(), {-1, pair->theirs.get(), pair->theirs.get()});
+  if (!pid) return pass_on(pid);
+  pair->theirs.reset();
+  std::string output;
+  while (os::wait_readable(pair->ours, std::nullopt) && os::receive_some(pair->ours, output) > 0) {
+  }
+  int status = 0;
+  ::waitpid(*pid, &status, 0);
+  return Trial{WIFEXITED(status) ? WEXITSTATUS(status) : kExitOwnFailure, split(output, "\n")};
+}
+
+Finding check_card(const Endpoint& endpoint, const protocol::MachineReply& machine,
+                   const GpuNames& gpu, bool fence) {
+  const auto finding = [&](Level level, const std::string& text, const char* fix = nullptr) {
+    return Finding{"hardware", level, formatted("GPU {} {}", gpu.index, text),
+                   fix != nullptr ? std::optional<std::string>(fix) : std::nullopt};
+  };
+  if (gpu.path.find("/renderD") != std::string::npos)
+    return finding(Level::kNote, "is AMD's, which CUDA cannot check", "gpu-lease run -- rocminfo");
+  const Strings own{lower(gpu.uuid.substr(std::min<size_t>(4, gpu.uuid.size())))};
+  const auto masked = try_card(endpoint, machine, gpu, {});
+  if (!masked) return from_error("hardware", masked.error());
+  if (masked->status == exit_status_for(Code::kBusy))
+    return finding(Level::kNote, "is not free, and was not checked", "try again when it is");
+  if (masked->status != 0)
+    return finding(Level::kFailure, "could not be checked: " + join(masked->lines, " "),
+                   "make a CUDA program work without a lease first");
+  if (masked->lines != own)
+    return finding(Level::kFailure,
+                   formatted("is {}, but its job sees [{}]", gpu.uuid, join(masked->lines, ", ")),
+                   "drain the machine, and report this with the output of nvidia-smi -L");
+  // Without the variable, CUDA would choose among a card's slices by the capability nodes alone.
+  const auto bare = fence && !gpu.uuid.starts_with("MIG-")
+                        ? try_card(endpoint, machine, gpu, {"env", "-u", "CUDA_VISIBLE_DEVICES"})
+                        : Trial();
+  if (!bare || bare->status != 0) return finding(Level::kOk, "shows its job exactly " + gpu.uuid);
+  if (bare->lines != own)
+    return finding(Level::kFailure,
+                   formatted("has a job that sees {} once it unsets CUDA_VISIBLE_DEVICES",
+                             counted(bare->lines.size(), "GPU")),
+                   "run this from the host; if it stays so, the fence does not hold here");
+  return finding(
+      Level::kOk,
+      formatted("shows its job exactly {}, even without CUDA_VISIBLE_DEVICES", gpu.uuid));
+}
+
+std::vector<Finding> examine(const EndpointOptions& options, bool hardware) {
+  const auto endpoint = find_endpoint(options);
+  auto link = endpoint ? DaemonLink::connect(*endpoint) : pass_on(endpoint);
+  const auto answer =
+      link ? link->ask<protocol::Findings>(protocol::DoctorRequest{}) : pass_on(link);
+  if (!answer)
+    return {from_error(answer.error().code == Code::kNoGpu ? "driver" : "socket", answer.error())};
+  std::vector<Finding> findings{
+      {"socket", Level::kOk, "the daemon answers at " + endpoint->socket}};
+  if (endpoint->personal)
+    findings[0] = {"socket", Level::kNote,
+                   "a personal daemon, which knows nothing of other users' queues",
+                   "to share the machine, install the package"};
+  findings.insert(findings.end(), answer->findings.begin(), answer->findings.end());
+
+  const auto machine = link->ask<protocol::MachineReply>(protocol::MachineRequest{});
+  if (!machine) return findings;
+  if (const auto seen = launch::check_any_reachable(machine->files); !seen)
+    findings.push_back(from_error("devices", seen.error()));
+  const bool fence = std::all_of(findings.begin(), findings.end(), [](const Finding& one) {
+    return one.check != "fence" || one.level == Level::kOk;
+  });
+  for (const GpuNames& gpu : hardware ? machine->gpus : std::vector<GpuNames>())
+    findings.push_back(check_card(*endpoint, *machine, gpu, fence));
+  return findings;
+}
+
+}  // namespace
+
+int doctor_command(const Strings& arguments) {
+  EndpointOptions endpoint;
+  bool hardware = false;
+  bool json = false;
+  const Syntax syntax{
+      .command = "doctor",
+      .synopsis = "[OPTIONS]",
+      .about =
+          "Check the socket, driver, cgroups, fence, lock and notifications, and give the fix "
+          "for\neach finding. The exit status is 1 if any is a failure.",
+      .examples = "doctor\ndoctor --hardware",
+      .options =
+          endpoint.after({{"--hardware", "",
+                           "Also lease each free GPU, and ask CUDA what the job sees", &hardware},
+                          json_option(json)})};
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
+  const protocol::Findings report{examine(endpoint, hardware)};
+  Table table;
+  bool failed = false;
+  for (const Finding& finding : report.findings) {
+    failed = failed || finding.level == Level::kFailure;
+    table.add_row({name_of(finding.level), finding.check, finding.text});
+    if (finding.fix) table.add_row({"", "", "fix: " + *finding.fix});
+  }
+  print(json ? protocol::to_json(report) : table.render());
+  return failed ? 1 : 0;
+}
+
+}  // namespace gl::cli

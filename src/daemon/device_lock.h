@@ -1,0 +1,44 @@
+#pragma once
+
+#include "daemon/file_access.h"
+#include "daemon/ledger.h"
+
+namespace gl::daemon {
+
+/// Keeps each card's files for root and the card's holders alone, and puts them back as they were
+/// when that is no longer wanted.
+class DeviceLock {
+ public:
+  DeviceLock(Loop& loop, const Config& config, Ledger& ledger, const Monitor& monitor)
+      : loop_(loop), config_(config), ledger_(ledger), monitor_(monitor), recheck_(loop) {}
+
+  Result<> load();
+  [[nodiscard]] bool is_on() const;
+  /// Makes the files agree with the mode and the leases. It may be called at any time.
+  Result<> update();
+  [[nodiscard]] const std::optional<Error>& trouble() const { return trouble_; }
+  /// How often something else has opened a file up, since the daemon started.
+  [[nodiscard]] int times_undone() const { return times_undone_; }
+
+  /// For when no daemon runs.
+  static Result<> restore_all(store::Store& store);
+
+ private:
+  Result<> enforce(const std::string& path, const std::set<UserId>& users);
+  void watch_folder(const std::string& path);
+  void await_changes();
+
+  Loop& loop_;
+  const Config& config_;
+  Ledger& ledger_;
+  const Monitor& monitor_;
+  std::map<std::string, std::string> originals_;
+  std::map<std::string, FileAccess> applied_;
+  Watch changes_;
+  std::set<std::string> watched_;
+  Timer recheck_;
+  std::optional<Error> trouble_;
+  int times_undone_ = 0;
+};
+
+}  // namespace gl::daemon

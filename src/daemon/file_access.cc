@@ -1,0 +1,54 @@
+#include "daemon/file_access.h"
+
+#include <acl/libacl.h>
+#include <sys/stat.h>
+
+#include <memory>
+
+#include "os/files.h"
+
+namespace gl::daemon {
+namespace {
+
+template <typename T>
+std::unique_ptr<T, int (*)(void*)> owned(T* object) {
+  return {object, ::acl_free};
+}
+
+}  // namespace
+
+FileAccess FileAccess::only(const std::set<UserId>& users) {
+  std::string named;
+  for (const UserId uid : users) named += uid == 0 ? "" : formatted("user:{}:rw-,", uid);
+  return {
+      0, 0,
+      formatted("user::rw-,{}group::---,{}other::---", named, named.empty() ? "" : "mask::rw-,")};
+}
+
+Result<FileAccess> FileAccess::of_device(const std::string& path) {
+  struct stat file {};
+  if (::stat(path.c_str(), &file) != 0 || !S_ISCHR(file.st_mode))
+    return fail(Code::kNotFound, "{} is no device file", path);
+  const auto acl = owned(::acl_get_file(path.c_str(), ACL_TYPE_ACCESS));
+  if (!acl) return os::cannot("read the ACL of", path);
+  const auto text = owned(::acl_to_any_text(acl.get(), nullptr, ',', TEXT_NUMERIC_IDS));
+  if (!text) return os::cannot("read the ACL of", path);
+  return FileAccess{file.st_uid, file.st_gid, text.get()};
+}
+
+Result<> FileAccess::apply_to(const std::string& path) const {
+  const auto entries = owned(::acl_from_text(acl.c_str()));
+  if (!entries || ::chown(path.c_str(), owner, group) != 0 ||
+      ::acl_set_file(path.c_str(), ACL_TYPE_ACCESS, entries.get()) != 0)
+    return os::cannot("set the owner and ACL of", path);
+  return {};
+}
+
+std::optional<FileAccess> FileAccess::decode(const std::string& text) {
+  const Strings words = split(text, " ");
+  if (words.size() != 3) return std::nullopt;
+  return FileAccess{to_integer<UserId>(words[0]).value_or(0),
+                    to_integer<uint32_t>(words[1]).value_or(0), words[2]};
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,101 @@
+#include "daemon/health_watch.h"
+
+#include "daemon/log.h"
+#include "os/clock.h"
+
+namespace gl::daemon {
+
+void HealthWatch::check() {
+  for (const Xid& xid : parts_.monitor.take_xids()) on_xid(xid);
+  check_for_losses();
+  check_driver();
+}
+
+void HealthWatch::tell_holders(const std::string& uuid, const std::string& text) {
+  for (const JobId id : parts_.ledger.running()) {
+    LiveJob& job = parts_.ledger.jobs().at(id);
+    if (job.parent == 0 && job.holds({.names = {.uuid = uuid}})) parts_.notifier.warn(job, text);
+  }
+}
+
+void HealthWatch::on_xid(const Xid& xid) {
+  const Gpu* gpu = parts_.monitor.find(xid.uuid);
+  if (gpu == nullptr) return;
+  const auto among = [&](const std::vector<int>& list) {
+    return std::count(list.begin(), list.end(), xid.number) > 0;
+  };
+  const Outage* outage = outages_.find(xid.uuid);
+  if (among(parts_.config.broken_xids)) {
+    if (outage != nullptr && outage->state == GpuState::kFailed) return;
+    outages_.set(xid.uuid,
+                 Outage{GpuState::kFailed, formatted("the driver reported Xid {}", xid.number)});
+    (void)parts_.ledger.flush();
+    parts_.notifier.alert(
+        formatted("GPU {0} ({1}) is out of service after Xid {2}; reset or replace it, then run "
+                  "'gpuq admin resume {0}'",
+                  gpu->names.index, xid.uuid, xid.number));
+    return tell_holders(
+        xid.uuid,
+        formatted("GPU {} has failed with Xid {}, which is not the job's fault; check its results",
+                  gpu->names.index, xid.number));
+  }
+  // One crash can give hundreds.
+  const Duration now = os::monotonic_time();
+  const auto [told, is_new] = xids_told_.try_emplace({xid.uuid, xid.number}, now);
+  if (!is_new && now - told->second < std::chrono::minutes(1)) return;
+  told->second = now;
+  log("GPU {} reported Xid {}, and stays in service", gpu->names.index, xid.number);
+  if (!among(parts_.config.ignored_xids))
+    tell_holders(
+        xid.uuid,
+        formatted(
+            "GPU {} reported Xid {}, which points to a fault in a program and not in the card",
+            gpu->names.index, xid.number));
+}
+
+void HealthWatch::check_for_losses() {
+  const auto& gpus = parts_.monitor.gpus();
+  std::erase_if(present_, [&](const auto& card) {
+    const auto& [uuid, index] = card;
+    const Gpu* gpu = parts_.monitor.find(uuid);
+    if (gpu != nullptr && !gpu->lost) return false;
+    const std::string text = formatted(
+        "GPU {} ({}) {}", index, uuid,
+        gpu != nullptr ? "has failed: " + gpu->fault : "is no longer listed by the driver");
+    // Slices come and go by an admin's hand, as do the cards of a drained machine.
+    if (gpu != nullptr || (!uuid.starts_with("MIG-") && outages_.find(uuid) == nullptr))
+      parts_.notifier.alert(text + "; see the kernel's log, and reboot or replace it");
+    tell_holders(uuid, text);
+    return true;
+  });
+  for (const Gpu& gpu : gpus) {
+    if (!gpu.lost && !gpu.names.uuid.empty()) present_[gpu.names.uuid] = gpu.names.index;
+  }
+}
+
+void HealthWatch::check_driver() {
+  const auto& trouble = parts_.monitor.trouble();
+  if (!trouble) {
+    trouble_since_.reset();
+    if (std::exchange(trouble_told_, false))
+      parts_.notifier.alert("the driver works again, and jobs are starting");
+    return;
+  }
+  if (!trouble_since_) trouble_since_ = os::monotonic_time();
+  // A driver that is slow for a moment is not worth a message.
+  if (os::monotonic_time() - *trouble_since_ >= parts_.config.probe_restart &&
+      !std::exchange(trouble_told_, true))
+    parts_.notifier.alert("no job can start: " + trouble->message);
+}
+
+void HealthWatch::rest_if_drained() {
+  const auto& gpus = parts_.monitor.gpus();
+  const bool all_out =
+      !gpus.empty() && std::all_of(gpus.begin(), gpus.end(), [this](const Gpu& gpu) {
+        return outages_.find(gpu.names.uuid) != nullptr;
+      });
+  parts_.monitor.set_resting(all_out && parts_.ledger.running().empty());
+  check_driver();
+}
+
+}  // namespace gl::daemon

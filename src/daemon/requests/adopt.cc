@@ -1,0 +1,91 @@
+#include "daemon/requests/admission.h"
+#include "daemon/views.h"
+#include "os/process_tree.h"
+
+namespace gl::daemon {
+namespace {
+
+/// The cards that the process and its descendants are on.
+Result<std::vector<GpuNames>> cards_of(Daemon& daemon, const Job& job) {
+  std::set<int> pids;
+  for (const os::ProcessInfo& process : os::find_tree({job.mark, job.uid, job.process}))
+    pids.insert(process.id.pid);
+  std::vector<GpuNames> cards;
+  for (const Card& card : daemon.pools.pool_of(0).cards) {
+    const auto& listed = card.gpu->processes;
+    if (std::none_of(listed.begin(), listed.end(),
+                     [&](const GpuProcess& one) { return one.compute && pids.contains(one.pid); }))
+      continue;
+    if (card.state != GpuState::kOutside) {
+      return fail(
+          Code::kBusy,
+          "pid {} is on GPU {}, which is {}; stop it, and start it again with 'gpu-lease run'",
+          job.process.pid, card.gpu->names.index, name_of(card.state));
+    }
+    cards.push_back(card.gpu->names);
+  }
+  if (cards.empty())
+    return fail(
+        Code::kUsage,
+        "pid {} and its children are on no GPU; 'gpuq status --detailed' lists those that are",
+        job.process.pid);
+  return cards;
+}
+
+Result<> check_cap(Daemon& daemon, const Job& job) {
+  const auto cap = daemon.accounts.limits_of(job.uid).gpus;
+  size_t held = job.request.count;
+  for (const Holding& holding : daemon.pools.pool_of(0).holdings)
+    held += holding.uid == job.uid && holding.share == 0 ? holding.cards.size() : 0;
+  if (!cap || held <= static_cast<size_t>(*cap)) return {};
+  return fail(Code::kLimit, "you would hold {}, and your limit is {} at once; end a job first",
+              counted(held, "GPU"), *cap);
+}
+
+Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& request) {
+  Daemon& daemon = call.daemon;
+  const auto process = os::inspect_process(request.pid);
+  os::Fd pidfd = process ? os::open_process(process->id) : os::Fd();
+  const auto owner = os::user_of(request.pid);
+  if (!process || !pidfd || os::has_exited(pidfd))
+    return fail(Code::kNotFound, "there is no process {}; give its pid on the host", request.pid);
+  if (owner != call.client.peer().uid)
+    return fail(Code::kDenied, "pid {} is not yours; its owner can adopt it", request.pid);
+  if (const LiveJob* job = daemon.tenants.job_on_card(request.pid))
+    return fail(Code::kUsage, "pid {} is part of job {} already", request.pid, job->id);
+
+  Job draft;
+  draft.kind = JobKind::kAdopted;
+  draft.uid = call.client.peer().uid;
+  draft.name = request.name;
+  draft.command = formatted("(adopted pid {}, {})", request.pid, process->name);
+  draft.time_limit = request.time_limit;
+  draft.supervisor = draft.process = process->id;
+  draft.mark = os::new_mark();
+  const auto cards = cards_of(daemon, draft);
+  if (!cards) return pass_on(cards);
+  for (const GpuNames& card : *cards) draft.request.ids.push_back(card.uuid);
+  auto complete = complete_job(call, std::move(draft));
+  if (!complete) return pass_on(complete);
+  if (auto within = check_cap(daemon, *complete); !within) return pass_on(within);
+  LiveJob& job = daemon.ledger.add(std::move(*complete));
+  daemon.dispatcher.adopt(job, *cards);
+  daemon.lifecycle.watch_supervisor(job, std::move(pidfd));
+  return view_of(daemon, job);
+}
+
+}  // namespace
+
+void handle(const Call& call, const protocol::AdoptRequest& request) {
+  call.daemon.when_fresh([&daemon = call.daemon, client = call.client.defer(),
+                          request](const protocol::Freshness& freshness) {
+    if (!client->is_open()) return;
+    if (freshness.stale)
+      return client->refuse({Code::kDriver, "GPU readings are stale; try again"});
+    const auto job = adopt({daemon, *client, 0}, request);
+    if (!job) return client->refuse(job.error());
+    client->reply(protocol::encode_reply(*job));
+  });
+}
+
+}  // namespace gl::daemon

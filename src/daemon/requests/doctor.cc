@@ -1,0 +1,188 @@
+// What protection is in force, as the daemon sees it.
+
+#include <sys/stat.h>
+
+#include "daemon/requests/requests.h"
+#include "os/files.h"
+
+namespace gl::daemon {
+namespace {
+
+using protocol::Level;
+
+class Doctor {
+ public:
+  Doctor(Daemon& daemon, int caller)
+      : daemon_(daemon), config_(daemon.config), gpus_(daemon.monitor.gpus()), caller_(caller) {}
+
+  protocol::Findings examine(const protocol::Freshness& freshness) {
+    check_driver(freshness);
+    check_cgroups();
+    check_fence();
+    check_lock();
+    check_policy();
+    check_notifications();
+    if (const auto trouble = daemon_.dispatcher.pause_reason())
+      add("storage", Level::kFailure, "starts are paused: " + *trouble,
+          "make room on the state folder's disk, and see the daemon's log");
+    return report_;
+  }
+
+ private:
+  void add(const char* check, Level level, std::string text,
+           std::optional<std::string> fix = std::nullopt) {
+    report_.findings.push_back({check, level, std::move(text), std::move(fix)});
+  }
+
+  void check_driver(const protocol::Freshness& freshness) {
+    if (freshness.stale)
+      return add("driver", Level::kFailure, freshness.reason.value_or(""),
+                 "make nvidia-smi or rocm-smi work; the daemon then goes on by itself");
+    add("driver", Level::kOk,
+        counted(gpus_.size(), daemon_.monitor.simulated() ? "simulated GPU" : "GPU") +
+            (daemon_.monitor.is_resting() ? ", all drained, so the driver is left alone" : ""));
+    for (const Card& card : daemon_.pools.pool_of(0).cards) {
+      if (card.usable || card.state == GpuState::kOutside) continue;
+      const int index = card.gpu->names.index;
+      const std::string text =
+          formatted("GPU {} is out of service: {}", index, daemon_.pools.card_reason(card, false));
+      const Outage* outage = daemon_.outages.find(card.gpu->names.uuid);
+      if (outage != nullptr && outage->state == GpuState::kDrained) {
+        add("driver", Level::kNote, text,
+            formatted("when it is ready: gpuq admin resume {}", index));
+      } else {
+        add("driver", Level::kFailure, text,
+            formatted(
+                "gpuq admin drain; nvidia-smi --gpu-reset -i {}, or reboot; gpuq admin resume",
+                index));
+      }
+    }
+  }
+
+  void check_cgroups() {
+    const Containment& containment = daemon_.containment;
+    if (!containment.available()) {
+      return add("cgroups", Level::kWarning,
+                 formatted("none, as {}; a job's processes are followed by a mark",
+                           containment.limitation()),
+                 "run the daemon as root on a host with cgroup v2, as the package does");
+    }
+    add("cgroups", Level::kOk, "jobs are in " + containment.folder());
+    if (os::exists("/run/systemd/system") &&
+        containment.folder().find(".service/") == std::string::npos) {
+      add("cgroups", Level::kWarning,
+          "systemd has not delegated that cgroup, and may take its limits away",
+          "start the daemon with 'systemctl start gpu-lease'");
+    }
+  }
+
+  void check_fence() {
+    const Containment& containment = daemon_.containment;
+    if (containment.can_fence(gpus_)) {
+      add("fence", Level::kOk, "on: a job can open its own GPUs alone");
+      if (!containment.locate(caller_).movable)
+        add("fence", Level::kNote,
+            "a run from this shell has none of ours, as it is in a container or another "
+            "scheduler's job",
+            "run from the host, or use submit");
+    } else if (!containment.limitation().empty()) {
+      add("fence", Level::kWarning,
+          formatted("off, as {}; a job that ignores CUDA_VISIBLE_DEVICES can use any GPU",
+                    containment.limitation()),
+          "run the daemon as root, with cgroup v2 and CONFIG_CGROUP_BPF");
+    } else {
+      add("fence", Level::kWarning, "off, as no device files of GPUs are known",
+          daemon_.monitor.simulated() ? "give each simulated GPU a \"node\""
+                                      : "mend the driver first");
+    }
+  }
+
+  void check_lock() {
+    const DeviceLock& lock = daemon_.lock;
+    if (!gpus_.empty() && gpus_.front().amd) {
+      return add("lock", config_.enforcement == Enforcement::kLock ? Level::kWarning : Level::kNote,
+                 "off, as ROCm fails on every card if one is locked; a process with no lease can "
+                 "use any GPU",
+                 "set [outside] action = \"stop\" in its place");
+    }
+    if (config_.enforcement != Enforcement::kLock)
+      return add("lock", Level::kNote, "off: a process with no lease can use any GPU",
+                 "set [enforce] mode = \"lock\"");
+    if (!lock.is_on())
+      return add("lock", Level::kFailure, "asked for, but not in force",
+                 "run the daemon as root, on GPUs that have device files");
+    if (const auto& trouble = lock.trouble())
+      return add("lock", Level::kFailure, trouble->message,
+                 "keep the device files on a file system with ACLs");
+    add("lock", Level::kOk, "on: a GPU can be opened by root and its holders alone");
+    const bool resets =
+        os::read_file("/proc/driver/nvidia/params").value_or("").find("ModifyDeviceFiles: 1") !=
+        std::string::npos;
+    if (!resets && lock.times_undone() == 0) return;
+    add("lock", Level::kWarning,
+        resets ? "any user can have nvidia-modprobe open the files up for a moment"
+               : formatted("something has opened the files up, {}",
+                           counted(lock.times_undone(), "time")),
+        "load the driver with NVreg_ModifyDeviceFiles=0 and keep desktop logins off these cards; "
+        "see docs/enforcement.md");
+  }
+
+  void check_policy() {
+    static constexpr std::array kActions{"is shown, and its card avoided",
+                                         "is shown, and its user and the admin are told",
+                                         "is stopped"};
+    const bool stops = config_.outside_action == OutsideAction::kStop;
+    const std::string text =
+        formatted("outside use {}{}", kActions.at(static_cast<size_t>(config_.outside_action)),
+                  stops ? " after " + format_duration(config_.outside_grace) : "");
+    if (stops && ::geteuid() != 0)
+      return add("outside", Level::kWarning, text + ", but only this user's",
+                 "run the daemon as root");
+    add("outside", Level::kOk, text);
+  }
+
+  void check_notifications() {
+    const Notifier& notifier = daemon_.notifier;
+    Strings channels;
+    for (const auto& [channel, set_up] : {std::pair{Channel::kEmail, notifier.can_mail()},
+                                          {Channel::kSlack, !config_.slack_url.empty()},
+                                          {Channel::kWebhook, !config_.webhook_url.empty()}}) {
+      if (set_up) channels.emplace_back(name_of(channel));
+      if (set_up && notifier.failure(channel))
+        add("notifications", Level::kWarning,
+            formatted("the last message by {} failed", name_of(channel)),
+            "'gpuq admin notify-test' says why");
+    }
+    const bool has_hook = !config_.slack_url.empty() || !config_.webhook_url.empty();
+    if (has_hook || (notifier.can_mail() && !config_.admin_email.empty())) {
+      add("notifications", Level::kOk, "by " + join(channels, ", "));
+    } else {
+      add("notifications", Level::kWarning, "no admin would hear of a failed GPU",
+          notifier.can_mail() ? "set [admin] email"
+                              : "set [admin] email and [email] server, or [slack] url");
+    }
+    struct stat file {};
+    if ((has_hook || !config_.mail.password.empty()) && ::stat(config_.file.c_str(), &file) == 0 &&
+        (file.st_mode & S_IROTH) != 0)
+      add("notifications", Level::kWarning,
+          "everyone can read the configuration, which has a password or a webhook's URL",
+          "chmod 600 " + config_.file);
+  }
+
+  Daemon& daemon_;
+  const Config& config_;
+  const std::vector<Gpu>& gpus_;
+  int caller_;
+  protocol::Findings report_;
+};
+
+}  // namespace
+
+void handle(const Call& call, const protocol::DoctorRequest& /*request*/) {
+  call.daemon.when_fresh([&daemon = call.daemon,
+                          client = call.client.defer()](const protocol::Freshness& freshness) {
+    client->reply(protocol::encode_reply(Doctor(daemon, client->peer().pid).examine(freshness)));
+  });
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,97 @@
+#include "core/gpu_ids.h"
+#include "daemon/log.h"
+#include "daemon/requests/admission.h"
+
+namespace gl::daemon {
+namespace {
+
+/// An index stands for all the slices of its card.
+Result<Strings> uuids_of(const Strings& ids, const std::vector<Gpu>& gpus) {
+  std::vector<GpuNames> names;
+  names.reserve(gpus.size());
+  for (const Gpu& gpu : gpus) names.push_back(gpu.names);
+  Strings uuids;
+  for (const std::string& id : ids) {
+    const size_t before = uuids.size();
+    for (const GpuNames& gpu : names) {
+      if (to_integer<int>(id) == gpu.index) uuids.push_back(gpu.uuid);
+    }
+    if (uuids.size() > before) continue;
+    const auto found = find_gpu(id, names);
+    if (!found) return pass_on(found);
+    uuids.push_back(names[*found].uuid);
+  }
+  return uuids;
+}
+
+void resume(Daemon& daemon, const Strings& uuids) {
+  Outages& outages = daemon.outages;
+  const auto before = outages.all();
+  if (uuids.empty()) {
+    for (const auto& [uuid, outage] : before) outages.set(uuid, std::nullopt);
+  } else if (const auto whole = before.find(Outages::kWholeMachine); whole != before.end()) {
+    outages.set(whole->first, std::nullopt);
+    for (const Gpu& gpu : daemon.monitor.gpus()) {
+      if (!before.contains(gpu.names.uuid)) outages.set(gpu.names.uuid, whole->second);
+    }
+  }
+  for (const std::string& uuid : uuids) outages.set(uuid, std::nullopt);
+}
+
+Strings describe(Daemon& daemon, const Strings& uuids) {
+  Strings remarks;
+  const Pool pool = daemon.pools.pool_of(0);
+  for (const Card& card : pool.cards) {
+    const Gpu& gpu = *card.gpu;
+    if (!uuids.empty() && std::count(uuids.begin(), uuids.end(), gpu.names.uuid) == 0) continue;
+    const std::string reason = daemon.pools.card_reason(card);
+    remarks.push_back(formatted("GPU {}{} is {}{}", gpu.names.index,
+                                gpu.mig.empty() ? "" : " " + gpu.mig, name_of(card.state),
+                                reason.empty() ? "" : " (" + reason + ")"));
+  }
+  if (daemon.monitor.is_resting()) {
+    remarks.emplace_back("The daemon has let go of the driver, so a card can be reset");
+  } else if (daemon.outages.all().contains(Outages::kWholeMachine)) {
+    remarks.emplace_back("The daemon will let go of the driver when the last job has ended");
+  }
+  return remarks;
+}
+
+Result<> change(const Call& call, const protocol::DrainRequest& request) {
+  Daemon& daemon = call.daemon;
+  const auto uuids = uuids_of(request.gpus, daemon.monitor.gpus());
+  if (!uuids) return pass_on(uuids);
+  if (request.reason.size() > protocol::kLongestName)
+    return fail(Code::kUsage, "--reason has {} bytes; keep it to {}", request.reason.size(),
+                protocol::kLongestName);
+  log("uid {} {} {}", call.client.peer().uid, request.resume ? "resumes" : "drains",
+      uuids->empty() ? "the machine" : join(*uuids, ", "));
+  if (request.resume) {
+    resume(daemon, *uuids);
+  } else {
+    for (const std::string& uuid : uuids->empty() ? Strings{Outages::kWholeMachine} : *uuids)
+      daemon.outages.set(uuid, Outage{GpuState::kDrained, request.reason});
+  }
+  daemon.health_watch.rest_if_drained();
+  daemon.dispatcher.reschedule();
+  daemon.ledger.sync(
+      [&daemon, client = call.client.defer(), uuids = *uuids](const Result<>& synced) {
+        if (!synced)
+          return client->refuse({Code::kStorage, "it is in force, but a restart could undo it: " +
+                                                     synced.error().message});
+        daemon.when_fresh([&daemon, client, uuids](const protocol::Freshness& /*freshness*/) {
+          client->reply(protocol::encode_reply(protocol::Remarks{describe(daemon, uuids)}));
+        });
+      });
+  return {};
+}
+
+}  // namespace
+
+void handle(const Call& call, const protocol::DrainRequest& request) {
+  auto done = require_admin(call, "drain or resume GPUs");
+  if (done) done = change(call, request);
+  if (!done) call.client.refuse(done.error());
+}
+
+}  // namespace gl::daemon

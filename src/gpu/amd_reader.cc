@@ -1,0 +1,147 @@
+#include "gpu/amd_reader.h"
+
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "os/files.h"
+
+namespace gl {
+namespace {
+
+constexpr uint32_t kDrmMajor = 226;
+constexpr uint64_t kPcieLink = 2;
+constexpr uint64_t kXgmiLink = 11;
+
+/// A key that is missing reads as 0.
+using Properties = std::map<std::string, uint64_t>;
+
+Properties read_properties(const std::string& folder) {
+  Properties properties;
+  for (const std::string& line : split(os::read_file(folder + "/properties").value_or(""), "\n")) {
+    const Strings words = split(line, " ");
+    if (words.size() == 2) properties[words[0]] = to_integer<uint64_t>(words[1]).value_or(0);
+  }
+  return properties;
+}
+
+std::string read_line(const std::string& path) {
+  return std::string(trim(os::read_file(path).value_or("")));
+}
+std::optional<uint64_t> read_number(const std::string& path) {
+  return to_integer<uint64_t>(read_line(path));
+}
+
+struct Node {
+  uint64_t number = 0;
+  std::string folder;
+  Properties properties;
+  std::set<uint64_t> xgmi_peers;
+  std::optional<uint64_t> cpu;
+};
+
+std::vector<Node> read_nodes(const std::string& folder) {
+  std::vector<Node> nodes;
+  for (const std::string& name : os::list_folder(folder)) {
+    Node node{to_integer<uint64_t>(name).value_or(0), formatted("{}/{}", folder, name)};
+    node.properties = read_properties(node.folder);
+    // A processor has no SIMD units, and a card behind someone else's fence no readable properties.
+    if (node.properties["simd_count"] == 0) continue;
+    for (const std::string& link_name : os::list_folder(node.folder + "/io_links")) {
+      Properties link = read_properties(formatted("{}/io_links/{}", node.folder, link_name));
+      if (link["type"] == kXgmiLink) node.xgmi_peers.insert(link["node_to"]);
+      if (link["type"] == kPcieLink) node.cpu = link["node_to"];
+    }
+    nodes.push_back(std::move(node));
+  }
+  std::sort(nodes.begin(), nodes.end(),
+            [](const Node& a, const Node& b) { return a.number < b.number; });
+  return nodes;
+}
+
+void add_processes(const std::string& root, const Node& node, Gpu& gpu) {
+  const std::string folder = root + "/sys/class/kfd/kfd/proc";
+  const std::string id = read_line(node.folder + "/gpu_id");
+  for (const std::string& name : os::list_folder(folder)) {
+    // The file is there for each card that the process could reach.
+    const auto used = read_number(formatted("{}/{}/vram_{}", folder, name, id));
+    if (const auto pid = to_integer<int>(name); pid && used > 0U)
+      gpu.processes.push_back({*pid, used});
+  }
+}
+
+void add_memory(const std::string& pci_folder, bool partition, const Node& node, Gpu& gpu) {
+  // The figures of the PCI device are those of all its partitions.
+  if (!partition) {
+    gpu.memory_total = read_number(pci_folder + "/mem_info_vram_total");
+    gpu.memory_used = read_number(pci_folder + "/mem_info_vram_used");
+    if (const auto busy = read_number(pci_folder + "/gpu_busy_percent")) gpu.utilization = *busy;
+  }
+  if (const Bytes bank = read_properties(node.folder + "/mem_banks/0")["size_in_bytes"];
+      bank > 0 && !gpu.memory_total)
+    gpu.memory_total = bank;
+  if (gpu.memory_used) return;
+  gpu.memory_used = 0;
+  for (const GpuProcess& process : gpu.processes) *gpu.memory_used += process.memory.value_or(0);
+}
+
+void add_render_node(const std::string& root, Gpu& gpu) {
+  gpu.names.path = formatted("{}/dev/dri/renderD{}", root, gpu.names.minor);
+  struct stat file {};
+  gpu.has_file = ::stat(gpu.names.path.c_str(), &file) == 0;
+  if (gpu.has_file && S_ISCHR(file.st_mode)) {
+    gpu.devices.push_back({major(file.st_rdev), minor(file.st_rdev)});
+  } else if (root.empty()) {
+    gpu.devices.push_back({kDrmMajor, static_cast<uint32_t>(gpu.names.minor)});
+  }
+}
+
+std::string model_of(const std::string& pci_folder, Node& node) {
+  if (std::string product = read_line(pci_folder + "/product_name"); !product.empty())
+    return product;
+  const uint64_t target = node.properties["gfx_target_version"];
+  return target == 0
+             ? "AMD GPU"
+             : formatted("AMD gfx{}{:x}{:x}", target / 10000, target / 100 % 100, target % 100);
+}
+
+}  // namespace
+
+std::vector<Gpu> read_amd_cards(const std::string& root) {
+  std::vector<Node> nodes = read_nodes(root + "/sys/class/kfd/kfd/topology/nodes");
+  std::map<uint64_t, int> with_id;
+  for (Node& node : nodes) ++with_id[node.properties["unique_id"]];
+
+  std::vector<Gpu> gpus;
+  for (Node& node : nodes) {
+    const uint64_t location = node.properties["location_id"];
+    const uint64_t id = node.properties["unique_id"];
+    const bool partition = id != 0 && with_id[id] > 1;
+    Gpu gpu{.amd = true};
+    gpu.names = {.index = static_cast<int>(gpus.size()),
+                 .uuid = formatted("GPU-{:016x}", id),
+                 .minor = static_cast<int>(node.properties["drm_render_minor"]),
+                 .pci = formatted("{:04x}:{:02x}:{:02x}.{}", node.properties["domain"],
+                                  location >> 8U, location >> 3U & 0x1fU, location & 7U)};
+    // State is keyed by UUID, and some cards have none, or that of their sibling partitions.
+    if (id == 0 || partition) gpu.names.uuid += "-" + join(split(gpu.names.pci, ":."), "-");
+    const std::string pci_folder = formatted("{}/sys/bus/pci/devices/{}", root, gpu.names.pci);
+    gpu.model = model_of(pci_folder, node);
+    add_render_node(root, gpu);
+    add_processes(root, node, gpu);
+    add_memory(pci_folder, partition, node, gpu);
+    for (const Node& other : nodes) {
+      const Link link = node.xgmi_peers.contains(other.number) ? Link::kNvlink
+                        : node.cpu && node.cpu == other.cpu    ? Link::kNumaNode
+                                                               : Link::kSystem;
+      gpu.links += static_cast<char>('0' + static_cast<int>(link));
+    }
+    gpus.push_back(std::move(gpu));
+  }
+  return gpus;
+}
+
+}  // namespace gl

@@ -1,0 +1,56 @@
+#include "gpu/mig.h"
+
+#include "os/files.h"
+
+namespace gl {
+namespace {
+
+/// From a file whose lines are two words: the number that stands beside this name.
+std::optional<uint32_t> number_beside(const std::string& name, const std::string& text) {
+  for (const std::string& line : split(text, "\n")) {
+    const Strings words = split(line, " \t");
+    if (words.size() == 2 && (words[0] == name || words[1] == name))
+      return to_integer<uint32_t>(words[words[0] == name ? 1 : 0]);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::vector<Slice>> list_slices(const nvml::Library& library, nvml::Device card) {
+  unsigned mode = 0;
+  unsigned pending = 0;
+  if (library.mig_mode == nullptr || library.mig_mode(card, &mode, &pending) != nvml::kSuccess ||
+      mode != nvml::kMigEnabled)
+    return std::nullopt;
+  std::vector<Slice> slices;
+  unsigned most = 0;
+  library.most_slices(card, &most);
+  for (unsigned place = 0; place < most; ++place) {
+    Slice slice;
+    // An empty place may be followed by full ones.
+    if (library.slice(card, place, &slice.device) == nvml::kSuccess &&
+        library.gpu_instance(slice.device, &slice.gpu_instance) == nvml::kSuccess &&
+        library.compute_instance(slice.device, &slice.compute_instance) == nvml::kSuccess)
+      slices.push_back(slice);
+  }
+  return slices;
+}
+
+bool add_capabilities(const std::string& root, const Slice& slice, Gpu& gpu) {
+  const auto major_number =
+      number_beside("nvidia-caps", os::read_file(root + "/proc/devices").value_or(""));
+  const std::string minors =
+      os::read_file(root + "/proc/driver/nvidia-caps/mig-minors").value_or("");
+  const std::string instance = formatted("gpu{}/gi{}", gpu.names.minor, slice.gpu_instance);
+  for (const std::string& name :
+       {instance + "/access", formatted("{}/ci{}/access", instance, slice.compute_instance)}) {
+    const auto minor_number = number_beside(name, minors);
+    if (!major_number || !minor_number) return false;
+    gpu.devices.push_back({*major_number, *minor_number});
+    gpu.lockable.push_back(formatted("{}/dev/nvidia-caps/nvidia-cap{}", root, *minor_number));
+  }
+  return true;
+}
+
+}  // namespace gl
