@@ -59,3 +59,4 @@ target_link_libraries(replay-trace PRIVATE cli)
 target_link_libraries(schedule-events PRIVATE cli)
 
 add_subdirectory(tests/unit)
+add_subdirectory(packaging)

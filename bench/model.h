@@ -15,6 +15,7 @@ struct ModelJob {
   Duration limit = kNever;
   Duration run{};
   int priority = 0;
+  bool waits = true;
   Duration submitted{};
   std::optional<Duration> started;
 };
@@ -52,8 +53,9 @@ class Model {
 
   void join(JobId id) {
     const ModelJob& job = jobs.at(id);
-    scheduler.line().add(
-        {id, job.uid, job.agent, &job.request, job.limit, job.submitted, job.priority}, now);
+    scheduler.line().add({id, job.uid, job.agent, &job.request, job.limit, job.submitted,
+                          job.priority, false, false, job.waits},
+                         now);
   }
 
   /// Starts whatever the scheduler says.

@@ -125,11 +125,17 @@ int priority_command(const Strings& arguments) {
                       .about =
                           "Set the priority of queued jobs. It orders your own jobs, the highest "
                           "first, and moves\nnone past anyone else's.",
-                      .examples = "priority 12 10\npriority 13 14 --to -1",
+                      .examples = "priority 12 10\npriority 13 14 -1",
                       .options = targets.after(
                           {{"--to", "N", "The priority, in place of the last argument", &value}}),
                       .operands = &targets.ids};
-  if (const auto status = parse_arguments(syntax, arguments)) return *status;
+  Strings words = arguments;
+  for (size_t i = 0; i < words.size(); ++i) {
+    // A negative number is no flag.
+    if (to_integer<int>(words[i]).value_or(0) < 0 && (i == 0 || words[i - 1] != "--to"))
+      words[i].insert(0, "--to=");
+  }
+  if (const auto status = parse_arguments(syntax, words)) return *status;
   if (!targets.take_last(value))
     return report(
         {Code::kUsage,

@@ -89,8 +89,8 @@ bool suits_the_same(const Gpu& a, const Gpu& b) {
 
 bool Kind::operator<(const Kind& other) const {
   if (cards == other.cards)
-    return std::tie(count, shares, background) <
-           std::tie(other.count, other.shares, other.background);
+    return std::tie(count, shares, background, waits) <
+           std::tie(other.count, other.shares, other.background, other.waits);
   size_t first = 0;
   while (cards[first] == other.cards[first]) ++first;
   return other.cards[first];
@@ -187,7 +187,7 @@ void Line::adapt(Order order, const std::vector<Card>& cards) {
 
 void Line::index(Lane& lane, Entry& entry) {
   const Request& request = *entry.request;
-  Kind kind{{}, static_cast<size_t>(request.count), request.share, entry.background};
+  Kind kind{{}, static_cast<size_t>(request.count), request.share, entry.background, entry.waits};
   for (size_t i = 0; i < gpus_.size(); ++i) kind.cards[i] = request.accepts(gpus_[i]);
   const auto shared = kinds_.try_emplace(kind).first;
   if (!shared->second) shared->second = std::make_unique<ByShare>();
@@ -221,7 +221,7 @@ void Line::add(const Waiter& waiter, Duration now) {
   lanes_of_[waiter.id] = named;
   lane.index_->slots.insert({entry.id, entry.serial});
   index(lane, entry);
-  if (owner.oldest == nullptr) owner.oldest_since = now;
+  if (owner.oldest == nullptr) owner.oldest_since = owner.served_at = now;
   if (owner.oldest == nullptr || entry.id < owner.oldest->id) owner.oldest = &entry;
 }
 
@@ -239,6 +239,7 @@ void Line::remove(JobId id, bool started, Duration now) {
   const Entry& entry = lane.entries_.at(id);
   const UserId uid = entry.uid;
   Owner& owner = owners_.at(uid);
+  if (started) owner.served_at = now;
   const bool was_oldest = owner.oldest == &entry;
 
   // A job that starts uses up the slot that it stood in. One that is withdrawn takes its own along.

@@ -17,6 +17,7 @@ struct Kind {
   size_t count = 0;
   bool shares = false;
   bool background = false;
+  bool waits = true;
 
   bool operator<(const Kind& other) const;
 };
@@ -67,6 +68,7 @@ class Line {
     std::map<std::string, Lane, std::less<>> lanes;
     const Entry* oldest = nullptr;
     Duration oldest_since{};  ///< When that job became the oldest.
+    Duration served_at{};     ///< When any of their jobs last started, or the first joined.
   };
 
   /// Where to look for the waiters that pass a filter.

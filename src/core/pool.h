@@ -52,6 +52,7 @@ struct Waiter {
   int priority = 0;
   bool promoted = false;  ///< An admin has moved it past other people's jobs.
   bool background = false;
+  bool waits = true;  ///< Otherwise it starts at once or leaves, so nothing is kept for it.
 };
 
 /// A waiter, as far as the cards are concerned.

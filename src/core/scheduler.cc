@@ -19,19 +19,25 @@ class Scheduler::Pass {
         turns_(self_.line_, self_.policy_, self_.shares_, now) {
     self_.line_.adapt(self_.policy_.order, pool.cards);
     for (const Holding& job : pool.holdings)
-      turns_.add_holder(job.uid, job.agent, bookings_.weight(job.cards.size(), job.share),
-                        job.started);
+      count_holder(job.uid, job.agent, bookings_.weight(job.cards.size(), job.share), job.started,
+                   job.due);
   }
 
   const Decisions& decide() {
     review_holds();
     const Entry* first = find_first();
-    for (; first != nullptr && bookings_.can_start(first->need()); first = find_first())
+    for (;
+         first != nullptr && bookings_.can_start(first->need()) && within_cap_at(*first) == -kNever;
+         first = find_first())
       start(*first);
     const bool was_promised =
         first != nullptr && std::count(self_.front_.begin(), self_.front_.end(), first->id) > 0;
-    self_.front_.clear();
-    for (const Start& started : decisions_.starts) self_.front_.push_back(started.id);
+    // With nobody to keep cards for, as while the driver hangs, a promise is still remembered.
+    if (first != nullptr) self_.front_.clear();
+    for (const Start& started : decisions_.starts) {
+      std::erase(self_.front_, started.id);
+      self_.front_.push_back(started.id);
+    }
     keep_for(first);
     if (was_promised || promised_ != 0) self_.front_.push_back(decisions_.first);
     while (const Entry* later = bookings_.any_room() ? find_filler() : nullptr) start(*later);
@@ -80,8 +86,27 @@ class Scheduler::Pass {
     return bookings_.weight(entry.kind->count, entry.request->booking());
   }
 
-  /// How much more the user may take, leaving enough for the first waiter if that is theirs.
-  [[nodiscard]] Weight allowance(UserId uid) const {
+  void count_holder(UserId uid, std::string_view agent, Weight amount, Duration started,
+                    Duration due) {
+    turns_.add_holder(uid, agent, amount, started);
+    if (self_.caps_.contains(uid)) capped_[uid].emplace(std::clamp(due, now_, kNever), amount);
+  }
+
+  /// When enough of its owner's jobs will have ended for their limit; -kNever if none need to.
+  [[nodiscard]] Duration within_cap_at(const Entry& entry) const {
+    const auto cap = self_.cap_of(entry.uid);
+    Weight excess = cap ? turns_.held_by(entry.uid) + weight(entry) - *cap * kWholeGpu : 0;
+    if (excess <= 0) return -kNever;
+    if (!capped_.contains(entry.uid)) return kNever;
+    for (const auto& [due, amount] : capped_.at(entry.uid)) {
+      if ((excess -= amount) <= 0) return due;
+    }
+    return kNever;
+  }
+
+  /// How much more the user may take for this long, leaving enough for the first waiter if that is
+  /// theirs.
+  [[nodiscard]] Weight allowance(UserId uid, Duration length) const {
     const auto cap = self_.caps_.find(uid);
     if (cap == self_.caps_.end()) return std::numeric_limits<Weight>::max();
     const Weight left = cap->second * kWholeGpu - turns_.held_by(uid);
@@ -91,17 +116,20 @@ class Scheduler::Pass {
     if (turns_.is_overdue(owner) && !is_skipped(owner.oldest->id) && oldest > left &&
         oldest <= cap->second * kWholeGpu)
       return 0;
-    return first_ != nullptr && first_->uid == uid ? left - weight(*first_) : left;
+    const bool ends_in_time = promised_ != 0 && now_ + length <= decisions_.first_starts_by;
+    return first_ != nullptr && first_->uid == uid && !ends_in_time ? left - weight(*first_) : left;
   }
 
   /// `test`, within the user's limit.
   template <typename Test>
   [[nodiscard]] Line::Filter filter_for(UserId uid, Test test) const {
-    const Weight allowed = allowance(uid);
-    if (allowed <= 0) return nullptr;
-    return [this, test, allowed](const Kind& kind, Bytes share, Duration length) {
+    const Weight briefly = allowance(uid, {});
+    if (briefly <= 0) return nullptr;
+    return [this, test, briefly, lastingly = allowance(uid, kNever)](const Kind& kind, Bytes share,
+                                                                     Duration length) {
       return !(kind.background && self_.background_paused_) && test(kind, share, length) &&
-             bookings_.weight(kind.count, share) <= allowed;
+             bookings_.weight(kind.count, share) <=
+                 (now_ + length <= decisions_.first_starts_by ? briefly : lastingly);
     };
   }
 
@@ -144,19 +172,23 @@ class Scheduler::Pass {
   // Nobody knows when outside use, a fault or a stayer will end, so no card idles for them.
   [[nodiscard]] const Entry* find_first() const {
     const auto worth_keeping_for = [this](const Kind& kind, Bytes share, Duration /*length*/) {
+      if (!kind.waits) return bookings_.can_start({kind.cards, kind.count, share});
       return bookings_.within_reach({kind.cards, kind.count, share}) && !gives_way(kind, share);
     };
     const Line::Leads leads = self_.line_.survey(worth_keeping_for);
     const Entry* first = find(
         [&](UserId uid) { return leads.has(uid) ? filter_for(uid, worth_keeping_for) : nullptr; });
-    if (first == nullptr || first->promoted || self_.policy_.order != Order::kFifo) return first;
+    if ((first != nullptr && first->promoted) || self_.policy_.order != Order::kFifo) return first;
     // A promise holds against jobs that join the line ahead of it, as one that is released does.
     for (const JobId id : self_.front_) {
       const Entry* ahead = self_.line_.find(id);
-      if (ahead == nullptr || is_skipped(id)) continue;
-      if (first->uid == ahead->uid && first->priority > ahead->priority) break;
-      const Line::Filter filter = filter_for(ahead->uid, worth_keeping_for);
-      if (filter && filter(*ahead->kind, ahead->request->booking(), ahead->length)) return ahead;
+      if (ahead == nullptr || is_skipped(id) || (ahead->background && self_.background_paused_))
+        continue;
+      if (first != nullptr && first->uid == ahead->uid && first->priority > ahead->priority) break;
+      // Its owner's short jobs may have taken it over their limit for the time being.
+      if (worth_keeping_for(*ahead->kind, ahead->request->booking(), {}) &&
+          within_cap_at(*ahead) < kNever)
+        return ahead;
     }
     return first;
   }
@@ -167,7 +199,8 @@ class Scheduler::Pass {
     if (first == nullptr) return;
     decisions_.first = first->id;
     const Need need = first->need();
-    if (const Duration latest = bookings_.latest_start(need); latest < kNever) {
+    if (const Duration latest = std::max(bookings_.latest_start(need), within_cap_at(*first));
+        latest < kNever) {
       if (self_.policy_.order == Order::kFifo) promised_ = first->id;
       decisions_.first_starts_by = latest;
       if (self_.holds_.contains(*first->kind)) self_.holds_[*first->kind].ends.reset();
@@ -195,7 +228,7 @@ class Scheduler::Pass {
     });
     decisions_.starts.push_back({entry.id, std::move(cards)});
     started_.insert(entry.id);
-    turns_.add_holder(entry.uid, entry.agent, weight(entry), now_);
+    count_holder(entry.uid, entry.agent, weight(entry), now_, now_ + entry.length);
   }
 
   [[nodiscard]] Outlook outlook_of(const Entry& entry) const {
@@ -207,7 +240,9 @@ class Scheduler::Pass {
       outlook.verdict = Verdict::kSuspended;
     } else if (!bookings_.within_reach(need)) {
       outlook.verdict = Verdict::kCardsUnavailable;
-    } else if (&entry != first_ && weight(entry) > allowance(entry.uid)) {
+    } else if (&entry == first_ ? within_cap_at(entry) != -kNever &&
+                                      bookings_.open_for(need).count() >= need.count
+                                : weight(entry) > allowance(entry.uid, entry.length)) {
       outlook.verdict = Verdict::kOverLimit;
     } else if (bookings_.open_for(need).count() >= need.count) {
       outlook.verdict = Verdict::kBehind;
@@ -224,6 +259,8 @@ class Scheduler::Pass {
   Turns turns_;
   Decisions decisions_;
   std::set<JobId> started_;
+  std::map<UserId, std::multimap<Duration, Weight>>
+      capped_;  ///< What users with a limit hold, by its end.
   const Entry* first_ = nullptr;
   JobId promised_ = 0;
 };
@@ -279,12 +316,16 @@ std::pair<Duration, JobId> Scheduler::leeway(Pool pool, JobId running, Duration 
   if (policy_.order != Order::kFifo || job == pool.holdings.end() || !decisions.first_starts_by)
     return {kNever, 0};
   const Duration promise = *decisions.first_starts_by;
+  const UserId holder = job->uid;
   const Duration due = std::exchange(job->due, kNever);
   for (const Start& start : decisions.starts) {
     const Entry& entry = *line_.find(start.id);
     pool.holdings.push_back({entry.id, entry.uid, entry.agent, start.cards,
                              entry.request->booking(), now, std::min(now + entry.length, kNever)});
   }
+  const UserId owner = line_.find(decisions.first)->uid;
+  if (caps_.contains(owner) && holder == owner && due <= promise)
+    return {promise - due, decisions.first};
   // Either the waiter can do without its cards, or they must be free in time.
   if (Bookings(pool, now).latest_start(line_.find(decisions.first)->need()) <= promise)
     return {kNever, 0};

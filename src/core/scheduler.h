@@ -66,6 +66,10 @@ class Scheduler {
   /// Tells how long a job with no limit ran, which improves the estimates.
   void note_unlimited_run(Duration length) { usual_run_ += (length - usual_run_) / 4; }
 
+  /// The waiter that has a promise, or 0, for keeping it across a restart.
+  [[nodiscard]] JobId promised() const { return front_.empty() ? 0 : front_.back(); }
+  void restore_promise(JobId id) { front_ = {id}; }
+
   /// The waiters stay in line until they are removed.
   Decisions decide(const Pool& pool, Duration now);
   /// The same, with the outlook of up to `most` waiters, and of `also` wherever it stands.

@@ -38,6 +38,8 @@ Turns::Standing Turns::standing_of(UserId uid, const Line::Owner& owner) const {
     return {.first = lane.slot_of(lane.front())};
   }
   const Standing running = value_in(running_by_user_, uid);
+  // Their oldest job may be one that cannot start.
+  if (now_ - owner.served_at >= policy_.patience) return {-1, running.held, owner.oldest->id};
   return {running.gpu_ms + shares_.of(uid, now_), running.held, owner.oldest->id};
 }
 
@@ -154,6 +156,7 @@ std::vector<const Entry*> Turns::list(const Bookings& bookings, size_t most) con
       const double charge =
           shares_.accrued(bookings.weight(entry.kind->count, entry.request->booking()), {},
                           std::min<Duration>(entry.length, std::chrono::hours(24)));
+      if (standing.gpu_ms < 0) standing.gpu_ms = shares_.of(entry.uid, now_);
       standing.gpu_ms += charge;
       cursor->standing.gpu_ms += charge;
     } else if (!cursor->next.empty()) {

@@ -53,7 +53,10 @@ Limits Accounts::limits_of(UserId uid) const {
 TimeLimits Accounts::time_limits(const Job& job) const {
   TimeLimits limits =
       job.attended() || job.kind == JobKind::kAdopted ? config_.run_time : config_.submit_time;
-  if (const auto own = limits_of(job.uid).time) limits.most = *own < kNever ? own : std::nullopt;
+  auto own = limits_of(job.uid).time;
+  // The limit for everyone only tightens those of run and submit.
+  if (own && own == config_.limits.time) own = std::min(*own, limits.most.value_or(kNever));
+  if (own) limits.most = *own < kNever ? own : std::nullopt;
   return limits;
 }
 

@@ -165,7 +165,7 @@ std::string Backlog::obstacle(const LiveJob& job) const {
        {std::pair{&job.conditions.after, "succeed"}, {&job.conditions.after_any, "end"}}) {
     for (const JobId id : *ids) {
       if (ledger_.find(id) != nullptr)
-        return formatted("it waits for its dependency, job {}, to {}", id, goal);
+        return formatted("its dependency, job {}, has yet to {}", id, goal);
     }
   }
   if (const auto& begin_at = job.conditions.begin_at; begin_at > os::wall_time()) {

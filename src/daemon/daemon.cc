@@ -100,6 +100,7 @@ void Daemon::tick() {
   backlog.begin_those_due();
   notifier.notice_near_limits();
   accounts.save();
+  ledger.save_promise();
   ledger.purge_if_quiet();
   lifecycle.notice_unreported_ends();
   containment.retry_discards();

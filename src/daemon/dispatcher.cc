@@ -40,6 +40,7 @@ Dispatcher::Dispatcher(Loop& loop, Parts parts, std::function<void(LiveJob&)> on
 
 void Dispatcher::enqueue(LiveJob& job, os::Fd process) {
   job.announced = false;
+  if (!job.waits) parts_.ledger.lines().update(job);
   newcomers_.insert(job.id);
   job.placed = job.cgroup.empty();
   if (!job.placed) {

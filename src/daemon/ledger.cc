@@ -8,6 +8,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr const char* kPromise = "promise";  // "job": "ID"
+
 Failure cannot_write(const Error& cause) {
   return fail(Code::kStorage, "the daemon cannot write its database ({}); tell an admin",
               cause.message);
@@ -104,6 +106,11 @@ void Ledger::set_in_line(LiveJob& job, bool in_line) {
   }
 }
 
+void Ledger::save_promise() {
+  const JobId id = lines_.machine().promised();
+  if (std::exchange(saved_promise_, id) != id) save_fact_later(kPromise, "job", std::to_string(id));
+}
+
 void Ledger::mark_running(LiveJob& job) {
   job.state = JobState::kRunning;
   lines_.set(job, false);
@@ -138,6 +145,10 @@ Result<> Ledger::load() {
   auto active = store_->active_jobs();
   if (!active) return cannot_read(active.error());
   for (Job& job : *active) add(std::move(job));
+  const auto promise = store_->facts(kPromise);
+  if (!promise) return cannot_read(promise.error());
+  if (!promise->empty()) saved_promise_ = to_integer<JobId>(promise->begin()->second).value_or(0);
+  if (find(saved_promise_) != nullptr) lines_.machine().restore_promise(saved_promise_);
   return flush();
 }
 
@@ -246,6 +257,7 @@ void Ledger::sync(std::function<void(const Result<>&)> callback) {
 }
 
 Result<> Ledger::close() {
+  save_promise();
   if (auto flushed = flush(); !flushed) return flushed;
   return store_->close();
 }

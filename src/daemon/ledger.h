@@ -29,6 +29,8 @@ class Ledger {
   void set_in_line(LiveJob& job, bool in_line);
   /// The queued jobs that wait for something other than cards.
   [[nodiscard]] const std::set<JobId>& sidelined() const { return sidelined_; }
+  /// Call now and then, so that a restart breaks no promise.
+  void save_promise();
   void mark_running(LiveJob& job);
 
   /// The jobs that run inside this one.
@@ -105,6 +107,7 @@ class Ledger {
   std::set<JobId> attended_;
   std::set<JobId> sidelined_;
   Lines lines_;
+  JobId saved_promise_ = 0;
   std::set<std::pair<JobId, JobId>> parents_and_children_;
   std::map<UserId, Load> loads_;
 

@@ -275,8 +275,10 @@ void Lifecycle::begin_stopping(LiveJob& job) {
       theirs.insert(process.id.pid);
     std::erase_if(census.members,
                   [&](const auto& process) { return theirs.contains(process.id.pid); });
-    stop(*child, JobState::kCancelled,
-         formatted("job {}, which it ran inside, was stopped", job.id));
+    const bool timed_out = job.outcome == JobState::kTimedOut;
+    stop(*child, timed_out ? JobState::kTimedOut : JobState::kCancelled,
+         formatted("job {}, which it was inside, {}", job.id,
+                   timed_out ? "reached its time limit" : "was stopped"));
   }
   signal_members(job, census, SIGTERM);
   if (job.script.interactive) signal_members(job, census, SIGHUP);  // A shell ignores SIGTERM.

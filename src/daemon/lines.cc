@@ -15,7 +15,7 @@ Duration Lines::drift() const {
   return std::chrono::round<std::chrono::seconds>(os::wall_time() - now());
 }
 
-Waiter Lines::waiter_for(const Job& job) const {
+Waiter Lines::waiter_for(const LiveJob& job) const {
   return {.id = job.id,
           .uid = job.uid,
           .agent = job.agent,
@@ -24,7 +24,8 @@ Waiter Lines::waiter_for(const Job& job) const {
           .since = job.submitted_at,
           .priority = job.priority,
           .promoted = job.promoted,
-          .background = job.kind == JobKind::kBackground};
+          .background = job.kind == JobKind::kBackground,
+          .waits = job.waits};
 }
 
 void Lines::set(LiveJob& job, bool in_line) {

@@ -29,7 +29,7 @@ class Lines {
   [[nodiscard]] Duration drift() const;
 
  private:
-  [[nodiscard]] Waiter waiter_for(const Job& job) const;
+  [[nodiscard]] Waiter waiter_for(const LiveJob& job) const;
 
   const Config& config_;
   Duration boot_time_;

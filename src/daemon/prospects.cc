@@ -3,7 +3,16 @@
 namespace gl::daemon {
 
 Prospects::Prospects(Parts parts, std::map<JobId, Reviewed> lines)
-    : parts_(parts), lines_(std::move(lines)), drift_(parts.ledger.lines().drift()) {}
+    : parts_(parts), lines_(std::move(lines)), drift_(parts.ledger.lines().drift()) {
+  for (auto& [parent, line] : lines_) {
+    const LiveJob* outer = parts_.ledger.find(parent);
+    if (outer == nullptr || !outer->limit_due) continue;
+    for (Outlook& outlook : line.review.line) {
+      if (outlook.start >= parts_.ledger.lines().from_monotonic(*outer->limit_due))
+        outlook.start.reset();
+    }
+  }
+}
 
 const Outlook* Prospects::find(JobId id) {
   if (by_id_.empty()) {
@@ -26,7 +35,8 @@ const std::string& Prospects::reason(const LiveJob& job, const Outlook& outlook,
     return std::tie(its.verdict, its.gives_way, one.parent, one.kind, one.uid, one.request);
   };
   if (last_job_ == nullptr || cause(*last_job_, *last_outlook_) != cause(job, outlook))
-    last_reason_ = compose(job, outlook, with_names);
+    last_reason_ = (job.parent != 0 ? formatted("inside job {}, ", job.parent) : "") +
+                   compose(job, outlook, with_names);
   last_job_ = &job;
   last_outlook_ = &outlook;
   return last_reason_;
@@ -39,21 +49,32 @@ std::string Prospects::name_job(JobId id, bool with_names) const {
 }
 
 std::string Prospects::obstacles(const LiveJob& job, const Pool& pool, bool with_names) const {
-  constexpr size_t kMostNamed = 8;
   Strings held;
+  std::map<size_t, std::pair<Bytes, Strings>> shared;
   for (const Holding& holding : pool.holdings) {
     std::vector<int> indices;
     for (const size_t card : holding.cards) {
-      if (job.request.accepts(*pool.cards[card].gpu))
+      if (!job.request.accepts(*pool.cards[card].gpu)) continue;
+      if (holding.share == 0) {
         indices.push_back(pool.cards[card].gpu->names.index);
+      } else {
+        shared[card].first += holding.share;
+        shared[card].second.push_back(std::to_string(holding.id));
+      }
     }
-    if (indices.empty()) continue;
-    held.push_back(formatted("{} holds {}GPU {}", name_job(holding.id, with_names),
-                             holding.share == 0 ? "" : format_size(holding.share) + " of ",
-                             comma_list(indices)));
+    if (!indices.empty())
+      held.push_back(
+          formatted("{} holds GPU {}", name_job(holding.id, with_names), comma_list(indices)));
   }
+  for (const auto& [card, booked] : shared) {
+    const auto& [size, ids] = booked;
+    held.push_back(formatted("{} {} {} {:.3g} GB of GPU {}", ids.size() == 1 ? "job" : "jobs",
+                             shorten(join(ids, ","), 40), ids.size() == 1 ? "books" : "book",
+                             static_cast<double>(size) / 1e9, pool.cards[card].gpu->names.index));
+  }
+  constexpr size_t kMostNamed = 8;
   if (held.size() > kMostNamed + 1) {
-    held[kMostNamed] = formatted("and {} more jobs", held.size() - kMostNamed);
+    held[kMostNamed] = formatted("and {} more", held.size() - kMostNamed);
     held.resize(kMostNamed + 1);
   }
   Strings parts;

@@ -76,8 +76,9 @@ class Service {
       auto config = read_config(remarks);
       return [this, done, remarks, config = std::move(config)]() mutable {
         if (!config) {
-          const auto refusal = fail(Code::kUsage, "{}; the old configuration stays in force",
-                                    config.error().message);
+          const auto refusal =
+              fail(Code::kUsage, "the old configuration stays in force, as the new one is bad: {}",
+                   config.error().message);
           log("{}", refusal.value().message);
           return done(refusal);
         }

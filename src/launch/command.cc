@@ -26,22 +26,36 @@ Result<> fill_each(const Strings& texts, const Placement& placement, Strings& fi
   return {};
 }
 
-/// JAX and TensorFlow would otherwise take most of a card as they start.
-Strings share_variables(int permille, const Strings& own) {
-  const auto is_set = [&](const std::string& name) {
-    return std::getenv(name.c_str()) != nullptr ||
-           std::any_of(own.begin(), own.end(),
+/// JAX and TensorFlow would otherwise take most of a card as they start. What the user has set
+/// stays, and what an enclosing job's share set goes.
+Strings share_variables(std::optional<int> permille, const Strings& own) {
+  constexpr const char* kSetByUs = "GPU_LEASE_SHARE_VARIABLES";
+  const auto is_in_own = [&](const std::string& name) {
+    return std::any_of(own.begin(), own.end(),
                        [&](const std::string& one) { return one.starts_with(name + "="); });
   };
   Strings variables;
+  for (const std::string& earlier : split(os::environment_value(kSetByUs).value_or(""), " ")) {
+    const std::string name = earlier.substr(0, earlier.find('='));
+    if (!is_in_own(name) &&
+        formatted("{}={}", name, os::environment_value(name.c_str()).value_or("")) == earlier)
+      variables.push_back(name);
+  }
+  const auto is_users = [&, inherited = variables](const std::string& name) {
+    return is_in_own(name) || (std::getenv(name.c_str()) != nullptr &&
+                               std::count(inherited.begin(), inherited.end(), name) == 0);
+  };
+  if (!permille) return variables;
+  Strings ours;
   // JAX knows this under two names, and refuses to start with both.
-  if (!is_set("XLA_PYTHON_CLIENT_MEM_FRACTION") && !is_set("XLA_CLIENT_MEM_FRACTION"))
-    variables.push_back(
-        formatted("XLA_PYTHON_CLIENT_MEM_FRACTION={}.{:03}", permille / 1000, permille % 1000));
-  if (!is_set("XLA_PYTHON_CLIENT_PREALLOCATE"))
-    variables.emplace_back("XLA_PYTHON_CLIENT_PREALLOCATE=false");
-  if (!is_set("TF_FORCE_GPU_ALLOW_GROWTH"))
-    variables.emplace_back("TF_FORCE_GPU_ALLOW_GROWTH=true");
+  if (!is_users("XLA_PYTHON_CLIENT_MEM_FRACTION") && !is_users("XLA_CLIENT_MEM_FRACTION"))
+    ours.push_back(
+        formatted("XLA_PYTHON_CLIENT_MEM_FRACTION={}.{:03}", *permille / 1000, *permille % 1000));
+  if (!is_users("XLA_PYTHON_CLIENT_PREALLOCATE"))
+    ours.emplace_back("XLA_PYTHON_CLIENT_PREALLOCATE=false");
+  if (!is_users("TF_FORCE_GPU_ALLOW_GROWTH")) ours.emplace_back("TF_FORCE_GPU_ALLOW_GROWTH=true");
+  variables.insert(variables.end(), ours.begin(), ours.end());
+  variables.push_back(formatted("{}={}", kSetByUs, join(ours, " ")));
   return variables;
 }
 
@@ -101,10 +115,8 @@ Result<Command> prepare_command(const CommandTemplate& command, const protocol::
   if (filled) filled = fill_each(command.variables, placement, prepared.variables);
   if (!filled) return pass_on(filled);
 
-  if (grant.share_permille) {
-    for (std::string& variable : share_variables(*grant.share_permille, prepared.variables))
-      prepared.variables.push_back(std::move(variable));
-  }
+  for (std::string& variable : share_variables(grant.share_permille, prepared.variables))
+    prepared.variables.push_back(std::move(variable));
   // Ours come last, so that they win.
   for (std::string& variable : placement_variables(placement)) {
     prepared.variables.push_back(std::move(variable));

@@ -76,8 +76,10 @@ Result<> Cgroup::copy_limits(const Cgroup& source, const Cgroup& top) const {
        {"memory.max", "memory.high", "memory.swap.max", "cpu.max", "pids.max"}) {
     const auto limit = read_file(formatted("{}/{}", source.folder_, file));
     const std::string target = formatted("{}/{}", folder_, file);
-    if (!limit || limit == read_file(target) || (limit->starts_with("max") && !exists(target)))
-      continue;
+    const std::string present = limit ? read_file(target).value_or("") : "";
+    const bool both_open =
+        limit && limit->starts_with("max") && (present.empty() || present.starts_with("max"));
+    if (!limit || limit == present || both_open) continue;
     const std::string controller = "+" + file.substr(0, file.find('.'));
     for (size_t end = top.folder_.size(); end != std::string::npos;
          end = folder_.find('/', end + 1)) {

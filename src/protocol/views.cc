@@ -20,7 +20,8 @@ std::string time_cell(const JobView& job, Duration now) {
 
 std::string gpus_cell(const JobView& job) {
   std::string text = job.gpus.empty() ? "wants " + std::to_string(job.count) : comma_list(job.gpus);
-  if (job.share_mib) text += formatted(" ({:.3g} GiB)", static_cast<double>(*job.share_mib) / 1024);
+  if (job.share_mib)
+    text += formatted(" ({:.3g} GB)", static_cast<double>(*job.share_mib * kMiB) / 1e9);
   return text;
 }
 

@@ -1,8 +1,12 @@
+import http.server
+import json
 import os
 import secrets
 import shutil
 import subprocess
 import tempfile
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -135,3 +139,37 @@ def open_terminal():
     yield open_one
     for terminal in terminals:
         terminal.hang_up()
+
+
+class Hook(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.answering.wait()
+        status, headers = self.server.answers.pop(0) if self.server.answers else (200, {})
+        self.server.posts.append(
+            {"path": self.path, "body": body, "status": status, "at": time.time()}
+        )
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def web():
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hook)
+    server.posts, server.answers, server.answering = [], [], threading.Event()
+    server.answering.set()
+    server.config = lambda name: f'[{name}]\nurl = "http://127.0.0.1:{server.server_port}/{name}"\n'
+    server.await_text = lambda event, words: wait_until(
+        lambda: any(p["body"]["event"] == event and words in str(p["body"]) for p in server.posts),
+        f"the {event} {words!r}",
+    )
+    threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}).start()
+    yield server
+    server.answering.set()
+    server.shutdown()
+    server.server_close()

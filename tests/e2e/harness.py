@@ -64,6 +64,12 @@ def as_user(name):
     return {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
 
 
+def open_result(text):
+    """What came of `cat` on a test's device file. No driver is behind it, so ENXIO is success."""
+    meanings = {"No such device": "open", "not permitted": "fenced", "denied": "locked"}
+    return [word for line in text.splitlines() for sign, word in meanings.items() if sign in line]
+
+
 class Sandbox:
     """A folder that every test user can write, and the processes that a test started."""
 
@@ -143,6 +149,7 @@ class Machine:
     def __init__(self, folder, minors, nodes):
         self.path = folder / "machine.json"
         self.hang = False
+        self.extras = {}
         self.gpus = []
         for index, minor in enumerate(minors):
             gpu = {
@@ -160,7 +167,7 @@ class Machine:
 
     def write(self):
         draft = self.path.with_suffix(".new")
-        draft.write_text(json.dumps({"hang": self.hang, "gpus": self.gpus}))
+        draft.write_text(json.dumps({"hang": self.hang, "gpus": self.gpus} | self.extras))
         draft.chmod(0o644)
         draft.replace(self.path)
 
@@ -244,6 +251,10 @@ class Server:
 
     def crash(self):
         self.stop(signal.SIGKILL)
+
+    def reconfigure(self, old, new):
+        self.config.write_text(self.config.read_text().replace(old, new))
+        self.output("admin", "reload", user=self.daemon_user)
 
     def _as_client(self, options):
         env = {"GPU_LEASE_SOCKET": str(self.socket)} | options.get("env", {})

@@ -3,7 +3,6 @@
 import email
 import email.policy
 import getpass
-import http.server
 import json
 import socket
 import ssl
@@ -77,41 +76,11 @@ class MailServer:
         )
 
 
-class Hook(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.answering.wait()
-        status, headers = self.server.answers.pop(0) if self.server.answers else (200, {})
-        self.server.posts.append(
-            {"path": self.path, "body": body, "status": status, "at": time.time()}
-        )
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-
-    def log_message(self, *arguments):
-        pass
-
-
 @pytest.fixture
 def mail(sandbox):
     server = MailServer(sandbox)
     yield server
     server.controller.stop()
-
-
-@pytest.fixture
-def web():
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hook)
-    server.posts, server.answers, server.answering = [], [], threading.Event()
-    server.answering.set()
-    server.config = lambda name: f'[{name}]\nurl = "http://127.0.0.1:{server.server_port}/{name}"\n'
-    threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}).start()
-    yield server
-    server.answering.set()
-    server.shutdown()
-    server.server_close()
 
 
 def await_count(items, count):

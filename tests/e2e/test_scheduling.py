@@ -64,6 +64,8 @@ def test_a_released_job_does_not_take_a_promise_away(make_server, sandbox):
     promised = noting(server)
     assert server.show(promised)["expected_start_is"] == "promise"
     server.output("release", held)
+    server.crash()
+    server.start()
     sandbox.touch("release")
     assert start_order(server, [held, promised]) == [promised, held]
 
@@ -124,6 +126,7 @@ def test_priority_passes_own_jobs_and_only_an_admin_passes_others(make_server, s
     low, bobs = noting(server), noting(server, user=bob)
     high = noting(server, "--priority", 5)
     lowest, lifted = noting(server, "--priority=-1"), noting(server)
+    assert "priority -5" in server.output("priority", lowest, -5)
     server.output("priority", lowest, 3)
     refused = server.call("admin", "promote", lifted)
     assert refused.returncode == 1 and "only an admin" in refused.stderr
@@ -231,7 +234,10 @@ def test_a_reservation_is_its_owners_and_ends_in_time(make_server, bob):
     assert "make your own" in server.call("run", "--in", mine, "true", user=bob).stderr
     other = server.machine.gpus[1]["node"]
     assert "not permitted" in server.call("run", "--in", mine, "cat", other).stderr
-    assert server.wait(server.output("reserve", "--quiet", "--time", "1s").strip()) == 124
+    brief = server.output("reserve", "--quiet", "--time", "3s").strip()
+    inside = server.call("run", "--in", brief, "sleep", 600)
+    assert inside.returncode == 124 and "reached its time limit" in inside.stderr
+    assert server.wait(brief) == 124
     assert server.gpu_states() == ["leased", "free"]
 
 

@@ -25,7 +25,7 @@ def test_memory_is_booked_at_the_grant_and_sharers_are_packed(server, sandbox):
     server.crash()
     server.start()
     assert [gpu["jobs"] for gpu in server.status()["gpus"]] == [jobs[:4], jobs[4:8]]
-    assert "holds 19,074 MiB of GPU 1" in server.output("why", jobs[9])
+    assert "book 80 GB of GPU 1" in server.output("why", jobs[9])
     assert server.call("run", "true").returncode == 75
     sandbox.touch("release")
     assert server.wait(*jobs) == 0
@@ -44,6 +44,15 @@ def test_frameworks_are_told_their_share(plain_server, own, expected):
     assert plain_server.output("run", *SHARE, "sh", "-c", line, env=own) == expected + "\n"
     assert plain_server.result_of(line, *SHARE, env=own) == expected + "\n"
     assert plain_server.output("run", "sh", "-c", line) == "\n"
+
+
+def test_an_enclosing_jobs_share_does_not_pass_for_the_users_own(plain_server):
+    show = ["sh", "-c", "echo $XLA_PYTHON_CLIENT_MEM_FRACTION"]
+    outer = ["run", "--share", "--memory", 60, "gpuq"]
+    assert plain_server.output(*outer, "run", *SHARE, *show) == "0.233\n"
+    assert plain_server.output(*outer, "run", *show) == "0.701\n"
+    job = int(plain_server.output(*outer, "submit", "-q", *show))
+    assert (plain_server.wait(job), plain_server.logs(job)) == (0, "\n")
 
 
 def test_a_share_needs_a_size_within_any_enclosing_share(plain_server):

@@ -92,6 +92,15 @@ class Story {
           std::min<Duration>(model_.scheduler.leeway(model_.pool, job.id, model_.now).first, 2h);
       job.due += more;
       model_.jobs.at(job.id).run += more;
+    } else if (what == 4) {
+      ModelJob job = random_job();
+      job.waits = false;
+      const JobId id = model_.submit(job);
+      step();
+      EXPECT_NE(history_.back().first, id);
+      if (model_.jobs.at(id).started) return;
+      model_.scheduler.remove(id, false, model_.now);
+      model_.jobs.at(id).started = kNever;
     } else if (const JobId id = model_.submit(random_job()); what == 3) {
       model_.scheduler.remove(id, false, model_.now);
       held_.insert(id);

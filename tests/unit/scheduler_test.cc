@@ -177,6 +177,43 @@ TEST(Fair, AHeavyUserIsNotStarvedByNewcomers) {
   EXPECT_EQ(scene.start_of(heavy), scene.policy.patience);
 }
 
+TEST(Fair, AStuckJobDoesNotKeepItsOwnersOthersFromAgeing) {
+  Scene scene(2, Order::kFair);
+  scene.pool.cards[1].usable = false;
+  scene.shares.add({0, ""}, {1e12, {}});
+  scene.add(2, 1h);
+  const JobId heavy = scene.add(1, 1h);
+  for (UserId uid = 1; uid < 200; ++uid) {
+    scene.add(1, 1h, uid);
+    scene.run_until(scene.now + 1h);
+  }
+  EXPECT_EQ(scene.start_of(heavy), scene.policy.patience);
+}
+
+TEST(Fair, ARequestThatDoesNotWaitGivesNoKeptCardAway) {
+  Scene scene(2, Order::kFair);
+  scene.add(1, 1h);
+  scene.run_until(1min);
+  const JobId wide = scene.add(2, 1h);
+  scene.add(1, 20h);
+  scene.submit({.uid = 1, .request = {.ids = {"GPU-0"}}, .waits = false});
+  const Decisions decisions = scene.step();
+  EXPECT_EQ(decisions.first, wide);
+  EXPECT_TRUE(decisions.starts.empty());
+}
+
+TEST(Caps, OwnShortJobsMayBackfillAheadOfAPromise) {
+  Scene scene(4);
+  scene.scheduler.set_cap(1, 4);
+  scene.submit({.limit = 5h, .run = 1min});
+  const JobId wide = scene.add(4, 1h, 1);
+  const JobId brief = scene.add(1, 5min, 1);
+  scene.add(1, 9h, 2);
+  scene.run_until(kNever);
+  EXPECT_EQ(scene.start_of(brief), 0h);
+  EXPECT_EQ(scene.start_of(wide), 5min);
+}
+
 TEST(Fair, GpuTimeHalvesWithEachHalfLife) {
   FairShare shares;
   shares.set_half_life(2h);

@@ -24,7 +24,7 @@ Result<> check_limits(Daemon& daemon, const Job& job, size_t jobs,
         "--count {} can never be met: your limit is {} at once; ask for fewer, or ask an admin",
         job.request.count, counted(*limits.gpus, "GPU"));
   }
-  if (limits.queued &&
+  if (jobs > 0 && limits.queued &&
       daemon.ledger.load_of(job.uid).queued + jobs > static_cast<size_t>(*limits.queued)) {
     return fail(
         Code::kLimit,
@@ -97,6 +97,8 @@ Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
     return fail(Code::kImpossible, "--memory asks for {}, but {} has booked {}; ask for less",
                 format_size(job.request.memory), pool, format_size(parent->request.memory));
   }
+  if (parent != nullptr && parent->request.share && !std::exchange(job.request.share, true))
+    job.request.memory = parent->request.memory;
   if (auto within = check_limits(daemon, job, jobs, cards); !within) return pass_on(within);
   if (job.agent.size() > kLongestAgent)
     return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}", job.agent.size(),

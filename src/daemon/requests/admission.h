@@ -10,7 +10,7 @@ namespace gl::daemon {
 void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&)> admit);
 
 /// Completes a job that has its owner, request, time limit and parent: checks that the request can
-/// be met, applies the admin's limits to it as `jobs` jobs, and gives it an id.
+/// be met, applies the admin's limits to it as `jobs` that queue, and gives it an id.
 Result<Job> complete_job(const Call& call, Job job, size_t jobs = 1);
 
 /// What every request for cards has in common, or an earlier job.

@@ -65,7 +65,7 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
   const auto cards = cards_of(daemon, draft);
   if (!cards) return pass_on(cards);
   for (const GpuNames& card : *cards) draft.request.ids.push_back(card.uuid);
-  auto complete = complete_job(call, std::move(draft));
+  auto complete = complete_job(call, std::move(draft), 0);
   if (!complete) return pass_on(complete);
   if (auto within = check_cap(daemon, *complete); !within) return pass_on(within);
   LiveJob& job = daemon.ledger.add(std::move(*complete));

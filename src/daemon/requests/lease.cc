@@ -36,7 +36,7 @@ Result<> admit(const Call& call, const protocol::LeaseRequest& request) {
   draft.command =
       formatted("(held by pid {}, {})", peer.pid, process ? process->name : "not visible");
   draft.request = *cards;
-  auto complete = complete_job(call, std::move(draft));
+  auto complete = complete_job(call, std::move(draft), request.wait ? 1 : 0);
   if (!complete) return pass_on(complete);
 
   LiveJob& job = daemon.ledger.add(std::move(*complete));

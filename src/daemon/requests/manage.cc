@@ -37,6 +37,7 @@ void change_each(const Call& call, const std::vector<JobId>& ids, bool any_user,
     reply.jobs.push_back({.id = id});
     if (!changed) reply.jobs.back().error = changed.error();
   }
+  daemon.ledger.save_promise();
   // A change that cannot be stored yet is in force all the same, and `status` tells of the disk.
   daemon.ledger.sync([&daemon, client = call.client.defer(), reply](const Result<>& /*synced*/) {
     daemon.when_fresh(
@@ -75,6 +76,11 @@ Result<> check_extension(const Daemon& daemon, const Job& job, Duration by) {
     return fail(Code::kUsage, "job {} is already ending; rerun it with more --time", job.id);
   const Duration most = daemon.accounts.time_limits(job).most.value_or(kLongestDuration);
   if (*job.time_limit + by <= most) return {};
+  if (*job.time_limit >= most)
+    return fail(Code::kImpossible,
+                "job {} has the maximum of {} already; have it save its work, and submit the rest "
+                "with --after-any",
+                job.id, format_duration(most));
   return fail(Code::kImpossible,
               "job {} has {}, and {} more is above the maximum of {}; ask for at most {}", job.id,
               format_duration(*job.time_limit), format_duration(by), format_duration(most),

@@ -90,7 +90,7 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   if (!chosen) return pass_on(chosen);
   const LiveJob* parent = *chosen;
   if (parent != nullptr) draft.parent = parent->id;
-  auto complete = complete_job(call, std::move(draft));
+  auto complete = complete_job(call, std::move(draft), request.wait ? 1 : 0);
   if (!complete) return pass_on(complete);
 
   LiveJob& job = daemon.ledger.add(std::move(*complete));

@@ -229,7 +229,7 @@ void handle(const Call& call, const protocol::RerunRequest& request) {
       return fail(Code::kDenied, "job {} is not yours; submit its command yourself", old->id);
     if (!old->was_submitted())
       return fail(Code::kUsage,
-                  "job {} was not submitted, so it cannot be rerun; run its command again",
+                  "job {} was not submitted, so it cannot be rerun; ask for it as you did before",
                   old->id);
     if (!old->ended())
       return fail(Code::kUsage, "job {} has not ended; wait for it, or kill it first", old->id);
