@@ -1,7 +1,9 @@
 # `cmake --install`, and the Debian package that scripts/build-deb makes of it.
 set(programs libexec/gpu-lease)
-install(TARGETS gpu-lease gpu-leased gpu-lease-probe gpu-lease-launcher gpu-lease-notify gpu-lease-sim
-  DESTINATION ${programs})
+install(TARGETS gpu-lease gpu-leased gpu-lease-probe gpu-lease-launcher gpu-lease-notify
+  gpu-lease-slurm gpu-lease-sim   DESTINATION ${programs})
+
+install(PROGRAMS sge-starter DESTINATION ${programs})
 
 set(links ${CMAKE_CURRENT_BINARY_DIR}/links)
 file(MAKE_DIRECTORY ${links})

@@ -93,7 +93,7 @@ int resume_command(const Strings& arguments) {
   return drain_or_resume(
       arguments,
       {"admin resume", "[GPU...] [OPTIONS]",
-       "Put drained or failed GPUs back in service; all of them if none is named.",
+       "Put drained or failed GPUs back in service. With none named, all drained ones.",
        "admin resume 3\nadmin resume"},
       true);
 }

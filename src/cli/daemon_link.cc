@@ -3,6 +3,7 @@
 #include "cli/personal_daemon.h"
 #include "os/files.h"
 #include "os/socket.h"
+#include "os/spawn.h"
 
 namespace gl::cli {
 namespace {
@@ -36,6 +37,14 @@ Failure explain_connect_failure(const std::string& path, int error) {
 }  // namespace
 
 Result<DaemonLink> DaemonLink::connect(const Endpoint& endpoint) {
+  if (!endpoint.back_end.empty()) {
+    auto pair = os::socket_pair();
+    const auto pid = pair ? os::spawn({endpoint.back_end}, os::own_environment(),
+                                      {pair->theirs.get(), -1, STDERR_FILENO})
+                          : pass_on(pair);
+    if (!pid) return pass_on(pid);
+    return DaemonLink(std::move(pair->ours));
+  }
   if (os::Fd socket = os::connect_to(endpoint.socket)) return DaemonLink(std::move(socket));
   const int error = errno;
   const bool absent = error == ENOENT || error == ENOTDIR || error == ECONNREFUSED;

@@ -1,12 +1,11 @@
-#include <sys/wait.h>
 
 #include "cli/commands.h"
 #include "cli/daemon_link.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "launch/visibility.h"
+#include "os/capture.h"
 #include "os/files.h"
-#include "os/socket.h"
 #include "os/spawn.h"
 #include "protocol/probe.h"
 
@@ -34,9 +33,7 @@ Result<Trial> try_card(const Endpoint& endpoint, const protocol::MachineReply& m
                        const GpuNames& gpu, const Strings& wrapper) {
   const auto client = os::find_companion("gpu-lease");
   const auto probe = os::find_companion("gpu-lease-probe");
-  auto pair = os::socket_pair();
-  if (!client || !probe || !pair)
-    return !client ? pass_on(client) : !probe ? pass_on(probe) : pass_on(pair);
+  if (!client || !probe) return pass_on(client ? probe : client);
   Strings command{
       *client,    "run",
       "--socket", endpoint.socket,
@@ -47,16 +44,9 @@ Result<Trial> try_card(const Endpoint& endpoint, const protocol::MachineReply& m
       "--"};
   command.insert(command.end(), wrapper.begin(), wrapper.end());
   command.insert(command.end(), {*probe, protocol::kListCudaArgument});
-  const auto pid =
-      os::spawn(command, os::own_environment(), {-1, pair->theirs.get(), pair->theirs.get()});
-  if (!pid) return pass_on(pid);
-  pair->theirs.reset();
-  std::string output;
-  while (os::wait_readable(pair->ours, std::nullopt) && os::receive_some(pair->ours, output) > 0) {
-  }
-  int status = 0;
-  ::waitpid(*pid, &status, 0);
-  return Trial{WIFEXITED(status) ? WEXITSTATUS(status) : kExitOwnFailure, split(output, "\n")};
+  const auto ran = os::capture(command, os::own_environment(), "", std::chrono::seconds(90));
+  if (!ran) return pass_on(ran);
+  return Trial{ran->status, split(ran->output + ran->errors, "\n")};
 }
 
 Finding check_card(const Endpoint& endpoint, const protocol::MachineReply& machine,
@@ -71,7 +61,8 @@ Finding check_card(const Endpoint& endpoint, const protocol::MachineReply& machi
   const auto masked = try_card(endpoint, machine, gpu, {});
   if (!masked) return from_error("hardware", masked.error());
   if (masked->status == exit_status_for(Code::kBusy))
-    return finding(Level::kNote, "is not free, and was not checked", "try again when it is");
+    return finding(Level::kWarning, "is not free, and was not checked",
+                   "try again when 'gpuq status' shows it free");
   if (masked->status != 0)
     return finding(Level::kFailure, "could not be checked: " + join(masked->lines, " "),
                    "make a CUDA program work without a lease first");

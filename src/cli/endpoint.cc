@@ -4,6 +4,8 @@
 
 #include "os/files.h"
 #include "os/process.h"
+#include "os/spawn.h"
+#include "protocol/config_files.h"
 #include "protocol/messages.h"
 #include "protocol/probe.h"
 
@@ -19,6 +21,19 @@ bool machine_daemon_is_installed() {
     if (os::exists(path) || errno != ENOENT) return true;
   }
   return false;
+}
+
+/// The client has no TOML parser, to start faster, so it looks for this one line.
+OptionalText configured_backend() {
+  for (const std::string& file :
+       {protocol::personal_config(), std::string(protocol::kMachineConfig)}) {
+    for (const std::string& line : split(os::read_file(file).value_or(""), "\n")) {
+      const Strings words = split(line.substr(0, line.find('#')), " \t\r=\"'");
+      if (words.size() == 2 && (words[0] == "backend" || words[0] == "cluster.backend"))
+        return words[1];
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> home_folder() {
@@ -75,6 +90,17 @@ OptionalText simulated_machine(const OptionalText& flag) {
 
 Result<Endpoint> find_endpoint(const EndpointOptions& options) {
   auto socket = named_socket(options.socket);
+  auto backend =
+      options.socket || options.simulate ? "local" : os::environment_value("GPU_LEASE_BACKEND");
+  if (!backend && !socket) backend = configured_backend();
+  if (backend == "slurm") {
+    const auto program = os::find_companion("gpu-lease-slurm");
+    if (!program) return pass_on(program);
+    return Endpoint{.back_end = *program};
+  }
+  if (backend && backend != "local")
+    return fail(Code::kUsage, "the back end {} is unknown; use local or slurm",
+                quoted_value(*backend));
   if (!socket && machine_daemon_is_installed()) socket = protocol::kMachineSocket;
   if (socket && !options.simulate) {
     return Endpoint{.socket = *socket,

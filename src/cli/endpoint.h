@@ -21,6 +21,8 @@ struct Endpoint {
   bool personal = false;  ///< The caller's own daemon, which starts when it is needed.
   OptionalText simulate;
   std::string flags;  ///< What another command needs to reach the same daemon, after a space.
+  /// A program that answers in the daemon's place, for another back end; empty for the daemon.
+  std::string back_end;
 };
 
 /// --socket, then GPU_LEASE_SOCKET.
@@ -29,7 +31,8 @@ OptionalText named_socket(const OptionalText& flag);
 /// --simulate, then GPU_LEASE_SIMULATE, with a file's path made absolute.
 OptionalText simulated_machine(const OptionalText& flag);
 
-/// A named socket, else the machine's daemon if one is installed, else the personal one.
+/// The back end that was chosen, else a named socket, else the machine's daemon if one is
+/// installed, else the personal one.
 Result<Endpoint> find_endpoint(const EndpointOptions& options);
 
 }  // namespace gl::cli

@@ -49,6 +49,7 @@ std::vector<Option> CardOptions::before(const std::vector<Option>& own) {
       {"--share", "", "Book only --memory, beside other sharing jobs", &share},
       {"--model", "NAME", "Only GPUs with this in their name: H200", &model},
       {"--mig", "PROFILE", "One MIG slice in place of a whole GPU: 1g.10gb", &mig},
+      {"--nodes", "N", "On Slurm: one task on each of N nodes, with --count GPUs each", &nodes},
       {"--time", "DURATION", "Time limit: 12 (hours), 90m, 1h30m, 2d, 01:30:00", &time},
       {"--name", "TEXT", "A label for status", &name},
       {"--priority", "N", "Before your own jobs of lower priority (default 0)", &priority},
@@ -74,6 +75,9 @@ Result<Request> CardOptions::request() const {
   const auto number = number_flag("--count", count, 1, 1);
   if (!number) return pass_on(number);
   request.count = *number;
+  const auto node_count = number_flag("--nodes", nodes, 1, 1);
+  if (!node_count) return pass_on(node_count);
+  request.nodes = *node_count;
   if (ids) {
     request.ids = split(*ids, ", \t\r\n");
     if (request.ids.empty()) {

@@ -16,6 +16,7 @@ struct CardOptions {
   bool share = false;
   OptionalText model;
   OptionalText mig;
+  OptionalText nodes;
   OptionalText time;
   OptionalText name;
   OptionalText agent;

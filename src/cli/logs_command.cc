@@ -53,7 +53,7 @@ class Printer {
 };
 
 Result<os::Fd> open_stream(const protocol::JobView& job, bool errors) {
-  if (job.tasks)
+  if (job.tasks && job.first_task)
     return fail(Code::kUsage, "{} is a sweep; name one of its tasks, jobs {} to {}", job.id,
                 job.id + 1, job.id + *job.tasks);
   const auto& path = errors ? job.stderr_path : job.stdout_path;

@@ -39,6 +39,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"rerun", "Submit ended jobs again", rerun_command},
     {"adopt", "Give a lease to a process of yours that is on a GPU without one", adopt_command},
     {"ids", "Inside a job, print its GPUs under every name", ids_command},
+    {"exec", "Inside a job, give a program its GPUs as flags or variables", exec_command},
+    {"sge", "For Grid Engine: a prolog, an epilog and a starter method", sge_command},
     {"doctor", "Check the set-up, and say what protection is in force", doctor_command},
     {"admin", "For admins: drain GPUs, reload the configuration and more", admin_command},
     {"daemon", "Run the daemon in the foreground", daemon_command},

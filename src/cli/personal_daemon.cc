@@ -13,6 +13,7 @@
 #include "os/process.h"
 #include "os/socket.h"
 #include "os/spawn.h"
+#include "protocol/config_files.h"
 
 namespace gl::cli {
 namespace {
@@ -33,10 +34,7 @@ Strings daemon_arguments(const std::string& program, const Endpoint& endpoint) {
   Strings arguments{program, "--personal", "--socket=" + endpoint.socket,
                     "--state-dir=" + os::folder_of(endpoint.socket)};
   if (endpoint.simulate) arguments.push_back("--simulate=" + *endpoint.simulate);
-  const std::string config =
-      os::environment_value("XDG_CONFIG_HOME")
-          .value_or(os::environment_value("HOME").value_or("") + "/.config") +
-      "/gpu-lease/config.toml";
+  const std::string config = protocol::personal_config();
   if (os::exists(config)) arguments.push_back("--config=" + config);
   return arguments;
 }

@@ -23,19 +23,12 @@ struct RunOptions {
   Strings command;
 };
 
-/// Some schedulers use no cgroup that the daemon could recognise.
-bool inside_another_schedulers_job() {
-  const auto variables = {"SLURM_JOB_ID",  "SGE_JOB_SPOOL_DIR", "_CONDOR_SCRATCH_DIR",
-                          "MESOS_SANDBOX", "PBS_JOBID",         "LSB_JOBID"};
-  return std::any_of(variables.begin(), variables.end(),
-                     [](const char* name) { return os::environment_value(name).has_value(); });
-}
-
 Result<protocol::RunRequest> make_request(const RunOptions& options) {
   protocol::RunRequest request{
       .command = shell_words(options.command).substr(0, protocol::kLongestCommandText),
       .wait = options.wait || options.wait_timeout,
-      .in_place = inside_another_schedulers_job()};
+      // Some schedulers use no cgroup that the daemon could recognise.
+      .in_place = !launch::host_job().empty()};
   if (auto read = options.job.fill(request); !read) return pass_on(read);
   const auto inside = options.inside ? parse_one_job_id({*options.inside}) : 0;
   if (!inside) return pass_on(inside);
@@ -104,9 +97,24 @@ Result<> await_reservation(const RunOptions& options, const RunPlan& plan) {
   return {};
 }
 
+/// A command that runs elsewhere cannot be our child, so the back end takes our place.
+Result<int> hand_over(const RunOptions& options, const RunPlan& plan) {
+  if (options.inside || options.within_visible)
+    return fail(Code::kUsage, "{} has no meaning on Slurm; drop it",
+                options.inside ? "--in" : "--within-visible");
+  protocol::ForeignRun run{.wait = plan.request.wait, .wait_timeout = plan.wait_timeout};
+  if (auto read = options.job.fill(run.job); !read) return pass_on(read);
+  run.job.script = {.arguments = plan.command.arguments, .variables = plan.command.variables};
+  return fail(
+      Code::kInternal, "{}",
+      launch::become_command({{plan.endpoint.back_end, "--run", protocol::encode_record(run)}})
+          .second);
+}
+
 Result<int> run(const RunOptions& options) {
   auto plan = make_plan(options);
   if (!plan) return pass_on(plan);
+  if (!plan->endpoint.back_end.empty()) return hand_over(options, *plan);
   if (options.inside && plan->request.wait) {
     if (auto started = await_reservation(options, *plan); !started) return pass_on(started);
   }

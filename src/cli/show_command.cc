@@ -32,7 +32,9 @@ std::string job_text(const protocol::JobView& job) {
     if (!value.empty()) table.add_row({label, value});
   };
   row(job.tasks ? "Sweep" : "Job", std::to_string(job.id));
-  if (job.tasks) row("Tasks", formatted("jobs {} to {}", job.id + 1, job.id + *job.tasks));
+  if (job.tasks && job.first_task)
+    row("Tasks", formatted("jobs {} to {}", *job.first_task, *job.first_task + *job.tasks - 1));
+  row("Nodes", job.nodes.value_or(""));
   if (job.task.index)
     row("Task", formatted("{}{} {}", *job.task.index,
                           job.sweep ? formatted(" of sweep {}", *job.sweep) : "",

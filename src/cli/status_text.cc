@@ -44,7 +44,8 @@ std::string gpu_table(const std::vector<GpuView>& gpus, const StatusLayout& layo
   Table table;
   table.add_row({"", "MODEL", "MEMORY", "UTIL", "STATE", "USED BY"});
   for (const GpuView& gpu : gpus) {
-    table.add_row({formatted("GPU {}", gpu.names.index), gpu.model, memory_cell(gpu),
+    table.add_row({formatted("GPU {}{}", gpu.node ? *gpu.node + ":" : "", gpu.names.index),
+                   gpu.model, memory_cell(gpu),
                    gpu.utilization ? formatted("{}%", *gpu.utilization) : "-",
                    std::string(name_of(gpu.state)), holder_cell(gpu)});
     table.colour(4, colour_of(name_of(gpu.state), layout));

@@ -145,8 +145,10 @@ void announce(const protocol::SubmitReply& reply, const Manner& manner, bool att
   std::string text = formatted("Job {} submitted to queue\n", reply.id);
   if (reply.existing) text += "That was earlier, with the same --key; nothing new was queued.\n";
   if (reply.tasks > 0) {
-    text += formatted("It is a sweep of {}: jobs {} to {}.\n", counted(reply.tasks, "task"),
-                      reply.id + 1, reply.id + reply.tasks);
+    text += formatted("It is a sweep of {}{}.\n", counted(reply.tasks, "task"),
+                      reply.first_task ? formatted(": jobs {} to {}", *reply.first_task,
+                                                   *reply.first_task + reply.tasks - 1)
+                                       : "");
   } else if (!attaching) {
     text += formatted("{}Time limit: {}. {}: {} {} {}\n",
                       reply.simulated ? "The GPUs are simulated. " : "",

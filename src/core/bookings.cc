@@ -67,7 +67,8 @@ bool Bookings::within_reach(const Need& need, Duration stayers_until) const {
 Duration Bookings::ready_at(size_t card, Bytes share) const {
   if (!usable_[card] || cards_[card].capacity < share) return kNever;
   Bytes room = cards_[card].capacity;
-  for (auto stay = stays_[card].rbegin(); stay != stays_[card].rend(); ++stay) {
+  for (size_t left = stays_[card].size(); left > 0; --left) {
+    const Stay* stay = &stays_[card][left - 1];
     room = minus(room, stay->share);
     if (stay->share == 0 || share == 0 || room < share) return stay->due;
   }

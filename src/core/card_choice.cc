@@ -15,7 +15,7 @@ struct Cost {
   int64_t cut_nvlinks = 0;
   int64_t cut_closeness = 0;
 
-  auto operator<=>(const Cost&) const = default;
+  auto operator<=>(const Cost&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// Grows a set from one card, each time by the card that costs least.

@@ -18,7 +18,10 @@ struct DeviceNumber {
   bool operator==(const DeviceNumber&) const = default;
 };
 
-/// Every name of one card. Only the UUID is stable, so state is keyed by it.
+constexpr int kUnknownNumber = -1;
+
+/// Every name of one card. Only the UUID is stable, so state is keyed by it. Inside another
+/// scheduler's job, some may be empty or kUnknownNumber.
 struct GpuNames {
   int index = 0;
   std::string uuid;
@@ -51,7 +54,8 @@ enum class Link { kNvlink, kSwitch, kSwitches, kHostBridge, kNumaNode, kSystem }
 struct Gpu {
   GpuNames names;
   std::string model;
-  std::string mig;  ///< A slice's profile, like "1g.10gb".
+  std::string mig;     ///< A slice's profile, like "1g.10gb".
+  std::string parent;  ///< The UUID of a slice's card.
   bool amd = false;
   std::optional<Bytes> memory_total;
   std::optional<Bytes> memory_used;
@@ -66,6 +70,9 @@ struct Gpu {
 
   bool operator==(const Gpu&) const = default;
 
+  [[nodiscard]] const std::string& card_uuid() const {
+    return parent.empty() ? names.uuid : parent;
+  }
   [[nodiscard]] Link link_to(const Gpu& other) const {
     const auto index = static_cast<size_t>(other.names.index);
     return index < links.size() ? static_cast<Link>(links[index] - '0') : Link::kSystem;

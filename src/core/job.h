@@ -29,11 +29,12 @@ enum class JobKind {
   kSweep,        ///< Stands for its tasks, which are background jobs. It holds no GPU itself.
   kReservation,  ///< `reserve`: cards with no command, for the jobs that run inside it.
   kAdopted,      ///< `adopt`: a process that was on its cards already.
+  kExternal,     ///< Another scheduler's job, whose processes are that scheduler's affair.
 };
 
 constexpr auto names_of(JobKind /*unused*/) {
   return std::to_array<std::string_view>(
-      {"foreground", "connection", "background", "sweep", "reservation", "adopted"});
+      {"foreground", "connection", "background", "sweep", "reservation", "adopted", "external"});
 }
 
 enum class JobState { kQueued, kRunning, kSucceeded, kFailed, kCancelled, kTimedOut, kLost };
@@ -139,6 +140,7 @@ struct Attempt {
   ProcessId process;
   std::string cgroup;  ///< Its folder; empty if it has none.
   uint64_t mark = 0;
+  Strings guests;  ///< Of an external job: each an encoded Guest.
 };
 
 /// All that is stored of a job.

@@ -138,6 +138,10 @@ bool Request::accepts(const Gpu& gpu) const {
 
 Result<Request> resolve_request(Request request, std::span<const Gpu* const> pool,
                                 std::string_view pool_name) {
+  if (request.nodes != 1)
+    return fail(Code::kImpossible,
+                "--nodes {} needs a cluster; drop it, or set GPU_LEASE_BACKEND=slurm",
+                request.nodes);
   if (request.share && request.memory == 0)
     return fail(Code::kUsage,
                 "--share needs to know how much to book; add --memory, as in --memory 20");

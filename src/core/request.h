@@ -16,6 +16,7 @@ struct Request {
   Strings ids;     ///< Exactly these, in this order. UUIDs once the request is resolved.
   Strings within;  ///< If not empty, only these UUIDs will do.
   Bytes memory = 0;
+  int nodes = 1;       ///< Each with that many cards. Only a cluster has more.
   bool share = false;  ///< It books `memory` alone, beside other sharing jobs.
   std::string mig;     ///< The profile of a MIG slice; empty for whole cards.
   std::string model;   ///< Words of the card's name.

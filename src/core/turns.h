@@ -36,7 +36,7 @@ class Turns {
     Weight held = 0;
     JobId first = 0;
 
-    auto operator<=>(const Standing&) const = default;
+    auto operator<=>(const Standing&) const = default;  // NOLINT(modernize-use-nullptr)
   };
 
   [[nodiscard]] Standing standing_of(UserId uid, const Line::Owner& owner) const;

@@ -51,6 +51,7 @@ Limits Accounts::limits_of(UserId uid) const {
 }
 
 TimeLimits Accounts::time_limits(const Job& job) const {
+  if (job.kind == JobKind::kExternal) return {};
   TimeLimits limits =
       job.attended() || job.kind == JobKind::kAdopted ? config_.run_time : config_.submit_time;
   auto own = limits_of(job.uid).time;

@@ -90,6 +90,10 @@ struct Config {
   Duration idle_grace = std::chrono::minutes(10);
   std::vector<int> broken_xids{46, 48, 62, 64, 74, 79, 95, 109, 119, 120, 140, 143};
   std::vector<int> ignored_xids{45, 63, 92};
+  // The client's, and here only so that they are known keys.
+  std::string backend;
+  std::string partition;
+  std::string account;
   Policy policy;
   Duration share_grace = std::chrono::seconds(30);
   Duration personal_idle_exit = std::chrono::minutes(30);

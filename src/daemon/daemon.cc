@@ -103,6 +103,7 @@ void Daemon::tick() {
   ledger.save_promise();
   ledger.purge_if_quiet();
   lifecycle.notice_unreported_ends();
+  lifecycle.notice_departed_guests();
   containment.retry_discards();
   tick_.after(kTick, [this] { tick(); });
 }

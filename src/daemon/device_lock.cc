@@ -2,6 +2,7 @@
 
 #include <sys/inotify.h>
 
+#include "daemon/guest.h"
 #include "daemon/log.h"
 #include "os/files.h"
 
@@ -17,15 +18,19 @@ Result<> restore(const std::string& path, const std::string& original) {
 
 }  // namespace
 
-Result<> DeviceLock::restore_all(store::Store& store) {
+Result<size_t> DeviceLock::restore_all(store::Store& store) {
   const auto originals = store.facts(kTopic);
   if (!originals) return pass_on(originals);
   store::Batch batch;
+  Result<> outcome;
   for (const auto& [path, original] : *originals) {
-    if (auto restored = restore(path, original); !restored) return restored;
-    batch.facts[{kTopic, path}] = std::nullopt;
+    const auto restored = restore(path, original);
+    if (restored) batch.facts[{kTopic, path}] = std::nullopt;
+    if (outcome) outcome = restored;
   }
-  return store.save(batch);
+  if (auto saved = store.save(batch); !saved) return pass_on(saved);
+  if (!outcome) return pass_on(outcome);
+  return originals->size();
 }
 
 Result<> DeviceLock::load() {
@@ -42,33 +47,44 @@ bool DeviceLock::is_on() const {
                      [](const Gpu& gpu) { return !gpu.lockable.empty(); });
 }
 
-Result<> DeviceLock::update() {
-  const bool wanted = config_.enforcement == Enforcement::kLock && ::geteuid() == 0;
-  if (!wanted && originals_.empty()) return {};
+std::map<std::string, DeviceLock::Holders> DeviceLock::holders_by_file() const {
   // A file that is no card's just now, as before the first reading, is closed too, unless a
   // running job names it.
-  std::map<std::string, std::set<UserId>> users;
-  for (const auto& [path, original] : originals_) users[path];
+  std::map<std::string, Holders> files;
+  for (const auto& [path, original] : originals_) files[path];
   for (const Gpu& gpu : monitor_.gpus()) {
-    for (const std::string& path : gpu.lockable) users[path];
+    for (const std::string& path : gpu.lockable) files[path];
   }
   for (const JobId id : ledger_.running()) {
     const LiveJob& job = ledger_.jobs().at(id);
     if (job.phase == Phase::kReleasing) continue;
     for (const GpuNames& held : job.gpus) {
       const Gpu* gpu = monitor_.find(held.uuid);
-      // Its capability nodes are not known yet.
-      if (wanted && monitor_.gpus().empty() && held.uuid.starts_with("MIG-")) return {};
+      // Its capability nodes are not known yet, so nothing may be closed.
+      if (monitor_.gpus().empty() && held.uuid.starts_with("MIG-")) return {};
       for (const std::string& path : gpu != nullptr ? gpu->lockable : Strings{held.path}) {
-        if (users.contains(path)) users[path].insert(job.uid);
+        if (!files.contains(path)) continue;
+        for (const std::string& guest : job.guests)
+          files[path].groups.insert(Guest::decode(guest).group);
+        if (job.kind != JobKind::kExternal) files[path].users.insert(job.uid);
       }
     }
   }
+  return files;
+}
 
+Result<> DeviceLock::update() {
+  const bool locking = config_.enforcement == Enforcement::kLock;
+  const bool has_guests =
+      std::any_of(ledger_.running().begin(), ledger_.running().end(),
+                  [this](JobId id) { return !ledger_.jobs().at(id).guests.empty(); });
+  if (::geteuid() != 0 || (!locking && !has_guests && originals_.empty())) return {};
   Result<> outcome;
-  for (const auto& [path, allowed] : users) {
+  for (const auto& [path, holders] : holders_by_file()) {
+    const bool wanted = locking || !holders.groups.empty();
     if (!wanted && !originals_.contains(path)) continue;
-    const Result<> done = wanted ? enforce(path, allowed) : restore(path, originals_[path]);
+    const Result<> done = wanted ? enforce(path, FileAccess::only(holders.users, holders.groups))
+                                 : restore(path, originals_[path]);
     if (outcome) outcome = done;
     if (wanted || !done) continue;
     originals_.erase(path);
@@ -81,12 +97,12 @@ Result<> DeviceLock::update() {
   return outcome;
 }
 
-Result<> DeviceLock::enforce(const std::string& path, const std::set<UserId>& users) {
+Result<> DeviceLock::enforce(const std::string& path, const FileAccess& wanted) {
   watch_folder(os::folder_of(path));
   const auto found = FileAccess::of_device(path);
   // The driver makes its files on demand.
   if (!found) return found.error().code == Code::kNotFound ? Result<>() : pass_on(found);
-  const FileAccess wanted = FileAccess::only(users);
+
   if (!originals_.contains(path)) {
     ledger_.save_fact_later(kTopic, path, found->encode());
     if (auto stored = ledger_.flush(); !stored) return stored;

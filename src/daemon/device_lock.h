@@ -6,7 +6,7 @@
 namespace gl::daemon {
 
 /// Keeps each card's files for root and the card's holders alone, and puts them back as they were
-/// when that is no longer wanted.
+/// when that is no longer wanted. With the lock off, it does so for external jobs' cards alone.
 class DeviceLock {
  public:
   DeviceLock(Loop& loop, const Config& config, Ledger& ledger, const Monitor& monitor)
@@ -20,11 +20,17 @@ class DeviceLock {
   /// How often something else has opened a file up, since the daemon started.
   [[nodiscard]] int times_undone() const { return times_undone_; }
 
-  /// For when no daemon runs.
-  static Result<> restore_all(store::Store& store);
+  /// For when no daemon runs. Returns how many files there were.
+  static Result<size_t> restore_all(store::Store& store);
 
  private:
-  Result<> enforce(const std::string& path, const std::set<UserId>& users);
+  struct Holders {
+    std::set<UserId> users;
+    std::set<uint32_t> groups;
+  };
+
+  [[nodiscard]] std::map<std::string, Holders> holders_by_file() const;
+  Result<> enforce(const std::string& path, const FileAccess& wanted);
   void watch_folder(const std::string& path);
   void await_changes();
 

@@ -4,6 +4,7 @@
 
 #include "daemon/grant.h"
 #include "daemon/log.h"
+#include "launch/placement.h"
 #include "os/clock.h"
 #include "os/process_tree.h"
 #include "protocol/codec.h"
@@ -13,9 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Below the kernel's ephemeral ports, and below torch's default of 29500.
-constexpr int kFirstPort = 20000;
-constexpr int kPortCount = 9000;
+using launch::kFirstPort;
+using launch::kPortCount;
 
 constexpr Duration kRecentReading = 20ms;
 constexpr Duration kUpdateInterval = 100ms;
@@ -186,6 +186,7 @@ void Dispatcher::start(LiveJob& job, const std::vector<GpuNames>& cards, Duratio
     start_attended(job);
   } else if (job.kind != JobKind::kBackground) {
     (void)parts_.ledger.save(job);
+    send_grant(job);
   } else if (const auto started = start_background(job); !started) {
     pause(job, started.error());
   }
@@ -304,6 +305,10 @@ void Dispatcher::send_grant(LiveJob& job) const {
   if (!client) return;
   if (job.kind == JobKind::kForeground)
     return client->send(protocol::encode_event(grant_for(job, parts_.monitor, parts_.config)));
+  if (job.kind == JobKind::kExternal) {
+    job.client.reset();
+    return client->reply(protocol::encode_event(grant_for(job, parts_.monitor, parts_.config)));
+  }
   protocol::LeaseReply reply{.lease = formatted("lease-{}", job.id)};
   for (const GpuNames& gpu : job.gpus) reply.ids.push_back(gpu.index);
   client->reply(protocol::encode_reply(reply));

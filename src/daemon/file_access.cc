@@ -17,12 +17,17 @@ std::unique_ptr<T, int (*)(void*)> owned(T* object) {
 
 }  // namespace
 
-FileAccess FileAccess::only(const std::set<UserId>& users) {
-  std::string named;
-  for (const UserId uid : users) named += uid == 0 ? "" : formatted("user:{}:rw-,", uid);
+FileAccess FileAccess::only(const std::set<UserId>& users, const std::set<uint32_t>& groups) {
+  std::string named_users;
+  for (const UserId uid : users) named_users += uid == 0 ? "" : formatted("user:{}:rw-,", uid);
+  const uint32_t owning = groups.empty() ? 0 : *groups.begin();
+  std::string named_groups;
+  for (const uint32_t gid : groups)
+    named_groups += gid == owning ? "" : formatted("group:{}:rw-,", gid);
   return {
-      0, 0,
-      formatted("user::rw-,{}group::---,{}other::---", named, named.empty() ? "" : "mask::rw-,")};
+      0, owning,
+      formatted("user::rw-,{}group::{},{}{}other::---", named_users, groups.empty() ? "---" : "rw-",
+                named_groups, named_users.empty() && named_groups.empty() ? "" : "mask::rw-,")};
 }
 
 Result<FileAccess> FileAccess::of_device(const std::string& path) {

@@ -14,8 +14,8 @@ struct FileAccess {
 
   bool operator==(const FileAccess&) const = default;
 
-  /// For root and these users.
-  static FileAccess only(const std::set<UserId>& users);
+  /// For root, and these users and groups.
+  static FileAccess only(const std::set<UserId>& users, const std::set<uint32_t>& groups);
   /// Fails with kNotFound unless the path is a character device.
   static Result<FileAccess> of_device(const std::string& path);
   [[nodiscard]] Result<> apply_to(const std::string& path) const;

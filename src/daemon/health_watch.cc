@@ -24,16 +24,18 @@ void HealthWatch::on_xid(const Xid& xid) {
   const auto among = [&](const std::vector<int>& list) {
     return std::count(list.begin(), list.end(), xid.number) > 0;
   };
-  const Outage* outage = outages_.find(xid.uuid);
+  const Outage* outage = outages_.find(*gpu);
   if (among(parts_.config.broken_xids)) {
-    if (outage != nullptr && outage->state == GpuState::kFailed) return;
-    outages_.set(xid.uuid,
+    const bool is_new = outage == nullptr || outage->state != GpuState::kFailed;
+    if (!is_new && gpu->parent.empty()) return;
+    outages_.set(gpu->card_uuid(),
                  Outage{GpuState::kFailed, formatted("the driver reported Xid {}", xid.number)});
     (void)parts_.ledger.flush();
-    parts_.notifier.alert(
-        formatted("GPU {0} ({1}) is out of service after Xid {2}; reset or replace it, then run "
-                  "'gpuq admin resume {0}'",
-                  gpu->names.index, xid.uuid, xid.number));
+    if (is_new)
+      parts_.notifier.alert(
+          formatted("GPU {0} ({1}) is out of service after Xid {2}; reset or replace it, then run "
+                    "'gpuq admin resume {0}'",
+                    gpu->names.index, gpu->card_uuid(), xid.number));
     return tell_holders(
         xid.uuid,
         formatted("GPU {} has failed with Xid {}, which is not the job's fault; check its results",
@@ -55,6 +57,10 @@ void HealthWatch::on_xid(const Xid& xid) {
 
 void HealthWatch::check_for_losses() {
   const auto& gpus = parts_.monitor.gpus();
+  // One that is lost from the start is news too.
+  for (const Gpu& gpu : gpus) {
+    if (seen_.insert(gpu.names.uuid).second) present_[gpu.names.uuid] = gpu.names.index;
+  }
   std::erase_if(present_, [&](const auto& card) {
     const auto& [uuid, index] = card;
     const Gpu* gpu = parts_.monitor.find(uuid);
@@ -63,7 +69,8 @@ void HealthWatch::check_for_losses() {
         "GPU {} ({}) {}", index, uuid,
         gpu != nullptr ? "has failed: " + gpu->fault : "is no longer listed by the driver");
     // Slices come and go by an admin's hand, as do the cards of a drained machine.
-    if (gpu != nullptr || (!uuid.starts_with("MIG-") && outages_.find(uuid) == nullptr))
+    if (gpu != nullptr ||
+        (!uuid.starts_with("MIG-") && outages_.find({.names = {.uuid = uuid}}) == nullptr))
       parts_.notifier.alert(text + "; see the kernel's log, and reboot or replace it");
     tell_holders(uuid, text);
     return true;
@@ -81,6 +88,7 @@ void HealthWatch::check_driver() {
       parts_.notifier.alert("the driver works again, and jobs are starting");
     return;
   }
+  if (parts_.monitor.is_resting()) return;
   if (!trouble_since_) trouble_since_ = os::monotonic_time();
   // A driver that is slow for a moment is not worth a message.
   if (os::monotonic_time() - *trouble_since_ >= parts_.config.probe_restart &&
@@ -91,9 +99,9 @@ void HealthWatch::check_driver() {
 void HealthWatch::rest_if_drained() {
   const auto& gpus = parts_.monitor.gpus();
   const bool all_out =
-      !gpus.empty() && std::all_of(gpus.begin(), gpus.end(), [this](const Gpu& gpu) {
-        return outages_.find(gpu.names.uuid) != nullptr;
-      });
+      gpus.empty() ? parts_.monitor.trouble() && outages_.all().contains(Outages::kWholeMachine)
+                   : std::all_of(gpus.begin(), gpus.end(),
+                                 [this](const Gpu& gpu) { return outages_.find(gpu) != nullptr; });
   parts_.monitor.set_resting(all_out && parts_.ledger.running().empty());
   check_driver();
 }

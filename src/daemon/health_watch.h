@@ -25,6 +25,7 @@ class HealthWatch {
   WatchParts parts_;
   Outages& outages_;
   std::map<std::string, int> present_;  ///< The index of each card that was there and not lost.
+  std::set<std::string> seen_;
   std::map<std::pair<std::string, int>, Duration> xids_told_;
   std::optional<Duration> trouble_since_;
   bool trouble_told_ = false;

@@ -51,7 +51,8 @@ void IdleWatch::check() {
       if (gpu == nullptr || is_busy(job, *gpu) || (gap && age > kLongestGap)) busy = now;
       idle = std::min(idle, now - busy);
     }
-    if (idle >= parts_.config.idle_limit.value_or(kNever) && job.phase < Phase::kStopping) {
+    if (idle >= parts_.config.idle_limit.value_or(kNever) && job.phase < Phase::kStopping &&
+        job.kind != JobKind::kExternal) {
       idlers[id] = idle;
     } else if (std::exchange(record.warned_at, std::nullopt)) {
       job.complaint.clear();
@@ -61,12 +62,19 @@ void IdleWatch::check() {
   if (!idlers.empty()) reclaim(idlers);
 }
 
-JobId IdleWatch::wanted_by(const Job& job, const Prospects& prospects) const {
-  for (const Outlook& outlook : prospects.lines().at(0).review.line) {
+JobId IdleWatch::wanted_by(const Job& job, const Prospects& prospects,
+                           const std::map<JobId, Duration>& idlers) const {
+  const auto& [pool, review] = prospects.lines().at(0);
+  Pool without_idlers = pool;
+  std::erase_if(without_idlers.holdings,
+                [&](const Holding& one) { return idlers.contains(one.id); });
+  const Bookings bookings(without_idlers, parts_.ledger.lines().now());
+  for (const Outlook& outlook : review.line) {
     if (outlook.verdict != Verdict::kCardsHeld) continue;
-    const Request& request = parts_.ledger.jobs().at(outlook.id).request;
-    for (const Gpu& gpu : parts_.monitor.gpus()) {
-      if (job.holds(gpu) && request.accepts(gpu)) return outlook.id;
+    const Need need = parts_.ledger.lines().machine().line().find(outlook.id)->need();
+    const CardSet open = bookings.open_for(need);
+    for (size_t i = 0; i < pool.cards.size() && open.count() >= need.count; ++i) {
+      if (open[i] && job.holds(*pool.cards[i].gpu)) return outlook.id;
     }
   }
   return 0;
@@ -79,7 +87,7 @@ void IdleWatch::reclaim(const std::map<JobId, Duration>& idlers) {
   for (const auto& [id, idle] : idlers) {
     LiveJob& job = parts_.ledger.jobs().at(id);
     auto& warned_at = records_[id].warned_at;
-    const JobId waiter = wanted_by(job, prospects);
+    const JobId waiter = wanted_by(job, prospects, idlers);
     if (waiter == 0) {
       if (std::exchange(warned_at, std::nullopt)) job.complaint.clear();
     } else if (!warned_at) {

@@ -25,8 +25,9 @@ class IdleWatch {
   };
 
   [[nodiscard]] bool is_busy(const Job& job, const Gpu& gpu) const;
-  /// A waiter that one of the job's cards would help, or 0.
-  [[nodiscard]] JobId wanted_by(const Job& job, const Prospects& prospects) const;
+  /// A waiter that could use one of the job's cards, and could start if all idle jobs went; or 0.
+  [[nodiscard]] JobId wanted_by(const Job& job, const Prospects& prospects,
+                                const std::map<JobId, Duration>& idlers) const;
   void reclaim(const std::map<JobId, Duration>& idlers);
 
   WatchParts parts_;

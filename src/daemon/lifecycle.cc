@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "daemon/guest.h"
 #include "daemon/log.h"
 #include "os/clock.h"
 #include "os/process_tree.h"
@@ -103,7 +104,7 @@ void Lifecycle::recover() {
     if (os::Fd pidfd =
             job.kind == JobKind::kConnection ? os::Fd() : os::open_process(job.supervisor)) {
       watch_supervisor(job, std::move(pidfd));
-    } else if (job.kind != JobKind::kReservation) {
+    } else if (job.kind != JobKind::kReservation && job.kind != JobKind::kExternal) {
       loop_.post(then(job, &Lifecycle::on_supervisor_exit));
     }
     if (job.state != JobState::kRunning) continue;
@@ -154,13 +155,25 @@ void Lifecycle::go_on_without_supervisor(LiveJob& job) {
 void Lifecycle::notice_unreported_ends() {
   for (const JobId id : ledger_.running()) {
     LiveJob& job = ledger_.jobs().at(id);
-    // With no mark and no cgroup, its children are known only while they are its children.
-    if (job.kind == JobKind::kAdopted) take_census(ledger_, job, config_.helpers);
+
     if (job.kind != JobKind::kForeground || job.phase != Phase::kCommand ||
         os::is_alive(job.process))
       continue;
     enter(job, Phase::kSettling);
     loop_.post(then(job, &Lifecycle::advance));
+  }
+}
+
+void Lifecycle::notice_departed_guests() {
+  for (const JobId id : std::set(ledger_.running())) {
+    LiveJob* job = ledger_.find(id);
+    if (job == nullptr || std::erase_if(job->guests, [](const std::string& one) {
+                            return !Guest::decode(one).is_here();
+                          }) == 0)
+      continue;
+    ledger_.save_later(*job);
+    (void)lock_.update();
+    if (job->guests.empty()) stop(*job, JobState::kSucceeded, "its job has left this node");
   }
 }
 

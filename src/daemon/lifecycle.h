@@ -42,6 +42,8 @@ class Lifecycle {
 
   /// Finds commands that have ended while their supervisors are suspended.
   void notice_unreported_ends();
+  /// Ends the external jobs whose epilog has not come.
+  void notice_departed_guests();
 
   /// Ends the jobs that the driver has let go of.
   void on_reading();

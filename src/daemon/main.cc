@@ -54,6 +54,13 @@ int main(int argc, char** argv) {
     gl::os::write_all(STDERR_FILENO, "gpu-leased: start me with 'gpu-lease daemon'\n");
     return gl::exit_status_for(gl::Code::kUsage);
   }
-  if (unlock) return exit_status(gl::daemon::unlock_devices(options));
+  if (unlock) {
+    const auto count = gl::daemon::unlock_devices(options);
+    if (!count) return exit_status(gl::pass_on(count));
+    gl::os::write_all(STDOUT_FILENO,
+                      gl::formatted("Restored {}, which is all that {} records as locked\n",
+                                    gl::counted(*count, "device file"), options.state_dir));
+    return 0;
+  }
   gl::daemon::run_service(options);
 }

@@ -66,10 +66,10 @@ void Monitor::set_resting(bool resting) {
   retry_.cancel();
   dismiss_probe();
   overdue_ = false;
-  trouble_.reset();
+  trouble_ = gpus_.empty() ? std::optional(Error{Code::kDriver, "an admin has drained the machine"})
+                           : std::nullopt;
   for (Gpu& gpu : gpus_) {
-    gpu.fault = "it has not been read since it was drained";
-    gpu.processes.clear();
+    if (!gpu.lost) gpu.fault = "it has not been read since it was drained";
     gpu.utilization.reset();
     gpu.memory_used.reset();
   }

@@ -22,7 +22,9 @@ constexpr size_t kMostNoticesPerChannel = 10'000;
 /// With waits that double up to an hour, about a day.
 constexpr int kMostAttempts = 32;
 
-bool gives_notice(const Job& job) { return !job.attended() && job.sweep == 0; }
+bool gives_notice(const Job& job) {
+  return !job.attended() && job.sweep == 0 && job.kind != JobKind::kExternal;
+}
 
 }  // namespace
 

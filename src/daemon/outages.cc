@@ -15,11 +15,12 @@ Result<> Outages::load() {
   return {};
 }
 
-const Outage* Outages::find(const std::string& uuid) const {
+const Outage* Outages::find(const Gpu& gpu) const {
   if (outages_.empty()) return nullptr;
-  auto found = outages_.find(uuid);
-  if (found == outages_.end()) found = outages_.find(kWholeMachine);
-  return found == outages_.end() ? nullptr : &found->second;
+  for (const std::string& key : {gpu.card_uuid(), gpu.names.uuid, std::string(kWholeMachine)}) {
+    if (const auto found = outages_.find(key); found != outages_.end()) return &found->second;
+  }
+  return nullptr;
 }
 
 void Outages::set(const std::string& uuid, const std::optional<Outage>& outage) {

@@ -18,7 +18,7 @@ class Outages {
   explicit Outages(Ledger& ledger) : ledger_(ledger) {}
 
   Result<> load();
-  [[nodiscard]] const Outage* find(const std::string& uuid) const;
+  [[nodiscard]] const Outage* find(const Gpu& gpu) const;
   [[nodiscard]] const std::map<std::string, Outage>& all() const { return outages_; }
   void set(const std::string& uuid, const std::optional<Outage>& outage);
 

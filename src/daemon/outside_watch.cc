@@ -32,7 +32,9 @@ void OutsideWatch::tell(const Outsider& outsider, const Gpu& gpu, OutsideAction 
                                          pid, gpu.names.index, threat));
   } else if (action != OutsideAction::kShow) {
     parts_.notifier.warn(
-        outsider.uid, formatted("{}{}; 'gpu-lease adopt {}' gives it a lease", fact, threat, pid));
+        outsider.uid,
+        formatted("{}{}; if nobody else has that GPU, 'gpu-lease adopt {}' gives it a lease", fact,
+                  threat, pid));
   }
   if (action == OutsideAction::kShow) return log("{}", fact);
   parts_.notifier.alert(fact + threat);

@@ -45,7 +45,7 @@ Card Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) c
                                                            : gpu.memory_total.value_or(0);
   if (gpu.lost) {
     card.state = GpuState::kFailed;
-  } else if (const Outage* outage = outages_.find(gpu.names.uuid);
+  } else if (const Outage* outage = outages_.find(gpu);
              outage != nullptr && (outer == nullptr || outage->state == GpuState::kFailed)) {
     if (holders.empty() || outage->state == GpuState::kFailed) card.state = outage->state;
   } else if (monitor_.trouble() || !gpu.fault.empty()) {
@@ -102,7 +102,7 @@ Pool Pools::pool_of(JobId parent) const {
 
 std::string Pools::card_reason(const Card& card, bool with_outsiders) const {
   const Gpu& gpu = *card.gpu;
-  const Outage* outage = gpu.lost ? nullptr : outages_.find(gpu.names.uuid);
+  const Outage* outage = gpu.lost ? nullptr : outages_.find(gpu);
   Strings reasons;
   if (outage != nullptr) {
     const char* how = outage->state == GpuState::kFailed ? ""

@@ -226,8 +226,8 @@ class Service {
 
 void run_service(const ServiceOptions& options) { Service(options).run(); }
 
-Result<> unlock_devices(const ServiceOptions& options) {
-  if (!os::exists(options.state_dir)) return {};
+Result<size_t> unlock_devices(const ServiceOptions& options) {
+  if (!os::exists(options.state_dir)) return 0;
   const auto instance = Instance::claim(options.socket, options.state_dir);
   if (!instance) return pass_on(instance);
   const auto store = store::Store::open(instance->database_path(), os::boot_id(), os::wall_time());

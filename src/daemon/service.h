@@ -21,6 +21,6 @@ struct ServiceOptions {
 [[noreturn]] void run_service(const ServiceOptions& options);
 
 /// Undoes the lock of a daemon that has stopped.
-Result<> unlock_devices(const ServiceOptions& options);
+Result<size_t> unlock_devices(const ServiceOptions& options);
 
 }  // namespace gl::daemon

@@ -105,6 +105,7 @@ protocol::JobView make_view(Daemon& daemon, const Job& job) {
   view.reason = job.reason;
   if (job.kind == JobKind::kSweep) {
     view.tasks = job.tasks;
+    view.first_task = job.id + 1;
     if (!job.ended())
       view.reason = formatted("{} of {} have ended", job.tasks_ended, counted(job.tasks, "task"));
   } else if (job.state == JobState::kRunning) {

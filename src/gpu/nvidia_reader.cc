@@ -125,6 +125,7 @@ nvml::Status NvidiaReader::read_slices(const std::vector<Slice>& slices, Slot& s
     Gpu& gpu =
         found.emplace_back(slice, known != slot.slices.end() ? known->second : slot.card).second;
     if (known == slot.slices.end()) {
+      gpu.parent = slot.card.names.uuid;
       gpu.names.uuid = uuid;
       gpu.utilization.reset();
       // A slice is named like "NVIDIA H100 80GB HBM3 MIG 1g.10gb".

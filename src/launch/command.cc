@@ -103,33 +103,42 @@ bool assigns_cuda_mask(const CommandTemplate& command) {
   });
 }
 
-Result<Command> prepare_command(const CommandTemplate& command, const protocol::Granted& grant) {
-  const Placement placement{grant.job, grant.port, grant.gpus, grant.simulated, command.task};
-  const auto mask = mask_for(grant);
-  if (!mask) return pass_on(mask);
-  Command prepared{.mark = grant.mark};
+Result<Command> fill_command(const CommandTemplate& command, const Placement& placement) {
+  Command prepared;
   auto filled = fill_each(command.arguments, placement, prepared.arguments,
                           command.shell ? &prepared.variables : nullptr);
   if (filled && command.shell)
     prepared.arguments = bash_arguments(prepared.arguments.front(), prepared.variables);
   if (filled) filled = fill_each(command.variables, placement, prepared.variables);
   if (!filled) return pass_on(filled);
-
-  for (std::string& variable : share_variables(grant.share_permille, prepared.variables))
-    prepared.variables.push_back(std::move(variable));
-  // Ours come last, so that they win.
-  for (std::string& variable : placement_variables(placement)) {
-    prepared.variables.push_back(std::move(variable));
-  }
-  // ROCm's masks stack: HIP's counts among the cards that the first leaves.
-  const Strings masks =
-      grant.amd ? Strings{"ROCR_VISIBLE_DEVICES=" + *mask,
-                          "HIP_VISIBLE_DEVICES=" +
-                              join(gpu_names_as("local", grant.gpus).value_or(Strings()), ","),
-                          "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"}
-                : Strings{"CUDA_VISIBLE_DEVICES=" + *mask, "CUDA_DEVICE_ORDER=PCI_BUS_ID"};
-  prepared.variables.insert(prepared.variables.end(), masks.begin(), masks.end());
   return prepared;
+}
+
+Result<Command> prepare_command(const CommandTemplate& command, const protocol::Granted& grant) {
+  const Placement placement{grant.job, grant.port, grant.gpus, grant.simulated, command.task};
+  const auto mask = mask_for(grant);
+  auto prepared = mask ? fill_command(command, placement) : pass_on(mask);
+  if (!prepared) return prepared;
+  prepared->mark = grant.mark;
+  // Ours come last, so that they win.
+  Strings& variables = prepared->variables;
+  for (const Strings& more : {share_variables(grant.share_permille, variables),
+                              placement_variables(placement), mask_variables(*mask, grant.amd)})
+    variables.insert(variables.end(), more.begin(), more.end());
+  return prepared;
+}
+
+Strings mask_variables(const std::string& mask, bool amd) {
+  if (!amd) return {"CUDA_VISIBLE_DEVICES=" + mask, "CUDA_DEVICE_ORDER=PCI_BUS_ID"};
+  // ROCm's masks stack: HIP's counts among the cards that the first leaves.
+  const std::vector<GpuNames> cards(split(mask, ",").size());
+  return {"ROCR_VISIBLE_DEVICES=" + mask,
+          "HIP_VISIBLE_DEVICES=" + join(gpu_names_as("local", cards).value_or(Strings()), ","),
+          "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
+}
+
+std::pair<int, std::string> become_command(const Command& command) {
+  return explain_exec_failure(command.arguments.front(), ExecImage(command).execute());
 }
 
 ExecImage::ExecImage(const Command& command)

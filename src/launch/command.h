@@ -3,6 +3,7 @@
 #include <string>
 
 #include "core/text.h"
+#include "launch/placement.h"
 #include "protocol/messages.h"
 
 namespace gl::launch {
@@ -34,6 +35,13 @@ constexpr std::string_view kMaskWarning =
 
 /// Whether its text assigns CUDA_VISIBLE_DEVICES, which only a fence makes harmless.
 bool assigns_cuda_mask(const CommandTemplate& command);
+
+/// Fills the placeholders, and no more.
+Result<Command> fill_command(const CommandTemplate& command, const Placement& placement);
+/// What tells CUDA, or ROCm, to use these cards.
+Strings mask_variables(const std::string& mask, bool amd);
+/// Replaces this process. If it cannot, returns the exit status and the message.
+std::pair<int, std::string> become_command(const Command& command);
 
 /// Fills the placeholders and adds the variables that tell a job its GPUs.
 Result<Command> prepare_command(const CommandTemplate& command, const protocol::Granted& grant);

@@ -42,14 +42,21 @@ Result<std::string> value_of(std::string_view name, const Placement& placement) 
   if (name == "job.port") return std::to_string(placement.port);
   if (name == "gpu.count") return std::to_string(placement.gpus.size());
   // Docker reads the value as CSV, so a list needs quotes of its own.
-  if (name == "gpu.docker")
-    return formatted("\"device={}\"", value_of("gpu.uuid", placement).value_or(""));
+  if (name == "gpu.docker") {
+    const auto uuids = value_of("gpu.uuid", placement);
+    return uuids ? formatted("\"device={}\"", *uuids) : uuids;
+  }
   if (!name.starts_with("gpu.")) return unknown(name);
 
   const std::string_view rest = name.substr(4);
   const size_t dot = rest.find('.');
   const auto names = gpu_names_as(rest.substr(0, dot), placement.gpus);
   if (!names) return unknown(name);
+  if (placement.may_lack_names &&
+      (names->empty() || std::count(names->begin(), names->end(), kUnknownName) > 0))
+    return fail(
+        Code::kNoGpu, "'%{{{}}}' {}; 'gpu-lease ids' says more", name,
+        names->empty() ? "has no value, as this job has no GPU" : "cannot be known from here");
   if (dot == std::string_view::npos) return join(*names, ",");
   const auto position = to_integer<size_t>(rest.substr(dot + 1));
   if (!position) return unknown(name);

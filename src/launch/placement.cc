@@ -36,24 +36,38 @@ std::optional<Strings> gpu_names_as(std::string_view kind, const std::vector<Gpu
     if (kinds[which] != kind) continue;
     Strings names;
     for (const GpuNames& gpu : gpus) {
+      const auto number = [](int value) {
+        return value == kUnknownNumber ? "" : std::to_string(value);
+      };
       const std::array all{std::to_string(names.size()),
-                           std::to_string(gpu.index),
+                           number(gpu.index),
                            gpu.uuid,
-                           std::to_string(gpu.minor),
+                           number(gpu.minor),
                            gpu.pci,
                            gpu.path};
-      names.push_back(all.at(which));
+      names.emplace_back(all.at(which).empty() ? kUnknownName : all.at(which));
     }
     return names;
   }
   return std::nullopt;
 }
 
+std::string host_job() {
+  Strings signs;
+  for (const char* name :
+       {"SLURM_JOB_ID", "SLURM_STEP_GPUS", "SLURMD_NODENAME", "SGE_JOB_SPOOL_DIR",
+        "_CONDOR_SCRATCH_DIR", "MESOS_SANDBOX", "PBS_JOBID", "LSB_JOBID"}) {
+    if (const auto value = os::environment_value(name)) signs.push_back(*value);
+  }
+  return signs.empty() ? "" : fingerprint(join(signs, " "));
+}
+
 Strings placement_variables(const Placement& placement) {
   Strings variables{formatted("GPU_LEASE_JOB_ID={}", placement.job),
                     formatted("GPU_LEASE_COUNT={}", placement.gpus.size()),
                     formatted("GPU_LEASE_PORT={}", placement.port),
-                    formatted("GPU_LEASE_SIMULATED={}", placement.simulated ? 1 : 0)};
+                    formatted("GPU_LEASE_SIMULATED={}", placement.simulated ? 1 : 0),
+                    formatted("{}={}", kHostJobVariable, host_job())};
   for (const auto& [kind, variable] : kNameVariables) {
     const Strings names = gpu_names_as(kind, placement.gpus).value_or(Strings{});
     variables.push_back(formatted("{}={}", variable, join(names, ",")));
@@ -78,8 +92,11 @@ Result<std::optional<Placement>> own_placement() {
     }
   }
   for (size_t i = 0; i < count; ++i) {
-    const auto index = to_integer<int>(lists[0][i]);
-    const auto minor = to_integer<int>(lists[2][i]);
+    for (Strings& list : lists) {
+      if (list[i] == kUnknownName) list[i].clear();
+    }
+    const auto index = lists[0][i].empty() ? kUnknownNumber : to_integer<int>(lists[0][i]);
+    const auto minor = lists[2][i].empty() ? kUnknownNumber : to_integer<int>(lists[2][i]);
     if (!index || !minor) {
       return fail(Code::kUsage,
                   "GPU_LEASE_INDICES and GPU_LEASE_MINORS must list numbers; leave them as the job "

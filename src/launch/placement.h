@@ -15,14 +15,25 @@ struct Placement {
   int port = 0;
   std::vector<GpuNames> gpus;  ///< In lease order.
   bool simulated = false;
-  std::optional<Task> task;  ///< Of any background job; only then are its placeholders ours.
+  std::optional<Task> task;     ///< Of any background job; only then are its placeholders ours.
+  bool may_lack_names = false;  ///< Its cards are another scheduler's.
 };
 
 /// "local", "index", "uuid", "minor", "pci" and "path".
 const Strings& gpu_name_kinds();
 
+constexpr std::string_view kUnknownName = "unknown";
+
 /// Each card under one kind of name; nothing if there is no such kind.
 std::optional<Strings> gpu_names_as(std::string_view kind, const std::vector<GpuNames>& gpus);
+
+// The range of %{job.port}: below the kernel's ephemeral ports, and below torch's default of 29500.
+constexpr int kFirstPort = 20000;
+constexpr int kPortCount = 9000;
+
+/// Names the job of another scheduler's that this process is in; empty if there is none.
+std::string host_job();
+constexpr const char* kHostJobVariable = "GPU_LEASE_HOST_JOB";
 
 /// The GPU_LEASE_* variables that describe it, as NAME=VALUE.
 Strings placement_variables(const Placement& placement);

@@ -62,6 +62,11 @@ std::optional<std::string> status_field(int pid, std::string_view name) {
   return status.substr(start, status.find('\n', start) - start);
 }
 
+std::optional<UserId> real_user_of(int pid) {
+  const std::string ids = status_field(pid, "Uid").value_or("");
+  return to_integer<UserId>(ids.substr(0, ids.find('\t')));
+}
+
 bool catches_signal(int pid, int signal) {
   const auto caught = to_integer<uint64_t>(status_field(pid, "SigCgt").value_or(""), 16);
   return (caught.value_or(0) >> static_cast<unsigned>(signal - 1) & 1U) != 0;

@@ -94,6 +94,13 @@ bool set_own_mark(uint64_t mark) {
   return ::setrlimit(RLIMIT_LOCKS, &limit) == 0;
 }
 
+void set_mark(int pid, uint64_t mark) {
+  rlimit limit{};
+  if (::prlimit(pid, RLIMIT_LOCKS, nullptr, &limit) != 0) return;
+  limit.rlim_cur = mark;
+  ::prlimit(pid, RLIMIT_LOCKS, &limit, nullptr);
+}
+
 void clear_own_mark() { set_own_mark(RLIM_INFINITY); }
 
 std::optional<uint64_t> mark_of(int pid) {

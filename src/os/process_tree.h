@@ -16,6 +16,8 @@ uint64_t new_mark();
 
 /// Marks the calling process and all that it starts. Fails where the hard limit is finite.
 bool set_own_mark(uint64_t mark);
+/// The same for another process, but not for the children that it has already.
+void set_mark(int pid, uint64_t mark);
 void clear_own_mark();
 std::optional<uint64_t> mark_of(int pid);
 

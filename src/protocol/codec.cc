@@ -181,7 +181,9 @@ Result<std::optional<Event>> decode_event(std::string_view line) {
 
 template <typename Record>
 std::string encode_record(const Record& record) {
-  const BadText bad_text = std::is_same_v<Record, Context> ? BadText::kAsBytes : BadText::kReplace;
+  const BadText bad_text = std::is_same_v<Record, Context> || std::is_same_v<Record, ForeignRun>
+                               ? BadText::kAsBytes
+                               : BadText::kReplace;
   return line_of(bad_text, [&](FieldWriter& write) { write.add_members(record); });
 }
 
@@ -245,6 +247,9 @@ template std::string to_json(const Remarks&);
 template std::string encode_reply(const Findings&);
 template Result<Findings> decode_reply(std::string_view);
 template std::string to_json(const Findings&);
+template std::string encode_record(const ForeignRun&);
+template Result<ForeignRun> decode_record(std::string_view);
+template Result<Granted> decode_reply(std::string_view);
 template Result<SubmitReply> decode_reply(std::string_view);
 
 template std::string encode_record(const Context&);

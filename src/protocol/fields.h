@@ -23,12 +23,20 @@ void fields(auto& io, DeviceNumber& it) {
   io("minor", it.minor);
 }
 
+template <typename T>
+void null_if(const T& unknown, auto& io, const char* key, T& value) {
+  if (io.kReads) value = unknown;
+  if (io.kReads || value != unknown) return io(key, value);
+  std::optional<T> nothing;
+  io(key, nothing);
+}
+
 void fields(auto& io, GpuNames& it) {
-  io("index", it.index);
-  io("uuid", it.uuid);
-  io("minor", it.minor);
-  io("pci", it.pci);
-  io("path", it.path);
+  null_if(kUnknownNumber, io, "index", it.index);
+  null_if({}, io, "uuid", it.uuid);
+  null_if(kUnknownNumber, io, "minor", it.minor);
+  null_if({}, io, "pci", it.pci);
+  null_if({}, io, "path", it.path);
 }
 
 void fields(auto& io, GpuProcess& it) {
@@ -52,6 +60,7 @@ void fields(auto& io, Gpu& it) {
   io("mig", it.mig);
   io("amd", it.amd);
   io("lockable", it.lockable);
+  io("parent", it.parent);
 }
 
 void fields(auto& io, Xid& it) {
@@ -70,6 +79,7 @@ void fields(auto& io, Request& it) {
   io("within", it.within);
   io("memory_bytes", it.memory);
   io("share", it.share);
+  io("nodes", it.nodes);
   io("mig", it.mig);
   io("model", it.model);
 }
@@ -173,6 +183,8 @@ void fields(auto& io, JobView& it) {
   io("terminal", it.terminal);
   if (!it.stderr_tail.empty()) io("stderr_tail", it.stderr_tail);
   io("tasks", it.tasks);
+  if (it.tasks || io.kReads) io("first_task", it.first_task);
+  if (it.nodes || io.kReads) io("nodes", it.nodes);
 }
 
 void fields(auto& io, ProcessView& it) {
@@ -189,6 +201,7 @@ void fields(auto& io, GpuView& it) {
   io("name", it.model);
   io("mig", it.mig);
   io("idle_s", it.idle);
+  if (it.node || io.kReads) io("node", it.node);
   io("state", it.state);
   io("reason", it.reason);
   io("jobs", it.jobs);
@@ -340,6 +353,8 @@ void fields(auto& io, OwnGpu& it) {
 
 void fields(auto& io, OwnGpus& it) {
   io("source", it.source);
+  io("how", it.how);
+  io("notes", it.notes);
   io("job", it.job);
   io("simulated", it.simulated);
   io("gpus", it.gpus);
@@ -386,6 +401,22 @@ void fields(auto& io, AdoptRequest& it) {
   io("pid", it.pid);
   io("name", it.name);
   io("time_limit_s", it.time_limit);
+}
+
+void fields(auto& io, ExternalRequest& it) {
+  io("name", it.name);
+  io("uid", it.uid);
+  io("count", it.count);
+  io("group", it.group);
+  io("keeper", it.keeper);
+  io("folder", it.folder);
+  io("release", it.release);
+}
+
+void fields(auto& io, ForeignRun& it) {
+  fields(io, it.job);
+  io("wait", it.wait);
+  io("wait_timeout_s", it.wait_timeout);
 }
 
 void fields(auto& io, Finding& it) {
@@ -445,6 +476,7 @@ void fields(auto& io, BeginRequest& it) { io("job", it.job); }
 void fields(auto& io, SubmitReply& it) {
   io("id", it.id);
   io("tasks", it.tasks);
+  io("first_task", it.first_task);
   io("existing", it.existing);
   io("interactive", it.interactive);
   io("fence", it.fence);

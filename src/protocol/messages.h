@@ -109,6 +109,19 @@ struct AdoptRequest {
   std::optional<Duration> time_limit;
 };
 
+/// Cards for another scheduler's job on this node. Requests with the same owner and name share one
+/// lease, and each adds a group that may open the cards. The answer is a `granted` event.
+struct ExternalRequest {
+  static constexpr const char* kName = "external";
+  std::string name;
+  UserId uid = 0;
+  int count = 0;
+  uint32_t group = 0;
+  int keeper = 0;      ///< The group has the cards for as long as this process lives,
+  std::string folder;  ///< or, if there is none, as this folder exists.
+  bool release = false;
+};
+
 struct DoctorRequest {
   static constexpr const char* kName = "doctor";
 };
@@ -162,6 +175,13 @@ struct SubmitRequest {
   std::string email;
   int retries = 0;
   Surroundings surroundings;
+};
+
+/// What `run` hands to another back end.
+struct ForeignRun {
+  SubmitRequest job;
+  bool wait = false;
+  std::optional<Duration> wait_timeout;
 };
 
 struct RerunRequest {
@@ -229,7 +249,8 @@ using ClientMessage =
                  KillRequest, RunRequest, ResumeRequest, WithdrawRequest, FinishRequest,
                  HoldRequest, ExtendRequest, WaitRequest, HistoryRequest, SubmitRequest,
                  RerunRequest, NotifyTestRequest, BeginRequest, PriorityRequest, PromoteRequest,
-                 ReloadRequest, ReserveRequest, DrainRequest, AdoptRequest, DoctorRequest>;
+                 ReloadRequest, ReserveRequest, DrainRequest, AdoptRequest, DoctorRequest,
+                 ExternalRequest>;
 
 // ---- Replies
 
@@ -261,6 +282,7 @@ struct MachineReply {
 struct SubmitReply {
   JobId id = 0;
   int tasks = 0;
+  std::optional<JobId> first_task;
   bool existing = false;  ///< The key named an earlier job.
   bool interactive = false;
   bool fence = false;

@@ -63,7 +63,9 @@ struct JobView {
 
   Strings stderr_tail;  ///< Added by `show`.
 
-  std::optional<int> tasks;  ///< Of a sweep.
+  std::optional<int> tasks;          ///< Of a sweep.
+  std::optional<JobId> first_task;   ///< If its tasks have the ids from there on.
+  std::optional<std::string> nodes;  ///< On a cluster.
 };
 
 /// What `status` shows of a job, as printable cells with tabs between them.
@@ -105,6 +107,7 @@ struct GpuView {
   std::optional<uint64_t> memory_used_mib;
   std::optional<int> utilization;
   std::vector<ProcessView> processes;
+  std::optional<std::string> node;  ///< On a cluster.
   std::optional<std::string> mig;
   std::optional<Duration> idle;  ///< Of a leased card.
 };
@@ -133,7 +136,9 @@ struct OwnGpu {
 
 /// What `gpu-lease ids` knows.
 struct OwnGpus {
-  std::string source;
+  std::string source;  ///< The scheduler.
+  std::string how;
+  Strings notes;  ///< What cannot be known, and why.
   std::optional<JobId> job;
   bool simulated = false;
   std::vector<OwnGpu> gpus;

@@ -43,6 +43,7 @@ void each_column(auto& job, auto&& column) {
   column("process_start", job.process.start_ticks);
   column("cgroup", job.cgroup);
   column("mark", job.mark);
+  column("guests", job.guests);
   column("warn_signal", job.warning.signal);
   column("warn_before_ms", job.warning.before);
   column("put_back", job.put_back);

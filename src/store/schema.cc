@@ -48,6 +48,7 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
     process_start INTEGER NOT NULL,
     cgroup TEXT NOT NULL,
     mark INTEGER NOT NULL,
+    guests TEXT NOT NULL,
     warn_signal INTEGER NOT NULL,
     warn_before_ms INTEGER NOT NULL,
     put_back INTEGER NOT NULL,

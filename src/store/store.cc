@@ -115,7 +115,7 @@ Result<> Store::take_up(const std::string& boot_id, Duration now) {
   return database_.execute(formatted(
       "BEGIN;"
       "UPDATE jobs SET state = 'lost', reason = 'the machine restarted', ended_at_ms = {}"
-      "  WHERE ended_at_ms IS NULL AND kind IN ('foreground', 'connection', 'adopted');"
+      "  WHERE ended_at_ms IS NULL AND kind IN ('foreground', 'connection', 'adopted', 'external');"
       // These end as usual, which brings their retries, dependents and notices about.
       "UPDATE jobs SET phase = 'releasing', supervisor_pid = 0, cgroup = '', limit_due_ms = NULL,"
       "  reason = iif(outcome IS NULL, 'the machine restarted', reason),"

@@ -99,6 +99,8 @@ def test_requests_that_slices_cannot_meet_are_refused(make_server):
     assert server.output("run", "--ids", "MIG-00000002", "gpuq", "ids", "--as=index") == "0\n"
     server.output("admin", "drain", 0, user=None)
     assert server.gpu_states() == ["drained"] * 3 + ["free"]
+    server.machine.change(0, mig=[server.machine.gpus[0]["mig"][0] | {"uuid": "MIG-new"}])
+    assert server.gpu_states() == ["drained", "free"]
 
 
 def test_a_card_with_no_memory_size_is_leased_but_not_shared(plain_server):

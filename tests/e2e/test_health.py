@@ -38,6 +38,8 @@ def test_an_xid_tells_a_broken_card_from_a_programs_fault(make_server, web):
     assert job.wait(PATIENCE) == 0
     assert server.gpu_states() == ["free", "failed"]
     assert "Xid 48" in server.call("run", "--ids", 1, "true").stderr
+    admin(server, "drain", 1)
+    admin(server, "resume")
     assert ("driver", "failure") in findings(server)
     assert admin(server, "resume", 1) == "GPU 1 is free\n"
 

@@ -94,9 +94,11 @@ def test_adopt_makes_a_lease_of_a_running_process(server, sandbox, ordinary_user
     told = server.output("adopt", parent.pid, "--time", "3s" if ending == "time" else "1h")
     assert told.startswith(f"Job 1 holds simulated GPU 1 for pid {parent.pid}")
     assert "part of job 1 already" in server.call("adopt", worker).stderr
+    parent.kill()
+    server.await_job(1, phase="leftovers")
     server.crash()
     server.start()
-    assert server.gpu_states() == ["free", "leased"]
+    assert server.gpu_states() == ["free", "leased"] and server.show(1)["phase"] == "leftovers"
     if ending == "by itself":
         sandbox.touch("release")
     elif ending == "kill":
@@ -114,6 +116,14 @@ def test_only_ones_own_process_on_a_card_of_nobodys_is_adopted(make_server, sand
     assert "not yours" in server.call("adopt", bobs.pid, user=alice).stderr
     assert "which is leased" in server.call("adopt", bobs.pid, user=bob).stderr
     assert f"outside use by pid {bobs.pid}" in server.output("status")
+    shell = sandbox.spawn(
+        ["sh", "-c", f"gpuq run --socket {server.socket} --wait --ids 0 --name in true; true"],
+        user=alice,
+    )
+    server.job_named("in")
+    put(server, 1, bobs.pid, shell.pid)
+    assert "was started below" in server.call("adopt", shell.pid, user=alice).stderr
+    assert "also used by" in server.call("adopt", bobs.pid, user=bob).stderr
 
 
 def test_status_shows_how_long_a_leased_card_has_been_idle(plain_server):
@@ -129,8 +139,10 @@ def test_an_idle_job_is_stopped_only_while_others_wait(make_server):
     server = make_server(config=SHORT_GRACE + '[idle]\nlimit = "1s"\ngrace = "1s"\n')
     server.machine.change(1, utilization=5)
     idle, working = server.hold("--ids", 0), server.hold("--ids", 1)
+    not_helped = server.submit_line("true", "--gpus", 2)
     wait_until(lambda: server.status()["gpus"][0]["idle_s"] > 4)
     assert server.show(idle.job)["reason"] == ""
+    server.output("kill", not_helped)
     waiter = server.launch("true", "--wait")
     assert f"while job {waiter.job} waits; it will be stopped in 1s" in idle.stderr.readline()
     assert (idle.wait(PATIENCE), waiter.wait(PATIENCE), working.poll()) == (143, 0, None)

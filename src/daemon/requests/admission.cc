@@ -76,7 +76,8 @@ void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&
 
 Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
   Daemon& daemon = call.daemon;
-  daemon.accounts.note_groups(job.uid, os::groups_of_peer(call.client.fd()));
+  if (job.uid == call.client.peer().uid)
+    daemon.accounts.note_groups(job.uid, os::groups_of_peer(call.client.fd()));
   daemon.containment.refresh_limits(job.uid);
   const LiveJob* parent = daemon.ledger.find(job.parent);
   if (parent != nullptr && job.request.mig.empty()) job.request.mig = parent->request.mig;
@@ -123,6 +124,7 @@ Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
 protocol::SubmitReply reply_for(Daemon& daemon, const Job& job) {
   return {.id = job.id,
           .tasks = job.tasks,
+          .first_task = job.tasks > 0 ? std::optional(job.id + 1) : std::nullopt,
           .interactive = job.script.interactive,
           .fence = daemon.containment.can_fence(daemon.monitor.gpus()),
           .simulated = daemon.monitor.simulated(),

@@ -6,10 +6,7 @@ namespace gl::daemon {
 namespace {
 
 /// The cards that the process and its descendants are on.
-Result<std::vector<GpuNames>> cards_of(Daemon& daemon, const Job& job) {
-  std::set<int> pids;
-  for (const os::ProcessInfo& process : os::find_tree({job.mark, job.uid, job.process}))
-    pids.insert(process.id.pid);
+Result<std::vector<GpuNames>> cards_of(Daemon& daemon, const Job& job, const std::set<int>& pids) {
   std::vector<GpuNames> cards;
   for (const Card& card : daemon.pools.pool_of(0).cards) {
     const auto& listed = card.gpu->processes;
@@ -21,6 +18,12 @@ Result<std::vector<GpuNames>> cards_of(Daemon& daemon, const Job& job) {
           Code::kBusy,
           "pid {} is on GPU {}, which is {}; stop it, and start it again with 'gpu-lease run'",
           job.process.pid, card.gpu->names.index, name_of(card.state));
+    }
+    for (const Outsider& other : daemon.outsiders.on(*card.gpu)) {
+      if (other.uid != job.uid)
+        return fail(Code::kBusy,
+                    "GPU {} is also used by {}; agree on who leaves it, and then adopt",
+                    card.gpu->names.index, daemon.outsiders.describe(other));
     }
     cards.push_back(card.gpu->names);
   }
@@ -62,13 +65,25 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
   draft.time_limit = request.time_limit;
   draft.supervisor = draft.process = process->id;
   draft.mark = os::new_mark();
-  const auto cards = cards_of(daemon, draft);
+  std::set<int> pids;
+  for (const os::ProcessInfo& member : os::find_tree({draft.mark, draft.uid, draft.process}))
+    pids.insert(member.id.pid);
+  for (const JobId id : daemon.ledger.attended()) {
+    if (pids.contains(daemon.ledger.jobs().at(id).supervisor.pid))
+      return fail(Code::kUsage,
+                  "job {} was started below pid {}; adopt the process that is on the GPU itself",
+                  id, request.pid);
+  }
+  const auto cards = cards_of(daemon, draft, pids);
   if (!cards) return pass_on(cards);
   for (const GpuNames& card : *cards) draft.request.ids.push_back(card.uuid);
   auto complete = complete_job(call, std::move(draft), 0);
   if (!complete) return pass_on(complete);
   if (auto within = check_cap(daemon, *complete); !within) return pass_on(within);
   LiveJob& job = daemon.ledger.add(std::move(*complete));
+  for (const int pid : pids) {
+    if (os::user_of(pid) == job.uid) os::set_mark(pid, job.mark);
+  }
   daemon.dispatcher.adopt(job, *cards);
   daemon.lifecycle.watch_supervisor(job, std::move(pidfd));
   return view_of(daemon, job);

@@ -37,7 +37,7 @@ class Doctor {
   void check_driver(const protocol::Freshness& freshness) {
     if (freshness.stale)
       return add("driver", Level::kFailure, freshness.reason.value_or(""),
-                 "make nvidia-smi or rocm-smi work; the daemon then goes on by itself");
+                 "load or reload the driver, or reboot; the daemon then goes on by itself");
     add("driver", Level::kOk,
         counted(gpus_.size(), daemon_.monitor.simulated() ? "simulated GPU" : "GPU") +
             (daemon_.monitor.is_resting() ? ", all drained, so the driver is left alone" : ""));
@@ -46,15 +46,14 @@ class Doctor {
       const int index = card.gpu->names.index;
       const std::string text =
           formatted("GPU {} is out of service: {}", index, daemon_.pools.card_reason(card, false));
-      const Outage* outage = daemon_.outages.find(card.gpu->names.uuid);
-      if (outage != nullptr && outage->state == GpuState::kDrained) {
+      const Outage* outage = daemon_.outages.find(*card.gpu);
+      if (outage != nullptr && !card.gpu->lost && outage->state == GpuState::kDrained) {
         add("driver", Level::kNote, text,
             formatted("when it is ready: gpuq admin resume {}", index));
       } else {
         add("driver", Level::kFailure, text,
-            formatted(
-                "gpuq admin drain; nvidia-smi --gpu-reset -i {}, or reboot; gpuq admin resume",
-                index));
+            formatted("reboot, or drain the machine and reset it; then: gpuq admin resume {}",
+                      index));
       }
     }
   }
@@ -92,8 +91,8 @@ class Doctor {
           "run the daemon as root, with cgroup v2 and CONFIG_CGROUP_BPF");
     } else {
       add("fence", Level::kWarning, "off, as no device files of GPUs are known",
-          daemon_.monitor.simulated() ? "give each simulated GPU a \"node\""
-                                      : "mend the driver first");
+          daemon_.monitor.simulated() && !gpus_.empty() ? "give each simulated GPU a \"node\""
+                                                        : "mend the driver first");
     }
   }
 
@@ -161,6 +160,11 @@ class Doctor {
           notifier.can_mail() ? "set [admin] email"
                               : "set [admin] email and [email] server, or [slack] url");
     }
+    if ((config_.outside_action != OutsideAction::kShow || config_.idle_limit) &&
+        config_.slack_url.empty() && (config_.addresses.empty() || !notifier.can_mail()))
+      add("notifications", Level::kWarning,
+          "users would not hear before a process of theirs is stopped",
+          "set [email.addresses], or [slack] url");
     struct stat file {};
     if ((has_hook || !config_.mail.password.empty()) && ::stat(config_.file.c_str(), &file) == 0 &&
         (file.st_mode & S_IROTH) != 0)

@@ -5,7 +5,7 @@
 namespace gl::daemon {
 namespace {
 
-/// An index stands for all the slices of its card.
+/// An index names the card, whatever slices it has now or later.
 Result<Strings> uuids_of(const Strings& ids, const std::vector<Gpu>& gpus) {
   std::vector<GpuNames> names;
   names.reserve(gpus.size());
@@ -13,8 +13,9 @@ Result<Strings> uuids_of(const Strings& ids, const std::vector<Gpu>& gpus) {
   Strings uuids;
   for (const std::string& id : ids) {
     const size_t before = uuids.size();
-    for (const GpuNames& gpu : names) {
-      if (to_integer<int>(id) == gpu.index) uuids.push_back(gpu.uuid);
+    for (const Gpu& gpu : gpus) {
+      if (to_integer<int>(id) == gpu.names.index && uuids.size() == before)
+        uuids.push_back(gpu.card_uuid());
     }
     if (uuids.size() > before) continue;
     const auto found = find_gpu(id, names);
@@ -24,18 +25,31 @@ Result<Strings> uuids_of(const Strings& ids, const std::vector<Gpu>& gpus) {
   return uuids;
 }
 
+bool is_among(const Gpu& gpu, const Strings& uuids) {
+  return std::any_of(uuids.begin(), uuids.end(), [&](const std::string& uuid) {
+    return uuid == gpu.names.uuid || uuid == gpu.parent;
+  });
+}
+
 void resume(Daemon& daemon, const Strings& uuids) {
   Outages& outages = daemon.outages;
   const auto before = outages.all();
   if (uuids.empty()) {
-    for (const auto& [uuid, outage] : before) outages.set(uuid, std::nullopt);
+    for (const auto& [uuid, outage] : before) {
+      if (outage.state == GpuState::kDrained) outages.set(uuid, std::nullopt);
+    }
   } else if (const auto whole = before.find(Outages::kWholeMachine); whole != before.end()) {
     outages.set(whole->first, std::nullopt);
     for (const Gpu& gpu : daemon.monitor.gpus()) {
-      if (!before.contains(gpu.names.uuid)) outages.set(gpu.names.uuid, whole->second);
+      if (!before.contains(gpu.card_uuid())) outages.set(gpu.card_uuid(), whole->second);
     }
   }
-  for (const std::string& uuid : uuids) outages.set(uuid, std::nullopt);
+  for (const Gpu& gpu : daemon.monitor.gpus()) {
+    if (!is_among(gpu, uuids)) continue;
+    outages.set(gpu.names.uuid, std::nullopt);
+    if (std::count(uuids.begin(), uuids.end(), gpu.card_uuid()) > 0)
+      outages.set(gpu.card_uuid(), std::nullopt);
+  }
 }
 
 Strings describe(Daemon& daemon, const Strings& uuids) {
@@ -43,14 +57,15 @@ Strings describe(Daemon& daemon, const Strings& uuids) {
   const Pool pool = daemon.pools.pool_of(0);
   for (const Card& card : pool.cards) {
     const Gpu& gpu = *card.gpu;
-    if (!uuids.empty() && std::count(uuids.begin(), uuids.end(), gpu.names.uuid) == 0) continue;
+    if (!uuids.empty() && !is_among(gpu, uuids)) continue;
     const std::string reason = daemon.pools.card_reason(card);
     remarks.push_back(formatted("GPU {}{} is {}{}", gpu.names.index,
                                 gpu.mig.empty() ? "" : " " + gpu.mig, name_of(card.state),
                                 reason.empty() ? "" : " (" + reason + ")"));
   }
   if (daemon.monitor.is_resting()) {
-    remarks.emplace_back("The daemon has let go of the driver, so a card can be reset");
+    remarks.emplace_back(
+        "The daemon has let go of the driver, so a card can be reset once nothing else is on it");
   } else if (daemon.outages.all().contains(Outages::kWholeMachine)) {
     remarks.emplace_back("The daemon will let go of the driver when the last job has ended");
   }
@@ -69,8 +84,11 @@ Result<> change(const Call& call, const protocol::DrainRequest& request) {
   if (request.resume) {
     resume(daemon, *uuids);
   } else {
-    for (const std::string& uuid : uuids->empty() ? Strings{Outages::kWholeMachine} : *uuids)
-      daemon.outages.set(uuid, Outage{GpuState::kDrained, request.reason});
+    for (const std::string& uuid : uuids->empty() ? Strings{Outages::kWholeMachine} : *uuids) {
+      const auto known = daemon.outages.all().find(uuid);
+      if (known == daemon.outages.all().end() || known->second.state != GpuState::kFailed)
+        daemon.outages.set(uuid, Outage{GpuState::kDrained, request.reason});
+    }
   }
   daemon.health_watch.rest_if_drained();
   daemon.dispatcher.reschedule();

@@ -122,10 +122,13 @@ void handle(const Call& call, const protocol::KillRequest& request) {
   std::vector<JobId> ids = request.jobs;
   if (request.mine) {
     for (const auto& [id, job] : daemon.ledger.jobs()) {
-      if (job.uid == caller && job.sweep == 0) ids.push_back(id);
+      if (job.uid == caller && job.sweep == 0 && job.kind != JobKind::kExternal) ids.push_back(id);
     }
   }
   change_each(call, ids, request.any_user, [&](const Job& job) -> Result<> {
+    if (job.kind == JobKind::kExternal && !job.ended() && !(request.any_user && is_admin(call)))
+      return fail(Code::kDenied, "job {} is Grid Engine's ({}); stop it with qdel", job.id,
+                  job.name);
     if (!job.ended()) log("uid {} kills job {}", caller, job.id);
     for_each_part(daemon, job, [&](LiveJob& part) {
       part.killed = true;

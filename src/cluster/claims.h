@@ -1,0 +1,35 @@
+// What other schedulers' variables say of a job's cards.
+#pragma once
+
+#include <map>
+
+#include "core/job.h"
+
+namespace gl::cluster {
+
+using Variables = std::map<std::string, std::string>;
+Variables own_variables();
+
+struct Claim {
+  std::string variable;
+  std::string value;
+  /// A mask's numbers count the cards that can be opened. Any other's are the host's indices.
+  bool is_mask = false;
+  /// Each is a number, a UUID or its start, a PCI address or a device file. None means no GPU.
+  Strings entries;
+
+  [[nodiscard]] std::string shown() const {
+    return formatted("{}={}", variable, quoted_value(value));
+  }
+};
+
+/// The mask that programs obey comes first, if one is set.
+std::vector<Claim> read_claims(const Variables& variables, bool amd);
+
+struct Host {
+  std::string name;  ///< Empty outside any scheduler's job.
+  std::optional<JobId> job;
+};
+Host find_host(const Variables& variables);
+
+}  // namespace gl::cluster

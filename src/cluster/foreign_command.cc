@@ -1,0 +1,54 @@
+#include "cluster/foreign_command.h"
+
+#include "os/socket.h"
+
+namespace gl::cluster {
+
+Result<GivenGpus> find_own_gpus() {
+  const Variables variables = own_variables();
+  const auto ours = launch::own_placement();
+  if (!ours) return pass_on(ours);
+  const auto& placement = *ours;
+  // It tells which job, of whatever scheduler, our variables were set in.
+  const auto set_in = variables.find(launch::kHostJobVariable);
+  if (!placement || (set_in != variables.end() && set_in->second != launch::host_job()))
+    return find_given_gpus(variables, take_inventory());
+  GivenGpus given{{.source = "gpu-lease",
+                   .how = "the GPU_LEASE_ variables",
+                   .job = placement->job,
+                   .simulated = placement->simulated}};
+  for (const GpuNames& gpu : placement->gpus)
+    given.own.gpus.push_back({static_cast<int>(given.own.gpus.size()), gpu});
+  return given;
+}
+
+launch::Placement placement_of(const GivenGpus& given) {
+  if (const auto ours = launch::own_placement(); given.own.source == "gpu-lease" && ours) {
+    launch::Placement placement = ours->value_or(launch::Placement());
+    placement.may_lack_names = true;
+    return placement;
+  }
+  launch::Placement placement{
+      .job = given.own.job.value_or(0), .simulated = given.own.simulated, .may_lack_names = true};
+  for (const protocol::OwnGpu& gpu : given.own.gpus) placement.gpus.push_back(gpu.names);
+  // Jobs that start together begin their search at different ports.
+  const JobId start = given.own.job.value_or(::getpid());
+  for (int tries = 0;
+       tries < launch::kPortCount && (tries == 0 || !os::is_tcp_port_free(placement.port)); ++tries)
+    placement.port = launch::kFirstPort + static_cast<int>((start + tries) % launch::kPortCount);
+  return placement;
+}
+
+Result<launch::Command> prepare_foreign_command(const launch::CommandTemplate& command,
+                                                const GivenGpus& given,
+                                                const launch::Placement& placement) {
+  auto prepared = launch::fill_command(command, placement);
+  if (!prepared) return prepared;
+  for (const Strings& more :
+       {placement.gpus.empty() ? Strings() : launch::placement_variables(placement),
+        given.missing_mask ? launch::mask_variables(*given.missing_mask, given.amd) : Strings()})
+    prepared->variables.insert(prepared->variables.end(), more.begin(), more.end());
+  return prepared;
+}
+
+}  // namespace gl::cluster

@@ -1,0 +1,251 @@
+#include "cluster/given_gpus.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/gpu_ids.h"
+
+namespace gl::cluster {
+namespace {
+
+using Cards = std::vector<size_t>;
+
+/// The entries as numbers, if all are.
+std::optional<std::vector<int>> numbers_of(const Claim& claim) {
+  std::vector<int> numbers;
+  for (const std::string& entry : claim.entries) {
+    const auto number = to_integer<int>(entry);
+    if (!number) return std::nullopt;
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+class Resolver {
+ public:
+  Resolver(const Variables& variables, Inventory inventory)
+      : variables_(variables),
+        inventory_(std::move(inventory)),
+        cards_(inventory_.cards),
+        claims_(read_claims(variables, inventory_.amd)),
+        host_(find_host(variables)) {}
+
+  Result<GivenGpus> resolve() {
+    given_ = {{.source = host_.name.empty() ? "environment" : host_.name,
+               .job = host_.job,
+               .simulated = inventory_.simulated},
+              {},
+              inventory_.amd};
+    for (size_t i = 0; i < cards_.size(); ++i) {
+      if (cards_[i].opens != false) open_.push_back(i);
+    }
+    // Kubernetes says "void" when it passes cards in by other means.
+    if (has_files() && !open_.empty())
+      std::erase_if(claims_, [](const Claim& one) {
+        return one.variable == "NVIDIA_VISIBLE_DEVICES" && one.entries.empty();
+      });
+    if (cards_.empty() && !claims_.empty()) return without_driver();
+    const auto cards = claims_.empty() ? by_device_files() : by_claims();
+    if (!cards) return pass_on(cards);
+    for (const size_t card : *cards) add(cards_[card].names);
+    if (std::any_of(cards->begin(), cards->end(),
+                    [this](size_t card) { return cards_[card].names.index == kUnknownNumber; }))
+      given_.own.notes.emplace_back(
+          "the host's indices cannot be known from here, as its other cards are hidden");
+    if (claims_.empty() || !claims_.front().is_mask ||
+        claims_.front().variable == "GPU_DEVICE_ORDINAL" || order_in_doubt_)
+      given_.missing_mask = mask_for(*cards);
+    return given_;
+  }
+
+ private:
+  void add(const GpuNames& names) {
+    given_.own.gpus.push_back({static_cast<int>(given_.own.gpus.size()), names});
+  }
+
+  [[nodiscard]] bool has_files() const {
+    return std::any_of(cards_.begin(), cards_.end(),
+                       [](const SeenCard& card) { return card.opens.has_value(); });
+  }
+
+  [[nodiscard]] std::string mask_for(const Cards& cards) const {
+    const bool slices =
+        std::any_of(cards_.begin(), cards_.end(), [](const SeenCard& card) { return card.slice; });
+    return join(cards, ",", [&](size_t card) {
+      return slices ? cards_[card].names.uuid
+                    : std::to_string(std::find(open_.begin(), open_.end(), card) - open_.begin());
+    });
+  }
+
+  Result<Cards> by_device_files() {
+    const bool some_closed = open_.size() < cards_.size();
+    if (!some_closed && (host_.name == "slurm" || host_.name == "htcondor")) {
+      given_.own.how = "none of its variables names a GPU";
+      return Cards();
+    }
+    const bool hidden = std::any_of(cards_.begin(), cards_.end(), [&](const SeenCard& card) {
+      return card.names.index != &card - cards_.data();
+    });
+    if (!some_closed && !hidden && host_.name == "gridengine") {
+      return fail(Code::kNotFound,
+                  "Grid Engine has not said which GPUs are this job's; ask an admin to set up "
+                  "'gpu-lease sge prolog'");
+    }
+    if (host_.name.empty() && !has_files())
+      return fail(Code::kNotFound,
+                  "this is not inside a job; try 'gpu-lease run -- gpu-lease ids'");
+    given_.own.how = "the device files that can be opened";
+    if (host_.name.empty()) given_.own.source = "devices";
+    if (host_.name.empty() && !some_closed)
+      given_.own.notes.emplace_back(
+          "no scheduler's job was found, so these may be in use by others");
+    if (cards_.empty()) given_.own.notes.push_back(inventory_.trouble);
+    return open_;
+  }
+
+  /// Host indices beyond the cards in sight, and as many as those, tell which they are.
+  void notice_hidden_cards(const Claim& claim) {
+    auto numbers = numbers_of(claim);
+    if (claim.is_mask || !numbers || numbers->size() != cards_.size() ||
+        std::set(numbers->begin(), numbers->end()).size() != cards_.size())
+      return;
+    const auto in_sight = [this](int index) {
+      return std::any_of(cards_.begin(), cards_.end(),
+                         [&](const SeenCard& card) { return card.names.index == index; });
+    };
+    if (std::all_of(numbers->begin(), numbers->end(), in_sight)) return;
+    std::sort(numbers->begin(), numbers->end());
+    for (size_t i = 0; i < cards_.size(); ++i) cards_[i].names.index = (*numbers)[i];
+  }
+
+  [[nodiscard]] Result<Cards> cards_of(const Claim& claim) const {
+    std::vector<GpuNames> names;
+    for (const SeenCard& card : cards_) names.push_back(card.names);
+    Cards cards;
+    for (const std::string& entry : claim.entries) {
+      const size_t ordinal =
+          claim.is_mask ? to_integer<size_t>(entry).value_or(SIZE_MAX) : SIZE_MAX;
+      const auto by_file = std::find_if(names.begin(), names.end(),
+                                        [&](const GpuNames& one) { return one.path == entry; });
+      Result<size_t> card =
+          by_file != names.end() ? Result<size_t>(by_file - names.begin()) : find_gpu(entry, names);
+      if (ordinal < open_.size()) {
+        card = open_[ordinal];
+      } else if (ordinal != SIZE_MAX) {
+        card = fail(Code::kUsage, "only {} can be opened from here", counted(open_.size(), "GPU"));
+      }
+      if (card && std::count(cards.begin(), cards.end(), *card) > 0)
+        card = fail(Code::kUsage, "it names one GPU twice");
+      if (card && cards_[*card].opens == false)
+        card = fail(Code::kUsage, "{} cannot be opened from here", names[*card].path);
+      if (!card)
+        return fail(Code::kUsage, "{} does not fit this machine: {}", claim.shown(),
+                    card.error().message);
+      cards.push_back(*card);
+    }
+    return cards;
+  }
+
+  /// With no files to try, a mask of 0 to n-1 beside a grant of n is how a fence shows.
+  void notice_fence(const Claim& grant) {
+    const auto ordinals = numbers_of(claims_.front());
+    auto granted = cards_of(grant);
+    if (has_files() || grant.is_mask || !claims_.front().is_mask || !ordinals || !granted ||
+        granted->empty() || ordinals->size() != granted->size())
+      return;
+    if (*std::max_element(ordinals->begin(), ordinals->end()) >= std::ssize(*ordinals) ||
+        host_.name != "slurm")
+      return;
+    std::sort(granted->begin(), granted->end());
+    open_ = *granted;
+  }
+
+  /// Unless it is told otherwise, CUDA counts from the fastest card.
+  [[nodiscard]] bool is_order_in_doubt(const Claim& claim) const {
+    const auto order = variables_.find("CUDA_DEVICE_ORDER");
+    if (inventory_.amd || !claim.is_mask || claim.entries.empty() || !numbers_of(claim) ||
+        (order != variables_.end() && order->second == "PCI_BUS_ID"))
+      return false;
+    return std::any_of(open_.begin(), open_.end(), [this](size_t card) {
+      return cards_[card].model != cards_[open_.front()].model;
+    });
+  }
+
+  Result<Cards> by_claims() {
+    for (const Claim& claim : claims_) notice_hidden_cards(claim);
+    for (const Claim& claim : claims_) notice_fence(claim);
+    const Claim& first = claims_.front();
+    order_in_doubt_ = is_order_in_doubt(first);
+    if (order_in_doubt_ && claims_.back().is_mask && host_.name != "slurm") {
+      return fail(Code::kNotFound,
+                  "which cards {} means cannot be known, as they differ and CUDA counts from the "
+                  "fastest; set CUDA_DEVICE_ORDER=PCI_BUS_ID",
+                  first.shown());
+    }
+    if (order_in_doubt_)
+      given_.own.notes.emplace_back(
+          "the cards differ, so CUDA will use these only with CUDA_DEVICE_ORDER=PCI_BUS_ID");
+    auto cards = cards_of(first);
+    if (!cards) return cards;
+    for (const Claim& other : claims_) {
+      const auto theirs = cards_of(other);
+      if (!theirs) return theirs;
+      // A launcher may narrow the mask to one task's cards.
+      const bool within = std::all_of(cards->begin(), cards->end(), [&](size_t card) {
+        return std::count(theirs->begin(), theirs->end(), card) > 0;
+      });
+      if (within && (cards->size() == theirs->size() || (first.is_mask && !cards->empty())))
+        continue;
+      return contradiction(first, other);
+    }
+    given_.own.how = join(claims_, " and ", [](const Claim& claim) { return claim.variable; });
+    return cards;
+  }
+
+  static Failure contradiction(const Claim& one, const Claim& other) {
+    return fail(Code::kUsage, "{} and {} name different GPUs; leave both as the scheduler set them",
+                one.shown(), other.shown());
+  }
+
+  /// The variables' own word is all that there is.
+  Result<GivenGpus> without_driver() {
+    const Claim& first = claims_.front();
+    for (size_t i = 0; i < first.entries.size(); ++i) add({kUnknownNumber, "", kUnknownNumber});
+    for (const Claim& claim : claims_) {
+      if (claim.entries.empty() != first.entries.empty() ||
+          claim.entries.size() < first.entries.size())
+        return contradiction(first, claim);
+      const bool same_order =
+          &claim == &first || claim.entries.size() == 1 || host_.name == "slurm";
+      for (size_t i = 0;
+           same_order && claim.entries.size() == first.entries.size() && i < claim.entries.size();
+           ++i) {
+        GpuNames& names = given_.own.gpus[i].names;
+        constexpr size_t kWholeUuid = 40;
+        if (!claim.is_mask) names.index = to_integer<int>(claim.entries[i]).value_or(names.index);
+        if (claim.entries[i].size() == kWholeUuid) names.uuid = claim.entries[i];
+      }
+    }
+    given_.own.how = join(claims_, " and ", [](const Claim& claim) { return claim.variable; });
+    if (!first.entries.empty())
+      given_.own.notes.push_back("their other names cannot be known: " + inventory_.trouble);
+    return given_;
+  }
+
+  const Variables& variables_;
+  Inventory inventory_;
+  std::vector<SeenCard>& cards_;
+  std::vector<Claim> claims_;
+  Host host_;
+  Cards open_;
+  bool order_in_doubt_ = false;
+  GivenGpus given_;
+};
+
+}  // namespace
+
+Result<GivenGpus> find_given_gpus(const Variables& variables, Inventory inventory) {
+  return Resolver(variables, std::move(inventory)).resolve();
+}
+
+}  // namespace gl::cluster

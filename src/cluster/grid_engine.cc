@@ -1,0 +1,160 @@
+#include "cluster/grid_engine.h"
+
+#include <fcntl.h>
+
+#include "os/capture.h"
+#include "os/files.h"
+#include "os/process.h"
+#include "os/spawn.h"
+
+namespace gl::cluster {
+namespace {
+
+std::map<std::string, std::string> assignments(const Strings& lines) {
+  std::map<std::string, std::string> values;
+  for (const std::string& line : lines) {
+    const size_t equals = line.find('=');
+    if (equals != std::string::npos)
+      values.try_emplace(line.substr(0, equals), line.substr(equals + 1));
+  }
+  return values;
+}
+
+int find_shepherd() {
+  for (auto process = os::inspect_process(::getppid()); process;
+       process = os::inspect_process(process->parent)) {
+    if (process->name == "sge_shepherd") return process->id.pid;
+  }
+  return 0;
+}
+
+/// The client is static, so it cannot ask the name service itself.
+std::optional<UserId> uid_of(const std::string& name) {
+  const auto answer = os::capture({"/usr/bin/id", "-u", "--", name}, {});
+  return answer ? to_integer<UserId>(trim(answer->output)) : std::nullopt;
+}
+
+}  // namespace
+
+Result<int> amount_requested(const std::string& resource, const std::string& job,
+                             const std::string& complexes, int slots) {
+  // The columns: name, shortcut, type, relation, requestable, consumable, default, urgency.
+  Strings complex;
+  for (const std::string& line : split(complexes, "\n")) {
+    const Strings words = split(line, " \t");
+    if (words.size() >= 7 && (words[0] == resource || words[1] == resource)) complex = words;
+  }
+  if (complex.empty())
+    return fail(Code::kUsage,
+                "Grid Engine has no complex {}; name the one for GPUs with --resource",
+                quoted_value(resource));
+  std::string amount = complex[6];
+  for (const std::string& line : split(job, "\n")) {
+    if (!line.starts_with("hard resource_list:") && !line.starts_with("hard_resource_list:"))
+      continue;
+    auto asked = assignments(split(line.substr(line.find(':') + 1), ", \t"));
+    for (const std::string& name : {complex[0], complex[1]})
+      amount = asked.contains(name) ? asked[name] : amount;
+    break;  // Later lines hold the owner's own text.
+  }
+  const auto count =
+      amount == "NONE" ? 0 : to_integer<int>(amount.substr(0, amount.find_first_of(".(")));
+  if (!count || *count < 0 || *count > int{kMostGpus})
+    return fail(Code::kUsage, "{}={} is not a number of GPUs", resource, quoted_value(amount));
+  return *count * (complex[5] == "YES" ? slots : 1);
+}
+
+Result<GridEngineJob> GridEngineJob::find() {
+  GridEngineJob job;
+  const int shepherd = find_shepherd();
+  const bool trusting = shepherd == 0 || ::geteuid() != 0;
+  job.spool_ = trusting ? os::environment_value("SGE_JOB_SPOOL_DIR").value_or("")
+                        : os::real_path(formatted("/proc/{}/cwd", shepherd));
+  job.environment_ =
+      trusting
+          ? os::own_environment()
+          : split(os::read_file(formatted("/proc/{}/environ", shepherd)).value_or(""), {"\0", 1});
+  job.config_ = assignments(split(os::read_file(job.spool_ + "/config").value_or(""), "\n"));
+  const auto value = [&](const char* key, const char* variable) {
+    return job.config_.contains(key) ? job.config_[key]
+                                     : os::environment_value(variable).value_or("");
+  };
+  job.id_ = value("job_id", "JOB_ID");
+  // The spool's addgrpid file is not written until after the prolog.
+  const auto group = to_integer<uint32_t>(job.config_["add_grp_id"]);
+  const auto uid = ::geteuid() == 0 ? uid_of(value("job_owner", "USER")) : ::geteuid();
+  if (!to_integer<JobId>(job.id_) || !group || *group == 0 || !uid) {
+    return fail(Code::kUsage,
+                "no job with an owner and an extra group is in {}; run this from Grid Engine, with "
+                "gid_range set",
+                quoted_value(job.spool_ + "/config"));
+  }
+  const auto task = to_integer<int>(value("ja_task_id", "SGE_TASK_ID"));
+  job.request_ = {
+      .name = formatted("sge {}{}", job.id_, task > 0 ? formatted(".{}", task.value_or(0)) : ""),
+      .uid = *uid,
+      .group = *group,
+      .keeper = shepherd,
+      .folder = job.spool_};
+  return job;
+}
+
+Result<std::string> GridEngineJob::ask(const char* program, const Strings& arguments) const {
+  auto variables = assignments(environment_);
+  std::string path = variables["SGE_BINARY_PATH"];
+  const std::string binaries = variables["SGE_ROOT"] + "/bin";
+  for (const std::string& architecture :
+       variables["SGE_ROOT"].empty() ? Strings() : os::list_folder(binaries))
+    path += formatted(":{}/{}", binaries, architecture);
+  const auto found =
+      os::find_program(program, formatted("{}:{}:/usr/bin", path, variables["PATH"]));
+  if (!found)
+    return fail(Code::kNoDaemon, "cannot find {}; install Grid Engine's client on this node",
+                program);
+  Strings command{*found};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  const auto answer = os::capture(command, environment_);
+  if (!answer) return pass_on(answer);
+  if (answer->status != 0)
+    return fail(Code::kNoDaemon, "{} failed: {}; make this node a submit host", program,
+                trim(answer->errors));
+  return answer->output;
+}
+
+int GridEngineJob::slots_here() const {
+  const auto host = config_.find("host");
+  const std::string here =
+      host != config_.end() ? host->second : os::environment_value("HOSTNAME").value_or("");
+  if (const auto slots = config_.find("pe_host_slots"); slots != config_.end())
+    return to_integer<int>(slots->second).value_or(1);
+  int slots = 0;
+  for (const std::string& line :
+       split(os::read_file(spool_ + "/pe_hostfile")
+                 .value_or(os::read_file(spool_ + "/../pe_hostfile").value_or("")),
+             "\n")) {
+    const Strings words = split(line, " ");
+    if (words.size() >= 2 && words[0] == here) slots += to_integer<int>(words[1]).value_or(0);
+  }
+  return std::max(slots, 1);
+}
+
+Result<int> GridEngineJob::count_of(const std::string& resource) const {
+  const auto job = ask("qstat", {"-j", id_});
+  const auto complexes = job ? ask("qconf", {"-sc"}) : job;
+  if (!complexes) return pass_on(complexes);
+  return amount_requested(resource, *job, *complexes, slots_here());
+}
+
+Result<> GridEngineJob::add_variables(const Strings& variables) const {
+  const std::string path = spool_ + "/environment";
+  const os::Fd file = os::open_file(path, O_WRONLY | O_APPEND | O_NOFOLLOW);
+  std::string text;
+  for (const std::string& variable : variables)
+    text += variable.find('=') == std::string::npos ? "" : variable + "\n";
+  if (!file || !os::write_all(file.get(), text))
+    return fail(Code::kUsage, "{}; run the prolog as root, with root@ before its path",
+                os::cannot("write", path).value().message);
+  return {};
+}
+
+}  // namespace gl::cluster

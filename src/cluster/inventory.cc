@@ -1,0 +1,49 @@
+#include "cluster/inventory.h"
+
+#include <algorithm>
+
+#include "core/gpu_ids.h"
+#include "os/capture.h"
+#include "os/files.h"
+#include "os/process.h"
+#include "os/spawn.h"
+#include "protocol/codec.h"
+#include "protocol/probe.h"
+
+namespace gl::cluster {
+
+void restore_host_indices(const std::string& folder, std::vector<SeenCard>& cards) {
+  Strings addresses = os::list_folder(folder);
+  std::erase_if(addresses,
+                [](const std::string& name) { return normal_pci_address(name) != name; });
+  std::sort(addresses.begin(), addresses.end());
+  for (SeenCard& card : cards) {
+    const auto found = std::find(addresses.begin(), addresses.end(), card.names.pci);
+    card.names.index =
+        found == addresses.end() ? kUnknownNumber : static_cast<int>(found - addresses.begin());
+  }
+}
+
+Inventory take_inventory() {
+  Inventory inventory{.simulated = os::environment_value(protocol::kSimulateVariable).has_value()};
+  const auto probe = os::find_companion("gpu-lease-probe");
+  const auto answer =
+      probe ? os::capture({*probe}, os::own_environment(), {&protocol::kQuickReading, 1})
+            : pass_on(probe);
+  const auto reading = answer ? protocol::decode_reply<Reading>(answer->output) : pass_on(answer);
+  if (!reading) {
+    inventory.trouble = reading.error().message;
+    return inventory;
+  }
+  for (const Gpu& gpu : reading->gpus) {
+    inventory.amd = gpu.amd;
+    SeenCard& card = inventory.cards.emplace_back(SeenCard{gpu.names, gpu.model, !gpu.mig.empty()});
+    if (!gpu.devices.empty() || gpu.has_file)
+      card.opens = ::access(gpu.names.path.c_str(), R_OK) == 0;
+  }
+  if (!inventory.simulated && !inventory.amd)
+    restore_host_indices("/sys/bus/pci/drivers/nvidia", inventory.cards);
+  return inventory;
+}
+
+}  // namespace gl::cluster

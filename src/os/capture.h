@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/error.h"
+#include "core/text.h"
+#include "core/units.h"
+
+namespace gl::os {
+
+struct Captured {
+  int status = 0;  ///< As a shell reports it.
+  std::string output;
+  std::string errors;
+};
+
+/// Runs a program to its end, or kills it after `patience`. `input` may have up to 128 KiB.
+Result<Captured> capture(const Strings& command, const Strings& environment,
+                         std::string_view input = "", Duration patience = std::chrono::seconds(40));
+
+/// The first executable of this name in the folders of `path`.
+std::optional<std::string> find_program(std::string_view name, std::string_view path);
+
+}  // namespace gl::os

@@ -1,0 +1,376 @@
+#include "slurm/jobs.h"
+
+#include <sys/wait.h>
+
+#include <map>
+#include <set>
+
+#include "launch/placeholders.h"
+#include "os/clock.h"
+#include "os/files.h"
+#include "os/process.h"
+#include "slurm/tag.h"
+#include "slurm/tools.h"
+
+namespace gl::slurm {
+namespace {
+
+using protocol::JobView;
+
+enum Column {
+  kId,
+  kArray,
+  kTask,
+  kUser,
+  kUid,
+  kState,
+  kStatus,
+  kReason,
+  kSubmitted,
+  kStarted,
+  kEnded,
+  kLimit,
+  kCards,
+  kNodes,
+  kBatch,
+  kFolder,
+  kComment,
+  kName
+};
+
+struct Row {
+  JobView view;
+  std::optional<Tag> tag;
+  JobId array = 0;
+  bool has_gpus = false;
+};
+
+std::optional<Duration> moment(const std::string& text) {
+  const auto seconds = to_integer<int64_t>(text);
+  return seconds > 0 ? std::optional<Duration>(std::chrono::seconds(seconds.value_or(0)))
+                     : std::nullopt;
+}
+
+std::string wait_reason(const std::string& reason) {
+  static const std::map<std::string, std::string> kSentences{
+      {"Resources", "other jobs hold the GPUs or processors that it needs"},
+      {"Priority", "jobs of higher priority are ahead of it"},
+      {"Dependency", "its dependency has yet to end"},
+      {"DependencyNeverSatisfied", "its dependency did not succeed"},
+      {"JobHeldUser", "it is held"},
+      {"JobHeldAdmin", "an admin holds it"},
+      {"BeginTime", "its time to begin has not come"},
+      {"JobArrayTaskLimit", "its sweep runs as many tasks as it may"},
+      {"None", "Slurm has not looked at it yet"}};
+  const auto found = kSentences.find(reason);
+  return found != kSentences.end() ? found->second : "Slurm says " + reason;
+}
+
+void add_outcome(const Strings& cells, JobView& job) {
+  const std::string& state = cells[kState];
+  const int raw = to_integer<int>(cells[kStatus]).value_or(0);
+  const int status = WIFSIGNALED(raw) ? kExitSignalBase + WTERMSIG(raw) : WEXITSTATUS(raw);
+  job.ended_at = moment(cells[kEnded]).value_or(job.submitted_at);
+  if (job.started_at) job.exit_code = status;
+  // Slurm's limits are whole minutes, so the task keeps to a finer one itself.
+  const bool by_own_limit =
+      status == kExitTimeLimit && job.time_limit && job.started_at &&
+      *job.ended_at - *job.started_at + std::chrono::seconds(1) >= *job.time_limit;
+  if (state == "COMPLETED") {
+    job.state = JobState::kSucceeded;
+  } else if (state == "TIMEOUT" || state == "DEADLINE" || by_own_limit) {
+    job.state = JobState::kTimedOut;
+    job.reason =
+        "it reached its time limit of " + format_duration(job.time_limit.value_or(Duration()));
+  } else if (state == "CANCELLED" || state == "PREEMPTED") {
+    job.state = JobState::kCancelled;
+    job.reason = cells[kReason].starts_with("Dependency") ? "its dependency did not succeed"
+                                                          : "it was " + lower(state);
+  } else if (state == "FAILED" || state == "OUT_OF_MEMORY") {
+    job.state = JobState::kFailed;
+    job.exit_code = status != 0 ? status : kExitSignalBase + SIGKILL;
+    job.reason = state == "FAILED" ? formatted("the command exited with status {}", *job.exit_code)
+                                   : "it ran out of host memory";
+  } else {
+    job.state = JobState::kLost;
+    job.reason = "Slurm says " + state;
+  }
+}
+
+void add_files(const Row& row, JobView& job) {
+  if (!row.tag || job.kind != JobKind::kBackground || job.uid != ::geteuid()) return;
+  const std::string id = std::to_string(job.id);
+  job.stdout_path = log_path(id, "stdout");
+  job.stderr_path = log_path(id, "stderr");
+  if (row.tag->output.empty()) return;
+  const auto own = launch::fill_placeholders(row.tag->output, {.job = job.id, .task = job.task})
+                       .value_or(row.tag->output);
+  job.stdout_path = job.stderr_path =
+      own.starts_with('/') ? own : formatted("{}/{}", job.directory.value_or(""), own);
+}
+
+Row read_row(const Strings& cells) {
+  Row row{.tag = Tag::decode(cells[kComment]),
+          .has_gpus = cells[kCards].find("gpu") != std::string::npos};
+  JobView& job = row.view;
+  job = {
+      .id = to_integer<JobId>(cells[kId]).value_or(0),
+      .user = cells[kUser],
+      .uid = to_integer<UserId>(cells[kUid]).value_or(0),
+      .name = row.tag ? row.tag->name : "",
+      .command = row.tag ? row.tag->command : cells[kName],
+      .count =
+          to_integer<int>(cells[kCards].substr(cells[kCards].find_last_of(":=") + 1)).value_or(1),
+      .simulated = os::environment_value("GPU_LEASE_SIMULATE").has_value(),
+      .submitted_at = moment(cells[kSubmitted]).value_or(Duration()),
+      .kind = cells[kBatch] == "0" ? JobKind::kForeground : JobKind::kBackground,
+      .directory = cells[kFolder]};
+  // Slurm leaves the hours out of a limit below one.
+  const auto limit = parse_duration(std::count(cells[kLimit].begin(), cells[kLimit].end(), ':') == 1
+                                        ? "0:" + cells[kLimit]
+                                        : cells[kLimit]);
+  if (limit) job.time_limit = *limit;
+  if (row.tag && row.tag->time_limit &&
+      (!limit || *limit - *row.tag->time_limit < std::chrono::minutes(2)))
+    job.time_limit = row.tag->time_limit;
+  if (!cells[kTask].empty()) {
+    job.sweep = row.array = to_integer<JobId>(cells[kArray]).value_or(0);
+    job.task.index = to_integer<int>(cells[kTask]);
+  }
+  if (!cells[kNodes].empty()) job.nodes = cells[kNodes];
+
+  const std::string& state = cells[kState];
+  if (state == "PENDING" || state.starts_with("REQUEUE")) {
+    job.reason = wait_reason(cells[kReason]);
+    job.held = cells[kReason].starts_with("JobHeld");
+    if (const auto start = moment(cells[kStarted]))
+      job.expected = {start, protocol::Certainty::kEstimate};
+  } else if (state == "RUNNING" || state == "CONFIGURING" || state == "COMPLETING" ||
+             state == "SUSPENDED" || state == "STOPPED" || state == "SIGNALING" ||
+             state == "RESIZING" || state == "STAGE_OUT") {
+    job.state = JobState::kRunning;
+    job.phase = state == "COMPLETING" ? Phase::kStopping : Phase::kCommand;
+    job.started_at = moment(cells[kStarted]);
+  } else {
+    if (job.nodes) job.started_at = moment(cells[kStarted]);
+    add_outcome(cells, job);
+  }
+  add_files(row, job);
+  return row;
+}
+
+Result<std::vector<Row>> list_jobs(const Strings& filters) {
+  Strings command{"squeue", "--array"};
+  command.insert(command.end(), filters.begin(), filters.end());
+  const auto rows =
+      ask_rows(command, {"JobID", "ArrayJobID", "ArrayTaskID", "UserName", "UserID", "State",
+                         "exit_code", "Reason", "SubmitTime", "StartTime", "EndTime", "TimeLimit",
+                         "tres-per-node", "NodeList", "BatchFlag", "WorkDir", "Comment", "Name"});
+  if (!rows) return pass_on(rows);
+  std::vector<Row> jobs;
+  for (const Strings& cells : *rows) jobs.push_back(read_row(cells));
+  return jobs;
+}
+
+/// From "gpu:2(IDX:0-1,3)".
+std::vector<int> indices_in(std::string_view text) {
+  std::vector<int> indices;
+  for (size_t at = text.find("(IDX:"); at != std::string_view::npos;
+       at = text.find("(IDX:", at + 1)) {
+    for (const std::string& range : split(text.substr(at + 5, text.find(')', at) - at - 5), ",")) {
+      const auto first = to_integer<int>(range.substr(0, range.find('-')));
+      const int last = to_integer<int>(range.substr(range.find('-') + 1)).value_or(-1);
+      for (int index = first.value_or(0); first && index <= last && indices.size() < kMostGpus;
+           ++index)
+        indices.push_back(index);
+    }
+  }
+  return indices;
+}
+
+/// The cards of each job, by its nodes as Slurm abbreviates them.
+std::map<JobId, std::map<std::string, std::vector<int>>> cards_by_job(const Strings& ids) {
+  Strings command{"scontrol", "--details", "show", "job"};
+  command.insert(command.end(), ids.begin(), ids.end());
+  std::map<JobId, std::map<std::string, std::vector<int>>> cards;
+  JobId id = 0;
+  for (const std::string& line : split(ask(command).value_or(""), "\n")) {
+    const Strings words = split(line, " ");
+    if (line.starts_with("JobId=")) id = to_integer<JobId>(words.front().substr(6)).value_or(0);
+    if (line.starts_with("     Nodes="))
+      cards[id][words.front().substr(6)] = indices_in(words.back());
+  }
+  return cards;
+}
+
+JobView sum_up(JobId id, const std::vector<Row>& tasks) {
+  const auto own =
+      std::find_if(tasks.begin(), tasks.end(), [id](const Row& row) { return row.view.id == id; });
+  JobView sweep = (own != tasks.end() ? *own : tasks.front()).view;
+  sweep.id = id;
+  sweep.kind = JobKind::kSweep;
+  sweep.tasks = tasks.front().tag ? tasks.front().tag->tasks : static_cast<int>(tasks.size());
+  sweep.sweep.reset();
+  sweep.task = {};
+  const JobView* failure = nullptr;
+  int active = 0;
+  int succeeded = 0;
+  for (const Row& row : tasks) {
+    const JobView& task = row.view;
+    if (task.started_at)
+      sweep.started_at = std::min(sweep.started_at.value_or(*task.started_at), *task.started_at);
+    sweep.ended_at = std::max(sweep.ended_at, task.ended_at);
+    active += task.ended_at ? 0 : 1;
+    succeeded += task.state == JobState::kSucceeded ? 1 : 0;
+    if (task.ended_at && task.state != JobState::kSucceeded &&
+        (failure == nullptr || task.task.index < failure->task.index))
+      failure = &task;
+  }
+  if (active > 0) {
+    sweep.state = sweep.started_at ? JobState::kRunning : JobState::kQueued;
+    if (sweep.started_at)
+      sweep.reason =
+          formatted("{} of {} have ended", *sweep.tasks - active, counted(*sweep.tasks, "task"));
+    sweep.ended_at.reset();
+    sweep.exit_code.reset();
+    return sweep;
+  }
+  sweep.state = failure != nullptr ? failure->state : JobState::kSucceeded;
+  sweep.exit_code = failure != nullptr ? failure->exit_code : 0;
+  // Slurm forgets a task some minutes after its end, and a long sweep outlasts that.
+  const Strings failed =
+      split(os::read_file(status_path(std::to_string(id)) + ".failed").value_or(""), "\n");
+  if (failure == nullptr && !failed.empty()) {
+    sweep.state = JobState::kFailed;
+    sweep.exit_code = to_integer<int>(failed.front()).value_or(1);
+  }
+  const int forgotten = *sweep.tasks - static_cast<int>(tasks.size());
+  sweep.reason = forgotten > 0
+                     ? "all its tasks have ended"
+                     : formatted("{} of {} succeeded", succeeded, counted(*sweep.tasks, "task"));
+  return sweep;
+}
+
+Result<JobView> recall(JobId id) {
+  const std::string name = std::to_string(id);
+  const Strings failed = split(os::read_file(status_path(name) + ".failed").value_or(""), "\n");
+  const Strings words = split(os::read_file(status_path(name)).value_or(""), " \n");
+  if (words.size() != 3)
+    return fail(
+        Code::kNotFound,
+        "there is no job {}, or Slurm has forgotten it; 'gpu-lease status' lists the active ones",
+        id);
+  const int status = to_integer<int>(failed.empty() ? words[0] : failed.front()).value_or(1);
+  return JobView{.id = id,
+                 .user = os::environment_value("USER").value_or(""),
+                 .uid = ::geteuid(),
+                 .state = status == 0 ? JobState::kSucceeded : JobState::kFailed,
+                 .exit_code = status,
+                 .reason = "Slurm has forgotten all else of it",
+                 .submitted_at = moment(words[1]).value_or(Duration()),
+                 .started_at = moment(words[1]),
+                 .ended_at = moment(words[2]),
+                 .kind = JobKind::kBackground,
+                 .stdout_path = log_path(name, "stdout"),
+                 .stderr_path = log_path(name, "stderr")};
+}
+
+Result<std::vector<protocol::GpuView>> list_cards() {
+  const auto nodes = ask_rows({"sinfo", "--Node"}, {"NodeList", "Gres", "GresUsed", "StateLong"});
+  if (!nodes) return pass_on(nodes);
+  std::vector<protocol::GpuView> cards;
+  std::set<std::string> listed;
+  for (const Strings& node : *nodes) {
+    if (!listed.insert(node[0]).second) continue;  // Once for each partition.
+    const std::vector<int> used = indices_in(node[2]);
+    int index = 0;
+    for (const std::string& resource : split(node[1], ",")) {
+      const Strings parts = split(resource.substr(0, resource.find('(')), ":");
+      for (int left = parts.size() > 1 && parts[0] == "gpu"
+                          ? to_integer<int>(parts.back()).value_or(0)
+                          : 0;
+           left > 0; --left, ++index) {
+        const std::string& state = node[3];
+        const bool down =
+            state.starts_with("down") || state.starts_with("fail") || state.starts_with("inval");
+        cards.push_back({.names = {index, "", kUnknownNumber},
+                         .model = parts.size() > 2 ? parts[1] : "",
+                         .state = std::count(used.begin(), used.end(), index) > 0
+                                      ? GpuState::kLeased
+                                  : down                       ? GpuState::kFailed
+                                  : state.starts_with("drain") ? GpuState::kDrained
+                                  : state.ends_with('*')       ? GpuState::kUnknown
+                                                               : GpuState::kFree,
+                         .node = node[0]});
+      }
+    }
+  }
+  return cards;
+}
+
+}  // namespace
+
+std::string status_path(std::string_view id) {
+  return formatted("{}/job_{}.status", logs_folder(), id);
+}
+
+std::string log_path(std::string_view id, std::string_view stream) {
+  return formatted("{}/job_{}_{}.log", logs_folder(), id, stream);
+}
+
+Result<JobView> show_job(JobId id) {
+  auto rows = list_jobs({"--states=all", formatted("--jobs={}", id)});
+  if (!rows && rows.error().code != Code::kNotFound) return pass_on(rows);
+  if (!rows || rows->empty()) return recall(id);
+  if (rows->front().array == id) return sum_up(id, *rows);
+  JobView job = rows->front().view;
+  if (!job.started_at) return job;
+  auto cards = cards_by_job({std::to_string(id)});
+  if (!cards[id].empty()) job.gpus = cards[id].begin()->second;
+  return job;
+}
+
+std::optional<JobView> find_run(const std::string& token) {
+  for (Row& row : list_jobs({"--states=all", "--me"}).value_or(std::vector<Row>())) {
+    if (row.tag && row.tag->token == token) return std::move(row.view);
+  }
+  return std::nullopt;
+}
+
+Result<protocol::Overview> overview(bool as_table) {
+  auto rows = list_jobs({});
+  auto cards = rows ? list_cards() : pass_on(rows);
+  if (!cards) return pass_on(cards);
+  protocol::Overview all{.gpus = std::move(*cards),
+                         .simulated = os::environment_value("GPU_LEASE_SIMULATE").has_value()};
+  std::stable_partition(rows->begin(), rows->end(),
+                        [](const Row& row) { return row.view.state == JobState::kQueued; });
+  auto held = cards_by_job({});
+  int place = 0;
+  for (Row& row : *rows) {
+    JobView& job = row.view;
+    if (!row.has_gpus && held[job.id].empty()) continue;
+    if (job.state == JobState::kQueued && !job.held) job.place = ++place;
+    for (const auto& [nodes, indices] :
+         job.started_at ? held[job.id] : decltype(held)::mapped_type()) {
+      job.gpus = indices;
+      const Strings names =
+          nodes.find_first_of("[,") == std::string::npos
+              ? Strings{nodes}
+              : split(ask({"scontrol", "show", "hostnames", nodes}).value_or(""), "\n");
+      for (protocol::GpuView& gpu : all.gpus) {
+        if (std::count(names.begin(), names.end(), gpu.node) > 0 &&
+            std::count(indices.begin(), indices.end(), gpu.names.index) > 0)
+          gpu.jobs.push_back(job.id);
+      }
+    }
+    if (row.has_gpus || !job.gpus.empty()) all.jobs.push_back(std::move(job));
+  }
+  if (!as_table) return all;
+  Strings& table = all.table.emplace();
+  for (const JobView& job : std::exchange(all.jobs, {}))
+    table.push_back(protocol::status_row(job, os::wall_time()));
+  return all;
+}
+
+}  // namespace gl::slurm

@@ -1,0 +1,241 @@
+#include "slurm/start.h"
+
+#include <sys/wait.h>
+
+#include <csignal>
+#include <set>
+
+#include "core/notice.h"
+#include "core/sweep.h"
+#include "launch/command.h"
+#include "launch/placeholders.h"
+#include "launch/signals.h"
+#include "os/clock.h"
+#include "os/files.h"
+#include "os/process.h"
+#include "os/process_tree.h"
+#include "os/socket.h"
+#include "os/spawn.h"
+#include "protocol/codec.h"
+#include "slurm/jobs.h"
+#include "slurm/tag.h"
+#include "slurm/tools.h"
+
+namespace gl::slurm {
+namespace {
+
+using protocol::SubmitRequest;
+using namespace std::chrono_literals;
+
+Result<> refuse_what_has_no_meaning(const SubmitRequest& job) {
+  const Request& cards = job.request;
+  for (const auto& [given, flag, instead] :
+       std::initializer_list<std::tuple<bool, const char*, const char*>>{
+           {!cards.ids.empty(), "--ids", "use --count"},
+           {cards.share, "--share", "drop it"},
+           {cards.memory > 0, "--memory", "choose the cards with --model"},
+           {!cards.mig.empty(), "--mig", "name the slice's type with --model"},
+           {job.priority != 0, "--priority", "drop it"},
+           {job.agent != os::environment_value("GPU_LEASE_AGENT").value_or(""), "--agent",
+            "drop it"},
+           {job.leftovers != Leftovers::kKeepOnSuccess, "--leftovers", "drop it: Slurm stops them"},
+           {job.warning.signal != 0, "--warn", "drop it"},
+           {job.retries != 0, "--retries", "drop it"},
+           {!job.key.empty(), "--key", "drop it"},
+           {job.script.interactive, "--interactive, or a bare shell,",
+            "use 'gpu-lease run --wait -- bash'"}}) {
+    if (given) return fail(Code::kUsage, "{} has no meaning on Slurm; {}", flag, instead);
+  }
+  if (!job.email.empty() && !is_email_address(job.email)) return Failure(bad_address(job.email));
+  return {};
+}
+
+/// Slurm's name for the model, which is never the user's own text.
+Result<std::string> type_of(const std::string& model) {
+  if (model.empty()) return "";
+  const auto rows = ask_rows({"sinfo"}, {"Gres"});
+  if (!rows) return pass_on(rows);
+  std::set<std::string> types;
+  for (const Strings& row : *rows) {
+    for (const std::string& resource : split(row[0], ",")) {
+      const Strings parts = split(resource.substr(0, resource.find('(')), ":");
+      if (parts.size() == 3 && parts[0] == "gpu") types.insert(parts[1]);
+    }
+  }
+  for (const std::string& type : types) {
+    if (lower(type) == lower(model) || Request{.model = model}.accepts({.model = type}))
+      return type + ":";
+  }
+  return fail(Code::kImpossible, "--model {} matches no GPU; the cluster has {}",
+              quoted_value(model),
+              types.empty() ? "no named types" : join(Strings(types.begin(), types.end()), ", "));
+}
+
+/// What sbatch and srun have in common. A user's text is only ever the value of an option.
+Result<Strings> options_for(const SubmitRequest& job, Tag tag) {
+  const auto meant = refuse_what_has_no_meaning(job);
+  const auto settings = meant ? load_settings() : pass_on(meant);
+  const auto type = settings ? type_of(job.request.model) : pass_on(settings);
+  if (!type) return pass_on(type);
+  const Strings& words = job.script.arguments;
+  tag.name = job.name;
+  tag.command = job.script.shell ? words.front() : shell_words(words);
+  tag.output = job.script.output;
+  tag.time_limit = job.time_limit;
+  Strings options{
+      formatted("--nodes={}", job.request.nodes),
+      formatted("--ntasks={}", job.request.nodes),
+      "--ntasks-per-node=1",
+      formatted("--gres=gpu:{}{}", *type, job.request.count),
+      "--export=ALL",
+      "--comment=" + tag.encode(),
+      "--job-name=" + (job.name.empty() ? "gpu-lease" : escape(job.name).substr(0, 200))};
+  if (job.time_limit)
+    options.push_back(
+        formatted("--time={}", std::chrono::ceil<std::chrono::minutes>(*job.time_limit).count()));
+  if (!settings->partition.empty()) options.push_back("--partition=" + settings->partition);
+  if (!settings->account.empty()) options.push_back("--account=" + settings->account);
+  return options;
+}
+
+/// The command that each node runs.
+Result<Strings> task_command(SubmitRequest job) {
+  constexpr size_t kLongestPlan = 100'000;
+  job.surroundings = {};
+  const auto self = os::find_companion("gpu-lease-slurm");
+  if (!self) return pass_on(self);
+  const std::string plan = escape(protocol::encode_record(protocol::ForeignRun{job}));
+  if (plan.size() > kLongestPlan)
+    return fail(Code::kUsage, "the command is too long for Slurm; put it in a script");
+  return Strings{*self, "--task", plan};
+}
+
+/// Slurm queues some jobs that can never run, as one with more nodes than there are.
+Result<> check_possible(Strings options) {
+  options.insert(options.begin(), {"sbatch", "--test-only"});
+  const auto answer = ask(options, "#!/bin/sh\n");
+  return answer ? Result<>() : pass_on(answer);
+}
+
+void add_conditions(const SubmitRequest& job, Strings& options) {
+  const Conditions& conditions = job.conditions;
+  Strings dependencies;
+  for (const JobId id : conditions.after) dependencies.push_back(formatted("afterok:{}", id));
+  for (const JobId id : conditions.after_any) dependencies.push_back(formatted("afterany:{}", id));
+  if (!dependencies.empty())
+    options.insert(options.end(),
+                   {"--dependency=" + join(dependencies, ","), "--kill-on-invalid-dep=yes"});
+  if (conditions.held) options.emplace_back("--hold");
+  if (conditions.begin_at)
+    options.push_back(formatted("--begin=now+{}",
+                                std::chrono::ceil<std::chrono::seconds>(
+                                    std::max(*conditions.begin_at - os::wall_time(), Duration()))
+                                    .count()));
+  if (!job.email.empty())
+    options.insert(options.end(),
+                   {"--mail-user=" + job.email, "--mail-type=END,FAIL,TIME_LIMIT_90"});
+}
+
+std::string batch_script(const Strings& task, int nodes) {
+  const std::string status = shell_words({logs_folder()}) + "/job_";
+  return formatted(
+      "#!/bin/sh\nbegan=$(date +%s)\n{0}{1}\nstatus=$?\n"
+      "echo $status $began $(date +%s) >{2}$SLURM_JOB_ID.status\n"
+      "[ $status = 0 ] || [ -z \"$SLURM_ARRAY_JOB_ID\" ] || echo $status "
+      ">>{2}$SLURM_ARRAY_JOB_ID.status.failed\nexit $status\n",
+      nodes > 1 ? "srun --quiet --kill-on-bad-exit=1 --export=ALL " : "", shell_words(task),
+      status);
+}
+
+/// Passes signals on, as the caller knows of this process alone.
+Result<int> supervise(const Strings& command) {
+  const auto signals = launch::SignalInbox::open();
+  if (!signals) return pass_on(signals);
+  const pid_t child = ::fork();
+  if (child < 0) return os::cannot("start", "srun");
+  if (child == 0) {
+    signals->restore();
+    ::_exit(launch::become_command({command, {"SLURM_EXIT_IMMEDIATE=75", "SLURM_EXIT_ERROR=125"}})
+                .first);
+  }
+  int status = 0;
+  while (::waitpid(child, &status, WNOHANG) == 0) {
+    os::wait_readable(signals->fd(), std::nullopt);
+    const auto signal = signals->next();
+    if (signal && signal->number != SIGCHLD && !signal->from_kernel) ::kill(child, signal->number);
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
+}
+
+}  // namespace
+
+Result<protocol::SubmitReply> submit(SubmitRequest request) {
+  if (request.plan.max_parallel > 0 && request.plan.empty())
+    return fail(Code::kUsage, "--max-parallel needs a sweep; add --array or --param");
+  const auto tasks = request.plan.empty() ? std::vector<Task>(1) : expand_sweep(request.plan);
+  if (!tasks) return pass_on(tasks);
+  const Script& script = request.script;
+  auto checked = launch::check_template(
+      {script.arguments, script.variables, script.shell, tasks->front()}, request.request.count);
+  if (checked)
+    checked = launch::check_placeholders(script.output, request.request.count, tasks->front());
+  const int count = request.plan.empty() ? 0 : static_cast<int>(tasks->size());
+  auto options = checked ? options_for(request, {.tasks = count}) : pass_on(checked);
+  const auto task = options ? task_command(request) : options;
+  checked = task ? check_possible(*options) : pass_on(task);
+  if (checked) checked = os::make_folders(logs_folder(), 0700);
+  if (!checked) return pass_on(checked);
+  if (logs_folder().find_first_of("%\\") != std::string::npos)
+    return fail(Code::kUsage, "Slurm would misread the folder {}; set XDG_STATE_HOME to another",
+                quoted_value(logs_folder()));
+
+  options->insert(options->begin(),
+                  {"sbatch", "--parsable", "--no-requeue", "--chdir=" + script.directory,
+                   "--output=" + log_path("%j", "stdout"), "--error=" + log_path("%j", "stderr")});
+  add_conditions(request, *options);
+  if (count > 0)
+    options->push_back(formatted(
+        "--array=0-{}{}", count - 1,
+        request.plan.max_parallel > 0 ? formatted("%{}", request.plan.max_parallel) : ""));
+  const auto answer =
+      ask(*options, batch_script(*task, request.request.nodes), os::own_environment());
+  if (!answer) return pass_on(answer);
+  const auto id = to_integer<JobId>(answer->substr(0, answer->find_first_of(";\n")));
+  if (!id)
+    return fail(Code::kInternal, "sbatch answered {}; see whether the job is in squeue",
+                quoted_value(*answer));
+  // Left by an earlier job of this number, if Slurm has begun counting again.
+  ::unlink((status_path(std::to_string(*id)) + ".failed").c_str());
+  return protocol::SubmitReply{.id = *id, .tasks = count, .time_limit = request.time_limit};
+}
+
+Result<int> run(const protocol::ForeignRun& plan) {
+  const std::string token = std::to_string(os::new_mark());
+  auto command = options_for(plan.job, {.token = token});
+  const auto task = command ? task_command(plan.job) : command;
+  const auto srun = task ? find_tool("srun") : pass_on(task);
+  const auto possible = srun ? check_possible(*command) : pass_on(srun);
+  if (!possible) return pass_on(possible);
+  command->insert(command->begin(), {*srun, "--quiet", "--disable-status", "--kill-on-bad-exit=1"});
+  const bool terminal =
+      ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0 && ::isatty(STDERR_FILENO) != 0;
+  if (terminal && plan.job.request.nodes == 1) command->emplace_back("--pty");
+  if (!plan.wait || plan.wait_timeout)
+    command->push_back(formatted(
+        "--immediate={}",
+        std::max<int64_t>(
+            std::chrono::ceil<std::chrono::seconds>(plan.wait_timeout.value_or(0s)).count(), 1)));
+  command->insert(command->end(), task->begin(), task->end());
+  const auto status = supervise(*command);
+  const auto job = status && *status != 0 ? find_run(token) : std::nullopt;
+  if (!job) return status;
+  if (!job->started_at && *status == exit_status_for(Code::kBusy))
+    return fail(Code::kBusy, "cannot have {} now, as Slurm has none free; add --wait to queue",
+                counted(plan.job.request.count, "GPU"));
+  if (job->state == JobState::kTimedOut) return kExitTimeLimit;
+  return job->state == JobState::kCancelled && !job->started_at && *status < kExitSignalBase
+             ? exit_status_for(Code::kCancelled)
+             : *status;
+}
+
+}  // namespace gl::slurm

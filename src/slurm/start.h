@@ -1,0 +1,14 @@
+// Starting jobs: with sbatch, with srun, and then on each node.
+#pragma once
+
+#include "protocol/messages.h"
+
+namespace gl::slurm {
+
+Result<protocol::SubmitReply> submit(protocol::SubmitRequest request);
+/// Returns the exit status of `run`.
+Result<int> run(const protocol::ForeignRun& plan);
+/// On a node: becomes the job's command. If that cannot be, returns the exit status and why.
+std::pair<int, std::string> become_task(const protocol::ForeignRun& plan);
+
+}  // namespace gl::slurm

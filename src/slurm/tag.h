@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/job.h"
+
+namespace gl::slurm {
+
+/// Any bytes as letters, digits and %XX, which mean nothing to a shell or to Slurm.
+std::string escape(std::string_view text);
+std::string unescape(std::string_view text);
+
+/// What Slurm has no field for, kept in a job's comment.
+struct Tag {
+  std::string token;  ///< Of a run, by which it finds its job.
+  std::string name;
+  std::string command;
+  std::string output;
+  std::optional<Duration> time_limit;
+  int tasks = 0;
+
+  [[nodiscard]] std::string encode() const;
+  static std::optional<Tag> decode(const std::string& comment);
+};
+
+}  // namespace gl::slurm

@@ -1,0 +1,101 @@
+#include <fcntl.h>
+
+#include "cluster/foreign_command.h"
+#include "core/sweep.h"
+#include "launch/placeholders.h"
+#include "os/files.h"
+#include "os/process.h"
+#include "slurm/start.h"
+#include "slurm/tools.h"
+
+namespace gl::slurm {
+namespace {
+
+std::string variable(const char* name) { return os::environment_value(name).value_or(""); }
+
+/// For torchrun, which reads its flags from PET_ variables, and for scripts that ask for
+/// themselves.
+Result<Strings> rendezvous(const Request& request, int port) {
+  const auto nodes = ask({"scontrol", "show", "hostnames", variable("SLURM_JOB_NODELIST")});
+  const auto rows =
+      nodes ? ask_rows({"sinfo", "--Node", "--nodes=" + nodes->substr(0, nodes->find('\n'))},
+                       {"NodeAddr"})
+            : pass_on(nodes);
+  if (!rows) return pass_on(rows);
+  Strings variables;
+  for (const char* prefix : {"", "PET_"}) {
+    variables.insert(
+        variables.end(),
+        {formatted("{}MASTER_ADDR={}", prefix,
+                   rows->empty() ? nodes->substr(0, nodes->find('\n')) : rows->front().front()),
+         formatted("{}MASTER_PORT={}", prefix, port),
+         formatted("{}NNODES={}", prefix, request.nodes),
+         formatted("{}NODE_RANK={}", prefix, variable("SLURM_NODEID")),
+         formatted("{}NPROC_PER_NODE={}", prefix, request.count)});
+  }
+  return variables;
+}
+
+Result<> redirect(const std::string& output, const launch::Placement& placement, bool shared) {
+  const auto path = launch::fill_placeholders(output, placement);
+  if (!path) return pass_on(path);
+  const os::Fd file =
+      os::open_file(*path, O_WRONLY | O_CREAT | O_APPEND | (shared ? 0 : O_TRUNC), 0666);
+  if (!file) return os::cannot("open --output", *path);
+  for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(file.get(), fd);
+  return {};
+}
+
+Result<launch::Command> prepare(const protocol::SubmitRequest& job) {
+  const auto given = cluster::find_given_gpus(cluster::own_variables(), cluster::take_inventory());
+  if (!given) return pass_on(given);
+  launch::Placement placement = cluster::placement_of(*given);
+  launch::CommandTemplate command{job.script.arguments, {}, job.script.shell};
+  // Only a background job has a directory of its own.
+  if (!job.script.directory.empty()) placement.task.emplace();
+  if (!os::environment_value("PYTHONUNBUFFERED"))
+    command.variables.emplace_back("PYTHONUNBUFFERED=1");
+  if (!job.plan.empty()) {
+    const auto tasks = expand_sweep(job.plan);
+    const auto position = to_integer<size_t>(variable("SLURM_ARRAY_TASK_ID"));
+    if (!tasks || !position || *position >= tasks->size())
+      return fail(Code::kInternal, "SLURM_ARRAY_TASK_ID names no task of the sweep");
+    placement.task = (*tasks)[*position];
+    command.variables.push_back(
+        formatted("GPU_LEASE_TASK_INDEX={}", (*tasks)[*position].index.value_or(0)));
+    command.variables.push_back("GPU_LEASE_SWEEP_ID=" + variable("SLURM_ARRAY_JOB_ID"));
+  }
+  if (job.request.nodes > 1) {
+    placement.port = launch::kFirstPort +
+                     static_cast<int>(placement.job % launch::kPortCount);  // All nodes must agree.
+    const auto meeting = rendezvous(job.request, placement.port);
+    if (!meeting) return pass_on(meeting);
+    command.variables.insert(command.variables.end(), meeting->begin(), meeting->end());
+  }
+  command.variables.insert(command.variables.end(), job.script.variables.begin(),
+                           job.script.variables.end());
+  if (auto opened = job.script.output.empty()
+                        ? Result<>()
+                        : redirect(job.script.output, placement, job.request.nodes > 1);
+      !opened)
+    return pass_on(opened);
+  auto prepared = cluster::prepare_foreign_command(command, *given, placement);
+  if (!prepared) return prepared;
+  if (!given->amd) prepared->variables.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
+  if (job.time_limit && *job.time_limit % std::chrono::minutes(1) != Duration::zero()) {
+    prepared->arguments.insert(prepared->arguments.begin(),
+                               {"timeout", "--foreground", "--kill-after=10",
+                                formatted("{}e-3", job.time_limit->count())});
+  }
+  return prepared;
+}
+
+}  // namespace
+
+std::pair<int, std::string> become_task(const protocol::ForeignRun& plan) {
+  const auto command = prepare(plan.job);
+  if (!command) return {kExitOwnFailure, command.error().message};
+  return launch::become_command(*command);
+}
+
+}  // namespace gl::slurm

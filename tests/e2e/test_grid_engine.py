@@ -1,0 +1,225 @@
+"""The prolog, epilog and starter method, under a real Grid Engine."""
+
+import os
+import re
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import SHORT_GRACE
+from harness import open_result, until_file, wait_until
+from network import Network
+
+pytestmark = pytest.mark.cluster
+
+TOOLS = Path("/usr/lib/gridengine")
+SHARED = Path("/usr/share/gridengine")
+
+
+def with_values(text, **values):
+    for key, value in values.items():
+        text, count = re.subn(
+            rf"^{key}\s.*", f"{key} {value}", text.replace("\\\n", ""), flags=re.M
+        )
+        assert count == 1, key
+    return text
+
+
+class GridEngine(Network):
+    def __init__(self, sandbox, server, user):
+        super().__init__(sandbox, ["sge_qmaster", "sge_execd", "qsub"])
+        self.server, self.user = server, user
+        root = sandbox.folder / "sge"
+        common = root / "default/common"
+        for folder in (common, root / "db", root / "qmaster", root / "execd"):
+            folder.mkdir(parents=True)
+        for name in ("bin", "utilbin", "util", "lib"):
+            (root / name).symlink_to(Path("/var/lib/gridengine") / name)
+        sandbox.environment |= {
+            "SGE_ROOT": str(root),
+            "SGE_CELL": "default",
+            "SGE_ND": "1",
+            "SGE_QMASTER_PORT": "6444",
+            "SGE_EXECD_PORT": "6445",
+        }
+        bootstrap = (SHARED / "default-bootstrap").read_text()
+        (common / "bootstrap").write_text(
+            with_values(
+                bootstrap,
+                admin_user="none",
+                spooling_params=root / "db",
+                qmaster_spool_dir=root / "qmaster",
+            )
+        )
+        (common / "act_qmaster").write_text("localhost\n")
+        (common / "host_aliases").write_text(f"localhost {os.uname().nodename}\n")
+        settings = (SHARED / "default-configuration").read_text()
+        (root / "global").write_text(
+            with_values(
+                settings,
+                execd_spool_dir=root / "execd",
+                min_uid=0,
+                min_gid=0,
+                mailer="/bin/true",
+                login_shells="none",
+                load_report_time="00:00:02",
+            )
+        )
+        library = {"env": {"LD_LIBRARY_PATH": str(TOOLS)}}
+        self.output(TOOLS / "spoolinit", "berkeleydb", "libspoolb", root / "db", "init", **library)
+        resources = SHARED / "util/resources"
+        for part in (
+            ["configuration", root / "global"],
+            ["complexes", resources / "centry"],
+            ["usersets", resources / "usersets"],
+            ["managers", "root"],
+        ):
+            self.output(TOOLS / "spooldefaults.bin", *part, **library)
+        with open(root / "log", "ab") as log:
+            self.spawn("sge_qmaster", stdout=log, stderr=subprocess.STDOUT)
+            wait_until(
+                lambda: self.call("qconf", "-as", "localhost").returncode == 0, "the qmaster"
+            )
+            self.load("-Mc", self.output("qconf", "-sc") + "gpu gpu INT <= YES YES 0 0\n")
+            self.load(
+                "-Msconf",
+                with_values(
+                    self.output("qconf", "-ssconf"), schedule_interval="0:0:1", flush_submit_sec=1
+                ),
+            )
+            self.spawn("sge_execd", stdout=log, stderr=subprocess.STDOUT)
+        self.load(
+            "-Ap",
+            "pe_name tight\nslots 8\nuser_lists NONE\nxuser_lists NONE\nstart_proc_args NONE\nstop_proc_args NONE\n"
+            "allocation_rule $fill_up\ncontrol_slaves TRUE\njob_is_first_task FALSE\nurgency_slots min\naccounting_summary FALSE\nqsort_args NONE\n",
+        )
+
+    def load(self, flag, text):
+        (self.sandbox.folder / "sge/change").write_text(text)
+        self.output("qconf", flag, self.sandbox.folder / "sge/change")
+
+    def add_queue(self, *hooks):
+        command = f"{self.sandbox.programs}/gpu-lease sge {{}} --socket {self.server.socket}"
+        values = {hook: "root@" + command.format(hook) for hook in hooks if hook != "starter"}
+        if "starter" in hooks:
+            values["starter_method"] = starter = self.sandbox.folder / "starter"
+            starter.write_text(f'#!/bin/sh\nexec {command.format("starter")} -- "$@"\n')
+            starter.chmod(0o755)
+        template = self.output("qconf", "-sq")
+        self.load(
+            "-Aq",
+            with_values(
+                template,
+                qname="gpus",
+                hostlist="localhost",
+                slots=8,
+                pe_list="tight",
+                load_thresholds="NONE",
+                shell="/bin/sh",
+                complex_values="gpu=4",
+                **values,
+            ),
+        )
+
+    def submit(self, script, *flags):
+        (self.sandbox.folder / "job.sh").write_text(script + "\n")
+        words = ["qsub", "-terse", "-cwd", "-j", "y", "-v", "HOME", "-v", "PATH", *flags, "job.sh"]
+        return self.output(*words, user=self.user).split(".")[0].strip()
+
+    def trial(self, name):
+        """A script that notes which cards it can open and what it was told, and then waits."""
+        nodes = " ".join(gpu["node"] for gpu in self.server.machine.gpus)
+        note = (
+            f"{{ cat {nodes}; echo $CUDA_VISIBLE_DEVICES:$GPU_LEASE_INDICES; }} > {name}.new 2>&1"
+        )
+        return f"HOME={self.sandbox.folder}; {note}; mv {name}.new {name}; {until_file('release')}"
+
+    def check_trial(self, name, count):
+        text = self.sandbox.read(name)
+        opened = [index for index, result in enumerate(open_result(text)) if result == "open"]
+        uuids = [self.server.machine.gpus[index]["uuid"] for index in opened]
+        assert len(opened) == count
+        assert text.splitlines()[-1] == f"{','.join(uuids)}:{','.join(map(str, opened))}"
+        return opened
+
+    def await_all_returned(self):
+        wait_until(lambda: not self.server.status()["jobs"] and not self.output("qstat", "-u", "*"))
+        for gpu in self.server.machine.gpus:
+            file = os.stat(gpu["node"])
+            assert (file.st_uid, file.st_gid, stat.S_IMODE(file.st_mode)) == (0, 0, 0o600)
+        assert not self.output("qstat", "-f", "-qs", "E").strip()
+
+
+@pytest.fixture
+def sge(sandbox, make_server, alice):
+    server = make_server(
+        root=True, minors=[1, 3, 2, 0], config=SHORT_GRACE + '[enforce]\nmode = "lock"\n'
+    )
+    cluster = GridEngine(sandbox, server, alice)
+    yield cluster
+    cluster.close()
+
+
+def test_jobs_and_tasks_of_one_user_each_open_their_own_cards(sge, sandbox, alice):
+    sge.add_queue("prolog", "epilog")
+    pair = sge.submit(sge.trial("pair"), "-l", "gpu=2")
+    array = sge.submit(sge.trial("task$SGE_TASK_ID"), "-l", "gpu=1", "-t", "1-2")
+    sge.submit(sge.trial("none"))
+    opened = [
+        sge.check_trial(*one) for one in (("pair", 2), ("task1", 1), ("task2", 1), ("none", 0))
+    ]
+    assert sorted(sum(opened, [])) == [0, 1, 2, 3]
+    jobs = sge.server.status()["jobs"]
+    assert {(job["name"], job["user"]) for job in jobs} == {
+        (f"sge {name}", alice) for name in (pair, f"{array}.1", f"{array}.2")
+    }
+    assert sge.server.call("run", "true").returncode == 75
+    assert "qdel" in sge.server.call("kill", jobs[0]["id"]).stderr
+    sge.server.crash()
+    sge.server.start()
+    assert sge.server.gpu_states() == ["leased"] * 4
+    sandbox.touch("release")
+    sge.await_all_returned()
+
+
+def test_a_job_is_rescheduled_while_ours_hold_the_cards_and_needs_no_epilog(sge, sandbox):
+    sge.add_queue("prolog")
+    ours = sge.server.hold("--count", 4, gate="ours")
+    sge.submit(sge.trial("late"), "-l", "gpu=1")
+    wait_until(
+        lambda: any(
+            f"job {ours.job} " in log.read_text() for log in sandbox.folder.glob("job.sh.o*")
+        )
+    )
+    sandbox.touch("ours")
+    sge.check_trial("late", 1)
+    sandbox.touch("release")
+    sge.await_all_returned()
+
+
+def test_a_parallel_task_gets_its_cards_where_no_prolog_has_run(sge, sandbox):
+    sge.add_queue("starter")
+    (sandbox.folder / "task.sh").write_text(
+        f"cd {sandbox.folder}; id -G > task-groups; " + sge.trial("task")
+    )
+    sge.submit(
+        f"id -G > job-groups; qrsh -inherit localhost sh {sandbox.folder}/task.sh &\n{sge.trial('job')}; wait",
+        "-l",
+        "gpu=1",
+        "-pe",
+        "tight",
+        2,
+    )
+    assert sge.check_trial("job", 2) == sge.check_trial("task", 2)
+    assert sandbox.read("job-groups") != sandbox.read("task-groups")
+    assert len(sge.server.status()["jobs"]) == 1
+    sandbox.touch("release")
+    sge.await_all_returned()
+
+
+@pytest.mark.parametrize(
+    "command, status", [("prolog", 100), ("prolog --nonsense", 100), ("prolgo", 100), ("epilog", 0)]
+)
+def test_no_mistake_puts_the_queue_in_error(sandbox, command, status):
+    assert sandbox.call(["gpu-lease", "sge", *command.split()]).returncode == status

@@ -1,0 +1,206 @@
+"""The Slurm back end, on a real Slurm of two nodes."""
+
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+from harness import PATIENCE, Machine, until_file, wait_until
+from network import Network
+
+pytestmark = pytest.mark.cluster
+
+CONFIG = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser=root
+AuthInfo=socket={folder}/munge.sock
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}/spool-%n
+SlurmctldPidFile={folder}/ctld.pid
+SlurmdPidFile={folder}/%n.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+SchedulerType=sched/builtin
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
+ReturnToService=2
+MailProg=/bin/true
+GresTypes=gpu
+NodeName=one NodeHostname={host} NodeAddr=127.0.0.1 Port=7001 CPUs=8 Gres=gpu:h100:4
+NodeName=two NodeHostname={host} NodeAddr=127.0.0.1 Port=7002 CPUs=8 Gres=gpu:a100:4
+PartitionName=all Nodes=ALL Default=YES State=UP
+PartitionName=second Nodes=two State=UP
+"""
+
+USERS_SCRIPT = r"""
+state() { gpuq show --json "$1" | tr -d ' \n' | grep -o '"state":"[a-z_]*"\|"exit_code":[0-9]\+'; }
+gpuq run --count 2 --wait --env 'OWN=%{gpu.local}' -- sh -c 'echo $OWN $GPU_LEASE_COUNT $0; exit 7' '%{gpu.minor}'
+echo "run $?"
+echo fed | gpuq run --wait cat
+gpuq run --wait no-such-program; echo "missing $?"
+gpuq run --count 9 true; echo "impossible $?"
+gpuq run --wait --time 1s sleep 60; echo "limit $?"
+good=$(gpuq submit -q --name 'a "name"' --command 'echo out %{gpu.uuid} && echo err >&2')
+bad=$(gpuq submit -q --after "$good" -- sh -c 'exit 3')
+never=$(gpuq submit -q --after "$bad" true)
+for job in "$good" "$bad" "$never"; do gpuq wait "$job" >/dev/null; echo "wait $?"; state "$job"; done
+gpuq logs "$good"; gpuq logs --stderr "$good"
+sweep=$(gpuq submit -q --param 'x=a b,$(c)' --max-parallel 1 --command 'echo %{task.index} %{param.x} >>swept')
+gpuq wait "$sweep" >/dev/null; echo "sweep $?"; sort swept; rm swept
+held=$(gpuq submit -q --hold true)
+gpuq why "$held" | grep -c 'waits.*it is held'
+long=$(gpuq submit -q --command 'touch begun; sleep 600')
+while ! rm begun 2>/dev/null; do sleep 0.1; done
+gpuq status | grep "$USER" | awk '{print $1}' | xargs -I {} gpuq kill --job-id {} >/dev/null
+gpuq wait "$held" >/dev/null; echo "killed $?"
+gpuq wait "$long" >/dev/null; echo "killed $?"
+gpuq show 99999; echo "unknown $?"
+"""
+
+
+class Slurm(Network):
+    def __init__(self, sandbox, user):
+        super().__init__(sandbox, ["slurmctld", "slurmd", "munged", "sbatch"])
+        self.user = user
+        folder = sandbox.folder / "slurm"
+        folder.mkdir(mode=0o755)
+        machine = Machine(folder, [1, 3, 2, 0], nodes=True)
+        self.variables = {
+            "GPU_LEASE_BACKEND": "slurm",
+            "GPU_LEASE_SIMULATE": str(machine.path),
+            "USER": user,
+        }
+        sandbox.environment["SLURM_CONF"] = str(folder / "slurm.conf")
+        (folder / "slurm.conf").write_text(
+            CONFIG.format(folder=folder, host=socket.gethostname().split(".")[0])
+        )
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n")
+        (folder / "gres.conf").write_text(
+            "".join(
+                f"NodeName={node} Name=gpu Type={model} File={folder}/nvidia[0-3]\n"
+                for node, model in (("one", "h100"), ("two", "a100"))
+            )
+        )
+        self.output("mungekey", "-c", "-k", folder / "key")
+        paths = [
+            f"--{name}={folder}/{file}"
+            for name, file in [
+                ("key-file", "key"),
+                ("socket", "munge.sock"),
+                ("pid-file", "munge.pid"),
+                ("log-file", "munge.log"),
+                ("seed-file", "seed"),
+            ]
+        ]
+        with open(folder / "log", "ab") as log:
+            quiet = {"stdout": log, "stderr": subprocess.STDOUT}
+            self.spawn("munged", "--foreground", "--force", *paths, **quiet)
+            wait_until((folder / "munge.sock").exists)
+            for command in (["slurmctld"], ["slurmd", "-N", "one"], ["slurmd", "-N", "two"]):
+                self.spawn(*command, "-D", **quiet)
+        wait_until(
+            lambda: self.call("sinfo", "-hp", "all", "-o", "%D %t").stdout == "2 idle\n", "Slurm"
+        )
+
+    def gpuq(self, *arguments, env=None):
+        return self.call("gpuq", *arguments, user=self.user, env=self.variables | (env or {}))
+
+    def submit(self, *arguments, **options):
+        result = self.gpuq("submit", "-q", *arguments, **options)
+        assert result.returncode == 0, result.stderr
+        return int(result.stdout)
+
+    def show(self, job):
+        return json.loads(self.gpuq("show", job, "--json").stdout)
+
+
+@pytest.fixture
+def slurm(sandbox, alice):
+    cluster = Slurm(sandbox, alice)
+    yield cluster
+    cluster.close()
+
+
+def test_one_script_gives_the_same_results_on_both_back_ends(slurm, make_server, alice):
+    local = make_server(root=True, minors=[1, 3, 2, 0])
+    here = local.call_program("bash", "-c", USERS_SCRIPT, env={"USER": alice}).stdout
+    there = slurm.spawn("bash", "-c", USERS_SCRIPT, user=alice, env=slurm.variables).communicate(
+        timeout=4 * PATIENCE
+    )
+    assert here.startswith("0,1 2 1,3\nrun 7\nfed\nmissing 127\nimpossible 2\nlimit 124\n")
+    assert here.endswith("0 a b\n1 $(c)\n1\nkilled 143\nkilled 143\nunknown 1\n")
+    assert there[0] == here, there[1]
+
+
+def test_a_job_on_two_nodes_gets_what_torchrun_needs(slurm):
+    line = "echo $PET_NODE_RANK $SLURMD_NODENAME $PET_NNODES $PET_NPROC_PER_NODE $PET_MASTER_ADDR $MASTER_PORT"
+    job = slurm.submit("--nodes", 2, "--gpus", 3, "--command", line)
+    assert slurm.gpuq("wait", job).returncode == 0
+    assert sorted(slurm.gpuq("logs", job).stdout.splitlines()) == [
+        f"{rank} {node} 2 3 127.0.0.1 {20000 + job}" for rank, node in enumerate(["one", "two"])
+    ]
+    ran = slurm.gpuq("run", "--wait", "--nodes", 2, "printenv", "NODE_RANK")
+    assert sorted(ran.stdout.split()) == ["0", "1"]
+    assert slurm.gpuq("run", "--nodes", 3, "true").returncode == 2
+
+
+def test_options_map_onto_slurms_and_text_stays_text(slurm, sandbox):
+    name = "x\n#SBATCH --nodes=2"
+    flags = [
+        "--model",
+        "A100",
+        "--gpus",
+        4,
+        "--time",
+        "90m",
+        "--email",
+        "me@example.com",
+        "--name",
+        name,
+    ]
+    job = slurm.submit(*flags, "--command", f"#SBATCH --hold\n{until_file('release')}")
+    wait_until(lambda: slurm.show(job)["state"] == "running")
+    record = slurm.output("scontrol", "show", "job", job)
+    assert all(
+        word in record
+        for word in ("TimeLimit=01:30:00", "MailUser=me@example.com", "NodeList=two", "NumNodes=1")
+    )
+    view = slurm.show(job)
+    assert (view["name"], view["gpus"], view["time_limit_s"]) == (name, [0, 1, 2, 3], 5400)
+    cards = json.loads(slurm.gpuq("status", "--json").stdout)["gpus"]
+    assert [(gpu["node"], gpu["state"], gpu["jobs"]) for gpu in cards[::4]] == [
+        ("one", "free", []),
+        ("two", "leased", [job]),
+    ]
+    assert slurm.gpuq("run", "--model", "a100", "true").returncode == 75
+    assert slurm.gpuq("run", "--model", "a100", "--wait-timeout", "2s", "true").returncode == 75
+
+    config = sandbox.folder / ".config/gpu-lease/config.toml"
+    config.parent.mkdir(parents=True)
+    config.write_text(
+        '[cluster]\r\nbackend = "slurm"\r\npartition = "second"\r\naccount = "lab"\r\n'
+    )
+    waiter = slurm.submit("true", env={"GPU_LEASE_BACKEND": ""})
+    assert "Partition=second" in slurm.output("scontrol", "show", "job", waiter)
+    wait_until(lambda: "other jobs hold" in slurm.gpuq("why", waiter).stdout)
+    sandbox.touch("release")
+    assert slurm.gpuq("wait", job, waiter).returncode == 0
+
+    for flag in (["--ids", 0], ["--share"], ["--memory", 40], ["--retries", 1], ["--key", "k"]):
+        refused = slurm.gpuq("submit", *flag, "true")
+        assert refused.returncode == 2 and f"{flag[0]} has no meaning on Slurm" in refused.stderr
+    assert "has a100, h100" in slurm.gpuq("submit", "--model", "h100:4,gpu", "true").stderr
+
+
+def test_a_job_that_slurm_has_forgotten_keeps_its_status_and_logs(slurm, sandbox):
+    job = slurm.submit("--command", "echo said; exit 4")
+    assert slurm.gpuq("wait", job).returncode == 4
+    folder = sandbox.folder / ".local/state/gpu-lease/slurm"
+    for file in folder.glob(f"job_{job}[._]*"):
+        os.rename(file, folder / file.name.replace(f"job_{job}", "job_5000"))
+    assert (slurm.gpuq("wait", 5000).returncode, slurm.gpuq("logs", 5000).stdout) == (4, "said\n")
