@@ -11,6 +11,8 @@
 namespace gl::cuda {
 namespace {
 
+constexpr int kNotInitialized = 3;
+
 Strings visible;
 
 /// No driver stands behind a simulated file, so ENXIO is success.
@@ -42,7 +44,7 @@ int cuInit(unsigned /*flags*/) {
 
 int cuDeviceGetCount(int* count) {
   *count = static_cast<int>(visible.size());
-  return kSuccess;
+  return visible.empty() ? kNotInitialized : kSuccess;
 }
 
 int cuDeviceGet(int* device, int ordinal) {

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/daemon_link.h"
 #include "cli/output.h"
+#include "os/process_tree.h"
 
 namespace gl::cli {
 
@@ -27,11 +28,17 @@ int adopt_command(const Strings& arguments) {
     return report({Code::kUsage, formatted("{} is not one pid; write it like 4242",
                                            quoted_value(join(pids, " ")))},
                   json);
+  const uint64_t mark = os::new_mark();
   const auto limit = duration_flag("--time", time);
-  const auto job = limit ? ask_daemon<protocol::JobView>(
-                               endpoint, protocol::AdoptRequest{*pid, name.value_or(""), *limit})
-                         : pass_on(limit);
+  const auto job =
+      limit ? ask_daemon<protocol::JobView>(
+                  endpoint, protocol::AdoptRequest{*pid, mark, name.value_or(""), *limit})
+            : pass_on(limit);
   if (!job) return report(job.error(), json);
+  if (const auto process = os::inspect_process(*pid)) {
+    for (const os::ProcessInfo& member : os::find_tree({mark, ::geteuid(), process->id}))
+      os::set_mark(member.id.pid, mark);
+  }
   if (json) return print(protocol::to_json(*job));
   return print(
       formatted("Job {} holds {}GPU {} for pid {}{}\n", job->id, job->simulated ? "simulated " : "",

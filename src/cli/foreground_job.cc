@@ -120,8 +120,11 @@ void ForegroundJob::on_time(Duration now) {
   }
   if (has_come(wait_due_, now)) {
     give_up({Code::kWaitTimeout,
-             formatted("no GPUs after waiting {}: {}; try again, or wait longer",
-                       format_duration(plan_.wait_timeout.value_or(0s)), wait_reason_)});
+             formatted("no GPUs after waiting {}: {}; {}",
+                       format_duration(plan_.wait_timeout.value_or(0s)), wait_reason_,
+                       plan_.request.key.empty()
+                           ? "try again, or wait longer"
+                           : "run it again with the same --key to keep its place")});
   } else if (has_come(reconnect_due_, now)) {
     reconnect();
   } else if (has_come(answer_due_, now)) {

@@ -31,4 +31,17 @@ inline Result<os::Fd> open_job_output(const protocol::JobView& job, const std::s
   return file;
 }
 
+/// Up to this many bytes from its end.
+inline Result<std::string> read_output_tail(const protocol::JobView& job,
+                                            const std::optional<std::string>& path, off_t bytes) {
+  if (!path)
+    return fail(Code::kUsage, "job {} has no log, as it is not a single submitted job", job.id);
+  const auto file = open_job_output(job, *path);
+  if (!file) return pass_on(file);
+  if (::lseek(file->get(), -bytes, SEEK_END) < 0) ::lseek(file->get(), 0, SEEK_SET);
+  std::string text(bytes, '\0');
+  text.resize(std::max<ssize_t>(::read(file->get(), text.data(), text.size()), 0));
+  return text;
+}
+
 }  // namespace gl::cli

@@ -20,6 +20,7 @@ struct RunOptions {
   OptionalText wait_timeout;
   bool within_visible = false;
   OptionalText inside;
+  OptionalText key;
   Strings command;
 };
 
@@ -33,6 +34,9 @@ Result<protocol::RunRequest> make_request(const RunOptions& options) {
   const auto inside = options.inside ? parse_one_job_id({*options.inside}) : 0;
   if (!inside) return pass_on(inside);
   request.inside = *inside;
+  request.key = options.key.value_or("");
+  if (options.key && !request.wait)
+    return fail(Code::kUsage, "--key keeps a place in line, so it needs --wait-timeout or --wait");
   return request;
 }
 
@@ -104,6 +108,7 @@ Result<int> hand_over(const RunOptions& options, const RunPlan& plan) {
                 options.inside ? "--in" : "--within-visible");
   protocol::ForeignRun run{.wait = plan.request.wait, .wait_timeout = plan.wait_timeout};
   if (auto read = options.job.fill(run.job); !read) return pass_on(read);
+  run.job.key = plan.request.key;
   run.job.script = {.arguments = plan.command.arguments, .variables = plan.command.variables};
   return fail(
       Code::kInternal, "{}",
@@ -155,6 +160,7 @@ int run_command(const Strings& arguments) {
           {"--wait", "", "Queue for the GPUs if they are busy", &options.wait},
           {"--wait-timeout", "DURATION", "Queue, but for no longer than this",
            &options.wait_timeout},
+          {"--key", "TEXT", "Repeated with the same key, it keeps its place in line", &options.key},
           {"--in", "ID", "Take the GPUs from this reservation of yours", &options.inside},
           {"--within-visible", "", "Choose among the inherited CUDA_VISIBLE_DEVICES",
            &options.within_visible},

@@ -17,11 +17,7 @@ Strings stderr_tail(const protocol::JobView& job) {
   const bool failed = job.state == JobState::kFailed || job.state == JobState::kTimedOut ||
                       job.state == JobState::kLost;
   if (!failed || !job.stderr_path || (job.uid != ::geteuid() && ::geteuid() != 0)) return {};
-  const auto opened = open_job_output(job, *job.stderr_path);
-  if (!opened) return {};
-  const os::Fd& file = *opened;
-  if (::lseek(file.get(), -kBytes, SEEK_END) < 0) ::lseek(file.get(), 0, SEEK_SET);
-  Strings lines = split(os::read_all(file.get()).value_or(""), "\r\n");
+  Strings lines = split(read_output_tail(job, job.stderr_path, kBytes).value_or(""), "\r\n");
   if (std::ssize(lines) > kLines) lines.erase(lines.begin(), lines.end() - kLines);
   return lines;
 }

@@ -188,7 +188,7 @@ class Resolver {
     auto cards = cards_of(first);
     if (!cards) return cards;
     for (const Claim& other : claims_) {
-      const auto theirs = cards_of(other);
+      auto theirs = cards_of(other);
       if (!theirs) return theirs;
       // A launcher may narrow the mask to one task's cards.
       const bool within = std::all_of(cards->begin(), cards->end(), [&](size_t card) {

@@ -29,6 +29,7 @@ struct Setting {
 std::vector<Setting> settings_of(Config& config) {
   return {{"run.default_time", &config.run_time.usual},
           {"run.max_time", &config.run_time.most},
+          {"run.keep_place", &config.keep_place},
           {"submit.default_time", &config.submit_time.usual},
           {"submit.max_time", &config.submit_time.most},
           {"submit.allow_confined", &config.allow_confined},

@@ -59,6 +59,7 @@ struct Config {
   Duration first_retry = std::chrono::seconds(10);
 
   Duration grace = std::chrono::seconds(10);
+  Duration keep_place = std::chrono::minutes(15);
   Strings helpers{"ssh-agent", "gpg-agent", "sccache"};
 
   Strings display_servers{"Xorg",

@@ -45,7 +45,12 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
       health_watch(watch_parts(), outages),
       outside_watch(watch_parts(), outsiders),
       idle_watch(watch_parts(), dispatcher),
-      tick_(loop) {}
+      meter(ledger, monitor),
+      audience([this](const Job& job) { return plain_view_of(*this, job); },
+               [this] { return gpus_event(*this); }),
+      tick_(loop) {
+  ledger.on_save = [this](const Job& job) { audience.tell_of(job); };
+}
 
 Result<> Daemon::start() {
   auto ready = files.prepare();
@@ -54,6 +59,7 @@ Result<> Daemon::start() {
   if (ready) ready = accounts.load();
   if (ready) ready = outages.load();
   if (ready) ready = lock.load();
+  if (ready) ready = meter.load();
   if (!ready) return ready;
   const Ticket first = monitor.refresh(true);
   for (auto& [id, job] : ledger.jobs()) {
@@ -93,7 +99,8 @@ void Daemon::tick() {
   // With no jobs, only outside use and faults depend on a reading, and each request asks for its
   // own.
   constexpr unsigned kTicksWhenIdle = 5;
-  const bool watchful = !ledger.jobs().empty() || config.outside_action != OutsideAction::kShow;
+  const bool watchful =
+      !ledger.jobs().empty() || !audience.empty() || config.outside_action != OutsideAction::kShow;
   if (watchful || ++ticks_ % kTicksWhenIdle == 0) sample_ = monitor.refresh(true);
   health_watch.rest_if_drained();
   (void)lock.update();
@@ -101,6 +108,8 @@ void Daemon::tick() {
   notifier.notice_near_limits();
   accounts.save();
   ledger.save_promise();
+  meter.save_if_due();
+  audience.tell_of_gpus();
   ledger.purge_if_quiet();
   lifecycle.notice_unreported_ends();
   lifecycle.notice_departed_guests();
@@ -115,6 +124,7 @@ void Daemon::on_start(LiveJob& job) {
 
 void Daemon::on_end(const LiveJob& job, LiveJob* again) {
   accounts.charge(job);
+  meter.on_end(job);
   if (job.script.interactive) files.remove_terminal(job.id);
   if (again != nullptr) {
     backlog.requeue(*again);
@@ -156,6 +166,7 @@ void Daemon::on_monitor_change() {
   if (sampled) sample_.reset();
   if (!monitor.trouble()) record_usage(sampled);
   if (sampled && !monitor.trouble()) {
+    meter.sample();
     share_watch.check();
     outside_watch.check();
     idle_watch.check();

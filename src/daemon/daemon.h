@@ -5,11 +5,13 @@
 #include <optional>
 #include <string>
 
+#include "daemon/audience.h"
 #include "daemon/backlog.h"
 #include "daemon/dispatcher.h"
 #include "daemon/health_watch.h"
 #include "daemon/housekeeping.h"
 #include "daemon/idle_watch.h"
+#include "daemon/meter.h"
 #include "daemon/notifier.h"
 #include "daemon/outside_watch.h"
 #include "daemon/share_watch.h"
@@ -67,6 +69,8 @@ class Daemon {
   HealthWatch health_watch;
   OutsideWatch outside_watch;
   IdleWatch idle_watch;
+  Meter meter;
+  Audience audience;
 
  private:
   struct Waiting {

@@ -204,11 +204,13 @@ void Ledger::purge_if_quiet() {
 // ---- Storing
 
 Result<> Ledger::save(const Job& job) {
+  on_save(job);
   unsaved_.jobs.insert_or_assign(job.id, job);
   return flush();
 }
 
 void Ledger::save_later(const Job& job) {
+  on_save(job);
   unsaved_.jobs.insert_or_assign(job.id, job);
   flush_soon();
 }
@@ -222,6 +224,11 @@ void Ledger::save_fact_later(std::string topic, std::string subject,
                              std::optional<std::string> value) {
   unsaved_.facts.insert_or_assign({std::move(topic), std::move(subject)}, std::move(value));
   flush_soon();
+}
+
+Tally& Ledger::tally(const TallyKey& key) {
+  flush_soon();
+  return unsaved_.tallies[key];
 }
 
 void Ledger::flush_soon() {

@@ -71,6 +71,10 @@ class Ledger {
   void save_later(const Job& job);
   void save_notice_later(int64_t id, std::optional<Notice> notice);
   void save_fact_later(std::string topic, std::string subject, std::optional<std::string> value);
+  /// To add to. It goes with the next write.
+  Tally& tally(const TallyKey& key);
+  /// Called with each job that is about to be stored.
+  std::function<void(const Job&)> on_save;
   Result<> flush();
 
   /// Flushes, and calls back from the loop when that would survive a power cut.

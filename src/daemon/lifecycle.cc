@@ -142,7 +142,7 @@ void Lifecycle::go_on_without_supervisor(LiveJob& job) {
           JobState::kSucceeded, "its process has ended, with a status that only its parent knows");
     advance(job);
   } else if (job.state == JobState::kQueued) {
-    stop(job, JobState::kCancelled, "'gpu-lease run' was killed while it waited");
+    abandon(job, "'gpu-lease run' was killed while it waited");
   } else if (job.phase <= Phase::kSettling && !job.exit_code) {
     stop(job, JobState::kLost,
          formatted("{} went away without reporting how the command ended",
@@ -215,6 +215,22 @@ void Lifecycle::stop(LiveJob& job, JobState outcome, const std::string& reason) 
   end(job);
   (void)ledger_.flush();
   if (client) client->send(done);
+}
+
+void Lifecycle::abandon(LiveJob& job, const std::string& reason) {
+  if (job.key.empty() || job.state != JobState::kQueued || !job.announced)
+    return stop(job, JobState::kCancelled, reason);
+  job.supervisor = job.process = {};
+  job.client.reset();
+  ledger_.lines().set_suspended(job, true);
+  (void)ledger_.save(job);
+  job.step.after(config_.keep_place, then(job, &Lifecycle::on_place_expired));
+  monitor_.refresh();  // Cards that were kept for it can go to others.
+}
+
+void Lifecycle::on_place_expired(LiveJob& job) {
+  stop(job, JobState::kCancelled,
+       "nobody came back with its --key for " + format_duration(config_.keep_place));
 }
 
 void Lifecycle::put_back(LiveJob& job) {

@@ -29,6 +29,8 @@ class Lifecycle {
   /// Ends a queued job, or begins to stop a running one.
   void stop(LiveJob& job, JobState outcome, const std::string& reason);
 
+  /// Ends a waiting `run` whose caller has gone, unless it has a key to come back with.
+  void abandon(LiveJob& job, const std::string& reason);
   /// Returns a background job to the queue, as the daemon could not start it.
   void put_back(LiveJob& job);
 
@@ -57,6 +59,7 @@ class Lifecycle {
 
   void on_supervisor_exit(LiveJob& job);
   void go_on_without_supervisor(LiveJob& job);
+  void on_place_expired(LiveJob& job);
   void on_time_limit(LiveJob& job);
   void on_warning_time(LiveJob& job);
   void on_settled(LiveJob& job);

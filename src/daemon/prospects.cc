@@ -32,7 +32,8 @@ protocol::Expectation Prospects::expectation(const Outlook& outlook) const {
 
 const std::string& Prospects::reason(const LiveJob& job, const Outlook& outlook, bool with_names) {
   const auto cause = [](const LiveJob& one, const Outlook& its) {
-    return std::tie(its.verdict, its.gives_way, one.parent, one.kind, one.uid, one.request);
+    return std::tie(its.verdict, its.gives_way, one.parent, one.kind, one.uid, one.key,
+                    one.request);
   };
   if (last_job_ == nullptr || cause(*last_job_, *last_outlook_) != cause(job, outlook))
     last_reason_ = (job.parent != 0 ? formatted("inside job {}, ", job.parent) : "") +
@@ -96,8 +97,8 @@ std::string Prospects::obstacles(const LiveJob& job, const Pool& pool, bool with
 }
 
 std::string Prospects::kept_cards(const Decisions& decisions, bool with_names) const {
-  const std::string kept = formatted("the free GPUs are kept for {}, which is first in line",
-                                     name_job(decisions.first, with_names));
+  std::string kept = formatted("the free GPUs are kept for {}, which is first in line",
+                               name_job(decisions.first, with_names));
   const Duration now = parts_.ledger.lines().now();
   if (decisions.hold_ends)
     return formatted("{}, for up to {} more", kept,
@@ -128,6 +129,8 @@ std::string Prospects::over_limit(const LiveJob& job, const Pool& pool) const {
 std::string Prospects::compose(const LiveJob& job, const Outlook& outlook, bool with_names) const {
   const auto& [pool, review] = lines_.at(job.parent);
   if (outlook.verdict == Verdict::kSuspended) {
+    if (job.kind == JobKind::kForeground && job.supervisor.pid == 0)
+      return "its caller is away, and keeps its place by running it again with the same --key";
     return job.attended() ? "it is suspended, and is skipped until it continues"
                           : "starts are paused; 'gpuq status' says why";
   }

@@ -183,6 +183,7 @@ class Service {
     if (server_) ::unlink(options_.socket.c_str());
     if (!daemon_) return;
     daemon_->accounts.save();
+    daemon_->meter.save();
     if (const auto closed = daemon_->ledger.close(); !closed) log("{}", closed.error().message);
     daemon_->containment.close();
   }

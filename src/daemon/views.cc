@@ -149,6 +149,17 @@ protocol::GpuView gpu_view(Daemon& daemon, Card card, bool stale) {
   return view;
 }
 
+std::vector<protocol::GpuView> gpu_views(Daemon& daemon, const Pool& pool, bool stale) {
+  std::vector<protocol::GpuView> views;
+  for (const Card& card : pool.cards) {
+    views.push_back(gpu_view(daemon, card, stale));
+    for (const JobId id : daemon.ledger.running()) {
+      if (daemon.ledger.jobs().at(id).holds(*card.gpu)) views.back().jobs.push_back(id);
+    }
+  }
+  return views;
+}
+
 }  // namespace
 
 protocol::JobView view_of(Daemon& daemon, const Job& job, size_t horizon) {
@@ -172,21 +183,26 @@ protocol::JobView view_of(Daemon& daemon, const Job& job, size_t horizon) {
 }
 
 protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshness,
-                               bool as_table) {
+                               const protocol::OverviewRequest& request) {
+  const bool as_table = request.table;
+  size_t room = request.most_queued ? std::max(*request.most_queued, 0) : kWholeLine;
   protocol::Overview overview{.simulated = daemon.monitor.simulated(),
                               .fence = daemon.containment.can_fence(daemon.monitor.gpus()),
                               .lock = daemon.lock.is_on(),
                               .freshness = freshness,
                               .trouble = daemon.dispatcher.pause_reason()};
   if (as_table) overview.table.emplace();
-  Prospects prospects = daemon.dispatcher.review(kWholeLine);
-  for (const Card& card : prospects.lines().at(0).pool.cards)
-    overview.gpus.push_back(gpu_view(daemon, card, freshness.stale));
+  Prospects prospects = daemon.dispatcher.review(room);
+  overview.gpus = gpu_views(daemon, prospects.lines().at(0).pool, freshness.stale);
+  overview.queued = daemon.ledger.sidelined().size();
+  for (auto& [parent, scheduler] : daemon.ledger.lines().schedulers())
+    overview.queued += scheduler.line().size();
 
   const Duration now = os::wall_time();
   std::string last_reason;
   const auto add = [&](const LiveJob& job, const Outlook* outlook) {
-    if (!job.announced) return;
+    if (!job.announced || (job.state == JobState::kQueued && room == 0)) return;
+    if (job.state == JobState::kQueued) --room;
     protocol::JobView view = as_table ? outline(daemon, job) : make_view(daemon, job);
     if (job.state == JobState::kQueued) add_wait(daemon, job, outlook, prospects, !as_table, view);
     if (!overview.table) return overview.jobs.push_back(std::move(view));
@@ -203,14 +219,17 @@ protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshn
       add(daemon.ledger.jobs().at(outlook.id), &outlook);
   }
   for (const JobId id : daemon.ledger.sidelined()) add(daemon.ledger.jobs().at(id), nullptr);
-  for (const JobId id : daemon.ledger.running()) {
-    const LiveJob& job = daemon.ledger.jobs().at(id);
-    add(job, nullptr);
-    for (size_t i = 0; i < overview.gpus.size(); ++i) {
-      if (job.holds(daemon.monitor.gpus()[i])) overview.gpus[i].jobs.push_back(id);
-    }
-  }
+  for (const JobId id : daemon.ledger.running()) add(daemon.ledger.jobs().at(id), nullptr);
   return overview;
+}
+
+protocol::JobView plain_view_of(Daemon& daemon, const Job& job) { return make_view(daemon, job); }
+
+protocol::GpusEvent gpus_event(Daemon& daemon) {
+  const auto& trouble = daemon.monitor.trouble();
+  return {
+      .gpus = gpu_views(daemon, daemon.pools.pool_of(0), trouble.has_value()),
+      .freshness = trouble ? protocol::Freshness{true, trouble->message} : protocol::Freshness()};
 }
 
 void look_up_users(Daemon& daemon) {

@@ -226,6 +226,7 @@ template Result<LeaseTable> decode_reply(std::string_view);
 template Result<MachineReply> decode_reply(std::string_view);
 
 template Result<Reading> decode_reply(std::string_view);
+template Result<Overview> decode_reply(std::string_view);
 
 template std::string to_json(const OutcomesReport&);
 template std::string to_json(const LeaseTable&);
@@ -247,6 +248,11 @@ template std::string to_json(const Remarks&);
 template std::string encode_reply(const Findings&);
 template Result<Findings> decode_reply(std::string_view);
 template std::string to_json(const Findings&);
+template std::string encode_reply(const UsageReport&);
+template Result<UsageReport> decode_reply(std::string_view);
+template std::string to_json(const UsageReport&);
+template std::string encode_reply(const GpusEvent&);
+template std::string encode_reply(const JobEvent&);
 template std::string encode_record(const ForeignRun&);
 template Result<ForeignRun> decode_record(std::string_view);
 template Result<Granted> decode_reply(std::string_view);

@@ -222,6 +222,7 @@ void fields(auto& io, Overview& it) {
   io("simulated", it.simulated);
   io("fence", it.fence);
   io("lock", it.lock);
+  io("queued", it.queued);
   fields(io, it.freshness);
   io("trouble", it.trouble);
   if (it.table || io.kReads) io("table", it.table);
@@ -254,6 +255,7 @@ void fields(auto& io, RunRequest& it) {
   io("updates", it.updates);
   io("in_place", it.in_place);
   io("inside", it.inside);
+  io("key", it.key);
 }
 
 void fields(auto& io, ResumeRequest& it) {
@@ -360,7 +362,10 @@ void fields(auto& io, OwnGpus& it) {
   io("gpus", it.gpus);
 }
 
-void fields(auto& io, OverviewRequest& it) { io("table", it.table); }
+void fields(auto& io, OverviewRequest& it) {
+  io("table", it.table);
+  io("most_queued", it.most_queued);
+}
 
 void fields(auto& io, HoldRequest& it) {
   io("jobs", it.jobs);
@@ -398,6 +403,7 @@ void fields(auto& io, DrainRequest& it) {
 }
 
 void fields(auto& io, AdoptRequest& it) {
+  io("mark", it.mark);
   io("pid", it.pid);
   io("name", it.name);
   io("time_limit_s", it.time_limit);
@@ -417,6 +423,42 @@ void fields(auto& io, ForeignRun& it) {
   fields(io, it.job);
   io("wait", it.wait);
   io("wait_timeout_s", it.wait_timeout);
+}
+
+void fields(auto& io, UsageRequest& it) {
+  io("since", it.since);
+  io("by", it.by);
+}
+
+void fields(auto& io, UsageRow& it) {
+  if (it.user || io.kReads) io("user", it.user);
+  if (it.agent || io.kReads) io("agent", it.agent);
+  if (it.uuid || io.kReads) io("gpu", it.gpu);
+  if (it.uuid || io.kReads) io("uuid", it.uuid);
+  if (it.at || io.kReads) io("at", it.at);
+  io("held_h", it.held_h);
+  io("busy_h", it.busy_h);
+  io("jobs", it.jobs);
+  io("failures", it.failures);
+  io("mean_wait_s", it.mean_wait);
+}
+
+void fields(auto& io, UsageReport& it) {
+  io("since", it.since);
+  io("by", it.by);
+  io("simulated", it.simulated);
+  io("rows", it.rows);
+}
+
+void fields(auto& io, GpusEvent& it) {
+  io("event", it.event);
+  io("gpus", it.gpus);
+  fields(io, it.freshness);
+}
+
+void fields(auto& io, JobEvent& it) {
+  io("event", it.event);
+  io("job", it.job);
 }
 
 void fields(auto& io, Finding& it) {

@@ -102,6 +102,8 @@ class FieldWriter {
       out_ += value ? "true" : "false";
     } else if constexpr (std::is_integral_v<T>) {
       out_ += std::to_string(value);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      out_ += formatted("{:.6f}", value);
     } else if constexpr (std::is_same_v<T, Duration>) {
       const auto [seconds, ms] = std::lldiv(std::abs(value.count()), 1000);
       out_ += formatted("{}{}.{:03}", value.count() < 0 ? "-" : "", seconds, ms);
@@ -179,6 +181,11 @@ class FieldReader {
   static bool convert(const Input& json, bool& flag) {
     if (json.is_boolean()) flag = json.get<bool>();
     return json.is_boolean();
+  }
+
+  static bool convert(const Input& json, double& number) {
+    if (json.is_number()) number = json.get<double>();
+    return json.is_number();
   }
 
   static bool convert(const Input& json, Duration& duration) {

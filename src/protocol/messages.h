@@ -10,6 +10,7 @@
 
 #include "core/context.h"
 #include "core/job.h"
+#include "core/tally.h"
 #include "protocol/views.h"
 
 namespace gl::protocol {
@@ -46,7 +47,8 @@ struct MachineRequest {
 
 struct OverviewRequest {
   static constexpr const char* kName = "overview";
-  bool table = false;  ///< The jobs as rows of text, which is much less to read.
+  bool table = false;              ///< The jobs as rows of text, which is much less to read.
+  std::optional<int> most_queued;  ///< Only so many from the head of the queue.
 };
 
 struct ShowRequest {
@@ -105,6 +107,8 @@ struct DrainRequest {
 struct AdoptRequest {
   static constexpr const char* kName = "adopt";
   int pid = 0;
+  uint64_t mark =
+      0;  ///< The client then marks the processes, as only their owner is sure to be allowed.
   std::string name;
   std::optional<Duration> time_limit;
 };
@@ -120,6 +124,17 @@ struct ExternalRequest {
   int keeper = 0;      ///< The group has the cards for as long as this process lives,
   std::string folder;  ///< or, if there is none, as this folder exists.
   bool release = false;
+};
+
+/// From then on the connection gets `gpus`, `job` and `missed` events.
+struct EventsRequest {
+  static constexpr const char* kName = "events";
+};
+
+struct UsageRequest {
+  static constexpr const char* kName = "usage";
+  Duration since{};
+  Grouping by = Grouping::kUser;
 };
 
 struct DoctorRequest {
@@ -213,6 +228,7 @@ struct RunRequest {
   Warning warning;
   std::string agent;
   int priority = 0;
+  std::string key;   ///< Keeps its place for a while after it has stopped waiting.
   JobId inside = 0;  ///< A reservation to take the cards from.
   bool wait = false;
   bool updates = false;  ///< Send `queued` again whenever it would read differently.
@@ -250,7 +266,7 @@ using ClientMessage =
                  HoldRequest, ExtendRequest, WaitRequest, HistoryRequest, SubmitRequest,
                  RerunRequest, NotifyTestRequest, BeginRequest, PriorityRequest, PromoteRequest,
                  ReloadRequest, ReserveRequest, DrainRequest, AdoptRequest, DoctorRequest,
-                 ExternalRequest>;
+                 ExternalRequest, EventsRequest, UsageRequest>;
 
 // ---- Replies
 
@@ -308,6 +324,40 @@ struct Finding {
 
 struct Findings {
   std::vector<Finding> findings;
+};
+
+/// It has the fields of its grouping alone.
+struct UsageRow {
+  std::optional<std::string> user;
+  std::optional<std::string> agent;
+  std::optional<int> gpu;
+  std::optional<std::string> uuid;
+  std::optional<Duration> at;
+  double held_h = 0;
+  double busy_h = 0;
+  int64_t jobs = 0;
+  int64_t failures = 0;
+  std::optional<Duration> mean_wait;
+};
+
+struct UsageReport {
+  Duration since{};
+  Grouping by = Grouping::kUser;
+  bool simulated = false;
+  std::vector<UsageRow> rows;
+};
+
+// ---- Events for those who watch
+
+struct GpusEvent {
+  std::string_view event = "gpus";
+  std::vector<GpuView> gpus;
+  Freshness freshness;
+};
+
+struct JobEvent {
+  std::string_view event = "job";
+  JobView job;
 };
 
 /// What an admin's request did.

@@ -124,6 +124,7 @@ struct Overview {
   bool simulated = false;
   bool fence = false;
   bool lock = false;
+  size_t queued = 0;
   Freshness freshness;
   std::optional<std::string> trouble;  ///< Why jobs cannot be stored or started.
   std::optional<Strings> table;  ///< A `status_row` for each job in place of `jobs`, if asked for.

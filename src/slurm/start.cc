@@ -169,7 +169,7 @@ Result<int> supervise(const Strings& command) {
 
 }  // namespace
 
-Result<protocol::SubmitReply> submit(SubmitRequest request) {
+Result<protocol::SubmitReply> submit(const SubmitRequest& request) {
   if (request.plan.max_parallel > 0 && request.plan.empty())
     return fail(Code::kUsage, "--max-parallel needs a sweep; add --array or --param");
   const auto tasks = request.plan.empty() ? std::vector<Task>(1) : expand_sweep(request.plan);
@@ -226,7 +226,7 @@ Result<int> run(const protocol::ForeignRun& plan) {
         std::max<int64_t>(
             std::chrono::ceil<std::chrono::seconds>(plan.wait_timeout.value_or(0s)).count(), 1)));
   command->insert(command->end(), task->begin(), task->end());
-  const auto status = supervise(*command);
+  auto status = supervise(*command);
   const auto job = status && *status != 0 ? find_run(token) : std::nullopt;
   if (!job) return status;
   if (!job->started_at && *status == exit_status_for(Code::kBusy))

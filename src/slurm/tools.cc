@@ -71,7 +71,7 @@ Result<std::string> ask(const Strings& command, std::string_view input) {
 
 Result<std::string> ask(const Strings& command, std::string_view input,
                         const Strings& environment) {
-  const auto tool = find_tool(command.front());
+  auto tool = find_tool(command.front());
   if (!tool) return tool;
   Strings words = command;
   words.front() = *tool;

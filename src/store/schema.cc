@@ -98,6 +98,19 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
     text TEXT NOT NULL,
     uid INTEGER NOT NULL
   );
+  CREATE TABLE tallies (
+    start_s INTEGER NOT NULL,
+    uid INTEGER NOT NULL,
+    agent TEXT NOT NULL,
+    gpu TEXT NOT NULL,
+    first_card INTEGER NOT NULL,
+    held_ms INTEGER NOT NULL,
+    busy_ms INTEGER NOT NULL,
+    jobs INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    wait_ms INTEGER NOT NULL,
+    PRIMARY KEY (start_s, uid, agent, gpu, first_card)
+  ) WITHOUT ROWID;
   CREATE TABLE facts (
     topic TEXT NOT NULL,
     subject TEXT NOT NULL,

@@ -77,7 +77,9 @@ Result<> Store::prepare(const std::string& path) {
         {&commit_, "COMMIT"},
         {&save_, save_job_sql()},
         {&find_, select_jobs_sql("id = ?")},
-        {&find_by_key_, select_jobs_sql("uid = ? AND submit_key = ? AND submit_key != ''")},
+        {&find_by_key_,
+         select_jobs_sql(
+             "uid = ? AND submit_key = ? AND submit_key != '' AND kind != 'foreground'")},
         {&save_context_, "INSERT OR REPLACE INTO contexts VALUES (?, ?, ?)"},
         {&drop_context_, "DELETE FROM contexts WHERE id = ?"},
         {&save_notice_, "INSERT OR REPLACE INTO notices VALUES (?, ?, ?, ?, ?, ?, ?, ?)"},
@@ -176,7 +178,7 @@ Result<> Store::write(const Batch& batch) {
     if (value) change.bind(*value);
     if (auto done = change.run(); !done) return done;
   }
-  return {};
+  return add_tallies(database_, batch.tallies);
 }
 
 Result<> Store::save(const Batch& batch) {

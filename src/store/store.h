@@ -11,6 +11,7 @@
 #include "core/notice.h"
 #include "store/sqlite.h"
 #include "store/syncer.h"
+#include "store/tallies.h"
 
 namespace gl::store {
 
@@ -28,8 +29,10 @@ struct Batch {
   /// What is known of things other than jobs, by topic and subject.
   std::map<std::pair<std::string, std::string>, std::optional<std::string>> facts;
 
+  Tallies tallies;  ///< To be added.
+
   [[nodiscard]] size_t size() const {
-    return jobs.size() + contexts.size() + notices.size() + facts.size();
+    return jobs.size() + contexts.size() + notices.size() + facts.size() + tallies.size();
   }
 };
 
@@ -78,6 +81,12 @@ class Store {
 
   Result<std::map<int64_t, StoredContext>> contexts();
   Result<std::vector<Notice>> notices();
+  Result<Tallies> tallies(int64_t since_s, Grouping by) {
+    return sum_tallies(database_, since_s, by);
+  }
+  Result<> thin(int64_t from_s, int64_t to_s, int64_t period_s) {
+    return thin_tallies(database_, from_s, to_s, period_s);
+  }
   Result<std::map<std::string, std::string>> facts(std::string_view topic);
 
   /// Gives back the unused ids and syncs, at a clean stop.

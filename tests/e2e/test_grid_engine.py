@@ -91,8 +91,10 @@ class GridEngine(Network):
             self.spawn("sge_execd", stdout=log, stderr=subprocess.STDOUT)
         self.load(
             "-Ap",
-            "pe_name tight\nslots 8\nuser_lists NONE\nxuser_lists NONE\nstart_proc_args NONE\nstop_proc_args NONE\n"
-            "allocation_rule $fill_up\ncontrol_slaves TRUE\njob_is_first_task FALSE\nurgency_slots min\naccounting_summary FALSE\nqsort_args NONE\n",
+            "pe_name tight\nslots 8\nuser_lists NONE\nxuser_lists NONE\n"
+            "start_proc_args NONE\nstop_proc_args NONE\n"
+            "allocation_rule $fill_up\ncontrol_slaves TRUE\njob_is_first_task FALSE\n"
+            "urgency_slots min\naccounting_summary FALSE\nqsort_args NONE\n",
         )
 
     def load(self, flag, text):
@@ -204,7 +206,8 @@ def test_a_parallel_task_gets_its_cards_where_no_prolog_has_run(sge, sandbox):
         f"cd {sandbox.folder}; id -G > task-groups; " + sge.trial("task")
     )
     sge.submit(
-        f"id -G > job-groups; qrsh -inherit localhost sh {sandbox.folder}/task.sh &\n{sge.trial('job')}; wait",
+        f"id -G > job-groups; qrsh -inherit localhost sh {sandbox.folder}/task.sh &\n"
+        f"{sge.trial('job')}; wait",
         "-l",
         "gpu=1",
         "-pe",

@@ -131,7 +131,8 @@ def start_amd(make_server, request, sandbox):
 def three_cards(root, nodes):
     write(nodes / "0/properties", "simd_count 0\n")
     for number, (bus, render) in enumerate([(0x63, 129), (0x03, 128), (0x43, 130)], 1):
-        facts = f"simd_count 416\nunique_id {number}\nlocation_id {bus << 8}\ndrm_render_minor {render}\n"
+        facts = f"simd_count 416\nunique_id {number}\nlocation_id {bus << 8}\n"
+        facts += f"drm_render_minor {render}\n"
         write(nodes / f"{number}/properties", facts)
         write(nodes / f"{number}/gpu_id", f"{number}00\n")
         write(
@@ -141,7 +142,10 @@ def three_cards(root, nodes):
             make_node(root / f"dev/dri/renderD{render}", UNUSED_MAJOR, render)
 
 
-MASKS = "echo $ROCR_VISIBLE_DEVICES $HIP_VISIBLE_DEVICES ${CUDA_VISIBLE_DEVICES-unset} ${GPU_DEVICE_ORDINAL-unset}"
+MASKS = (
+    "echo $ROCR_VISIBLE_DEVICES $HIP_VISIBLE_DEVICES"
+    " ${CUDA_VISIBLE_DEVICES-unset} ${GPU_DEVICE_ORDINAL-unset}"
+)
 
 
 def test_amd_cards_get_rocms_masks_and_show_outside_use(start_amd, sandbox):

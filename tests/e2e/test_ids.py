@@ -73,7 +73,8 @@ def check(answer, source, indices):
         ),
         ("_CONDOR_AssignedGPUs=OCL3", "htcondor", [3]),
         (
-            f"_CONDOR_AssignedGPUs=GPU-000000a1 GPU_DEVICE_ORDINAL=GPU-000000a1 NVIDIA_VISIBLE_DEVICES={uuid(1)}",
+            "_CONDOR_AssignedGPUs=GPU-000000a1 GPU_DEVICE_ORDINAL=GPU-000000a1"
+            f" NVIDIA_VISIBLE_DEVICES={uuid(1)}",
             "htcondor",
             [1],
         ),
@@ -192,7 +193,7 @@ def test_our_job_and_one_that_inherited_its_variables(make_server):
 
 
 def test_the_manuals_htcondor_arguments_reach_the_program(sandbox, machine):
-    """HTCondor's new syntax: one pair of double quotes, with words split at blanks outside single ones."""
+    """HTCondor's new syntax: in double quotes, words are split at blanks outside single ones."""
     manual = (BUILT.parents[2] / "docs/clusters.md").read_text()
     line = re.search(r'^arguments += "(.*)"$', manual, re.M)[1]
     assert '"' not in line and "$" not in line and "\\" not in line

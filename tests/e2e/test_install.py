@@ -64,7 +64,8 @@ def test_completion(prefix, plain_server, open_terminal, shell, typed, completed
         terminal.type("zsh -f\n")
         terminal.expect("ready> ")
         terminal.type(
-            f"fpath+=({prefix}/share/zsh/site-functions); autoload compinit; compinit -uD; echo $((6 * 7))\n"
+            f"fpath+=({prefix}/share/zsh/site-functions);"
+            " autoload compinit; compinit -uD; echo $((6 * 7))\n"
         )
     terminal.expect("42\r")
     terminal.type(f"{typed}\t\x01echo RESULT $((6 * 7)) \n")

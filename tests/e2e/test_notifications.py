@@ -3,11 +3,8 @@
 import email
 import email.policy
 import getpass
-import json
 import socket
 import ssl
-import threading
-import time
 
 import pytest
 from aiosmtpd.controller import Controller

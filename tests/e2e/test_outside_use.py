@@ -121,6 +121,7 @@ def test_only_ones_own_process_on_a_card_of_nobodys_is_adopted(make_server, sand
         user=alice,
     )
     server.job_named("in")
+    put(server, 0)
     put(server, 1, bobs.pid, shell.pid)
     assert "was started below" in server.call("adopt", shell.pid, user=alice).stderr
     assert "also used by" in server.call("adopt", bobs.pid, user=bob).stderr

@@ -39,7 +39,8 @@ PartitionName=second Nodes=two State=UP
 
 USERS_SCRIPT = r"""
 state() { gpuq show --json "$1" | tr -d ' \n' | grep -o '"state":"[a-z_]*"\|"exit_code":[0-9]\+'; }
-gpuq run --count 2 --wait --env 'OWN=%{gpu.local}' -- sh -c 'echo $OWN $GPU_LEASE_COUNT $0; exit 7' '%{gpu.minor}'
+gpuq run --count 2 --wait --env 'OWN=%{gpu.local}' \
+  -- sh -c 'echo $OWN $GPU_LEASE_COUNT $0; exit 7' '%{gpu.minor}'
 echo "run $?"
 echo fed | gpuq run --wait cat
 gpuq run --wait no-such-program; echo "missing $?"
@@ -48,9 +49,12 @@ gpuq run --wait --time 1s sleep 60; echo "limit $?"
 good=$(gpuq submit -q --name 'a "name"' --command 'echo out %{gpu.uuid} && echo err >&2')
 bad=$(gpuq submit -q --after "$good" -- sh -c 'exit 3')
 never=$(gpuq submit -q --after "$bad" true)
-for job in "$good" "$bad" "$never"; do gpuq wait "$job" >/dev/null; echo "wait $?"; state "$job"; done
+for job in "$good" "$bad" "$never"; do
+  gpuq wait "$job" >/dev/null; echo "wait $?"; state "$job"
+done
 gpuq logs "$good"; gpuq logs --stderr "$good"
-sweep=$(gpuq submit -q --param 'x=a b,$(c)' --max-parallel 1 --command 'echo %{task.index} %{param.x} >>swept')
+sweep=$(gpuq submit -q --param 'x=a b,$(c)' --max-parallel 1 \
+  --command 'echo %{task.index} %{param.x} >>swept')
 gpuq wait "$sweep" >/dev/null; echo "sweep $?"; sort swept; rm swept
 held=$(gpuq submit -q --hold true)
 gpuq why "$held" | grep -c 'waits.*it is held'
@@ -138,7 +142,8 @@ def test_one_script_gives_the_same_results_on_both_back_ends(slurm, make_server,
 
 
 def test_a_job_on_two_nodes_gets_what_torchrun_needs(slurm):
-    line = "echo $PET_NODE_RANK $SLURMD_NODENAME $PET_NNODES $PET_NPROC_PER_NODE $PET_MASTER_ADDR $MASTER_PORT"
+    line = "echo $PET_NODE_RANK $SLURMD_NODENAME $PET_NNODES"
+    line += " $PET_NPROC_PER_NODE $PET_MASTER_ADDR $MASTER_PORT"
     job = slurm.submit("--nodes", 2, "--gpus", 3, "--command", line)
     assert slurm.gpuq("wait", job).returncode == 0
     assert sorted(slurm.gpuq("logs", job).stdout.splitlines()) == [

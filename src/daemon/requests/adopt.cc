@@ -64,7 +64,7 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
   draft.command = formatted("(adopted pid {}, {})", request.pid, process->name);
   draft.time_limit = request.time_limit;
   draft.supervisor = draft.process = process->id;
-  draft.mark = os::new_mark();
+  draft.mark = request.mark != 0 ? request.mark : os::new_mark();
   std::set<int> pids;
   for (const os::ProcessInfo& member : os::find_tree({draft.mark, draft.uid, draft.process}))
     pids.insert(member.id.pid);
@@ -81,9 +81,7 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
   if (!complete) return pass_on(complete);
   if (auto within = check_cap(daemon, *complete); !within) return pass_on(within);
   LiveJob& job = daemon.ledger.add(std::move(*complete));
-  for (const int pid : pids) {
-    if (os::user_of(pid) == job.uid) os::set_mark(pid, job.mark);
-  }
+
   daemon.dispatcher.adopt(job, *cards);
   daemon.lifecycle.watch_supervisor(job, std::move(pidfd));
   return view_of(daemon, job);

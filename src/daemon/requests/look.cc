@@ -23,8 +23,12 @@ void handle(const Call& call, const protocol::OverviewRequest& request) {
   call.daemon.when_fresh(
       [&daemon = call.daemon, client = call.client.defer(), request](const auto& freshness) {
         if (client->is_open())
-          client->reply(protocol::encode_reply(overview_of(daemon, freshness, request.table)));
+          client->reply(protocol::encode_reply(overview_of(daemon, freshness, request)));
       });
+}
+
+void handle(const Call& call, const protocol::EventsRequest& /*request*/) {
+  call.daemon.audience.add(call.client);
 }
 
 void handle(const Call& call, const protocol::WaitRequest& request) {

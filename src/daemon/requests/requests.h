@@ -46,6 +46,8 @@ void handle(const Call& call, const protocol::ReserveRequest& request);
 void handle(const Call& call, const protocol::DrainRequest& request);
 void handle(const Call& call, const protocol::AdoptRequest& request);
 void handle(const Call& call, const protocol::DoctorRequest& request);
+void handle(const Call& call, const protocol::EventsRequest& request);
+void handle(const Call& call, const protocol::UsageRequest& request);
 void handle(const Call& call, const protocol::ExternalRequest& request);
 
 }  // namespace gl::daemon

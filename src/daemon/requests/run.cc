@@ -73,6 +73,22 @@ Result<const LiveJob*> choose_parent(const Call& call, const LiveJob* around, Jo
   return reservation;
 }
 
+/// The job that keeps a place under this key, or null.
+Result<const LiveJob*> find_kept_place(const Call& call, const Job& draft) {
+  if (draft.key.size() > protocol::kLongestName)
+    return fail(Code::kUsage, "--key has {} bytes; keep it to {}", draft.key.size(),
+                protocol::kLongestName);
+  for (const JobId id : draft.key.empty() ? std::set<JobId>() : call.daemon.ledger.attended()) {
+    const LiveJob& job = call.daemon.ledger.jobs().at(id);
+    if (job.uid != draft.uid || job.key != draft.key || job.phase != Phase::kCommand) continue;
+    if (job.state == JobState::kQueued && !os::is_alive(job.supervisor))
+      return job.parent == draft.parent ? &job : nullptr;
+    return fail(Code::kBusy, "job {} is {} with --key {} already; wait for it, or use another key",
+                id, name_of(job.state), quoted_value(job.key));
+  }
+  return nullptr;
+}
+
 Result<> admit(const Call& call, const protocol::RunRequest& request) {
   Daemon& daemon = call.daemon;
   Job draft = draft_from(request);
@@ -90,8 +106,16 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   if (!chosen) return pass_on(chosen);
   const LiveJob* parent = *chosen;
   if (parent != nullptr) draft.parent = parent->id;
-  auto complete = complete_job(call, std::move(draft), request.wait ? 1 : 0);
+  draft.key = request.wait ? request.key : "";
+  const auto kept = find_kept_place(call, draft);
+  if (!kept) return pass_on(kept);
+  auto complete = complete_job(call, std::move(draft), request.wait && *kept == nullptr ? 1 : 0);
   if (!complete) return pass_on(complete);
+  if (*kept != nullptr) {
+    std::tie(complete->id, complete->submitted_at, complete->promoted) =
+        std::tuple((*kept)->id, (*kept)->submitted_at, (*kept)->promoted);
+    daemon.ledger.remove(complete->id);
+  }
 
   LiveJob& job = daemon.ledger.add(std::move(*complete));
   const bool in_cgroup = around != nullptr

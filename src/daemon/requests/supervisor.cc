@@ -65,8 +65,11 @@ void handle(const Call& call, const protocol::WithdrawRequest& request) {
     if (job.kind == JobKind::kConnection || job.client.lock().get() != &call.client) continue;
     job.client.reset();
     job.supervisor_exit.reset();
-    call.daemon.lifecycle.stop(job, job.attended() ? JobState::kCancelled : JobState::kFailed,
-                               reason);
+    if (job.attended()) {
+      call.daemon.lifecycle.abandon(job, reason);
+    } else {
+      call.daemon.lifecycle.stop(job, JobState::kFailed, reason);
+    }
     break;
   }
   call.client.reply(protocol::encode_event(protocol::Done{JobState::kCancelled, reason}));

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "cli/daemon_link.h"
+
+namespace gl::cli {
+
+/// The daemon's events, through any restart of it.
+class EventFeed {
+ public:
+  explicit EventFeed(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+
+  /// Tries the daemon now, and fails if it cannot follow it.
+  Result<> open();
+  [[nodiscard]] bool is_connected() const { return link_.has_value(); }
+  /// The lines that have come by the time that any has, `other` has input, or patience is up. An
+  /// empty one stands for the loss of the daemon.
+  Strings next(Duration patience, int other = -1);
+
+ private:
+  Endpoint endpoint_;
+  std::optional<DaemonLink> link_;
+  Strings unread_;
+};
+
+}  // namespace gl::cli

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "daemon/waits.h"
+
+namespace gl::daemon {
+
+/// The clients that follow events. One that is behind loses events, and is told so.
+class Audience {
+ public:
+  /// `describe` need not say why a job waits.
+  Audience(Describe describe, std::function<protocol::GpusEvent()> describe_gpus)
+      : describe_(std::move(describe)), describe_gpus_(std::move(describe_gpus)) {}
+
+  [[nodiscard]] bool empty() const { return missed_.empty(); }
+  void add(Connection& client);
+  /// These send an event if there is news.
+  void tell_of(const Job& job);
+  void tell_of_gpus();
+
+ private:
+  void broadcast(const std::string& line);
+
+  Describe describe_;
+  std::function<protocol::GpusEvent()> describe_gpus_;
+  std::map<std::shared_ptr<Connection>, bool> missed_;
+  std::map<JobId, std::string> told_;
+  std::string told_gpus_;
+};
+
+}  // namespace gl::daemon

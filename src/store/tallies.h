@@ -1,0 +1,22 @@
+// GPU time, summed by period, user, agent and card.
+#pragma once
+
+#include <map>
+
+#include "core/tally.h"
+#include "store/sqlite.h"
+
+namespace gl::store {
+
+using Tallies = std::map<TallyKey, Tally>;
+
+/// To what is there already. The caller makes it a transaction.
+Result<> add_tallies(Database& database, const Tallies& tallies);
+
+/// A key has the members of the grouping alone.
+Result<Tallies> sum_tallies(Database& database, int64_t since_s, Grouping by);
+
+/// Merges the tallies from `from_s` to `to_s` into periods of this length.
+Result<> thin_tallies(Database& database, int64_t from_s, int64_t to_s, int64_t period_s);
+
+}  // namespace gl::store

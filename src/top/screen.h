@@ -1,0 +1,29 @@
+#pragma once
+
+#include "protocol/views.h"
+
+namespace gl::top {
+
+/// All that is on the screen.
+struct Scene {
+  protocol::Overview overview;  ///< With the running jobs first.
+  std::string trouble;
+  JobId selected = 0;
+  std::optional<Strings> log;  ///< Shown in place of the cards and jobs.
+  std::string prompt;
+};
+
+/// The terminal, for as long as it lives.
+class Screen {
+ public:
+  Screen();
+  Screen(const Screen&) = delete;
+  Screen& operator=(const Screen&) = delete;
+  ~Screen();
+
+  static void draw(const Scene& scene);
+  /// 'k' and 'j' stand for the arrows too. Nothing when no key is waiting.
+  static std::optional<int> next_key();
+};
+
+}  // namespace gl::top

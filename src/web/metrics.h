@@ -1,0 +1,10 @@
+#pragma once
+
+#include "protocol/views.h"
+
+namespace gl::web {
+
+/// Prometheus's text format. The labels are cards and states alone, so their number is bounded.
+std::string metrics_text(const Result<protocol::Overview>& overview);
+
+}  // namespace gl::web

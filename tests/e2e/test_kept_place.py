@@ -1,0 +1,65 @@
+from harness import until_file, wait_until
+
+
+def give_up(server, key, *command):
+    return server.call("run", "--key", key, "--wait-timeout", "0.05s", "--", *command)
+
+
+def queued(server):
+    return [job["id"] for job in server.status()["jobs"] if job["state"] == "queued"]
+
+
+def test_a_run_that_comes_back_with_its_key_is_ahead_of_later_ones(make_either, sandbox):
+    server = make_either(gpus=1)
+    server.hold()
+    assert give_up(server, "k", "true").returncode == 75
+    (place,) = queued(server)
+    later = server.launch("echo later >> order", "--wait")
+    again = server.launch("echo keyed >> order", "--key", "k", "--wait")
+    assert again.job == place
+    sandbox.touch("release")
+    assert (again.wait(), later.wait()) == (0, 0)
+    assert sandbox.read("order").split() == ["keyed", "later"]
+
+
+def test_no_card_is_held_for_a_run_that_is_away(make_either, sandbox):
+    server = make_either(gpus=1)
+    holder = server.hold()
+    give_up(server, "k", "touch", "ran")
+    sandbox.touch("release")
+    holder.wait()
+    assert server.call("run", "--wait", "--", "true").returncode == 0
+    assert not sandbox.has("ran")
+    assert server.call("run", "--key", "k", "--wait", "--", "true").returncode == 0
+    wait_until(lambda: server.status()["jobs"] == [])
+
+
+def test_a_place_outlasts_a_killed_client_and_a_restart(make_either):
+    server = make_either(gpus=1)
+    server.hold()
+    waiter = server.launch("true", "--key", "k", "--wait")
+    waiter.kill()
+    waiter.wait()
+    server.crash()
+    server.start()
+    assert server.launch("true", "--key", "k", "--wait").job == waiter.job
+
+
+def test_a_place_is_given_up_after_a_while(make_server):
+    server = make_server(gpus=1, config='[run]\nkeep_place = "1s"\n')
+    holder = server.hold()
+    give_up(server, "k", "true")
+    assert "--key" in server.await_job(holder.job + 1, state="cancelled")["reason"]
+
+
+def test_a_key_is_used_by_one_run_at_a_time(plain_server):
+    first = plain_server.launch(until_file("release"), "--key", "k", "--wait")
+    second = give_up(plain_server, "k", "true")
+    assert second.returncode == 75
+    assert f"job {first.job} is" in second.stderr
+
+
+def test_a_key_needs_a_wait(plain_server):
+    result = plain_server.call("run", "--key", "k", "--", "true")
+    assert result.returncode == 2
+    assert "--wait" in result.stderr

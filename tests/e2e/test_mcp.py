@@ -1,0 +1,95 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import until_file
+
+CLIENT = Path(__file__).parents[1] / "mcp/client.js"
+
+
+class Agent:
+    def __init__(self, server, *flags):
+        node = shutil.which("node")
+        if not node or not CLIENT.with_name("node_modules").exists():
+            pytest.skip("needs the MCP SDK: npm ci --prefix tests/mcp")
+        command = [node, CLIENT, "gpu-lease", "mcp", *flags]
+        self.process = server.spawn_program(*command, stdin=subprocess.PIPE)
+
+    def send(self, tool=None, **arguments):
+        print(json.dumps({"name": tool, "arguments": arguments}), file=self.process.stdin)
+        self.process.stdin.flush()
+
+    def receive(self):
+        return json.loads(self.process.stdout.readline())
+
+    def ask(self, tool=None, **arguments):
+        self.send(tool, **arguments)
+        return self.receive()
+
+    def text(self, tool, **arguments):
+        result = self.ask(tool, **arguments)
+        assert not result["isError"], result
+        return result["content"][0]["text"]
+
+    def value(self, tool, **arguments):
+        return json.loads(self.text(tool, **arguments))
+
+
+@pytest.fixture
+def ordinary_user():
+    """Whoever runs the tests, as another user may not be able to reach the SDK."""
+    return None
+
+
+@pytest.fixture
+def server(make_server):
+    return make_server(gpus=1, config="[cgroups]\nenabled = false\n")
+
+
+def test_submit_exists_only_when_it_is_allowed(server):
+    agent = Agent(server)
+    names = [tool["name"] for tool in agent.ask()["tools"]]
+    assert names == ["status", "why", "logs", "wait", "kill"]
+    assert "--allow-submit" in agent.ask("submit", command="true")["refused"]
+    assert server.status()["jobs"] == []
+
+
+def test_an_agent_submits_waits_and_reads_the_logs(server):
+    agent = Agent(server, "--allow-submit")
+    job = agent.value("submit", command="echo out; echo err >&2; exit 4", name="--hold")["id"]
+    ended = agent.value("wait", id=job)
+    assert (ended["state"], ended["exit_code"], ended["name"]) == ("failed", 4, "--hold")
+    assert agent.text("logs", id=job) == "out\n"
+    assert agent.text("logs", id=job, stderr=True, bytes=2) == "r\n"
+
+
+def test_status_why_and_kill_answer_while_a_wait_is_under_way(server):
+    holder = server.submit_line(until_file("release"))
+    waiter = server.submit_line("true")
+    server.await_job(holder, state="running")
+    agent = Agent(server)
+    assert agent.value("wait", id=waiter, timeout_s=0.05)["state"] == "queued"
+    agent.send("wait", id=holder)
+    assert agent.value("status")["gpus"][0]["jobs"] == [holder]
+    assert f"job {holder}" in agent.value("why", id=waiter)["reason"]
+    assert agent.value("kill", id=waiter)["state"] == "cancelled"
+    server.sandbox.touch("release")
+    assert json.loads(agent.receive()["content"][0]["text"])["state"] == "succeeded"
+
+
+@pytest.mark.parametrize(
+    "arguments, words",
+    [({}, "missing"), ({"id": "1"}, "integer"), ({"id": 99}, "99"), ({"id": 1, "x": 1}, "'x'")],
+)
+def test_a_bad_call_is_an_error_that_says_why(server, arguments, words):
+    result = Agent(server).ask("why", **arguments)
+    assert result["isError"]
+    assert words in result["content"][0]["text"]
+
+
+def test_a_line_that_is_not_json_is_refused_and_the_next_answered(server):
+    lines = 'nonsense\n{"jsonrpc":"2.0","id":1,"method":"ping"}\n'
+    first, second = map(json.loads, server.output("mcp", input=lines).splitlines())
+    assert (first["error"]["code"], second["result"]) == (-32700, {})

@@ -1,0 +1,116 @@
+import os
+import shutil
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+from conftest import make_folder
+from harness import PYTHON, wait_until
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+def run(*command, **options):
+    subprocess.run(command, check=True, capture_output=True, umask=0o022, **options)
+
+
+@pytest.fixture(scope="module")
+def folder():
+    """Holds a git repository of the package, and an environment with its wheel installed."""
+    folder = make_folder(0o755)
+    source = folder / "source"
+    shutil.copytree(REPOSITORY / "python", source / "python")
+    shutil.copy(REPOSITORY / "pyproject.toml", source)
+    for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", *words, cwd=source)
+    run(PYTHON, "-m", "venv", "--system-site-packages", folder / "env")
+    run(folder / "env/bin/pip", "wheel", "--no-index", "--no-build-isolation", source, cwd=folder)
+    run(folder / "env/bin/pip", "install", "--no-index", *folder.glob("*.whl"))
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def python(server, folder):
+    def command(script):
+        return [folder / "env/bin/python", "-c", "import gpu_lease, os\n" + textwrap.dedent(script)]
+
+    def output(script, **options):
+        result = server.call_program(*command(script), **options)
+        assert (result.returncode, result.stderr) == (0, "")
+        return result.stdout.strip()
+
+    output.spawn = lambda script: server.spawn_program(*command(script), stdin=subprocess.PIPE)
+    return output
+
+
+def test_it_installs_from_a_git_url_with_its_types(folder):
+    flags = ["--no-index", "--no-build-isolation", "--target", folder / "target"]
+    run(folder / "env/bin/pip", "install", *flags, f"git+file://{folder}/source")
+    assert "py.typed" in os.listdir(folder / "target/gpu_lease")
+
+
+def test_acquire_sets_the_mask_for_the_block_alone(python):
+    script = """
+        with gpu_lease.acquire(ids=[1]) as lease:
+            print(lease.indices, os.environ["CUDA_VISIBLE_DEVICES"])
+            print([gpu.jobs == [lease.id] for gpu in gpu_lease.status().gpus])
+        print(gpu_lease.wait(lease.id).state, os.environ.get("CUDA_VISIBLE_DEVICES"))
+    """
+    assert python(script) == "[1] 1\n[False, True]\nsucceeded None"
+
+
+def test_busy_cards_are_an_error_or_are_waited_for(server, python):
+    server.hold("--count", "2")
+    process = python.spawn(
+        """
+        for options in ({}, {"timeout": 0.05}, {"count": 3}):
+            try:
+                gpu_lease.acquire(**options).__enter__()
+            except gpu_lease.Error as error:
+                print(type(error).__name__, end=" ")
+        with gpu_lease.acquire(count=2, wait=True, name="patient") as lease:
+            print(len(lease.uuids))
+        """
+    )
+    server.job_named("patient")
+    server.sandbox.touch("release")
+    assert process.communicate() == ("Busy Busy Error 2\n", "")
+
+
+def test_the_process_on_its_card_is_no_outsider_and_its_death_frees_the_card(server, python):
+    process = python.spawn("with gpu_lease.acquire(ids=[0]): print(flush=True); input()")
+    process.stdout.readline()
+    server.machine.change(0, processes=[{"pid": process.pid, "memory_mib": 9000}])
+    wait_until(lambda: server.status()["gpus"][0]["memory_used_mib"] >= 9000)
+    card = server.status()["gpus"][0]
+    assert (card["state"], card["reason"]) == ("leased", "")
+    assert [one["outside_since"] for one in card["processes"]] == [None]
+    process.kill()
+    server.machine.change(0, processes=[])
+    wait_until(lambda: server.gpu_states() == ["free", "free"])
+
+
+def test_acquire_refuses_once_cuda_is_initialised(server, python, programs):
+    script = f"""
+        import ctypes
+        cuda = ctypes.CDLL("{programs}/libgpu-lease-sim.so")
+        ctypes.CDLL = lambda *name, **mode: cuda  # Stands in for libcuda.so.1.
+        with gpu_lease.acquire(): pass
+        cuda.cuInit(0)
+        try:
+            gpu_lease.acquire().__enter__()
+        except gpu_lease.CudaInitialized as error:
+            print(error)
+    """
+    assert "restart" in python(script, env={"GPU_LEASE_SIMULATE": "2"})
+
+
+def test_submit_and_wait(python):
+    script = """
+        first = gpu_lease.submit(["sh", "-c", "exit 0"], count=2, time="1m", name="--hold")
+        job = gpu_lease.wait(gpu_lease.submit("true && exit 7", after=[first]))
+        print(job.state, job.exit_code, gpu_lease.wait(first).details["name"])
+    """
+    assert python(script) == "failed 7 --hold"

@@ -1,0 +1,135 @@
+import http.client
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import IS_ROOT, until_file, wait_until
+
+TOKEN = "0123456789abcdef"
+MARKUP = "<img src=x onerror=document.title='taken'>"
+
+
+def serve(server, **options):
+    process = server.spawn("web", "--port", "0", **options)
+    return int(re.fullmatch(r"Serving http://127.0.0.1:(\d+)/\n", process.stdout.readline())[1])
+
+
+def fetch(port, path, method="GET", **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+    connection.request(method, path, headers=headers)
+    response = connection.getresponse()
+    result = response.status, response.read().decode()
+    connection.close()
+    return result
+
+
+def need(program):
+    return shutil.which(program) or pytest.skip(f"needs {program}: scripts/install-deps clients")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    driver_program = need("chromedriver")
+    webdriver = pytest.importorskip("selenium.webdriver")
+    options = webdriver.ChromeOptions()
+    options.add_argument("--headless")
+    options.add_argument("--disable-dev-shm-usage")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    if IS_ROOT:
+        options.add_argument("--no-sandbox")  # Chromium does not start as root without it.
+    service = webdriver.chrome.service.Service(driver_program)
+    driver = webdriver.Chrome(service=service, options=options)
+    driver.value = lambda expression: driver.execute_script(f"return {expression}")
+    driver.count = lambda selector: driver.value(f"document.querySelectorAll('{selector}').length")
+    driver.see = lambda text: wait_until(
+        lambda: text in driver.value("document.body.innerText"), f"the page to show {text}"
+    )
+    yield driver
+    driver.quit()
+
+
+def test_the_page_is_live_and_a_jobs_text_stays_text(plain_server, browser):
+    plain_server.result_of("true")
+    port = serve(plain_server)
+    browser.get(f"http://127.0.0.1:{port}/")
+    browser.see("2 of 2 simulated GPUs free")
+    plain_server.submit_line(until_file("release"), "--gpus", "2", "--time", "1", "--name", MARKUP)
+    plain_server.submit_line("true", "--time", "1")
+    browser.see("1 running, 1 queued")
+    browser.see(MARKUP)
+    assert (browser.count("img"), browser.title) == (0, "gpu-lease")
+    kinds = {kind: browser.count(f".block.{kind}") for kind in ("ended", "running", "planned")}
+    assert kinds == {"ended": 1, "running": 2, "planned": 1}
+    fetched = browser.value("performance.getEntriesByType('resource').map((one) => one.name)")
+    assert fetched and all(name.startswith(f"http://127.0.0.1:{port}/") for name in fetched)
+    plain_server.crash()
+    browser.see("The daemon is away")
+    plain_server.start()
+    plain_server.sandbox.touch("release")
+    browser.see("2 of 2 simulated GPUs free")
+
+
+def test_the_page_fits_a_phone_and_follows_the_colour_scheme(plain_server, browser):
+    plain_server.submit_line(until_file("release") + " # " + "long" * 100)
+    screen = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    browser.get(f"http://127.0.0.1:{serve(plain_server)}/")
+    browser.see("1 running")
+    assert browser.value("document.documentElement.scrollWidth") <= 360
+    brightness = {}
+    for scheme in ("light", "dark"):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        colour = browser.value("getComputedStyle(document.body).backgroundColor")
+        brightness[scheme] = max(map(int, re.findall(r"\d+", colour)))
+    assert brightness["dark"] < 64 and brightness["light"] > 192
+
+
+def test_a_token_in_the_address_opens_the_page_and_leaves_the_address(plain_server, browser):
+    port = serve(plain_server, env={"GPU_LEASE_WEB_TOKEN": TOKEN})
+    browser.get(f"http://127.0.0.1:{port}/?token={TOKEN}")
+    browser.see("GPUs free")
+    assert TOKEN not in browser.current_url
+
+
+def test_only_the_token_opens_anything(plain_server):
+    port = serve(plain_server, env={"GPU_LEASE_WEB_TOKEN": TOKEN})
+    for path in ("/", "/state", "/metrics", "/news", "/state?token=0123456789abcdeX"):
+        assert fetch(port, path)[0] == 401
+    assert fetch(port, "/metrics", Authorization=f"Bearer {TOKEN}")[0] == 200
+
+
+def test_an_address_beyond_loopback_is_refused_without_a_token(plain_server):
+    result = plain_server.call("web", "--listen", "0.0.0.0:0")
+    assert result.returncode == 2
+    assert "needs a token" in result.stderr
+
+
+def test_another_host_name_and_any_change_are_refused(plain_server):
+    port = serve(plain_server)
+    assert fetch(port, "/state", Host=f"localhost:{port}")[0] == 200
+    assert fetch(port, "/state", Host="localhost.example.com")[0] == 403
+    assert fetch(port, "/state", method="POST")[0] == 405
+
+
+def test_no_log_environment_or_path_is_served(plain_server):
+    plain_server.result_of("echo $SECRET", env={"SECRET": "hunter2"})
+    text = fetch(serve(plain_server), "/state")[1]
+    assert len(json.loads(text)["history"]["jobs"]) == 1
+    assert "hunter2" not in text and "stdout.log" not in text
+
+
+def test_metrics_pass_promtool_and_have_no_series_for_each_job(plain_server):
+    promtool = need("promtool")
+    port = serve(plain_server)
+    plain_server.hold("--count", "2")
+    before = fetch(port, "/metrics")[1]
+    plain_server.submit("--array", "1-300", "--agent", "one", "--", "true")
+    after = fetch(port, "/metrics")[1]
+    subprocess.run([promtool, "check", "metrics"], input=after, text=True, check=True)
+    assert 'gpu_lease_jobs{state="queued"} 300' in after
+    assert len(after.splitlines()) <= len(before.splitlines()) + 2  # Each card's idle time.
+    plain_server.crash()
+    assert "gpu_lease_up 0" in fetch(port, "/metrics")[1]
