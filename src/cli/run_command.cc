@@ -107,7 +107,9 @@ Result<int> hand_over(const RunOptions& options, const RunPlan& plan) {
     return fail(Code::kUsage, "{} has no meaning on Slurm; drop it",
                 options.inside ? "--in" : "--within-visible");
   protocol::ForeignRun run{.wait = plan.request.wait, .wait_timeout = plan.wait_timeout};
-  if (auto read = options.job.fill(run.job); !read) return pass_on(read);
+  JobOptions job = options.job;
+  job.variables.clear();  // They have had their warnings, and are in the plan.
+  if (auto read = job.fill(run.job); !read) return pass_on(read);
   run.job.key = plan.request.key;
   run.job.script = {.arguments = plan.command.arguments, .variables = plan.command.variables};
   return fail(

@@ -136,8 +136,8 @@ int starter_command(const Strings& arguments) {
   const bool is_line =
       command.arguments.size() == 1 && ::access(command.arguments.front().c_str(), F_OK) != 0;
   const bool is_script = command.arguments.front().find("/job_scripts/") != std::string::npos;
-  if (is_line) {
-    command.arguments.insert(command.arguments.begin(), {shell.value_or("/bin/sh"), "-c"});
+  if (is_line || job->is_shell_line()) {
+    command.arguments = {shell.value_or("/bin/sh"), "-c", join(command.arguments, " ")};
   } else if (shell && is_script && mode != "unix_behavior") {
     command.arguments.insert(command.arguments.begin(), *shell);
     if (os::environment_value("SGE_STARTER_USE_LOGIN_SHELL") == "true")

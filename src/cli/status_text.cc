@@ -49,7 +49,7 @@ std::string gpu_table(const std::vector<GpuView>& gpus, const StatusLayout& layo
                    gpu.utilization ? formatted("{}%", *gpu.utilization) : "-",
                    std::string(name_of(gpu.state)), holder_cell(gpu)});
     table.colour(4, colour_of(name_of(gpu.state), layout));
-    if (!layout.detailed) continue;
+    if (!layout.detailed || gpu.node) continue;
     table.add_note(formatted("{}  {}  {}", gpu.names.uuid, gpu.names.pci, gpu.names.path));
     for (const protocol::ProcessView& process : gpu.processes) {
       table.add_note(formatted(
@@ -149,7 +149,7 @@ std::string status_text(const protocol::Overview& overview, const StatusLayout& 
   if (overview.simulated) text += "These GPUs are simulated.\n";
   if (overview.freshness.stale) text += stale_notice(overview.freshness) + "\n";
   if (overview.trouble) text += formatted("Starts are paused: {}\n", printable(*overview.trouble));
-  if (layout.detailed) {
+  if (layout.detailed && (overview.gpus.empty() || !overview.gpus.front().node)) {
     text += overview.fence
                 ? "The fence is on: a job can open its own GPUs alone.\n"
                 : "There is no fence: jobs are trusted to keep to CUDA_VISIBLE_DEVICES.\n";

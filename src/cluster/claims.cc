@@ -55,7 +55,7 @@ std::vector<Claim> read_claims(const Variables& variables, bool amd) {
     const std::string folded = lower(name);
     if (folded == "_condor_assignedgpus" ||
         (name.starts_with("SGE_HGR_") && !name.starts_with("SGE_HGR_TASK_") &&
-         folded.find("gpu") != std::string::npos))
+         folded.find("gpu") != std::string::npos && folded.find("mem") == std::string::npos))
       add(name, false);
   }
   // CUDA's images preset "all", and Kubernetes may put a folder there.

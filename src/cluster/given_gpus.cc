@@ -21,6 +21,37 @@ std::optional<std::vector<int>> numbers_of(const Claim& claim) {
   return numbers;
 }
 
+/// Whether they name cards in the same way, and have none in common.
+bool plainly_differ(const Claim& one, const Claim& other) {
+  for (const std::string& a : one.entries) {
+    for (const std::string& b : other.entries) {
+      const bool differ = a.starts_with("GPU-") && b.starts_with("GPU-")
+                              ? !lower(a).starts_with(lower(b)) && !lower(b).starts_with(lower(a))
+                              : !one.is_mask && !other.is_mask && to_integer<int>(a) &&
+                                    to_integer<int>(b) && a != b;
+      if (!differ) return false;
+    }
+  }
+  return !one.entries.empty() && !other.entries.empty();
+}
+
+/// The claim's entries by local ordinal; none if only the driver could tell that.
+Strings in_order_of(const Claim& first, const Claim& claim, bool in_slurm) {
+  if (claim.entries.size() != first.entries.size()) return {};
+  if (&claim == &first || claim.entries.size() == 1) return claim.entries;
+  const auto mask = numbers_of(first);
+  auto granted = numbers_of(claim);
+  if (!in_slurm || !mask || !granted) return {};
+  if (std::is_permutation(mask->begin(), mask->end(), granted->begin())) return first.entries;
+  std::sort(granted->begin(), granted->end());
+  Strings entries;
+  for (const int ordinal : *mask) {
+    if (ordinal < 0 || ordinal >= std::ssize(*granted)) return {};
+    entries.push_back(std::to_string((*granted)[ordinal]));
+  }
+  return entries;
+}
+
 class Resolver {
  public:
   Resolver(const Variables& variables, Inventory inventory)
@@ -79,8 +110,18 @@ class Resolver {
 
   Result<Cards> by_device_files() {
     const bool some_closed = open_.size() < cards_.size();
+    const auto counted_by_slurm = variables_.find("SLURM_GPUS_ON_NODE");
+    if (!some_closed && counted_by_slurm != variables_.end() && counted_by_slurm->second != "0")
+      return fail(Code::kNotFound,
+                  "Slurm has counted this job's GPUs, but not said which they are; ask an admin to "
+                  "give their files in gres.conf");
+    if (cards_.empty() && inventory_.has_open_files)
+      return fail(
+          Code::kNotFound,
+          "some GPU's device file can be opened, but which GPUs those are cannot be known: {}",
+          inventory_.trouble);
     if (!some_closed && (host_.name == "slurm" || host_.name == "htcondor")) {
-      given_.own.how = "none of its variables names a GPU";
+      given_.own.how = "its variables, which name none";
       return Cards();
     }
     const bool hidden = std::any_of(cards_.begin(), cards_.end(), [&](const SeenCard& card) {
@@ -212,18 +253,17 @@ class Resolver {
     const Claim& first = claims_.front();
     for (size_t i = 0; i < first.entries.size(); ++i) add({kUnknownNumber, "", kUnknownNumber});
     for (const Claim& claim : claims_) {
-      if (claim.entries.empty() != first.entries.empty() ||
-          claim.entries.size() < first.entries.size())
-        return contradiction(first, claim);
-      const bool same_order =
-          &claim == &first || claim.entries.size() == 1 || host_.name == "slurm";
-      for (size_t i = 0;
-           same_order && claim.entries.size() == first.entries.size() && i < claim.entries.size();
-           ++i) {
+      for (const Claim& other : claims_) {
+        if (claim.entries.empty() != other.entries.empty() || plainly_differ(claim, other))
+          return contradiction(claim, other);
+      }
+      if (claim.entries.size() < first.entries.size()) return contradiction(first, claim);
+      const Strings entries = in_order_of(first, claim, host_.name == "slurm");
+      for (size_t i = 0; i < entries.size(); ++i) {
         GpuNames& names = given_.own.gpus[i].names;
         constexpr size_t kWholeUuid = 40;
-        if (!claim.is_mask) names.index = to_integer<int>(claim.entries[i]).value_or(names.index);
-        if (claim.entries[i].size() == kWholeUuid) names.uuid = claim.entries[i];
+        if (!claim.is_mask) names.index = to_integer<int>(entries[i]).value_or(names.index);
+        if (entries[i].size() == kWholeUuid) names.uuid = entries[i];
       }
     }
     given_.own.how = join(claims_, " and ", [](const Claim& claim) { return claim.variable; });

@@ -59,8 +59,11 @@ Result<int> amount_requested(const std::string& resource, const std::string& job
   }
   const auto count =
       amount == "NONE" ? 0 : to_integer<int>(amount.substr(0, amount.find_first_of(".(")));
-  if (!count || *count < 0 || *count > int{kMostGpus})
-    return fail(Code::kUsage, "{}={} is not a number of GPUs", resource, quoted_value(amount));
+  const Strings halves = split(amount.substr(0, amount.find('(')), ".");
+  const bool fraction = halves.size() > 1 && halves[1].find_first_not_of('0') != std::string::npos;
+  if (!count || fraction || *count < 0 || *count > int{kMostGpus})
+    return fail(Code::kUsage, "{}={} is not a whole number of GPUs", resource,
+                quoted_value(amount));
   return *count * (complex[5] == "YES" ? slots : 1);
 }
 
@@ -136,6 +139,13 @@ int GridEngineJob::slots_here() const {
     if (words.size() >= 2 && words[0] == here) slots += to_integer<int>(words[1]).value_or(0);
   }
   return std::max(slots, 1);
+}
+
+bool GridEngineJob::is_shell_line() const {
+  const auto is_set = [this](const char* key) {
+    return config_.contains(key) && config_.at(key) == "1";
+  };
+  return is_set("handle_as_binary") && !is_set("no_shell");
 }
 
 Result<int> GridEngineJob::count_of(const std::string& resource) const {

@@ -12,6 +12,8 @@ class GridEngineJob {
 
   /// Asks the qmaster how many of this resource the job has on this node.
   [[nodiscard]] Result<int> count_of(const std::string& resource) const;
+  /// Whether its words are to be joined for a shell, as with `qsub -b y`.
+  [[nodiscard]] bool is_shell_line() const;
   [[nodiscard]] const protocol::ExternalRequest& request() const { return request_; }
   /// For the job, which reads them as it starts.
   [[nodiscard]] Result<> add_variables(const Strings& variables) const;

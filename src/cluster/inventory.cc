@@ -33,6 +33,11 @@ Inventory take_inventory() {
   const auto reading = answer ? protocol::decode_reply<Reading>(answer->output) : pass_on(answer);
   if (!reading) {
     inventory.trouble = reading.error().message;
+    for (const std::string& name : inventory.simulated ? Strings() : os::list_folder("/dev")) {
+      if (name.starts_with("nvidia") && to_integer<int>(name.substr(6)) &&
+          ::access(("/dev/" + name).c_str(), R_OK) == 0)
+        inventory.has_open_files = true;
+    }
     return inventory;
   }
   for (const Gpu& gpu : reading->gpus) {

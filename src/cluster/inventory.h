@@ -17,7 +17,8 @@ struct Inventory {
   std::vector<SeenCard> cards;
   bool amd = false;
   bool simulated = false;
-  std::string trouble;  ///< Why there are none.
+  std::string trouble;          ///< Why there are none.
+  bool has_open_files = false;  ///< Though there are none.
 };
 
 Inventory take_inventory();

@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
+#include "slurm/records.h"
 #include "slurm/tag.h"
 #include "slurm/tools.h"
 
@@ -30,7 +31,8 @@ enum Column {
   kStarted,
   kEnded,
   kLimit,
-  kCards,
+  kCardsPerNode,
+  kCardsInAll,
   kNodes,
   kBatch,
   kFolder,
@@ -74,7 +76,8 @@ void add_outcome(const Strings& cells, JobView& job) {
   if (job.started_at) job.exit_code = status;
   // Slurm's limits are whole minutes, so the task keeps to a finer one itself.
   const bool by_own_limit =
-      status == kExitTimeLimit && job.time_limit && job.started_at &&
+      (status == kExitTimeLimit || status == kExitSignalBase + SIGKILL) && job.time_limit &&
+      job.started_at &&
       *job.ended_at - *job.started_at + std::chrono::seconds(1) >= *job.time_limit;
   if (state == "COMPLETED") {
     job.state = JobState::kSucceeded;
@@ -110,21 +113,19 @@ void add_files(const Row& row, JobView& job) {
 }
 
 Row read_row(const Strings& cells) {
-  Row row{.tag = Tag::decode(cells[kComment]),
-          .has_gpus = cells[kCards].find("gpu") != std::string::npos};
+  const std::string& cards = cells[cells[kCardsPerNode].empty() ? kCardsInAll : kCardsPerNode];
+  Row row{.tag = Tag::decode(cells[kComment]), .has_gpus = cards.find("gpu") != std::string::npos};
   JobView& job = row.view;
-  job = {
-      .id = to_integer<JobId>(cells[kId]).value_or(0),
-      .user = cells[kUser],
-      .uid = to_integer<UserId>(cells[kUid]).value_or(0),
-      .name = row.tag ? row.tag->name : "",
-      .command = row.tag ? row.tag->command : cells[kName],
-      .count =
-          to_integer<int>(cells[kCards].substr(cells[kCards].find_last_of(":=") + 1)).value_or(1),
-      .simulated = os::environment_value("GPU_LEASE_SIMULATE").has_value(),
-      .submitted_at = moment(cells[kSubmitted]).value_or(Duration()),
-      .kind = cells[kBatch] == "0" ? JobKind::kForeground : JobKind::kBackground,
-      .directory = cells[kFolder]};
+  job = {.id = to_integer<JobId>(cells[kId]).value_or(0),
+         .user = cells[kUser],
+         .uid = to_integer<UserId>(cells[kUid]).value_or(0),
+         .name = row.tag ? row.tag->name : "",
+         .command = row.tag ? row.tag->command : cells[kName],
+         .count = to_integer<int>(cards.substr(cards.find_last_of(":=") + 1)).value_or(1),
+         .simulated = os::environment_value("GPU_LEASE_SIMULATE").has_value(),
+         .submitted_at = moment(cells[kSubmitted]).value_or(Duration()),
+         .kind = cells[kBatch] == "0" ? JobKind::kForeground : JobKind::kBackground,
+         .directory = cells[kFolder]};
   // Slurm leaves the hours out of a limit below one.
   const auto limit = parse_duration(std::count(cells[kLimit].begin(), cells[kLimit].end(), ':') == 1
                                         ? "0:" + cells[kLimit]
@@ -135,7 +136,8 @@ Row read_row(const Strings& cells) {
     job.time_limit = row.tag->time_limit;
   if (!cells[kTask].empty()) {
     job.sweep = row.array = to_integer<JobId>(cells[kArray]).value_or(0);
-    job.task.index = to_integer<int>(cells[kTask]);
+    if (const auto position = to_integer<int>(cells[kTask]))
+      job.task = task_at(row.tag ? row.tag->token : "", *position);
   }
   if (!cells[kNodes].empty()) job.nodes = cells[kNodes];
 
@@ -162,10 +164,10 @@ Row read_row(const Strings& cells) {
 Result<std::vector<Row>> list_jobs(const Strings& filters) {
   Strings command{"squeue", "--array"};
   command.insert(command.end(), filters.begin(), filters.end());
-  const auto rows =
-      ask_rows(command, {"JobID", "ArrayJobID", "ArrayTaskID", "UserName", "UserID", "State",
-                         "exit_code", "Reason", "SubmitTime", "StartTime", "EndTime", "TimeLimit",
-                         "tres-per-node", "NodeList", "BatchFlag", "WorkDir", "Comment", "Name"});
+  const auto rows = ask_rows(
+      command, {"JobID", "ArrayJobID", "ArrayTaskID", "UserName", "UserID", "State", "exit_code",
+                "Reason", "SubmitTime", "StartTime", "EndTime", "TimeLimit", "tres-per-node",
+                "tres-per-job", "NodeList", "BatchFlag", "WorkDir", "Comment", "Name"});
   if (!rows) return pass_on(rows);
   std::vector<Row> jobs;
   for (const Strings& cells : *rows) jobs.push_back(read_row(cells));
@@ -237,42 +239,13 @@ JobView sum_up(JobId id, const std::vector<Row>& tasks) {
   }
   sweep.state = failure != nullptr ? failure->state : JobState::kSucceeded;
   sweep.exit_code = failure != nullptr ? failure->exit_code : 0;
-  // Slurm forgets a task some minutes after its end, and a long sweep outlasts that.
-  const Strings failed =
-      split(os::read_file(status_path(std::to_string(id)) + ".failed").value_or(""), "\n");
-  if (failure == nullptr && !failed.empty()) {
-    sweep.state = JobState::kFailed;
-    sweep.exit_code = to_integer<int>(failed.front()).value_or(1);
-  }
-  const int forgotten = *sweep.tasks - static_cast<int>(tasks.size());
-  sweep.reason = forgotten > 0
+  const bool some_forgotten = *sweep.tasks > std::ssize(tasks);
+  sweep.reason = some_forgotten
                      ? "all its tasks have ended"
                      : formatted("{} of {} succeeded", succeeded, counted(*sweep.tasks, "task"));
+  if (const auto& tag = tasks.front().tag; tag && some_forgotten && sweep.uid == ::geteuid())
+    add_forgotten_tasks(tag->token, sweep);
   return sweep;
-}
-
-Result<JobView> recall(JobId id) {
-  const std::string name = std::to_string(id);
-  const Strings failed = split(os::read_file(status_path(name) + ".failed").value_or(""), "\n");
-  const Strings words = split(os::read_file(status_path(name)).value_or(""), " \n");
-  if (words.size() != 3)
-    return fail(
-        Code::kNotFound,
-        "there is no job {}, or Slurm has forgotten it; 'gpu-lease status' lists the active ones",
-        id);
-  const int status = to_integer<int>(failed.empty() ? words[0] : failed.front()).value_or(1);
-  return JobView{.id = id,
-                 .user = os::environment_value("USER").value_or(""),
-                 .uid = ::geteuid(),
-                 .state = status == 0 ? JobState::kSucceeded : JobState::kFailed,
-                 .exit_code = status,
-                 .reason = "Slurm has forgotten all else of it",
-                 .submitted_at = moment(words[1]).value_or(Duration()),
-                 .started_at = moment(words[1]),
-                 .ended_at = moment(words[2]),
-                 .kind = JobKind::kBackground,
-                 .stdout_path = log_path(name, "stdout"),
-                 .stderr_path = log_path(name, "stderr")};
 }
 
 Result<std::vector<protocol::GpuView>> list_cards() {
@@ -310,12 +283,13 @@ Result<std::vector<protocol::GpuView>> list_cards() {
 
 }  // namespace
 
-std::string status_path(std::string_view id) {
-  return formatted("{}/job_{}.status", logs_folder(), id);
-}
-
-std::string log_path(std::string_view id, std::string_view stream) {
-  return formatted("{}/job_{}_{}.log", logs_folder(), id, stream);
+Result<std::string> name_for_slurm(const JobView& job) {
+  if (!job.sweep) return std::to_string(job.id);
+  const auto rows =
+      ask_rows({"squeue", "--array", formatted("--jobs={}", job.id)}, {"ArrayTaskID"});
+  if (!rows) return pass_on(rows);
+  return rows->empty() ? std::to_string(job.id)
+                       : formatted("{}_{}", *job.sweep, rows->front().front());
 }
 
 Result<JobView> show_job(JobId id) {

@@ -11,8 +11,7 @@ Result<protocol::Overview> overview(bool as_table);
 /// The caller's job that has this token, if Slurm has taken it.
 std::optional<protocol::JobView> find_run(const std::string& token);
 
-/// Where a batch script leaves its exit status, for when Slurm has forgotten the job.
-std::string status_path(std::string_view id);
-std::string log_path(std::string_view id, std::string_view stream);
+/// What scancel and scontrol take: they do not know a task of an array by its own id.
+Result<std::string> name_for_slurm(const protocol::JobView& job);
 
 }  // namespace gl::slurm

@@ -26,8 +26,9 @@ protocol::Outcomes change_each(const std::vector<JobId>& ids, bool any_user,
                  job->user);
     if (job && !job->ended_at) {
       Strings words = command;
-      words.push_back(std::to_string(id));
-      const auto done = ask(words);
+      const auto name = name_for_slurm(*job);
+      words.push_back(name.value_or(""));
+      const auto done = name ? ask(words) : name;
       job = done ? show_job(id) : pass_on(done);
     }
     outcomes.jobs.push_back(job ? protocol::JobOutcome{id, job->state, job->time_limit}

@@ -18,6 +18,7 @@
 #include "os/spawn.h"
 #include "protocol/codec.h"
 #include "slurm/jobs.h"
+#include "slurm/records.h"
 #include "slurm/tag.h"
 #include "slurm/tools.h"
 
@@ -136,19 +137,32 @@ void add_conditions(const SubmitRequest& job, Strings& options) {
                    {"--mail-user=" + job.email, "--mail-type=END,FAIL,TIME_LIMIT_90"});
 }
 
-std::string batch_script(const Strings& task, int nodes) {
-  const std::string status = shell_words({logs_folder()}) + "/job_";
-  return formatted(
-      "#!/bin/sh\nbegan=$(date +%s)\n{0}{1}\nstatus=$?\n"
-      "echo $status $began $(date +%s) >{2}$SLURM_JOB_ID.status\n"
-      "[ $status = 0 ] || [ -z \"$SLURM_ARRAY_JOB_ID\" ] || echo $status "
-      ">>{2}$SLURM_ARRAY_JOB_ID.status.failed\nexit $status\n",
-      nodes > 1 ? "srun --quiet --kill-on-bad-exit=1 --export=ALL " : "", shell_words(task),
-      status);
+std::string batch_script(const Strings& task, int nodes, const Tag& tag) {
+  return formatted("#!/bin/sh\nbegan=$(date +%s)\n{}{}\nstatus=$?\n{}exit $status\n",
+                   nodes > 1 ? "srun --quiet --kill-on-bad-exit=1 --export=ALL " : "",
+                   shell_words(task), recording_lines(tag.token, tag.tasks));
+}
+
+/// Without the variables that would make sbatch submit another job than the one asked for.
+Strings sbatch_environment() {
+  Strings environment = os::own_environment();
+  std::erase_if(environment, [](const std::string& one) {
+    return one.starts_with("SBATCH_WAIT") || one.starts_with("SBATCH_ARRAY_INX=") ||
+           one.starts_with("SBATCH_GPUS");
+  });
+  return environment;
+}
+
+/// srun would answer SIGTERM or SIGHUP by killing the command outright.
+void relay(int signal, pid_t srun, const std::string& token) {
+  const auto job = signal == SIGTERM || signal == SIGHUP ? find_run(token) : std::nullopt;
+  if (!job || !job->started_at ||
+      !ask({"scancel", formatted("--signal={}", signal), std::to_string(job->id)}))
+    ::kill(srun, signal);
 }
 
 /// Passes signals on, as the caller knows of this process alone.
-Result<int> supervise(const Strings& command) {
+Result<int> supervise(const Strings& command, const std::string& token) {
   const auto signals = launch::SignalInbox::open();
   if (!signals) return pass_on(signals);
   const pid_t child = ::fork();
@@ -162,7 +176,8 @@ Result<int> supervise(const Strings& command) {
   while (::waitpid(child, &status, WNOHANG) == 0) {
     os::wait_readable(signals->fd(), std::nullopt);
     const auto signal = signals->next();
-    if (signal && signal->number != SIGCHLD && !signal->from_kernel) ::kill(child, signal->number);
+    if (signal && signal->number != SIGCHLD && !signal->from_kernel)
+      relay(signal->number, child, token);
   }
   return WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
 }
@@ -180,10 +195,12 @@ Result<protocol::SubmitReply> submit(const SubmitRequest& request) {
   if (checked)
     checked = launch::check_placeholders(script.output, request.request.count, tasks->front());
   const int count = request.plan.empty() ? 0 : static_cast<int>(tasks->size());
-  auto options = checked ? options_for(request, {.tasks = count}) : pass_on(checked);
+  const Tag tag{.token = std::to_string(os::new_mark()), .tasks = count};
+  auto options = checked ? options_for(request, tag) : pass_on(checked);
   const auto task = options ? task_command(request) : options;
   checked = task ? check_possible(*options) : pass_on(task);
   if (checked) checked = os::make_folders(logs_folder(), 0700);
+  if (checked && count > 0) checked = record_plan(tag.token, request.plan);
   if (!checked) return pass_on(checked);
   if (logs_folder().find_first_of("%\\") != std::string::npos)
     return fail(Code::kUsage, "Slurm would misread the folder {}; set XDG_STATE_HOME to another",
@@ -198,14 +215,13 @@ Result<protocol::SubmitReply> submit(const SubmitRequest& request) {
         "--array=0-{}{}", count - 1,
         request.plan.max_parallel > 0 ? formatted("%{}", request.plan.max_parallel) : ""));
   const auto answer =
-      ask(*options, batch_script(*task, request.request.nodes), os::own_environment());
+      ask(*options, batch_script(*task, request.request.nodes, tag), sbatch_environment());
   if (!answer) return pass_on(answer);
   const auto id = to_integer<JobId>(answer->substr(0, answer->find_first_of(";\n")));
   if (!id)
     return fail(Code::kInternal, "sbatch answered {}; see whether the job is in squeue",
                 quoted_value(*answer));
-  // Left by an earlier job of this number, if Slurm has begun counting again.
-  ::unlink((status_path(std::to_string(*id)) + ".failed").c_str());
+
   return protocol::SubmitReply{.id = *id, .tasks = count, .time_limit = request.time_limit};
 }
 
@@ -226,13 +242,18 @@ Result<int> run(const protocol::ForeignRun& plan) {
         std::max<int64_t>(
             std::chrono::ceil<std::chrono::seconds>(plan.wait_timeout.value_or(0s)).count(), 1)));
   command->insert(command->end(), task->begin(), task->end());
-  auto status = supervise(*command);
+  auto status = supervise(*command, token);
   const auto job = status && *status != 0 ? find_run(token) : std::nullopt;
   if (!job) return status;
   if (!job->started_at && *status == exit_status_for(Code::kBusy))
     return fail(Code::kBusy, "cannot have {} now, as Slurm has none free; add --wait to queue",
                 counted(plan.job.request.count, "GPU"));
-  if (job->state == JobState::kTimedOut) return kExitTimeLimit;
+  if (job->state == JobState::kTimedOut) {
+    os::write_all(STDERR_FILENO,
+                  formatted("gpu-lease: job {} was stopped: {}; allow more with --time\n", job->id,
+                            job->reason));
+    return kExitTimeLimit;
+  }
   return job->state == JobState::kCancelled && !job->started_at && *status < kExitSignalBase
              ? exit_status_for(Code::kCancelled)
              : *status;

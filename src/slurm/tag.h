@@ -10,7 +10,7 @@ std::string unescape(std::string_view text);
 
 /// What Slurm has no field for, kept in a job's comment.
 struct Tag {
-  std::string token;  ///< Of a run, by which it finds its job.
+  std::string token;  ///< By which a run finds its job, and a sweep its records.
   std::string name;
   std::string command;
   std::string output;

@@ -3,6 +3,7 @@
 #include "cluster/foreign_command.h"
 #include "core/sweep.h"
 #include "launch/placeholders.h"
+#include "os/capture.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "slurm/start.h"
@@ -47,7 +48,13 @@ Result<> redirect(const std::string& output, const launch::Placement& placement,
 }
 
 Result<launch::Command> prepare(const protocol::SubmitRequest& job) {
-  const auto given = cluster::find_given_gpus(cluster::own_variables(), cluster::take_inventory());
+  // Those of other schedulers have come along from where the job was submitted.
+  cluster::Variables variables = cluster::own_variables();
+  std::erase_if(variables, [](const auto& one) {
+    return one.first == "NVIDIA_VISIBLE_DEVICES" || one.first.starts_with("_CONDOR_") ||
+           one.first.starts_with("SGE_HGR_");
+  });
+  const auto given = cluster::find_given_gpus(variables, cluster::take_inventory());
   if (!given) return pass_on(given);
   launch::Placement placement = cluster::placement_of(*given);
   launch::CommandTemplate command{job.script.arguments, {}, job.script.shell};
@@ -72,8 +79,9 @@ Result<launch::Command> prepare(const protocol::SubmitRequest& job) {
     if (!meeting) return pass_on(meeting);
     command.variables.insert(command.variables.end(), meeting->begin(), meeting->end());
   }
-  command.variables.insert(command.variables.end(), job.script.variables.begin(),
-                           job.script.variables.end());
+  for (const std::string& own : job.script.variables) {
+    if (!own.starts_with("CUDA_VISIBLE_DEVICES=")) command.variables.push_back(own);
+  }
   if (auto opened = job.script.output.empty()
                         ? Result<>()
                         : redirect(job.script.output, placement, job.request.nodes > 1);
@@ -83,9 +91,10 @@ Result<launch::Command> prepare(const protocol::SubmitRequest& job) {
   if (!prepared) return prepared;
   if (!given->amd) prepared->variables.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
   if (job.time_limit && *job.time_limit % std::chrono::minutes(1) != Duration::zero()) {
-    prepared->arguments.insert(prepared->arguments.begin(),
-                               {"timeout", "--foreground", "--kill-after=10",
-                                formatted("{}e-3", job.time_limit->count())});
+    prepared->arguments.insert(
+        prepared->arguments.begin(),
+        {os::find_program("timeout", "/usr/bin:/bin").value_or("timeout"), "--foreground",
+         "--kill-after=10", formatted("{}e-3", job.time_limit->count())});
   }
   return prepared;
 }

@@ -221,6 +221,14 @@ def test_a_parallel_task_gets_its_cards_where_no_prolog_has_run(sge, sandbox):
     sge.await_all_returned()
 
 
+def test_the_starter_gives_a_binary_job_its_shell(sge, sandbox):
+    sge.add_queue("starter")
+    words = ["echo", "$GPU_LEASE_COUNT", "'a  b'", ">", "said"]
+    sge.output("qsub", "-cwd", "-b", "y", "-l", "gpu=2", *words, user=sge.user)
+    assert sandbox.read("said") == "2 a  b"
+    sge.await_all_returned()
+
+
 @pytest.mark.parametrize(
     "command, status", [("prolog", 100), ("prolog --nonsense", 100), ("prolgo", 100), ("epilog", 0)]
 )

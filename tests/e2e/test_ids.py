@@ -80,7 +80,7 @@ def check(answer, source, indices):
         ),
         ("_CONDOR_SCRATCH_DIR=/x GPU_DEVICE_ORDINAL=10000 CUDA_VISIBLE_DEVICES=-1", "htcondor", []),
         ("JOB_ID=5 'SGE_HGR_gpu=3 0'", "gridengine", [3, 0]),
-        ("JOB_ID=5 'SGE_HGR_GPUS=gpu1 gpu2' SGE_HGR_licence=a", "gridengine", [1, 2]),
+        ("JOB_ID=5 'SGE_HGR_GPUS=gpu1 gpu2' SGE_HGR_gpu_mem=40G", "gridengine", [1, 2]),
         ("JOB_ID=5 SGE_HGR_gpu=/dev/nvidia0", "gridengine", [3]),
         (
             f"KUBERNETES_SERVICE_HOST=x NVIDIA_VISIBLE_DEVICES={uuid(1)},{uuid(2)}",
@@ -138,6 +138,7 @@ def test_a_mig_slice(sandbox, machine):
         ("SGE_HGR_gpu=left", ["SGE_HGR_gpu='left'", "names no GPU"]),
         ("CUDA_VISIBLE_DEVICES=4", ["only 4 GPUs"]),
         ("SGE_JOB_SPOOL_DIR=/x", ["sge prolog"]),
+        ("SLURM_JOB_ID=7 SLURM_GPUS_ON_NODE=2", ["not said which"]),
         ("", ["not inside a job"]),
     ],
 )
@@ -157,6 +158,17 @@ def test_what_cannot_be_known_is_said(sandbox, machine):
     assert "cannot be known" in told["notes"][0]
     for command in (["ids", "--as=uuid"], ["exec", "echo", "%{gpu.minor}"]):
         assert "cannot be known" in ask(sandbox, variables, *command).stderr
+
+
+def test_with_no_driver_the_masks_order_and_plain_contradictions_still_count(sandbox, machine):
+    machine.path.unlink()
+    told = json.loads(ask(sandbox, "SLURM_JOB_GPUS=1,3 CUDA_VISIBLE_DEVICES=1,0").stdout)
+    assert [gpu["index"] for gpu in told["gpus"]] == [3, 1]
+    for variables in (
+        f"_CONDOR_AssignedGPUs=GPU-000000a1 CUDA_VISIBLE_DEVICES={uuid(2)}",
+        "SLURM_JOB_GPUS=1 SGE_HGR_gpu=2",
+    ):
+        assert "different GPUs" in ask(sandbox, variables, "ids").stderr
 
 
 def test_exec_becomes_the_command(sandbox, machine):

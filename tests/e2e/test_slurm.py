@@ -209,3 +209,39 @@ def test_a_job_that_slurm_has_forgotten_keeps_its_status_and_logs(slurm, sandbox
     for file in folder.glob(f"job_{job}[._]*"):
         os.rename(file, folder / file.name.replace(f"job_{job}", "job_5000"))
     assert (slurm.gpuq("wait", 5000).returncode, slurm.gpuq("logs", 5000).stdout) == (4, "said\n")
+
+
+def test_one_task_of_a_sweep_is_killed_and_has_its_own_index(slurm):
+    line = f"echo task %{{task.index}}; {until_file('release')}"
+    sweep = slurm.submit("--array", "5,7,9", "--output", "o%{task.index}", "--command", line)
+
+    def tasks():
+        jobs = json.loads(slurm.gpuq("status", "--json").stdout)["jobs"]
+        return {job["task_index"]: job["id"] for job in jobs if job["state"] == "running"}
+
+    first = wait_until(lambda: tasks().keys() == {5, 7, 9} and tasks())[5]
+    wait_until(lambda: slurm.gpuq("logs", first).stdout == "task 5\n")
+    slurm.gpuq("kill", first)
+    wait_until(lambda: tasks().keys() == {7, 9})
+    slurm.sandbox.touch("release")
+    assert slurm.gpuq("wait", sweep).returncode == 143
+    # As when Slurm has forgotten it.
+    folder = slurm.sandbox.folder / ".local/state/gpu-lease/slurm"
+    os.rename(folder / f"job_{sweep}.status", folder / "job_5000.status")
+    assert slurm.gpuq("wait", 5000).returncode in (125, 143)
+
+
+def test_a_run_gets_sigterm_and_can_save_its_work(slurm, sandbox):
+    script = "trap 'echo saved; exit 9' TERM; echo > begun; while :; do sleep 0.05; done"
+    command = ["gpuq", "run", "--wait", "sh", "-c", script]
+    process = slurm.spawn(*command, user=slurm.user, env=slurm.variables)
+    sandbox.read("begun")
+    process.terminate()
+    assert (process.communicate()[0], process.returncode) == ("saved\n", 9)
+
+
+def test_the_submitters_variables_do_not_change_the_job(slurm):
+    env = {"SBATCH_WAIT": "1", "SBATCH_ARRAY_INX": "0-1", "NVIDIA_VISIBLE_DEVICES": "2"}
+    flags = ["--time", "90s", "--env", "PATH=/none", "--env", "CUDA_VISIBLE_DEVICES=3"]
+    job = slurm.submit(*flags, "--command", "echo $CUDA_VISIBLE_DEVICES; exit 3", env=env)
+    assert (slurm.gpuq("wait", job).returncode, slurm.gpuq("logs", job).stdout) == (3, "0\n")
