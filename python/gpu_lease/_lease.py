@@ -7,8 +7,9 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from gpu_lease._program import CudaInitialized, ask, failure, flags, program, seconds
 
@@ -22,6 +23,20 @@ class Lease:
     indices: list[int]
     """The host's. To CUDA they are 0 to n-1."""
     uuids: list[str]
+    _held: contextlib.ExitStack = field(repr=False, compare=False)
+
+    def release(self) -> None:
+        self._held.close()
+
+    def __enter__(self) -> Lease:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.release()
+
+
+# A lease that nobody refers to must not end by being collected.
+_unreleased: list[Lease] = []
 
 
 def _cuda_is_initialized() -> bool:
@@ -36,12 +51,12 @@ def _cuda_is_initialized() -> bool:
     return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
 
 
-def _variables(lease: Lease, amd: bool) -> dict[str, str | None]:
-    indices = ",".join(map(str, lease.indices))
+def _variables(indices: list[int], uuids: list[str], amd: bool) -> dict[str, str | None]:
+    numbers = ",".join(map(str, indices))
     if amd:
-        local = ",".join(map(str, range(len(lease.indices))))
+        local = ",".join(map(str, range(len(indices))))
         return {
-            "ROCR_VISIBLE_DEVICES": indices,
+            "ROCR_VISIBLE_DEVICES": numbers,
             "HIP_VISIBLE_DEVICES": local,
             "CUDA_VISIBLE_DEVICES": None,
         }
@@ -54,7 +69,7 @@ def _variables(lease: Lease, amd: bool) -> dict[str, str | None]:
         for gpu in machine["gpus"]
     )
     return {
-        "CUDA_VISIBLE_DEVICES": ",".join(lease.uuids) if renumbered else indices,
+        "CUDA_VISIBLE_DEVICES": ",".join(uuids) if renumbered else numbers,
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
     }
 
@@ -67,7 +82,40 @@ def _set(variables: dict[str, str | None]) -> None:
             os.environ[name] = value
 
 
-@contextlib.contextmanager
+def _start_holder(options: list[str], held: contextlib.ExitStack) -> Any:
+    """Returns `ids --json` of a job that lasts until `held` is closed."""
+    messages = held.enter_context(tempfile.TemporaryFile())
+    # In a session of its own, so that interrupting a notebook's cell does not end the lease.
+    holder = subprocess.Popen(
+        [program(), "run", *options, "--", *HOLDER, program()],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=messages,
+        start_new_session=True,
+    )
+    held.enter_context(holder)
+    try:
+        granted = holder.stdout.readline() if holder.stdout else b""
+    except BaseException:
+        holder.terminate()
+        raise
+    if not granted:
+        exit_status = holder.wait()
+        messages.seek(0)
+        last_line = messages.read().decode(errors="replace").strip().rpartition("\n")[2]
+        raise failure(exit_status, last_line)
+
+    @held.callback
+    def dismiss() -> None:
+        # By a line, as a forked worker may hold the pipe open.
+        with contextlib.suppress(OSError):
+            if holder.stdin:
+                holder.stdin.write(b"\n")
+
+    return json.loads(granted)
+
+
 def acquire(
     count: int | None = None,
     *,
@@ -78,8 +126,8 @@ def acquire(
     model: str | None = None,
     time: str | float | None = None,
     name: str | None = None,
-) -> Iterator[Lease]:
-    """Holds GPUs for this process, until the block or the process ends.
+) -> Lease:
+    """Holds GPUs for this process, until the lease is released, as by `with`, or the process ends.
 
     Raises Busy if they are taken, unless it is to `wait`, for at most `timeout` seconds.
     """
@@ -98,37 +146,14 @@ def acquire(
         time=time,
     )
     options += flags(name=name or f"python, pid {os.getpid()}")
-    # In a session of its own, so that interrupting a notebook's cell does not end the lease.
-    with tempfile.TemporaryFile() as messages, subprocess.Popen(
-        [program(), "run", *options, "--", *HOLDER, program()],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=messages,
-        start_new_session=True,
-    ) as holder:
-        try:
-            granted = holder.stdout.readline() if holder.stdout else b""
-        except BaseException:
-            holder.terminate()
-            raise
-        if not granted:
-            exit_status = holder.wait()
-            messages.seek(0)
-            raise failure(
-                exit_status, messages.read().decode(errors="replace").strip().rpartition("\n")[2]
-            )
-        own = json.loads(granted)
-        lease = Lease(
-            own["job"], [gpu["index"] for gpu in own["gpus"]], [gpu["uuid"] for gpu in own["gpus"]]
-        )
-        variables = _variables(lease, amd="/renderD" in own["gpus"][0]["path"])
-        before = {variable: os.environ.get(variable) for variable in variables}
+    with contextlib.ExitStack() as held:
+        own = _start_holder(options, held)
+        cards = own["gpus"]
+        indices, uuids = [gpu["index"] for gpu in cards], [gpu["uuid"] for gpu in cards]
+        variables = _variables(indices, uuids, amd="/renderD" in cards[0]["path"])
+        held.callback(_set, {variable: os.environ.get(variable) for variable in variables})
         _set(variables)
-        try:
-            yield lease
-        finally:
-            _set(before)
-            if holder.stdin:
-                # A forked worker may hold the pipe open, so its end is not waited for.
-                with contextlib.suppress(OSError):
-                    os.write(holder.stdin.fileno(), b"\n")
+        held.callback(lambda: _unreleased.remove(lease))
+        lease = Lease(own["job"], indices, uuids, held.pop_all())
+    _unreleased.append(lease)
+    return lease

@@ -52,12 +52,15 @@ def failure(exit_status: int, message: str) -> Error:
 
 
 def ask(command: str, *words: str, cwd: str | None = None) -> Any:
-    done = subprocess.run(
-        [program(), command, "--json", *words],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        cwd=cwd,
-    )
+    try:
+        done = subprocess.run(
+            [program(), command, "--json", *words],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            cwd=cwd,
+        )
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot run gpu-lease {command}: {error}") from error
     try:
         answer = json.loads(done.stdout)
     except ValueError:

@@ -47,10 +47,10 @@ class DaemonLink {
 
 /// One request and its reply, on a connection of its own.
 template <typename Reply>
-Result<Reply> ask_daemon(const EndpointOptions& options, const protocol::ClientMessage& message) {
-  auto link = DaemonLink::connect(options);
+Result<Reply> ask_daemon(const auto& endpoint, const protocol::ClientMessage& message) {
+  auto link = DaemonLink::connect(endpoint);
   if (!link) return pass_on(link);
-  return link->ask<Reply>(message);
+  return link->template ask<Reply>(message);
 }
 
 }  // namespace gl::cli

@@ -10,6 +10,7 @@ Result<> EventFeed::open() {
   const auto accepted = first ? protocol::decode_event(*first) : pass_on(first);
   if (!accepted) return pass_on(accepted);
   link_ = std::move(*link);
+  if (std::exchange(has_followed_, true)) unread_.emplace_back(protocol::kMissedEvent);
   unread_.push_back(std::move(*first));
   while (auto line = link_->next_line()) unread_.push_back(std::move(*line));
   return {};

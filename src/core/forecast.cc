@@ -65,7 +65,11 @@ std::optional<Duration> Forecast::fill_gap(const Need& need, Duration length, Du
   for (const auto& [from, card] : ready_) {
     if (start + length > cards_[card].gap_to) return std::nullopt;
   }
-  for (const auto& [from, card] : ready_) cards_[card].gap_from = start + length;
+  chosen_.clear();
+  for (const auto& [from, card] : ready_) {
+    cards_[card].gap_from = start + length;
+    chosen_.push_back(card);
+  }
   return start;
 }
 

@@ -14,6 +14,8 @@ class Forecast {
   void add_start(const Line::Entry& entry, const std::vector<size_t>& cards);
   /// Nothing if no end of a job would let it start.
   std::optional<Duration> add(const Line::Entry& entry);
+  /// The cards that the last job to get a start was laid on.
+  [[nodiscard]] const std::vector<size_t>& chosen() const { return chosen_; }
 
  private:
   /// Amounts that are held, by when they come back.

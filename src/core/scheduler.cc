@@ -38,7 +38,7 @@ class Scheduler::Pass {
       std::erase(self_.front_, started.id);
       self_.front_.push_back(started.id);
     }
-    keep_for(first);
+    keep_for(first, was_promised);
     if (was_promised || promised_ != 0) self_.front_.push_back(decisions_.first);
     while (const Entry* later = bookings_.any_room() ? find_filler() : nullptr) start(*later);
     decisions_.keeps_cards = first != nullptr && bookings_.any_room_for(first->need());
@@ -66,6 +66,8 @@ class Scheduler::Pass {
         outlook.start = now_;
       } else if (outlook.verdict != Verdict::kSuspended) {
         outlook.start = forecast.add(*entry);
+        for (size_t i = 0; outlook.start && i < forecast.chosen().size(); ++i)
+          outlook.cards[forecast.chosen()[i]] = true;
       }
       outlook.place = static_cast<int>(outlooks.size());
       outlook.promised = entry->id == promised_;
@@ -193,7 +195,7 @@ class Scheduler::Pass {
     return first;
   }
 
-  void keep_for(const Entry* first) {
+  void keep_for(const Entry* first, bool was_promised) {
     first_ = first;
 
     if (first == nullptr) return;
@@ -201,7 +203,9 @@ class Scheduler::Pass {
     const Need need = first->need();
     if (const Duration latest = std::max(bookings_.latest_start(need), within_cap_at(*first));
         latest < kNever) {
-      if (self_.policy_.order == Order::kFifo) promised_ = first->id;
+      const bool stands_in = !self_.away_.empty() && *self_.away_.begin() < first->id;
+      if (self_.policy_.order == Order::kFifo && (was_promised || !stands_in))
+        promised_ = first->id;
       decisions_.first_starts_by = latest;
       if (self_.holds_.contains(*first->kind)) self_.holds_[*first->kind].ends.reset();
       return bookings_.keep_enough(need, latest);
@@ -271,6 +275,7 @@ void Scheduler::remove(JobId id, bool started, Duration now) {
   line_.remove(id, started, now);
   suspended_.erase(id);
   std::erase(front_, id);
+  if (away_.erase(id) > 0) return;  // Its holds go on growing when it is back.
   const auto hold = holds_.find(kind);
   if (hold != holds_.end() && (!line_.has_kind(kind) || (started && share >= hold->second.share)))
     holds_.erase(hold);
@@ -282,6 +287,11 @@ void Scheduler::set_suspended(JobId id, bool suspended) {
   } else {
     suspended_.erase(id);
   }
+}
+
+void Scheduler::set_away(JobId id) {
+  suspended_.insert(id);
+  away_.insert(id);
 }
 
 void Scheduler::set_cap(UserId uid, std::optional<int> gpus) {

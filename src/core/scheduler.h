@@ -40,6 +40,7 @@ struct Outlook {
   Verdict verdict = Verdict::kCardsHeld;
   int place = 0;  ///< From 1; 0 if it is further back than was looked.
   std::optional<Duration> start;
+  CardSet cards;  ///< Where the estimate lays it.
   bool promised = false;
   bool gives_way = false;  ///< Jobs with no limit have outlasted its hold, so others may pass it.
 };
@@ -59,6 +60,8 @@ class Scheduler {
   void remove(JobId id, bool started, Duration now);
   /// A suspended waiter keeps its place and is skipped.
   void set_suspended(JobId id, bool suspended);
+  /// The same for one whose caller is due back. Nobody behind it is promised its place meanwhile.
+  void set_away(JobId id);
   void set_background_paused(bool paused) { background_paused_ = paused; }
   /// The most GPUs that a user may hold at once.
   void set_cap(UserId uid, std::optional<int> gpus);
@@ -94,6 +97,7 @@ class Scheduler {
   const FairShare& shares_;
   Line line_;
   std::set<JobId> suspended_;
+  std::set<JobId> away_;
   bool background_paused_ = false;
   std::map<UserId, int> caps_;
   std::map<Kind, Hold> holds_;

@@ -25,7 +25,7 @@ void Audience::broadcast(const std::string& line) {
     if (client->has_unsent()) {
       missed = missed || !line.empty();
     } else if (const std::string gap =
-                   std::exchange(missed, false) ? "{\"ok\":true,\"event\":\"missed\"}\n" : "";
+                   std::exchange(missed, false) ? formatted("{}\n", protocol::kMissedEvent) : "";
                !gap.empty() || !line.empty()) {
       client->send(gap + line);
     }
@@ -41,13 +41,21 @@ void Audience::tell_of(const Job& job) {
       job.attempt, job.time_limit.value_or(Duration()).count(), job.conditions.held, job.priority,
       job.promoted);
   if (job.phase == Phase::kReleasing && !job.ended()) return;
-  if (std::exchange(told_[job.id], essence) != essence)
-    broadcast(protocol::encode_reply(protocol::JobEvent{.job = describe_(job)}));
+  if (std::exchange(told_[job.id], essence) != essence) held_.push_back(describe_(job));
+  if (!users_.busy()) release_held();
   if (job.ended()) told_.erase(job.id);
+}
+
+void Audience::release_held() {
+  for (protocol::JobView& job : std::exchange(held_, {})) {
+    job.user = users_.name(job.uid);
+    broadcast(protocol::encode_reply(protocol::JobEvent{.job = std::move(job)}));
+  }
 }
 
 void Audience::tell_of_gpus() {
   if (empty()) return;
+  release_held();
   const std::string line = protocol::encode_reply(describe_gpus_());
   broadcast(std::exchange(told_gpus_, line) == line ? "" : line);
 }

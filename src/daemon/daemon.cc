@@ -22,7 +22,11 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
       ledger(loop, config, std::move(store)),
       monitor(loop, config, std::move(simulate), [this] { on_monitor_change(); }),
       containment(loop, config, state_dir),
-      users(loop, [this] { answer_the_settled(); }),
+      users(loop,
+            [this] {
+              answer_the_settled();
+              if (!users.busy()) audience.release_held();
+            }),
       accounts(config, ledger, monitor),
       tenants(ledger, monitor, containment),
       outsiders(config, ledger, monitor, tenants, users),
@@ -46,8 +50,9 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
       outside_watch(watch_parts(), outsiders),
       idle_watch(watch_parts(), dispatcher),
       meter(ledger, monitor),
-      audience([this](const Job& job) { return plain_view_of(*this, job); },
-               [this] { return gpus_event(*this); }),
+      audience(
+          users, [this](const Job& job) { return plain_view_of(*this, job); },
+          [this] { return gpus_event(*this); }),
       tick_(loop) {
   ledger.on_save = [this](const Job& job) { audience.tell_of(job); };
 }

@@ -222,7 +222,7 @@ void Lifecycle::abandon(LiveJob& job, const std::string& reason) {
     return stop(job, JobState::kCancelled, reason);
   job.supervisor = job.process = {};
   job.client.reset();
-  ledger_.lines().set_suspended(job, true);
+  ledger_.lines().set_away(job);
   (void)ledger_.save(job);
   job.step.after(config_.keep_place, then(job, &Lifecycle::on_place_expired));
   monitor_.refresh();  // Cards that were kept for it can go to others.

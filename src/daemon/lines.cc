@@ -40,6 +40,10 @@ void Lines::update(const LiveJob& job) {
   if (job.in_line) schedulers_.at(job.parent).line().update(waiter_for(job));
 }
 
+void Lines::set_away(const LiveJob& job) {
+  if (job.in_line) schedulers_.at(job.parent).set_away(job.id);
+}
+
 void Lines::set_suspended(const LiveJob& job, bool suspended) {
   if (job.in_line) schedulers_.at(job.parent).set_suspended(job.id, suspended);
 }

@@ -16,6 +16,7 @@ class Lines {
   /// After a change to its time limit or priority, or to the grace period.
   void update(const LiveJob& job);
   void set_suspended(const LiveJob& job, bool suspended);
+  void set_away(const LiveJob& job);
 
   /// By parent; 0 is the machine.
   std::map<JobId, Scheduler>& schedulers() { return schedulers_; }

@@ -46,11 +46,17 @@ void Meter::accrue(const LiveJob& job, Duration until) {
     const Gpu* gpu = monitor_.find(job.gpus[card].uuid);
     const Weight weight =
         weight_of(1, job.request.booking(), gpu != nullptr ? gpu->memory_total.value_or(0) : 0);
-    const int64_t held = (until - from).count() * weight / kWholeGpu;
-    Tally& tally = tally_for(job, card, until);
-    tally.held_ms += held;
-    if (gpu != nullptr)
-      tally.busy_ms += held * gpu->utilization.value_or(gpu->processes.empty() ? 0 : 100) / 100;
+    const int busy =
+        gpu == nullptr ? 0 : gpu->utilization.value_or(gpu->processes.empty() ? 0 : 100);
+    // After a time with no daemon or no readings, this spans many periods.
+    const Duration period = std::chrono::seconds(kTallySeconds);
+    for (Duration begin = from, end{}; begin < until; begin = end) {
+      end = std::min(until, begin - begin % period + period);
+      const int64_t held = (end - begin).count() * weight / kWholeGpu;
+      Tally& tally = tally_for(job, card, begin);
+      tally.held_ms += held;
+      tally.busy_ms += held * busy / 100;
+    }
   }
 }
 

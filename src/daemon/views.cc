@@ -116,6 +116,14 @@ protocol::JobView make_view(Daemon& daemon, const Job& job) {
   return view;
 }
 
+Strings uuids_of(const CardSet& cards, const Pool& pool) {
+  Strings uuids;
+  for (size_t i = 0; i < pool.cards.size(); ++i) {
+    if (cards[i]) uuids.push_back(pool.cards[i].gpu->names.uuid);
+  }
+  return uuids;
+}
+
 protocol::ProcessView process_view(Daemon& daemon, const GpuProcess& process) {
   protocol::ProcessView view{.pid = process.pid, .memory_mib = in_mib(process.memory)};
   if (const auto info = os::inspect_process(process.pid)) view.name = info->name;
@@ -205,6 +213,8 @@ protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshn
     if (job.state == JobState::kQueued) --room;
     protocol::JobView view = as_table ? outline(daemon, job) : make_view(daemon, job);
     if (job.state == JobState::kQueued) add_wait(daemon, job, outlook, prospects, !as_table, view);
+    if (outlook != nullptr && request.most_queued)
+      view.expected_cards = uuids_of(outlook->cards, prospects.lines().at(job.parent).pool);
     if (!overview.table) return overview.jobs.push_back(std::move(view));
     if (job.state == JobState::kRunning) view.reason = job.complaint;
     if (view.reason == last_reason) {
@@ -227,9 +237,14 @@ protocol::JobView plain_view_of(Daemon& daemon, const Job& job) { return make_vi
 
 protocol::GpusEvent gpus_event(Daemon& daemon) {
   const auto& trouble = daemon.monitor.trouble();
-  return {
-      .gpus = gpu_views(daemon, daemon.pools.pool_of(0), trouble.has_value()),
-      .freshness = trouble ? protocol::Freshness{true, trouble->message} : protocol::Freshness()};
+  protocol::GpusEvent event{.gpus =
+                                gpu_views(daemon, daemon.pools.pool_of(0), trouble.has_value())};
+  if (trouble) event.freshness = {true, trouble->message};
+  // Or every second would be news.
+  for (protocol::GpuView& gpu : event.gpus) {
+    if (gpu.idle) gpu.idle = std::chrono::floor<std::chrono::minutes>(*gpu.idle);
+  }
+  return event;
 }
 
 void look_up_users(Daemon& daemon) {

@@ -70,7 +70,10 @@ Result<std::string> submit(const cli::EndpointOptions& endpoint, const json& arg
   }
   const auto ran = os::capture(command, os::own_environment());
   if (!ran) return pass_on(ran);
-  if (ran->status != 0) return fail(Code::kUsage, "{}", ran->output + ran->errors);
+  const json answer = json::parse(ran->output, nullptr, false);
+  if (!answer.is_object()) return fail(Code::kUsage, "{}", trim(ran->errors));
+  if (ran->status != 0)
+    return fail(Code::kUsage, "{}", answer.value("/error/message"_json_pointer, ""));
   return ran->output;
 }
 

@@ -253,6 +253,7 @@ template Result<UsageReport> decode_reply(std::string_view);
 template std::string to_json(const UsageReport&);
 template std::string encode_reply(const GpusEvent&);
 template std::string encode_reply(const JobEvent&);
+template Result<JobEvent> decode_reply(std::string_view);
 template std::string encode_record(const ForeignRun&);
 template Result<ForeignRun> decode_record(std::string_view);
 template Result<Granted> decode_reply(std::string_view);

@@ -170,6 +170,7 @@ void fields(auto& io, JobView& it) {
   io("peak_memory_mib", it.peak_memory_mib);
   io("mean_utilization", it.mean_utilization);
   fields(io, it.expected);
+  if (!it.expected_cards.empty() || io.kReads) io("expected_cards", it.expected_cards);
   io("agent", it.agent);
   io("priority", it.priority);
   io("share_mib", it.share_mib);

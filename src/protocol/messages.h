@@ -355,8 +355,10 @@ struct GpusEvent {
   Freshness freshness;
 };
 
+constexpr std::string_view kMissedEvent = R"({"ok":true,"event":"missed"})";
+
 struct JobEvent {
-  std::string_view event = "job";
+  std::string event = "job";
   JobView job;
 };
 

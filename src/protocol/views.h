@@ -47,6 +47,7 @@ struct JobView {
   std::optional<uint64_t> peak_memory_mib;
   std::optional<int> mean_utilization;
   Expectation expected;
+  Strings expected_cards;  ///< UUIDs, for those who ask for the head of the queue alone.
   std::optional<std::string> agent;
   int priority = 0;
   std::optional<uint64_t> share_mib;

@@ -34,14 +34,9 @@ class Top {
   }
 
  private:
-  template <typename Reply>
-  Result<Reply> ask(const protocol::ClientMessage& message) {
-    auto link = cli::DaemonLink::connect(endpoint_);
-    return link ? link->ask<Reply>(message) : pass_on(link);
-  }
-
   void look() {
-    auto overview = ask<protocol::Overview>(protocol::OverviewRequest{.most_queued = 500});
+    auto overview = cli::ask_daemon<protocol::Overview>(
+        endpoint_, protocol::OverviewRequest{.most_queued = 500});
     scene_.trouble = overview ? "" : "The daemon is away; this is what it last said.";
     if (!overview) return;
     auto& jobs = (scene_.overview = std::move(*overview)).jobs;
@@ -52,7 +47,7 @@ class Top {
 
   void move(ptrdiff_t by) {
     const auto& jobs = scene_.overview.jobs;
-    if (jobs.empty()) return;
+    if (jobs.empty()) return (void)(chosen_ = {});
     const auto found = std::find_if(jobs.begin(), jobs.end(),
                                     [this](const JobView& job) { return job.id == chosen_.id; });
     chosen_ = jobs[std::clamp<ptrdiff_t>(found == jobs.end() ? 0 : found - jobs.begin() + by, 0,
@@ -61,9 +56,9 @@ class Top {
   }
 
   void read_log() {
-    const auto tail =
-        cli::read_output_tail(chosen_, errors_ ? chosen_.stderr_path : chosen_.stdout_path, 32'768);
-    scene_.log = split(tail ? *tail : tail.error().message, "\r\n");
+    const auto tail = cli::read_output_tail(
+        chosen_, scene_.log_is_errors ? chosen_.stderr_path : chosen_.stdout_path, 32'768);
+    scene_.log = tail ? *tail : tail.error().message;
   }
 
   void on_key(int key) {
@@ -71,7 +66,8 @@ class Top {
     scene_.prompt.clear();
     if (const JobId id = std::exchange(doomed_, 0)) {
       if (key != 'y') return;
-      const auto outcome = ask<protocol::Outcomes>(protocol::KillRequest{{id}});
+      const auto outcome =
+          cli::ask_daemon<protocol::Outcomes>(endpoint_, protocol::KillRequest{{id}});
       const auto error = outcome ? outcome->jobs.at(0).error : outcome.error();
       scene_.prompt = error ? error->message : formatted("Job {} is being stopped", id);
     } else if (key == 'q') {
@@ -82,7 +78,7 @@ class Top {
     } else if ((key == 'j' || key == 'k') && !scene_.log) {
       move(key == 'j' ? 1 : -1);
     } else if (chosen_.id != 0 && (key == 'l' || key == 'e' || key == '\n')) {
-      errors_ = key == 'e';
+      scene_.log_is_errors = key == 'e';
       scene_.log.emplace();
     } else if (chosen_.id != 0 && key == 'x') {
       if (chosen_.uid == ::geteuid()) doomed_ = chosen_.id;
@@ -96,7 +92,7 @@ class Top {
   Scene scene_;
   JobView chosen_;
   JobId doomed_ = 0;
-  bool errors_ = false;
+
   bool quitting_ = false;
 };
 

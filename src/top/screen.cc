@@ -5,6 +5,7 @@
 #include "cli/table.h"
 #include "os/clock.h"
 #include "os/process.h"
+#include "top/log_text.h"
 
 #define NCURSES_NOMACROS
 #include <curses.h>
@@ -137,11 +138,15 @@ void Screen::draw(const Scene& scene) {
       !scene.trouble.empty() ? scene.trouble
                              : overview.freshness.reason.value_or(overview.trouble.value_or("")),
       COLOR_PAIR(kRed));
-  if (const auto& log = scene.log) {
-    put(2, formatted("The end of job {}'s output", scene.selected), A_BOLD);
-    const size_t shown = std::min<size_t>(log->size(), std::max(LINES - 4, 0));
+  if (scene.log) {
+    put(2,
+        formatted("The end of job {}'s {}", scene.selected,
+                  scene.log_is_errors ? "errors" : "output"),
+        A_BOLD);
+    const Strings lines = log_lines(*scene.log, COLS);
+    const size_t shown = std::min<size_t>(lines.size(), std::max(LINES - 4, 0));
     for (size_t i = 0; i < shown; ++i)
-      put(3 + static_cast<int>(i), (*log)[log->size() - shown + i]);
+      put(3 + static_cast<int>(i), lines[lines.size() - shown + i]);
   } else {
     draw_jobs(scene, draw_cards(overview, 2));
   }

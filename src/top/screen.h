@@ -9,7 +9,8 @@ struct Scene {
   protocol::Overview overview;  ///< With the running jobs first.
   std::string trouble;
   JobId selected = 0;
-  std::optional<Strings> log;  ///< Shown in place of the cards and jobs.
+  std::optional<std::string> log;  ///< Shown in place of the cards and jobs.
+  bool log_is_errors = false;
   std::string prompt;
 };
 

@@ -10,8 +10,10 @@ namespace {
 using namespace std::chrono_literals;
 
 void hide_paths(std::vector<protocol::JobView>& jobs) {
-  for (protocol::JobView& job : jobs)
+  for (protocol::JobView& job : jobs) {
     job.directory = job.stdout_path = job.stderr_path = job.terminal = std::nullopt;
+    if (job.state != JobState::kQueued) job.reason.clear();
+  }
 }
 
 template <typename Reply>
@@ -21,14 +23,9 @@ std::string as_value(const Result<Reply>& reply) {
 
 }  // namespace
 
-template <typename Reply>
-Result<Reply> State::ask(const protocol::ClientMessage& message) const {
-  auto link = cli::DaemonLink::connect(endpoint_);
-  return link ? link->ask<Reply>(message) : pass_on(link);
-}
-
 Result<protocol::Overview> State::overview() const {
-  return ask<protocol::Overview>(protocol::OverviewRequest{.most_queued = 200});
+  return cli::ask_daemon<protocol::Overview>(endpoint_,
+                                             protocol::OverviewRequest{.most_queued = 200});
 }
 
 void State::follow(cli::EventFeed& feed) {
@@ -55,12 +52,14 @@ uint64_t State::await_news(uint64_t seen, Duration patience) {
 
 void State::refresh_past() {
   const Duration now = os::wall_time();
-  auto history = ask<protocol::History>(protocol::HistoryRequest{.since = now - 24h, .limit = 500});
+  auto history = cli::ask_daemon<protocol::History>(
+      endpoint_, protocol::HistoryRequest{.since = now - 24h, .limit = 500});
   if (history) hide_paths(history->jobs);
-  past_ = formatted(
-      R"("history":{},"by_time":{},"by_user":{})", as_value(history),
-      as_value(ask<protocol::UsageReport>(protocol::UsageRequest{now - 24h, Grouping::kTime})),
-      as_value(ask<protocol::UsageReport>(protocol::UsageRequest{now - 7 * 24h, Grouping::kUser})));
+  past_ = formatted(R"("history":{},"by_time":{},"by_user":{})", as_value(history),
+                    as_value(cli::ask_daemon<protocol::UsageReport>(
+                        endpoint_, protocol::UsageRequest{now - 24h, Grouping::kTime})),
+                    as_value(cli::ask_daemon<protocol::UsageReport>(
+                        endpoint_, protocol::UsageRequest{now - 7 * 24h, Grouping::kUser})));
   past_at_ = history ? now : Duration();
 }
 

@@ -21,8 +21,6 @@ class State {
   [[nodiscard]] Result<protocol::Overview> overview() const;
 
  private:
-  template <typename Reply>
-  Result<Reply> ask(const protocol::ClientMessage& message) const;
   void refresh_past();
 
   cli::Endpoint endpoint_;

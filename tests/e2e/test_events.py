@@ -33,6 +33,7 @@ def test_each_change_of_a_job_is_told_once_and_in_order(server):
     jobs = [event["job"] for event in events if event["event"] == "job"]
     assert [job["state"] for job in jobs] == ["queued", "running", "failed"]
     assert jobs[-1]["exit_code"] == 3
+    assert {one["user"] for one in jobs} == {server.show(job)["user"]}
 
 
 def test_a_change_of_the_cards_is_told(plain_server):
@@ -45,9 +46,8 @@ def test_a_change_of_the_cards_is_told(plain_server):
 def test_the_stream_goes_on_after_a_restart_and_says_that_it_missed_some(plain_server):
     reader = follow(plain_server, "--json")
     plain_server.crash()
-    read_until(reader, lambda event: event["event"] == "missed")
     plain_server.start()
-    read_until(reader, lambda event: event["event"] == "gpus")
+    read_until(reader, lambda event: event["event"] == "missed")
     job = plain_server.submit_line("true")
     assert read_until(reader, has_ended(job))[-1]["job"]["state"] == "succeeded"
 

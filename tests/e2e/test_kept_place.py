@@ -1,3 +1,4 @@
+import pytest
 from harness import until_file, wait_until
 
 
@@ -9,9 +10,10 @@ def queued(server):
     return [job["id"] for job in server.status()["jobs"] if job["state"] == "queued"]
 
 
-def test_a_run_that_comes_back_with_its_key_is_ahead_of_later_ones(make_either, sandbox):
+@pytest.mark.parametrize("limit", [[], ["--time", "1h"]])
+def test_a_run_that_comes_back_with_its_key_is_ahead_of_later_ones(make_either, sandbox, limit):
     server = make_either(gpus=1)
-    server.hold()
+    server.hold(*limit)
     assert give_up(server, "k", "true").returncode == 75
     (place,) = queued(server)
     later = server.launch("echo later >> order", "--wait")
@@ -63,3 +65,11 @@ def test_a_key_needs_a_wait(plain_server):
     result = plain_server.call("run", "--key", "k", "--", "true")
     assert result.returncode == 2
     assert "--wait" in result.stderr
+
+
+def test_agents_of_one_account_have_their_own_keys(make_server):
+    server = make_server(gpus=1)
+    server.hold()
+    for agent in ("a", "b", "a"):
+        server.call("run", "--agent", agent, "--key", "k", "--wait-timeout", "0.05s", "true")
+    assert len(queued(server)) == 2

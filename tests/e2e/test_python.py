@@ -67,7 +67,7 @@ def test_busy_cards_are_an_error_or_are_waited_for(server, python):
         """
         for options in ({}, {"timeout": 0.05}, {"count": 3}):
             try:
-                gpu_lease.acquire(**options).__enter__()
+                gpu_lease.acquire(**options)
             except gpu_lease.Error as error:
                 print(type(error).__name__, end=" ")
         with gpu_lease.acquire(count=2, wait=True, name="patient") as lease:
@@ -100,7 +100,7 @@ def test_acquire_refuses_once_cuda_is_initialised(server, python, programs):
         with gpu_lease.acquire(): pass
         cuda.cuInit(0)
         try:
-            gpu_lease.acquire().__enter__()
+            gpu_lease.acquire()
         except gpu_lease.CudaInitialized as error:
             print(error)
     """
@@ -114,3 +114,14 @@ def test_submit_and_wait(python):
         print(job.state, job.exit_code, gpu_lease.wait(first).details["name"])
     """
     assert python(script) == "failed 7 --hold"
+
+
+def test_a_lease_lasts_from_cell_to_cell_until_it_is_released(python):
+    script = """
+        gpu_lease.acquire(ids=[0])
+        second = gpu_lease.acquire(ids=[1])
+        second.release()
+        gpu_lease.wait(second.id)
+        print([gpu.state for gpu in gpu_lease.status().gpus], os.environ["CUDA_VISIBLE_DEVICES"])
+    """
+    assert python(script) == "['leased', 'free'] 0"

@@ -68,12 +68,13 @@ def test_it_follows_the_window_however_small(plain_server, open_top):
 
 
 def test_a_log_is_shown_as_text_and_ones_own_job_can_be_killed(plain_server, open_top):
-    line = r"printf 'loss 0.25\n\033]2;taken\007\n'; echo oops >&2; " + until_file("release")
+    line = r"printf 'stale\r\033[32mloss\t0.25\n\033]2;taken\007\n%090dend\n' 0; echo oops >&2; "
+    line += until_file("release")
     job = plain_server.submit_line(line, "--name", "\033[2Jjob")
     top = open_top(plain_server)
     top.see("1 running")
     top.press("l")
-    top.see("loss 0.25", "taken")
+    assert "stale" not in top.see("\nloss    0.25\n", "taken", "0end")
     assert "taken" not in top.do("display-message", "-p", "#{pane_title}")
     top.press("e")
     top.see("oops")

@@ -133,3 +133,16 @@ def test_metrics_pass_promtool_and_have_no_series_for_each_job(plain_server):
     assert len(after.splitlines()) <= len(before.splitlines()) + 2  # Each card's idle time.
     plain_server.crash()
     assert "gpu_lease_up 0" in fetch(port, "/metrics")[1]
+
+
+def test_the_timeline_plans_on_the_right_card_and_stacks_sharers(plain_server, browser):
+    for _ in range(2):
+        plain_server.submit_line(
+            until_file("release"), "--ids=1", "--share", "--memory=9", "--time=1"
+        )
+    plain_server.submit_line("true", "--ids", "1")
+    browser.get(f"http://127.0.0.1:{serve(plain_server)}/")
+    browser.see("2 running, 1 queued")
+    assert browser.count(".lane:nth-child(2) .planned") == 1
+    tops = browser.value("[...document.querySelectorAll('.running')].map((one) => one.style.top)")
+    assert tops == ["0%", "50%"]

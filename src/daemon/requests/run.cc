@@ -80,7 +80,9 @@ Result<const LiveJob*> find_kept_place(const Call& call, const Job& draft) {
                 protocol::kLongestName);
   for (const JobId id : draft.key.empty() ? std::set<JobId>() : call.daemon.ledger.attended()) {
     const LiveJob& job = call.daemon.ledger.jobs().at(id);
-    if (job.uid != draft.uid || job.key != draft.key || job.phase != Phase::kCommand) continue;
+    if (job.uid != draft.uid || job.agent != draft.agent || job.key != draft.key ||
+        job.phase != Phase::kCommand)
+      continue;
     if (job.state == JobState::kQueued && !os::is_alive(job.supervisor))
       return job.parent == draft.parent ? &job : nullptr;
     return fail(Code::kBusy, "job {} is {} with --key {} already; wait for it, or use another key",

@@ -169,6 +169,10 @@ Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surrou
   if (const auto& same = *earlier) {
     const auto reply = std::make_shared<protocol::SubmitReply>(reply_with_warnings(daemon, *same));
     reply->existing = true;
+    if (same->ended() || same->script.arguments != draft.script.arguments)
+      reply->warnings.push_back(formatted(
+          "--key {} is that of job {} ({}), so nothing new was queued; use a new key for new work",
+          quoted_value(same->key), same->id, name_of(same->state)));
     acknowledge(call, reply);
     return {};
   }

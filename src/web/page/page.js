@@ -49,7 +49,7 @@ function drawCards({ gpus, jobs }) {
   }));
 }
 
-// Each is [job, kind, from, to, uuid]. The daemon says when a job will start, but not where.
+// Each is [job, kind, from, to, uuid]. A job that is not in line yet is laid on the cards that come free first.
 function timelineBlocks({ now, status, history }) {
   const blocks = [];
   const freeAt = new Map(status.gpus.filter((gpu) => ["free", "leased"].includes(gpu.state)).map((gpu) => [gpu.uuid, now]));
@@ -61,15 +61,27 @@ function timelineBlocks({ now, status, history }) {
       if (freeAt.has(uuid)) freeAt.set(uuid, Math.max(freeAt.get(uuid), due));
     }
   }
-  const planned = status.jobs.filter((job) => job.place && job.expected_start && !job.parent);
+  const planned = status.jobs.filter((job) => job.expected_start && !job.parent);
   for (const job of planned.sort((a, b) => a.expected_start - b.expected_start)) {
     const end = job.expected_start + (job.time_limit_s ?? HOUR / 6);
-    for (const [uuid] of [...freeAt].sort((a, b) => a[1] - b[1]).slice(0, job.count)) {
+    for (const uuid of job.expected_cards ?? [...freeAt.keys()].sort((a, b) => freeAt.get(a) - freeAt.get(b)).slice(0, job.count)) {
       blocks.push([job, "planned", job.expected_start, end, uuid]);
-      freeAt.set(uuid, end);
+      freeAt.set(uuid, Math.max(freeAt.get(uuid), end));
     }
   }
   return blocks;
+}
+
+// Jobs that share a card are stacked: gives each job a row that no other has at the same time.
+function rowsOf(blocks) {
+  const rows = new Map();
+  const busyUntil = [];
+  for (const [job, , start, end] of blocks.filter((block) => block[0].share_mib).sort((a, b) => a[2] - b[2])) {
+    const free = busyUntil.findIndex((until) => until <= start);
+    if (!rows.has(job)) rows.set(job, free < 0 ? busyUntil.length : free);
+    busyUntil[rows.get(job)] = Math.max(end, job.started_at && !job.ended_at ? job.started_at + job.time_limit_s : 0);
+  }
+  return (job) => (rows.has(job) ? { top: percent(rows.get(job) / busyUntil.length), height: percent(1 / busyUntil.length) } : {});
 }
 
 function drawTimeline() {
@@ -83,10 +95,12 @@ function drawTimeline() {
   // Users of one machine have neighbouring ids, which the golden angle spreads round the wheel.
   const hue = (uid) => uid * 137.5 % 360;
   const lanes = status.gpus.map((gpu) => {
-    const own = blocks.filter((block) => block[4] === gpu.uuid && block[3] > from && block[2] < to).map(([job, kind, start, end]) => {
-      const block = make("div", `block ${kind}`, kind === "allowed" ? "" : `${job.user} #${job.id}`);
+    const shown = blocks.filter((block) => block[4] === gpu.uuid && block[3] > from && block[2] < to);
+    const rowOf = rowsOf(shown);
+    const own = shown.map(([job, kind, start, end]) => {
+      const block = make("div", `block ${kind}`, kind === "allowed" || job.share_mib ? "" : `${job.user} #${job.id}`);
       block.title = `#${job.id} ${job.user}, ${job.state}: ${label(job)}`;
-      return styled(block, { left: percent(at(start)), width: percent(at(end) - at(start)), "--hue": hue(job.uid) });
+      return styled(block, { left: percent(at(start)), width: percent(at(end) - at(start)), "--hue": hue(job.uid), ...rowOf(job) });
     });
     return make("div", "lane", `GPU ${gpu.index}`, make("div", "track", ...own, styled(make("div", "now"), { left: percent(at(now)) })));
   });
