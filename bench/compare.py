@@ -4,26 +4,20 @@
 import argparse
 import contextlib
 import fcntl
-import json
 import os
 import shutil
-import stat
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-REPOSITORY = Path(__file__).resolve().parent.parent
-BUILD = REPOSITORY / "build" / "release"
-CLIENT = str(BUILD / "bin" / "gpu-lease")
-STAMP = str(BUILD / "bin" / "bench-stamp")
+from rig import CLIENT, STAMP, Daemon, measure_wrap, quietly, status, time_process, wait_until
+from rig import work_folder
+
 DRAINED_JOBS = 980  # task-spooler blocks at about 1,000.
-UNUSED_MAJOR = 60  # Reserved for local use, so opening a node reaches no driver.
 
 
 @dataclass
@@ -38,62 +32,13 @@ class Tool:
     wait_for_last: Callable[[], list[str]]
 
 
-def wait_until(condition: Callable[[], bool], what: str) -> None:
-    deadline = time.monotonic() + 60
-    while not condition():
-        if time.monotonic() > deadline:
-            sys.exit(f"gave up waiting for {what}")
-        time.sleep(0.005)
-
-
-def status() -> Any:
-    return json.loads(subprocess.check_output([CLIENT, "status", "--json"]))
-
-
-def quietly(*command: str) -> None:
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-
-
 def prepare_wait() -> list[str]:
     return [CLIENT, "wait", str(max(job["id"] for job in status()["jobs"]))]
 
 
-def write_machine(folder: Path) -> Path:
-    gpus = []
-    for index in range(8):
-        node = folder / f"nvidia{index}"
-        os.mknod(node, 0o666 | stat.S_IFCHR, os.makedev(UNUSED_MAJOR, index))
-        gpus.append(
-            {
-                "uuid": f"GPU-{index:08x}-0000-4000-8000-000000000000",
-                "pci": f"0000:{0x10 + index:02x}:00.0",
-                "minor": index,
-                "memory_mib": 81559,
-                "node": str(node),
-            }
-        )
-    machine = folder / "machine.json"
-    machine.write_text(json.dumps({"gpus": gpus}))
-    return machine
-
-
 @contextlib.contextmanager
 def gpu_lease(folder: Path) -> Iterator[Tool]:
-    socket = folder / "gpu-lease.sock"
-    os.environ["GPU_LEASE_SOCKET"] = str(socket)
-    with open(folder / "daemon.log", "wb") as log:
-        daemon = subprocess.Popen(
-            [CLIENT, "daemon", "--simulate", write_machine(folder)], stderr=log
-        )
-    try:
-        wait_until(socket.exists, "the daemon")
-        opened = subprocess.run(
-            [CLIENT, "run", "--ids", "0", "--", "cat", folder / "nvidia1"],
-            capture_output=True,
-            env=dict(os.environ, LC_ALL="C"),
-        )
-        if b"Operation not permitted" not in opened.stderr:
-            sys.exit(f"the fence is not on, so the figures would flatter us: {opened.stderr!r}")
+    with Daemon(folder):
         yield Tool(
             "gpu-lease",
             wrap=[CLIENT, "run", "--"],
@@ -104,9 +49,6 @@ def gpu_lease(folder: Path) -> Iterator[Tool]:
             set_slots=lambda _: None,
             wait_for_last=prepare_wait,
         )
-    finally:
-        daemon.terminate()
-        daemon.wait()
 
 
 @contextlib.contextmanager
@@ -133,27 +75,6 @@ def task_spooler(folder: Path) -> Iterator[Tool]:
         )
     finally:
         subprocess.run([tsp, "-K"], check=True)
-
-
-def time_process(command: list[str], environment: dict[bytes, bytes]) -> float:
-    no_output = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    began = time.perf_counter_ns()
-    pid = os.posix_spawn(command[0], command, environment, file_actions=no_output)
-    _, wait_status = os.waitpid(pid, 0)
-    elapsed = time.perf_counter_ns() - began
-    if wait_status != 0:
-        sys.exit(f"{command} failed")
-    return elapsed / 1e6
-
-
-def measure_wrap(prefix: list[str], runs: int, pause: float = 0) -> list[float]:
-    environment = dict(os.environb)
-    times = []
-    for _ in range(runs):
-        if pause:
-            time.sleep(pause)
-        times.append(time_process([*prefix, "/bin/true"], environment))
-    return times
 
 
 def measure_hand_off(tool: Tool, folder: Path, waiters: int) -> list[float]:
@@ -243,16 +164,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=10, help="turns for each tool (default 10)")
     rounds = parser.parse_args().rounds
-    if os.geteuid() != 0:
-        sys.exit("run this as root: it measures with the fence on")
-    subprocess.run(
-        ["cmake", "--build", BUILD, "--target", "all", "bench-stamp"],
-        check=True,
-        stdout=subprocess.DEVNULL,
-    )
-    # /var/tmp is on a disk, as a real state folder is.
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
-        folder = Path(name)
+    with work_folder() as folder:
         with gpu_lease(folder) as ours, task_spooler(folder) as theirs:
             medians = measure([ours, theirs], folder, rounds)
             long_queue = measure_status(ours, folder)

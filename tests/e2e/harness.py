@@ -231,10 +231,13 @@ class Server:
         paths = ["--state-dir", self.state, "--config", self.config]
         return ["gpu-lease", "daemon", self.socket, *paths, "--simulate", self.machine.path]
 
-    def start(self, **options):
+    def spawn_daemon(self, **options):
         with open(self.log, "ab") as log:
-            options = {"user": self.daemon_user, "stderr": log} | options
-            self.daemon = self.sandbox.spawn(self.daemon_command(), **options)
+            options = {"user": self.daemon_user, "stdout": log, "stderr": log} | options
+            return self.sandbox.spawn(self.daemon_command(), **options)
+
+    def start(self, **options):
+        self.daemon = self.spawn_daemon(**options)
         wait_until(self._answers, "the daemon")
 
     def _answers(self):

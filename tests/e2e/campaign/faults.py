@@ -1,0 +1,100 @@
+"""What goes wrong, in a seeded order."""
+
+import contextlib
+import os
+import random
+import signal
+import time
+from collections import Counter
+
+from harness import children_of
+
+
+def program_of(pid):
+    with contextlib.suppress(OSError):
+        return os.readlink(f"/proc/{pid}/exe")
+    return ""
+
+
+class Faults:
+    def __init__(self, server, seed, has_own_disk, while_down):
+        self.server = server
+        self.chance = random.Random(seed)
+        self.while_down = while_down
+        self.counts = Counter()
+        self.passing = {"driver hangs": self.hang, "cards lost": self.lose_card}
+        if has_own_disk:
+            self.passing["disk fills"] = self.fill_disk
+        self.mends = {}  # By fault: when it passes, and how.
+
+    def helpers(self, name, parents):
+        found = []
+        for parent in parents:
+            with contextlib.suppress(OSError):
+                found += [pid for pid in children_of(parent) if program_of(pid).endswith(name)]
+        return found
+
+    def kill_one(self, what, pids):
+        with contextlib.suppress(ProcessLookupError, IndexError):
+            pid = self.chance.choice(pids)
+            pidfd = os.pidfd_open(pid)
+            with open(pidfd):
+                if program_of(pid).startswith(str(self.server.sandbox.programs)):
+                    signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+                    self.counts[what] += 1
+
+    def kill_daemon(self):
+        self.server.crash()
+        self.counts["daemons killed"] += 1
+        time.sleep(self.chance.choice([0, 0, 0.02, 0.1]))
+        self.while_down()
+        if self.chance.random() < 0.2:
+            starting = self.server.spawn_daemon()
+            time.sleep(self.chance.uniform(0, 0.03))
+            starting.kill()
+            starting.wait()
+            self.counts["daemons killed as they started"] += 1
+        self.server.start()
+
+    def hang(self):
+        self.server.machine.set_hang(True)
+        return lambda: self.server.machine.set_hang(False)
+
+    def lose_card(self):
+        index = self.chance.randrange(len(self.server.machine.gpus))
+        self.server.machine.change(index, lost=True)
+        return lambda: self.server.machine.change(index, lost=False)
+
+    def fill_disk(self):
+        ballast = self.server.state / "ballast"
+        with open(ballast, "wb", buffering=0) as file:
+            for size in (1 << 24, 1 << 18, 1 << 12):
+                with contextlib.suppress(OSError):
+                    while True:
+                        os.posix_fallocate(file.fileno(), file.seek(0, os.SEEK_END), size)
+        return ballast.unlink
+
+    def mend(self, now=float("inf")):
+        for name in [name for name, (due, _) in self.mends.items() if due <= now]:
+            self.mends.pop(name)[1]()
+
+    def strike(self, spare_daemon):
+        """One fault, after a pause. Faults that take time to pass overlap with later ones."""
+        assert self.server.daemon.poll() is None, self.server.log.read_text()[-3000:]
+        time.sleep(self.chance.expovariate(6))
+        self.mend(time.monotonic())
+        daemon = [self.server.daemon.pid]
+        draw = self.chance.random()
+        if draw < 0.45:
+            if not spare_daemon:
+                self.kill_daemon()
+        elif draw < 0.6:
+            self.kill_one("probes killed", self.helpers("-probe", daemon))
+        elif draw < 0.65:
+            self.kill_one("launchers killed", self.helpers("-launcher", daemon))
+        elif draw < 0.9:
+            launchers = self.helpers("-launcher", daemon)
+            self.kill_one("supervisors killed", self.helpers("-launcher", launchers))
+        elif (name := self.chance.choice(sorted(self.passing))) not in self.mends:
+            self.mends[name] = (time.monotonic() + self.chance.uniform(0, 1), self.passing[name]())
+            self.counts[name] += 1

@@ -1,0 +1,171 @@
+"""The fault campaign. docs/reliability.md says what it does, and how to run a long one."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from campaign.checker import find_violations, read_record
+from campaign.faults import Faults, program_of
+from campaign.workload import Workload
+from harness import IS_ROOT, job_cgroups, wait_until
+
+JOBS = int(os.environ.get("CAMPAIGN_JOBS", 2000))
+KILLS = int(os.environ.get("CAMPAIGN_KILLS", 20))
+SEED = int(os.environ.get("CAMPAIGN_SEED", 1))
+CONFIG = '[jobs]\ngrace = "200ms"\n[gpus]\ndriver_timeout = "300ms"\nprobe_restart = "300ms"\n'
+LOCK = '[enforce]\nmode = "lock"\n'
+
+
+class Campaign:
+    def __init__(self, server, users, while_down):
+        self.server = server
+        self.users = users
+        self.folder = server.state.parent
+        for name in ["record", *(gpu["uuid"] for gpu in server.machine.gpus)]:
+            (self.folder / name).touch()
+            (self.folder / name).chmod(0o666)
+        self.record = open(self.folder / "record")
+        self.started = 0
+        submitters = users if server.daemon_user is None else [server.daemon_user]
+        self.workload = Workload(server, self.folder, submitters)
+        self.faults = Faults(server, SEED, IS_ROOT, while_down)
+
+    def jobs_started(self):
+        self.started += self.record.read().count("begins")
+        return self.started
+
+    def go(self, jobs, kills):
+        """Until that many more jobs have started and daemons been killed, and then until rest."""
+        jobs += self.jobs_started()
+        last_kill = self.faults.counts["daemons killed"] + kills
+        self.workload.stopping = False
+        with ThreadPoolExecutor(12) as pool:
+            actors = [
+                pool.submit(self.workload.act_as, user, f"{SEED} {jobs} {number}")
+                for number, user in enumerate((self.users * 12)[:12])
+            ]
+            try:
+                while not any(actor.done() for actor in actors) and (
+                    self.jobs_started() < jobs or self.faults.counts["daemons killed"] < last_kill
+                ):
+                    self.faults.strike(spare_daemon=kills == 0)
+            finally:
+                self.workload.stopping = True
+                self.faults.mend()
+        for actor in actors:
+            actor.result()
+        wait_until(lambda: not self.server.status()["jobs"], "the last jobs to end")
+
+    def violations(self):
+        states = dict(self.server.query("SELECT id, state FROM jobs"))
+        killed = self.faults.counts["supervisors killed"]
+        return find_violations(read_record(self.folder / "record"), self.workload, states, killed)
+
+    def descriptors(self):
+        links = []
+        for descriptor in Path(f"/proc/{self.server.daemon.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                links.append(os.readlink(descriptor))
+        fences = links.count("anon_inode:bpf-prog")
+        assert fences <= 64, "more fences are kept than their cache holds"
+        return len(links) - fences
+
+    def memory_kib(self):
+        status = Path(f"/proc/{self.server.daemon.pid}/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1])
+
+    def processes(self):
+        programs = (program_of(pid) for pid in os.listdir("/proc") if pid.isdigit())
+        folder = self.server.sandbox.programs
+        return sorted(Path(one).name for one in programs if Path(one).parent == folder)
+
+
+@contextlib.contextmanager
+def small_disk(folder, owner):
+    if not IS_ROOT:
+        print("without root, the campaign has one user and the disk does not fill")
+        yield
+        return
+    folder.mkdir()
+    options = f"size={32 + JOBS // 400}m,nr_inodes=0,mode=755"
+    subprocess.run(["mount", "-t", "tmpfs", "-o", options, "campaign", folder], check=True)
+    try:
+        shutil.chown(folder, owner or "root")
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.fixture
+def make_campaign(request, make_server, ordinary_user):
+    with contextlib.ExitStack() as stack:
+
+        def make(root, while_down=lambda server: None):
+            server = make_server(gpus=16, config=CONFIG + LOCK * root, root=root, start=False)
+            stack.enter_context(small_disk(server.state, server.daemon_user))
+            server.start()
+            stack.callback(server.close)
+            others = [request.getfixturevalue("bob"), "root"] if IS_ROOT else []
+            campaign = Campaign(server, [ordinary_user, *others], lambda: while_down(server))
+            stack.enter_context(campaign.record)
+            return campaign
+
+        yield make
+
+
+@pytest.mark.timeout(300 + JOBS / 20)
+@pytest.mark.parametrize("root", [True, False], ids=["root", "unprivileged"])
+def test_every_promise_holds_through_every_fault(request, make_campaign, root):
+    campaign = make_campaign(root)
+    server = campaign.server
+    server.result_of("true")
+    descriptors = campaign.descriptors()
+    campaign.go(JOBS, KILLS)
+    # A restart would hide a leak, so one daemon lives through the rest.
+    campaign.go(JOBS // 10, 0)
+    warm = campaign.memory_kib()
+    campaign.go(JOBS // 5, 0)
+    memory = campaign.memory_kib()
+    counts = campaign.faults.counts + campaign.workload.counts
+    print(f"{campaign.jobs_started()} jobs ran; {dict(counts)}; {warm} KiB, then {memory} KiB")
+
+    assert campaign.violations() == []
+    assert memory < warm + 3072  # SQLite's cache may still be filling.
+    server.result_of("true")
+    wait_until(lambda: campaign.descriptors() <= descriptors, "descriptors to close")
+    expected = ["gpu-lease-launcher", "gpu-lease-probe", "gpu-leased"]
+    wait_until(lambda: campaign.processes() == expected, "processes to end")
+    if root:
+        wait_until(lambda: not job_cgroups(request.getfixturevalue("test_cgroup")), "cgroups to go")
+        nodes = [gpu["node"] for gpu in server.machine.gpus]
+        assert {os.stat(node).st_mode & 0o777 for node in nodes} == {0o600}
+        server.reconfigure(LOCK, "")
+        assert {os.stat(node).st_mode & 0o777 for node in nodes} == {0o666}
+
+
+PLANTED = {
+    # As if a start were told before it was stored.
+    "run twice": "UPDATE jobs SET state = 'queued', phase = 'command', gpus = '', outcome = NULL,"
+    " started_at_ms = NULL, exit_code = NULL, supervisor_pid = 0, cgroup = ''"
+    " WHERE kind = 'background' AND state = 'running'",
+    # As if a lease were tied to the daemon's memory.
+    "overlap": "UPDATE jobs SET gpus = '' WHERE state = 'running'",
+    # As if a submit were acknowledged before it was stored.
+    "lost": "DELETE FROM jobs WHERE state = 'queued' AND kind = 'background' AND sweep = 0",
+}
+
+
+@pytest.mark.parametrize("violation", PLANTED)
+def test_the_checker_finds_a_planted_bug(make_campaign, violation):
+    campaign = make_campaign(False, while_down=lambda server: server.query(PLANTED[violation]))
+    campaign.faults.passing.pop("disk fills", None)
+    for _ in range(20):
+        campaign.go(0, 4)
+        if any(found.startswith(violation) for found in campaign.violations()):
+            return
+    pytest.fail("the bug went unnoticed")

@@ -1,0 +1,128 @@
+#include "targets.h"
+
+#include "cli/options.h"
+#include "cli/times.h"
+#include "cluster/claims.h"
+#include "cluster/grid_engine.h"
+#include "core/gpu_ids.h"
+#include "core/sweep.h"
+#include "launch/placeholders.h"
+#include "launch/shell_line.h"
+#include "launch/visibility.h"
+#include "os/files.h"
+#include "protocol/codec.h"
+#include "slurm/tag.h"
+
+namespace gl::fuzz {
+namespace {
+
+void require(bool holds, const char* what) {
+  if (holds) return;
+  os::write_all(STDERR_FILENO, formatted("it is not so that {}\n", what));
+  std::abort();
+}
+
+const std::vector<GpuNames>& cards() {
+  static const std::vector<GpuNames> two{
+      {0, "GPU-5f1c0a52-0000", 1, "0000:17:00.0", "/dev/nvidia1"},
+      {1, "GPU-5f2d-0001", 0, "0000:8f:00.0", "/dev/nvidia0"}};
+  return two;
+}
+
+void feed_protocol(std::string_view line) {
+  const auto request = protocol::decode_request(line);
+  if (request) {
+    const std::string written = protocol::encode_request(*request);
+    const auto again = protocol::decode_request(written);
+    require(written.find('\n') == written.size() - 1, "a request is one line");
+    require(again && protocol::encode_request(*again) == written,
+            "a request reads as it was written");
+  } else {
+    const auto error = protocol::decode_event(protocol::encode_error(request.error()));
+    require(!error && error.error().code == request.error().code, "a refusal can be read");
+  }
+  if (const auto event = protocol::decode_event(line).value_or(std::nullopt))
+    require(protocol::decode_event(protocol::encode_event(*event)).has_value(),
+            "an event reads as it was written");
+  if (const auto job = protocol::decode_reply<protocol::JobView>(line))
+    protocol::status_row(*job, {});
+  (void)protocol::decode_overview(std::string(line));
+}
+
+void feed_units(std::string_view text) {
+  if (const auto size = parse_size(text))
+    require(parse_size(formatted("{}b", *size)) == *size, "a size reads as it is written");
+  if (const auto duration = parse_duration(text)) {
+    const auto shown = parse_duration(format_duration(*duration));
+    require(*duration >= Duration::zero() && *duration <= kLongestDuration,
+            "a duration is in range");
+    require(shown && *shown <= *duration && *shown >= *duration / 2, "a duration is shown truly");
+  }
+  constexpr Duration kNow = std::chrono::seconds(1'800'000'000);
+  if (const auto moment = cli::parse_future_time(text, kNow))
+    require(*moment >= kNow - std::chrono::minutes(1), "a time to begin is not in the past");
+  (void)cli::parse_past_time(text, kNow);
+}
+
+void feed_lists(std::string_view text) {
+  if (const auto found = find_gpu(text, cards()))
+    require(*found < cards().size(), "a card that is found exists");
+  if (const auto address = normal_pci_address(text))
+    require(normal_pci_address(*address) == address, "a normal address stays as it is");
+  if (const auto ids = cli::parse_job_ids({std::string(text)}))
+    require(cli::parse_job_ids({comma_list(*ids)}) == *ids, "job ids read as they are written");
+  (void)launch::uuids_in_mask(text, cards(), {0, 1});
+  const Strings lines = split(text, "\n");
+  if (lines.empty()) return;
+  if (const auto tasks = expand_sweep({lines.front(), Strings(lines.begin() + 1, lines.end())}))
+    require(!tasks->empty() && tasks->size() <= kMostTasks, "a sweep's size is in range");
+}
+
+void feed_placeholders(std::string_view text) {
+  const launch::Placement placement{7, 20000, cards(), false, Task{3, {"x=$(a) 'b\"\n"}}};
+  const auto filled = launch::fill_placeholders(text, placement);
+  require(filled.has_value() == launch::check_placeholders(text, 2, placement.task).has_value(),
+          "what passes the check can be filled");
+  if (text.find("%{") == std::string_view::npos)
+    require(filled && *filled == text, "other text is left alone");
+  Strings variables;
+  const auto line = launch::fill_placeholders(text, placement, &variables);
+  require(!line || line->find("$(a) 'b") == std::string::npos ||
+              text.find("$(a") != std::string_view::npos ||
+              text.find("a) 'b") != std::string_view::npos,
+          "a value does not become shell text");
+  launch::needs_terminal({.arguments = {std::string(text)}, .shell = true});
+  const std::string shown = printable(text);
+  require(printable(shown) == shown && display_width(shorten(shown, 20)) <= 20,
+          "text is shown as text, within its room");
+}
+
+/// The input is an environment, a variable on each line.
+void feed_schedulers(std::string_view input) {
+  const std::string text(input);
+  cluster::Variables variables;
+  for (const std::string& line : split(text, "\n"))
+    variables[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
+  for (const bool amd : {false, true}) {
+    for (const cluster::Claim& claim : cluster::read_claims(variables, amd)) {
+      for (const std::string& entry : claim.entries) (void)find_gpu(entry, cards());
+    }
+  }
+  if (const auto amount = cluster::amount_requested("gpu", text, text, 4))
+    require(*amount >= 0, "no job asks for fewer than no GPUs");
+  require(slurm::unescape(slurm::escape(text)) == text, "Slurm gives text back as it was");
+  (void)slurm::Tag::decode(text);
+}
+
+}  // namespace
+
+std::span<const Target> targets() {
+  static constexpr auto kTargets = std::to_array<Target>({{"protocol", feed_protocol},
+                                                          {"units", feed_units},
+                                                          {"lists", feed_lists},
+                                                          {"placeholders", feed_placeholders},
+                                                          {"schedulers", feed_schedulers}});
+  return kTargets;
+}
+
+}  // namespace gl::fuzz
