@@ -9,6 +9,7 @@
 
 #include "core/gpu.h"
 #include "core/request.h"
+#include "core/shared.h"
 
 namespace gl {
 
@@ -69,6 +70,7 @@ constexpr auto names_of(Leftovers /*unused*/) {
 struct Warning {
   int signal = 0;
   Duration before{};
+  bool operator==(const Warning&) const = default;
 };
 
 /// What a background job runs. Its texts may hold placeholders.
@@ -79,6 +81,7 @@ struct Script {
   std::string directory;
   std::string output;  ///< A file that takes the place of the logs.
   bool interactive = false;
+  bool operator==(const Script&) const = default;
 };
 
 /// What must come about before a background job joins the line.
@@ -95,6 +98,7 @@ struct SweepPlan {
   Strings params;  ///< NAME=VALUE,VALUE...
   int max_parallel = 0;
 
+  bool operator==(const SweepPlan&) const = default;
   [[nodiscard]] bool empty() const { return array.empty() && params.empty(); }
 };
 
@@ -143,36 +147,46 @@ struct Attempt {
   Strings guests;  ///< Of an external job: each an encoded Guest.
 };
 
+/// What a job was asked to be. It never changes, so copies of a job and the tasks of a sweep share
+/// it.
+struct Spec {
+  std::string name;
+  std::string command;
+  Request request;
+  std::string agent;
+  std::string key;
+  Leftovers leftovers = Leftovers::kKeepOnSuccess;
+  Warning warning;
+
+  // Of a background job or a sweep.
+  Script script;
+  std::string email;
+  SweepPlan plan;
+
+  bool operator==(const Spec&) const = default;
+};
+
 /// All that is stored of a job.
 struct Job : Attempt {
   JobId id = 0;
   JobId parent = 0;  ///< The job whose GPUs this one takes from, or 0.
   JobKind kind = JobKind::kForeground;
   UserId uid = 0;
-  std::string name;
-  std::string command;
-  Request request;
+  Shared<Spec> spec;
   std::optional<Duration> time_limit;
-  Leftovers leftovers = Leftovers::kKeepOnSuccess;
-  Warning warning;
   Duration submitted_at{};
-  std::string agent;
   int priority = 0;
   bool promoted = false;
 
   // Of a background job or a sweep.
-  Script script;
   Conditions conditions;
   int64_t context = 0;  ///< The stored identity and environment that it runs with.
-  std::string key;
-  std::string email;
   int retries = 0;
   int attempt = 1;
   JobId sweep = 0;  ///< Of a task.
   Task task;
 
   // Of a sweep. Its tasks have the ids that follow its own.
-  SweepPlan plan;
   int tasks = 0;
   int tasks_ended = 0;
   int tasks_succeeded = 0;

@@ -66,8 +66,8 @@ void Accounts::charge(const Job& job) {
   Bytes largest = 0;
   for (const Gpu& gpu : monitor_.gpus()) largest = std::max(largest, gpu.memory_total.value_or(0));
   Lines& lines = ledger_.lines();
-  const Weight weight = weight_of(job.gpus.size(), job.request.booking(), largest);
-  const Account account{job.uid, job.agent};
+  const Weight weight = weight_of(job.gpus.size(), job.spec->request.booking(), largest);
+  const Account account{job.uid, job.spec->agent};
   lines.shares().add(account, {lines.shares().accrued(weight, *job.started_at, *job.ended_at),
                                *job.ended_at - lines.drift()});
   unsaved_.insert(account);

@@ -54,7 +54,7 @@ void Backlog::consider(LiveJob& job) {
   const bool free = !job.conditions.held && job.unmet_dependencies == 0 &&
                     !begin_times_.contains({job.conditions.begin_at.value_or(Duration()), job.id});
   const LiveJob* sweep = ledger_.find(job.sweep);
-  if (sweep == nullptr || sweep->plan.max_parallel == 0) {
+  if (sweep == nullptr || sweep->spec->plan.max_parallel == 0) {
     ledger_.set_in_line(job, free);
   } else {
     Turns& turns = turns_[job.sweep];
@@ -69,7 +69,7 @@ void Backlog::consider(LiveJob& job) {
 
 void Backlog::hand_out_turns(const Job& sweep) {
   Turns& turns = turns_[sweep.id];
-  while (std::ssize(turns.taken) < sweep.plan.max_parallel && !turns.wanted.empty()) {
+  while (std::ssize(turns.taken) < sweep.spec->plan.max_parallel && !turns.wanted.empty()) {
     const JobId id = turns.wanted.extract(turns.wanted.begin()).value();
     turns.taken.insert(id);
     ledger_.set_in_line(ledger_.jobs().at(id), true);
@@ -174,7 +174,7 @@ std::string Backlog::obstacle(const LiveJob& job) const {
   const LiveJob* sweep = ledger_.find(job.sweep);
   if (sweep == nullptr) return "its dependency did not succeed";
   return formatted("sweep {} runs at most {} at once", sweep->id,
-                   counted(sweep->plan.max_parallel, "task"));
+                   counted(sweep->spec->plan.max_parallel, "task"));
 }
 
 }  // namespace gl::daemon

@@ -16,17 +16,18 @@ constexpr size_t kSmallMessage = size_t{64} * 1024;
 
 }  // namespace
 
-Connection::Connection(Loop& loop, os::Fd socket, os::Credentials peer, LineHandler on_line,
-                       size_t& buffered)
+Connection::Connection(Loop& loop, Turnstile& turnstile, os::Fd socket, os::Credentials peer,
+                       LineHandler on_line, size_t& buffered)
     : loop_(loop),
+      turnstile_(turnstile),
       watch_(loop, std::move(socket)),
       stall_(loop),
       peer_(peer),
       on_line_(std::move(on_line)),
       buffered_(buffered) {}
 
-void Connection::reply(const std::string& line) {
-  send(line);
+void Connection::reply(std::string line) {
+  send(std::move(line));
   resume();
 }
 
@@ -41,9 +42,13 @@ std::shared_ptr<Connection> Connection::defer() {
   return shared_from_this();
 }
 
-void Connection::send(const std::string& line) {
+void Connection::send(std::string line) {
   if (!is_open()) return;
-  output_ += line;
+  if (output_.empty()) {
+    output_ = std::move(line);
+  } else {
+    output_ += line;
+  }
   flush();
 }
 
@@ -74,7 +79,7 @@ bool Connection::within_budget() {
 
 void Connection::catch_up() {
   // A supervisor has at most a resume and its report outstanding.
-  for (int round = 0; round < 2 && !serving_; ++round) serve();
+  for (int round = 0; round < 2 && !serving_; ++round) serve_now();
 }
 
 void Connection::read() {
@@ -89,8 +94,16 @@ void Connection::read() {
   }
 }
 
-// One request for each turn of the loop, so that a busy client cannot crowd out the others.
 void Connection::serve() {
+  if (std::exchange(awaits_turn_, true)) return;
+  turnstile_.pass(peer_.uid, [self = shared_from_this()] {
+    self->awaits_turn_ = false;
+    self->serve_now();
+  });
+}
+
+// One request at a time, so that a busy connection cannot crowd out its user's others.
+void Connection::serve_now() {
   if (!is_open()) return;
   const auto self = shared_from_this();
   if (!deferred_ && output_.empty()) {

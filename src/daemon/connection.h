@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "daemon/loop.h"
+#include "daemon/turnstile.h"
 #include "os/socket.h"
 
 namespace gl::daemon {
@@ -18,8 +19,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   using LineHandler = std::function<void(Connection&, const std::string& line, int writer)>;
 
   /// `buffered` counts the bytes that all of this user's connections hold.
-  Connection(Loop& loop, os::Fd socket, os::Credentials peer, LineHandler on_line,
-             size_t& buffered);
+  Connection(Loop& loop, Turnstile& turnstile, os::Fd socket, os::Credentials peer,
+             LineHandler on_line, size_t& buffered);
 
   /// Begins to serve requests.
   void start() { serve(); }
@@ -31,7 +32,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] bool has_unsent() const { return !output_.empty(); }
 
   /// Answers the current request, now or after `defer`.
-  void reply(const std::string& line);
+  void reply(std::string line);
   void refuse(const Error& error);
 
   /// The current request will be answered later.
@@ -41,7 +42,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void resume();
 
   /// A line that answers no request.
-  void send(const std::string& line);
+  void send(std::string line);
 
   /// Handles a request that has arrived but that the loop has not yet come to.
   void catch_up();
@@ -55,6 +56,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
  private:
   void serve();
+  void serve_now();
   void serve_soon();
   void await_next();
   void read();
@@ -63,6 +65,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] bool has_line() const { return input_.find('\n') != std::string::npos; }
 
   Loop& loop_;
+  Turnstile& turnstile_;
   Watch watch_;
   Timer stall_;
   os::Credentials peer_;
@@ -78,6 +81,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool input_ended_ = false;
   bool deferred_ = false;
   bool serving_ = false;
+  bool awaits_turn_ = false;
   bool keep_open_ = false;
 };
 

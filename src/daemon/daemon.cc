@@ -19,6 +19,7 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
                std::optional<std::string> simulate)
     : loop(event_loop),
       config(std::move(settings)),
+      turnstile(loop),
       ledger(loop, config, std::move(store)),
       monitor(loop, config, std::move(simulate), [this] { on_monitor_change(); }),
       containment(loop, config, state_dir),
@@ -72,7 +73,6 @@ Result<> Daemon::start() {
     users.name(job.uid);
   }
   lifecycle.recover();
-  backlog.recover();
   housekeeping.start();
   tick_.after(kTick, [this] { tick(); });
   return {};
@@ -130,7 +130,7 @@ void Daemon::on_start(LiveJob& job) {
 void Daemon::on_end(const LiveJob& job, LiveJob* again) {
   accounts.charge(job);
   meter.on_end(job);
-  if (job.script.interactive) files.remove_terminal(job.id);
+  if (job.spec->script.interactive) files.remove_terminal(job.id);
   if (again != nullptr) {
     backlog.requeue(*again);
   } else {
@@ -152,7 +152,7 @@ void Daemon::record_usage(bool sampled) {
       if (gpu == nullptr) continue;
       job.usage.peak_memory =
           std::max(job.usage.peak_memory,
-                   job.request.share ? tenants.memory_of(job, *gpu) : gpu->memory_used);
+                   job.spec->request.share ? tenants.memory_of(job, *gpu) : gpu->memory_used);
       if (!sampled || !gpu->utilization) continue;
       job.usage.utilization_sum += *gpu->utilization;
       if (++job.usage.samples % kSamplesPerSave == 0) ledger.save_later(job);
@@ -161,6 +161,11 @@ void Daemon::record_usage(bool sampled) {
 }
 
 void Daemon::on_monitor_change() {
+  // The line is indexed by the cards, so a long one is put together only once those are known.
+  if (!std::exchange(line_is_restored_, true)) {
+    ledger.lines().machine().line().adapt(config.policy.order, pools.pool_of(0).cards);
+    backlog.recover();
+  }
   // Before any client is let in, and for a card that has come.
   if (monitor.gpus().size() != std::exchange(cards_locked_, monitor.gpus().size()))
     (void)lock.update();
@@ -194,9 +199,14 @@ void Daemon::when_cards_known(std::function<void(const Result<>&)> callback) {
   awaiting_cards_.push_back(std::move(callback));
 }
 
-void Daemon::when_fresh(FreshCallback callback) {
-  const auto waiting =
-      waiting_.emplace(waiting_.end(), loop, monitor.refresh(true), std::move(callback));
+void Daemon::when_fresh(Connection& client, FreshCallback callback) {
+  const auto in_turn = [this, asker = client.defer(),
+                        callback = std::move(callback)](const protocol::Freshness& freshness) {
+    turnstile.pass(asker->peer().uid, [asker, callback, freshness] {
+      if (asker->is_open()) callback(freshness);
+    });
+  };
+  const auto waiting = waiting_.emplace(waiting_.end(), loop, monitor.refresh(true), in_turn);
   waiting->deadline.after(kFreshPatience, [this, waiting] { answer(waiting); });
   answer_the_settled();
 }

@@ -33,7 +33,8 @@ class Daemon {
 
   /// Calls back when a reading of this moment has been acted on and users' names are known, or
   /// after a moment without them: a hung driver must not hang a command.
-  void when_fresh(FreshCallback callback);
+  /// It is done in the client's turn, and not at all if the client has gone.
+  void when_fresh(Connection& client, FreshCallback callback);
 
   /// Calls back when the cards are known, with an error if the driver does not tell them in time.
   void when_cards_known(std::function<void(const Result<>&)> callback);
@@ -47,6 +48,7 @@ class Daemon {
 
   Loop& loop;
   Config config;
+  Turnstile turnstile;
   Ledger ledger;
   Monitor monitor;
   Containment containment;
@@ -97,6 +99,7 @@ class Daemon {
   Timer tick_;
   unsigned ticks_ = 0;
   size_t cards_locked_ = 0;
+  bool line_is_restored_ = false;
   std::optional<Ticket> sample_;  ///< The reading that will count toward mean utilisation.
 };
 

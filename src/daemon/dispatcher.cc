@@ -194,7 +194,7 @@ void Dispatcher::start(LiveJob& job, const std::vector<GpuNames>& cards, Duratio
   parts_.lifecycle.watch_time_limit(job);
   log("job {} of {} started on GPU {}: {}", job.id, parts_.users.name(job.uid),
       join(job.gpus, ",", [](const GpuNames& gpu) { return std::to_string(gpu.index); }),
-      shorten(job.command, 200));
+      shorten(job.spec->command, 200));
   on_start_(job);
 }
 
@@ -280,13 +280,13 @@ std::optional<std::string> Dispatcher::pause_reason() const {
 void Dispatcher::resume(LiveJob& job) {
   if (job.state == JobState::kQueued) {
     parts_.ledger.lines().set_suspended(job, false);
-    job.last_update.clear();
+    job.tracking().last_update.clear();
     return reschedule();
   }
   if (job.phase != Phase::kCommand) return;
   // Just after a restart, the cards are not known yet.
   if (parts_.monitor.gpus().empty()) {
-    return job.recheck.after(kUpdateInterval, [this, handle = job.handle()] {
+    return job.tracking().recheck.after(kUpdateInterval, [this, handle = job.handle()] {
       if (LiveJob* still = parts_.ledger.find(handle)) resume(*still);
     });
   }
@@ -370,9 +370,9 @@ void Dispatcher::announce(LiveJob& job, const protocol::Queued& place) {
     return second_look_.after(10ms, [this] { reschedule(); });
   }
   const char* noun = parts_.monitor.simulated() ? "simulated GPU" : "GPU";
-  parts_.lifecycle.reject(job,
-                          {Code::kBusy, formatted("cannot have {} now: {}; add --wait to queue",
-                                                  counted(job.request.count, noun), place.reason)});
+  parts_.lifecycle.reject(
+      job, {Code::kBusy, formatted("cannot have {} now: {}; add --wait to queue",
+                                   counted(job.spec->request.count, noun), place.reason)});
 }
 
 void Dispatcher::send_place(LiveJob& job, protocol::Queued place) const {
@@ -381,9 +381,9 @@ void Dispatcher::send_place(LiveJob& job, protocol::Queued place) const {
   const std::string update = formatted(
       "{} {} {}", place.place, place.reason,
       place.expected.start ? protocol::time_until(*place.expected.start, os::wall_time()) : "");
-  if (update == job.last_update) return;
-  if (job.last_update.empty()) place.files = device_files(parts_.monitor, parts_.config);
-  job.last_update = update;
+  if (update == job.tracking().last_update) return;
+  if (job.tracking().last_update.empty()) place.files = device_files(parts_.monitor, parts_.config);
+  job.tracking().last_update = update;
   client->send(protocol::encode_event(place));
 }
 

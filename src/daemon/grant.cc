@@ -32,7 +32,8 @@ protocol::Granted grant_for(const Job& job, const Monitor& monitor, const Config
     if (job.holds(gpu)) largest = std::max(largest, gpu.memory_total.value_or(0));
   }
   std::optional<int> share;
-  if (job.request.share) share = std::max<Weight>(weight_of(1, job.request.memory, largest), 1);
+  if (job.spec->request.share)
+    share = std::max<Weight>(weight_of(1, job.spec->request.memory, largest), 1);
   return {.job = job.id,
           .gpus = job.gpus,
           .port = job.port,
@@ -50,7 +51,7 @@ protocol::Granted grant_for(const Job& job, const Monitor& monitor, const Config
 protocol::Launch launch_for(const Job& job, const Context& context, const Monitor& monitor,
                             const Config& config) {
   return {.grant = grant_for(job, monitor, config),
-          .script = job.script,
+          .script = job.spec->script,
           .surroundings = {context.environment, context.umask},
           .sweep = job.sweep,
           .task = job.task,
@@ -60,10 +61,10 @@ protocol::Launch launch_for(const Job& job, const Context& context, const Monito
 }
 
 Result<std::string> output_path_of(const Job& job) {
-  auto path =
-      launch::fill_placeholders(job.script.output, {job.id, job.port, job.gpus, false, job.task});
+  auto path = launch::fill_placeholders(job.spec->script.output,
+                                        {job.id, job.port, job.gpus, false, job.task});
   if (!path || path->empty() || path->starts_with('/')) return path;
-  return formatted("{}/{}", job.script.directory, *path);
+  return formatted("{}/{}", job.spec->script.directory, *path);
 }
 
 }  // namespace gl::daemon

@@ -7,7 +7,8 @@ namespace gl::daemon {
 // Utilisation is the whole card's, and a MIG slice has none, so there a process counts as use.
 bool IdleWatch::is_busy(const Job& job, const Gpu& gpu) const {
   if (!gpu.fault.empty()) return true;
-  if (gpu.utilization && (*gpu.utilization == 0 || !job.request.share)) return *gpu.utilization > 0;
+  if (gpu.utilization && (*gpu.utilization == 0 || !job.spec->request.share))
+    return *gpu.utilization > 0;
   return std::any_of(gpu.processes.begin(), gpu.processes.end(), [&](const GpuProcess& process) {
     const Job* owner = parts_.tenants.job_on_card(process.pid);
     return owner == nullptr || parts_.tenants.belongs_to(process.pid, job);
@@ -55,7 +56,7 @@ void IdleWatch::check() {
         job.kind != JobKind::kExternal) {
       idlers[id] = idle;
     } else if (std::exchange(record.warned_at, std::nullopt)) {
-      job.complaint.clear();
+      job.tracking().complaint.clear();
     }
   }
   records_ = std::move(current);
@@ -89,7 +90,7 @@ void IdleWatch::reclaim(const std::map<JobId, Duration>& idlers) {
     auto& warned_at = records_[id].warned_at;
     const JobId waiter = wanted_by(job, prospects, idlers);
     if (waiter == 0) {
-      if (std::exchange(warned_at, std::nullopt)) job.complaint.clear();
+      if (std::exchange(warned_at, std::nullopt)) job.tracking().complaint.clear();
     } else if (!warned_at) {
       warned_at = now;
       parts_.notifier.warn(
@@ -105,7 +106,7 @@ void IdleWatch::reclaim(const std::map<JobId, Duration>& idlers) {
       std::any_of(parts_.ledger.running().begin(), parts_.ledger.running().end(), [&](JobId id) {
         const LiveJob& job = parts_.ledger.jobs().at(id);
         return job.phase >= Phase::kStopping &&
-               now - job.phase_began < parts_.config.grace + std::chrono::minutes(1);
+               now - job.tracking().phase_began < parts_.config.grace + std::chrono::minutes(1);
       });
   if (!victim || one_is_going) return;
   LiveJob& job = parts_.ledger.jobs().at(victim->second);

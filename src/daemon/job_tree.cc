@@ -69,8 +69,8 @@ Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers) {
   // A cgroup can be left, as with `systemd-run --user --scope`, so the mark always counts. Only a
   // subreaper with no children is proof enough to spare the search of /proc.
   if (!job.tree_known_empty && job.has_command()) {
-    add_new(census,
-            os::find_tree({job.mark, job.uid, job.process, job.supervisor, job.known_members}));
+    add_new(census, os::find_tree({job.mark, job.uid, job.process, job.supervisor,
+                                   job.tracking().known_members}));
   }
   const size_t found = census.members.size();
   // A background job's command is not named to the daemon, but nothing in the job is older.
@@ -78,8 +78,9 @@ Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers) {
   const bool unnamed = !job.attended() && !job.exit_code && first != nullptr;
   os::drop_helpers(census.members, helpers, unnamed ? ProcessId(first->id) : job.process);
   census.has_helpers = census.members.size() < found;
-  job.known_members.clear();
-  for (const os::ProcessInfo& member : census.members) job.known_members.push_back(member.id);
+  job.tracking().known_members.clear();
+  for (const os::ProcessInfo& member : census.members)
+    job.tracking().known_members.push_back(member.id);
 
   for (const JobId id : ledger.children_of(job.id)) {
     add_new(census, take_census(ledger, ledger.jobs().at(id), helpers).members);

@@ -16,7 +16,7 @@ Result<std::shared_ptr<Connection>> Launcher::launch(const Job& job, const Ident
   opened.push_back(files_.open_log(job, "stdout"));
   opened.push_back(files_.open_log(job, "stderr"));
   if (!job.cgroup.empty()) opened.emplace_back(os::Cgroup(job.cgroup).open());
-  if (job.script.interactive) opened.push_back(files_.listen_for_terminal(job));
+  if (job.spec->script.interactive) opened.push_back(files_.listen_for_terminal(job));
   std::vector<int> descriptors{pair->theirs.get()};
   for (const Result<os::Fd>& file : opened) {
     if (!file) return pass_on(file);

@@ -1,5 +1,7 @@
 #include "daemon/ledger.h"
 
+#include <malloc.h>
+
 #include "daemon/log.h"
 #include "protocol/codec.h"
 
@@ -69,10 +71,11 @@ Result<std::vector<Job>> Ledger::history(const store::HistoryFilter& filter) {
 // ---- Changing
 
 size_t Ledger::bytes_of(const Job& job) {
-  size_t bytes = job.command.size() + job.script.directory.size() + job.script.output.size() +
+  size_t bytes = job.spec->command.size() + job.spec->script.directory.size() +
+                 job.spec->script.output.size() +
                  64 * (job.conditions.after.size() + job.conditions.after_any.size());
-  for (const Strings* texts :
-       {&job.script.arguments, &job.script.variables, &job.task.params, &job.plan.params}) {
+  for (const Strings* texts : {&job.spec->script.arguments, &job.spec->script.variables,
+                               &job.task.params, &job.spec->plan.params}) {
     for (const std::string& text : *texts) bytes += sizeof(std::string) + text.size();
   }
   return bytes;
@@ -86,7 +89,11 @@ Result<JobId> Ledger::new_id() {
 
 LiveJob& Ledger::add(Job&& job) {
   const JobId id = job.id;
-  LiveJob& added = jobs_.try_emplace(id, loop_, std::move(job), ++serial_).first->second;
+  // As from a loop that submits the same again and again.
+  if (const auto last = jobs_.rbegin();
+      last != jobs_.rend() && &*last->second.spec != &*job.spec && *last->second.spec == *job.spec)
+    job.spec = last->second.spec;
+  LiveJob& added = jobs_.try_emplace(jobs_.end(), id, loop_, std::move(job), ++serial_)->second;
   if (added.parent != 0) parents_and_children_.emplace(added.parent, id);
   if (added.attended()) attended_.insert(id);
   if (added.attended() && added.state == JobState::kQueued) lines_.set(added, true);
@@ -142,9 +149,8 @@ Result<> Ledger::load() {
   auto contexts = store_->contexts();
   if (!contexts) return cannot_read(contexts.error());
   for (auto& [id, context] : *contexts) keep_context(id, std::move(context));
-  auto active = store_->active_jobs();
-  if (!active) return cannot_read(active.error());
-  for (Job& job : *active) add(std::move(job));
+  const auto read = store_->each_active_job([this](Job&& job) { add(std::move(job)); });
+  if (!read) return cannot_read(read.error());
   const auto promise = store_->facts(kPromise);
   if (!promise) return cannot_read(promise.error());
   if (!promise->empty()) saved_promise_ = to_integer<JobId>(promise->begin()->second).value_or(0);
@@ -196,8 +202,10 @@ void Ledger::drop_unused_contexts() {
 }
 
 void Ledger::purge_if_quiet() {
-  if (!std::exchange(wrote_lately_, false) && std::exchange(purge_is_due_, false))
+  if (!std::exchange(wrote_lately_, false) && std::exchange(purge_is_due_, false)) {
     store_->purge_log();
+    ::malloc_trim(0);  // What a long queue took goes back too.
+  }
   store_->pad_log();
 }
 

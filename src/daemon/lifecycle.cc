@@ -40,13 +40,13 @@ Strings names_of_members(const Census& census) {
 
 void enter(LiveJob& job, Phase phase) {
   job.phase = phase;
-  job.phase_began = os::monotonic_time();
-  job.step.cancel();
+  job.tracking().phase_began = os::monotonic_time();
+  job.tracking().step.cancel();
 }
 
 /// Soon at first, and less often the longer nothing has changed.
 Duration recheck_delay(const LiveJob& job) {
-  return std::clamp<Duration>((os::monotonic_time() - job.phase_began) / 4, 1ms, 250ms);
+  return std::clamp<Duration>((os::monotonic_time() - job.tracking().phase_began) / 4, 1ms, 250ms);
 }
 
 std::optional<Job> next_attempt(const LiveJob& job) {
@@ -99,7 +99,7 @@ void Lifecycle::recover() {
   for (auto& [id, job] : ledger_.jobs()) {
     if (!job.attended() && !ledger_.running().contains(id)) continue;
     cgroups.insert(job.cgroup);
-    job.phase_began = os::monotonic_time();
+    job.tracking().phase_began = os::monotonic_time();
     // What may end a job is posted, as that would disturb this loop.
     if (os::Fd pidfd =
             job.kind == JobKind::kConnection ? os::Fd() : os::open_process(job.supervisor)) {
@@ -110,7 +110,7 @@ void Lifecycle::recover() {
     if (job.state != JobState::kRunning) continue;
     watch_time_limit(job);
     if (job.phase == Phase::kSettling && job.exit_code)
-      job.step.after(kSettleTime, then(job, &Lifecycle::on_settled));
+      job.tracking().step.after(kSettleTime, then(job, &Lifecycle::on_settled));
     if (job.phase == Phase::kStopping) watch_grace(job);
     loop_.post(then(
         job, job.phase == Phase::kReleasing ? &Lifecycle::begin_release : &Lifecycle::advance));
@@ -121,8 +121,8 @@ void Lifecycle::recover() {
 // ---- What begins the end of a job
 
 void Lifecycle::watch_supervisor(LiveJob& job, os::Fd pidfd) {
-  job.supervisor_exit = Watch(loop_, std::move(pidfd));
-  job.supervisor_exit.once(Watch::kReadable, then(job, &Lifecycle::on_supervisor_exit));
+  job.tracking().supervisor_exit = Watch(loop_, std::move(pidfd));
+  job.tracking().supervisor_exit.once(Watch::kReadable, then(job, &Lifecycle::on_supervisor_exit));
 }
 
 void Lifecycle::on_supervisor_exit(LiveJob& job) {
@@ -132,7 +132,7 @@ void Lifecycle::on_supervisor_exit(LiveJob& job) {
 }
 
 void Lifecycle::go_on_without_supervisor(LiveJob& job) {
-  job.supervisor_exit.reset();
+  job.tracking().supervisor_exit.reset();
   if (job.kind == JobKind::kConnection) {
     stop(job, JobState::kLost, "its connection ended when the daemon stopped");
   } else if (job.kind == JobKind::kAdopted) {
@@ -179,18 +179,19 @@ void Lifecycle::notice_departed_guests() {
 
 void Lifecycle::watch_time_limit(LiveJob& job) {
   if (!job.limit_due) return;
-  job.limit.after(*job.limit_due - os::monotonic_time(), then(job, &Lifecycle::on_time_limit));
-  job.warn.cancel();
-  if (job.warning.signal == 0 || job.warned) return;
-  job.warn.after(*job.limit_due - job.warning.before - os::monotonic_time(),
-                 then(job, &Lifecycle::on_warning_time));
+  job.tracking().limit.after(*job.limit_due - os::monotonic_time(),
+                             then(job, &Lifecycle::on_time_limit));
+  job.tracking().warn.cancel();
+  if (job.spec->warning.signal == 0 || job.warned) return;
+  job.tracking().warn.after(*job.limit_due - job.spec->warning.before - os::monotonic_time(),
+                            then(job, &Lifecycle::on_warning_time));
 }
 
 void Lifecycle::on_warning_time(LiveJob& job) {
   if (job.phase >= Phase::kStopping) return;
   job.warned = true;
   (void)ledger_.save(job);
-  send_warning(take_census(ledger_, job, config_.helpers), job.warning.signal);
+  send_warning(take_census(ledger_, job, config_.helpers), job.spec->warning.signal);
 }
 
 void Lifecycle::on_time_limit(LiveJob& job) {
@@ -218,13 +219,13 @@ void Lifecycle::stop(LiveJob& job, JobState outcome, const std::string& reason) 
 }
 
 void Lifecycle::abandon(LiveJob& job, const std::string& reason) {
-  if (job.key.empty() || job.state != JobState::kQueued || !job.announced)
+  if (job.spec->key.empty() || job.state != JobState::kQueued || !job.announced)
     return stop(job, JobState::kCancelled, reason);
   job.supervisor = job.process = {};
   job.client.reset();
   ledger_.lines().set_away(job);
   (void)ledger_.save(job);
-  job.step.after(config_.keep_place, then(job, &Lifecycle::on_place_expired));
+  job.tracking().step.after(config_.keep_place, then(job, &Lifecycle::on_place_expired));
   monitor_.refresh();  // Cards that were kept for it can go to others.
 }
 
@@ -248,7 +249,7 @@ void Lifecycle::reject(LiveJob& job, const Error& error) {
 void Lifecycle::on_command_end(LiveJob& job, const protocol::FinishRequest& report) {
   job.tree_known_empty = report.tree_empty;
   if (report.tree_empty && report.at >= job.started_at && report.at < awake_since_)
-    job.reported_end = report.at;
+    job.tracking().reported_end = report.at;
   // With others waiting, the probe works while the supervisor's word is checked.
   job.reading = report.tree_empty && ledger_.jobs().size() > 1 ? monitor_.refresh() : 0;
   record_exit(job, report);
@@ -260,7 +261,7 @@ void Lifecycle::on_command_end(LiveJob& job, const protocol::FinishRequest& repo
   advance(job);
   // Unless that has gone on to the release, which stores it.
   if (LiveJob* still = ledger_.find(id); still != nullptr && still->awaits_done) {
-    still->step.after(kSettleTime, then(*still, &Lifecycle::on_settled));
+    still->tracking().step.after(kSettleTime, then(*still, &Lifecycle::on_settled));
     (void)ledger_.save(*still);
   }
 }
@@ -268,11 +269,11 @@ void Lifecycle::on_command_end(LiveJob& job, const protocol::FinishRequest& repo
 void Lifecycle::on_settled(LiveJob& job) {
   const Census census = take_census(ledger_, job, config_.helpers);
   if (census.members.empty()) {
-    job.step.after(recheck_delay(job), then(job, &Lifecycle::on_settled));
+    job.tracking().step.after(recheck_delay(job), then(job, &Lifecycle::on_settled));
     return advance(job);
   }
-  const bool keep = job.leftovers == Leftovers::kKeep ||
-                    (job.leftovers == Leftovers::kKeepOnSuccess && job.exit_code == 0);
+  const bool keep = job.spec->leftovers == Leftovers::kKeep ||
+                    (job.spec->leftovers == Leftovers::kKeepOnSuccess && job.exit_code == 0);
   if (job.phase == Phase::kStopping || (job.phase == Phase::kSettling && !keep)) {
     tell(job, protocol::StoppingLeftovers{names_of_members(census)});
     if (job.phase != Phase::kStopping) begin_stopping(job);
@@ -310,25 +311,26 @@ void Lifecycle::begin_stopping(LiveJob& job) {
                    timed_out ? "reached its time limit" : "was stopped"));
   }
   signal_members(job, census, SIGTERM);
-  if (job.script.interactive) signal_members(job, census, SIGHUP);  // A shell ignores SIGTERM.
+  if (job.spec->script.interactive)
+    signal_members(job, census, SIGHUP);  // A shell ignores SIGTERM.
   watch_grace(job);
   advance(job);
 }
 
 void Lifecycle::watch_grace(LiveJob& job) {
-  job.kill.after(job.kill_due.value_or(0s) - os::monotonic_time(),
-                 then(job, &Lifecycle::on_grace_over));
+  job.tracking().kill.after(job.kill_due.value_or(0s) - os::monotonic_time(),
+                            then(job, &Lifecycle::on_grace_over));
 }
 
 void Lifecycle::on_grace_over(LiveJob& job) {
-  job.kill.after(kUnkillablePatience, then(job, &Lifecycle::stop_waiting_for_client));
+  job.tracking().kill.after(kUnkillablePatience, then(job, &Lifecycle::stop_waiting_for_client));
   job.grace_over = true;
   advance(job);
 }
 
 void Lifecycle::signal_members(LiveJob& job, const Census& census, int signal) {
   // Killing the cgroup would take a background job's supervisor along, so it is the last resort.
-  const bool spare_some = census.has_helpers || (!job.attended() && job.kill.is_set());
+  const bool spare_some = census.has_helpers || (!job.attended() && job.tracking().kill.is_set());
   if (signal == SIGKILL && !job.cgroup.empty() && !spare_some) os::Cgroup(job.cgroup).kill();
   if (!os::signal_each(census.members, signal)) {
     tell(job, protocol::SignalTree{signal, config_.helpers});
@@ -358,10 +360,10 @@ void Lifecycle::advance(LiveJob& job) {
   }
   // A background job's supervisor reports again when it has logged the leftovers' last output.
   const bool logging = !job.attended() && !job.tree_known_empty && !census.has_helpers;
-  if (!job.empty_since) job.empty_since = os::monotonic_time();
-  if ((!job.exit_code || logging) && job.supervisor_exit &&
-      os::monotonic_time() - *job.empty_since < kReportPatience) {
-    return job.recheck.after(kReportPatience, then(job, &Lifecycle::advance));
+  if (!job.tracking().empty_since) job.tracking().empty_since = os::monotonic_time();
+  if ((!job.exit_code || logging) && job.tracking().supervisor_exit &&
+      os::monotonic_time() - *job.tracking().empty_since < kReportPatience) {
+    return job.tracking().recheck.after(kReportPatience, then(job, &Lifecycle::advance));
   }
   begin_release(job);
 }
@@ -373,10 +375,10 @@ void Lifecycle::await_member(LiveJob& job, const Census& census) {
   os::Fd pidfd = oldest == nullptr ? os::Fd() : os::open_process(oldest->id);
   // A member may also turn into a helper or leave the cgroup, and one being killed may still fork.
   const bool patient = pidfd && !job.grace_over;
-  job.recheck.after(patient ? 10s : recheck_delay(job), then(job, &Lifecycle::advance));
+  job.tracking().recheck.after(patient ? 10s : recheck_delay(job), then(job, &Lifecycle::advance));
   if (!pidfd) return;
-  job.member_exit = Watch(loop_, std::move(pidfd));
-  job.member_exit.once(Watch::kReadable, then(job, &Lifecycle::advance));
+  job.tracking().member_exit = Watch(loop_, std::move(pidfd));
+  job.tracking().member_exit.once(Watch::kReadable, then(job, &Lifecycle::advance));
 }
 
 void Lifecycle::begin_release(LiveJob& job) {
@@ -390,8 +392,10 @@ void Lifecycle::begin_release(LiveJob& job) {
   if (const auto client = job.client.lock(); owed && client) {
     acknowledge = [client, done = done_event(job)] { client->send(protocol::encode_event(done)); };
   }
-  job.member_exit.reset();
-  for (Timer* timer : {&job.limit, &job.warn, &job.kill, &job.recheck}) timer->cancel();
+  job.tracking().member_exit.reset();
+  for (Timer* timer :
+       {&job.tracking().limit, &job.tracking().warn, &job.tracking().kill, &job.tracking().recheck})
+    timer->cancel();
   if (ledger_.jobs().size() > 1) {
     // A successor comes first, and its start and this end then share one write.
     ledger_.after_flush(std::move(acknowledge));
@@ -401,7 +405,7 @@ void Lifecycle::begin_release(LiveJob& job) {
     acknowledge();
     // Nobody is waiting, and the reading for any new request will serve as well.
     job.reading = monitor_.next_ticket();
-    job.recheck.after(kIdleReleaseDelay, then(job, &Lifecycle::read_again));
+    job.tracking().recheck.after(kIdleReleaseDelay, then(job, &Lifecycle::read_again));
   }
   if (job.kind == JobKind::kConnection) {
     if (const auto client = job.client.lock()) client->close();
@@ -418,7 +422,8 @@ void Lifecycle::read_again(LiveJob& /*job*/) { monitor_.refresh(); }
 
 bool Lifecycle::driver_holds_on(const LiveJob& job) const {
   // With no readings no card is granted anyway, and the first one will show what is left.
-  if (monitor_.trouble() || os::monotonic_time() - job.phase_began > kReleasePatience) return false;
+  if (monitor_.trouble() || os::monotonic_time() - job.tracking().phase_began > kReleasePatience)
+    return false;
   for (const GpuNames& names : job.gpus) {
     const Gpu* gpu = monitor_.find(names.uuid);
     if (gpu == nullptr) continue;
@@ -435,22 +440,23 @@ void Lifecycle::on_reading() {
     if (job == nullptr || !monitor_.settled(job->reading)) continue;
     if (!driver_holds_on(*job)) {
       end(*job);
-    } else if (!job->recheck.is_set()) {
-      job->recheck.after(recheck_delay(*job), then(*job, &Lifecycle::read_again));
+    } else if (!job->tracking().recheck.is_set()) {
+      job->tracking().recheck.after(recheck_delay(*job), then(*job, &Lifecycle::read_again));
     }
   }
 }
 
 bool Lifecycle::release_is_near() const {
   return std::any_of(releasing_.begin(), releasing_.end(), [this](JobId id) {
-    return os::monotonic_time() - ledger_.jobs().at(id).phase_began < kUsualRelease;
+    return os::monotonic_time() - ledger_.jobs().at(id).tracking().phase_began < kUsualRelease;
   });
 }
 
 void Lifecycle::end(LiveJob& job) {
   if (!job.outcome) job.reason = "its exit status was not reported";
   job.state = job.outcome.value_or(JobState::kLost);
-  job.ended_at = job.reported_end.value_or(os::wall_time());
+  job.ended_at =
+      (job.started_at ? job.tracking().reported_end : std::nullopt).value_or(os::wall_time());
   // A request that was refused at once was never a job to anyone.
   if (job.announced) ledger_.save_later(job);
   nudge_parent(job);

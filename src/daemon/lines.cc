@@ -18,8 +18,8 @@ Duration Lines::drift() const {
 Waiter Lines::waiter_for(const LiveJob& job) const {
   return {.id = job.id,
           .uid = job.uid,
-          .agent = job.agent,
-          .request = &job.request,
+          .agent = job.spec->agent,
+          .request = &job.spec->request,
           .length = job.time_limit ? *job.time_limit + config_.grace : kNever,
           .since = job.submitted_at,
           .priority = job.priority,

@@ -29,11 +29,11 @@ Tally& Meter::tally_for(const Job& job, size_t card, Duration moment) {
   // A name for every job would make a row for every job.
   constexpr size_t kMostAgents = 64;
   auto& known = agents_[job.uid];
-  if (known.size() < kMostAgents) known.insert(job.agent);
+  if (known.size() < kMostAgents) known.insert(job.spec->agent);
   const int64_t second = seconds_of(moment);
   return unsaved_[{second - second % kTallySeconds, job.uid,
-                   known.contains(job.agent) ? job.agent : "(others)", job.gpus[card].uuid,
-                   card == 0}];
+                   known.contains(job.spec->agent) ? job.spec->agent : "(others)",
+                   job.gpus[card].uuid, card == 0}];
 }
 
 void Meter::accrue(const LiveJob& job, Duration until) {
@@ -44,8 +44,8 @@ void Meter::accrue(const LiveJob& job, Duration until) {
   const Duration from = std::max(*job.started_at, counted_until_);
   for (size_t card = 0; card < job.gpus.size() && from < until; ++card) {
     const Gpu* gpu = monitor_.find(job.gpus[card].uuid);
-    const Weight weight =
-        weight_of(1, job.request.booking(), gpu != nullptr ? gpu->memory_total.value_or(0) : 0);
+    const Weight weight = weight_of(1, job.spec->request.booking(),
+                                    gpu != nullptr ? gpu->memory_total.value_or(0) : 0);
     const int busy =
         gpu == nullptr ? 0 : gpu->utilization.value_or(gpu->processes.empty() ? 0 : 100);
     // After a time with no daemon or no readings, this spans many periods.

@@ -68,7 +68,7 @@ void Notifier::notice_near_limits() {
 }
 
 void Notifier::warn(LiveJob& job, const std::string& text) {
-  job.complaint = text;
+  job.tracking().complaint = text;
   log("job {} is warned: {}", job.id, text);
   if (const auto client = job.client.lock(); client && job.has_command())
     client->send(protocol::encode_event(protocol::Warned{text}));
@@ -86,7 +86,7 @@ void Notifier::alert(const std::string& text) {
 
 void Notifier::post(const Job& job, Occasion occasion, const std::string& text) {
   post({.job = job.id, .occasion = occasion, .text = text, .uid = job.uid},
-       !job.email.empty() || !config_.addresses.empty());
+       !job.spec->email.empty() || !config_.addresses.empty());
 }
 
 void Notifier::post(Notice notice, bool has_address) {
@@ -149,7 +149,7 @@ void Notifier::send(const Notice& notice) {
         notice.occasion == Occasion::kAlert ? config_.admin_email : address_of(notice.uid));
   } else if (job && !(notice.occasion == Occasion::kNearLimit && job->ended())) {
     delivery = compose_delivery(config_, notice, describe_(*job),
-                                job->email.empty() ? address_of(job->uid) : job->email);
+                                job->spec->email.empty() ? address_of(job->uid) : job->spec->email);
   }
   const auto done = [this, notice](const protocol::DeliveryResult& result) {
     on_result(notice, result);

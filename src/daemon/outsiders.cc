@@ -10,7 +10,7 @@ bool Outsiders::is_guest(int pid, UserId uid, const Gpu& gpu) const {
   return std::any_of(ledger_.running().begin(), ledger_.running().end(), [&](JobId id) {
     const LiveJob& job = ledger_.jobs().at(id);
     if (job.parent != 0 || !job.holds(gpu)) return false;
-    if (job.request.share) return !job.has_command() && job.uid == uid;
+    if (job.spec->request.share) return !job.has_command() && job.uid == uid;
     return job.uid == uid || os::is_in_container(pid);
   });
 }

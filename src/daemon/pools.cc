@@ -34,15 +34,15 @@ Bytes Pools::unbooked_on(const Gpu& gpu, const Holders& sharers, bool nested) co
   for (const LiveJob* job : sharers) {
     const Bytes used = tenants_.memory_of(*job, gpu);
     others -= std::min(others, used);
-    overrun += used - std::min(used, job->request.memory);
+    overrun += used - std::min(used, job->spec->request.memory);
   }
   return nested ? overrun : overrun + others;
 }
 
 Card Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) const {
   Card card{&gpu, holders.empty() ? GpuState::kFree : GpuState::kLeased};
-  card.capacity = outer != nullptr && outer->request.share ? outer->request.memory
-                                                           : gpu.memory_total.value_or(0);
+  card.capacity = outer != nullptr && outer->spec->request.share ? outer->spec->request.memory
+                                                                 : gpu.memory_total.value_or(0);
   if (gpu.lost) {
     card.state = GpuState::kFailed;
   } else if (const Outage* outage = outages_.find(gpu);
@@ -56,7 +56,7 @@ Card Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) c
     card.state = GpuState::kOutside;
   } else {
     card.usable = true;
-    if (!holders.empty() && holders.front()->request.share)
+    if (!holders.empty() && holders.front()->spec->request.share)
       card.unbooked = unbooked_on(gpu, holders, outer != nullptr);
   }
   return card;
@@ -66,9 +66,9 @@ Holding Pools::holding_for(const LiveJob& job) const {
   const Lines& lines = ledger_.lines();
   Holding holding{job.id,
                   job.uid,
-                  job.agent,
+                  job.spec->agent,
                   {},
-                  job.request.booking(),
+                  job.spec->request.booking(),
                   job.started_at.value_or(Duration()) - lines.drift()};
   if (job.limit_due) holding.due = lines.from_monotonic(*job.limit_due + config_.grace);
   if (job.kill_due) holding.due = std::min(holding.due, lines.from_monotonic(*job.kill_due));

@@ -32,8 +32,8 @@ protocol::Expectation Prospects::expectation(const Outlook& outlook) const {
 
 const std::string& Prospects::reason(const LiveJob& job, const Outlook& outlook, bool with_names) {
   const auto cause = [](const LiveJob& one, const Outlook& its) {
-    return std::tie(its.verdict, its.gives_way, one.parent, one.kind, one.uid, one.key,
-                    one.request);
+    return std::tie(its.verdict, its.gives_way, one.parent, one.kind, one.uid, one.spec->key,
+                    one.spec->request);
   };
   if (last_job_ == nullptr || cause(*last_job_, *last_outlook_) != cause(job, outlook))
     last_reason_ = (job.parent != 0 ? formatted("inside job {}, ", job.parent) : "") +
@@ -55,7 +55,7 @@ std::string Prospects::obstacles(const LiveJob& job, const Pool& pool, bool with
   for (const Holding& holding : pool.holdings) {
     std::vector<int> indices;
     for (const size_t card : holding.cards) {
-      if (!job.request.accepts(*pool.cards[card].gpu)) continue;
+      if (!job.spec->request.accepts(*pool.cards[card].gpu)) continue;
       if (holding.share == 0) {
         indices.push_back(pool.cards[card].gpu->names.index);
       } else {
@@ -81,7 +81,7 @@ std::string Prospects::obstacles(const LiveJob& job, const Pool& pool, bool with
   Strings parts;
   if (!held.empty()) parts.push_back(join(held, ", "));
   for (const Card& card : pool.cards) {
-    if (!job.request.accepts(*card.gpu)) continue;
+    if (!job.spec->request.accepts(*card.gpu)) continue;
     const int index = card.gpu->names.index;
     if (card.state == GpuState::kOutside) {
       parts.push_back(formatted("GPU {} is in outside use{}", index,
@@ -89,7 +89,7 @@ std::string Prospects::obstacles(const LiveJob& job, const Pool& pool, bool with
     } else if (!card.usable) {
       parts.push_back(
           formatted("GPU {} is out of service: {}", index, parts_.pools.card_reason(card, false)));
-    } else if (job.request.share && card.unbooked > kGiB) {
+    } else if (job.spec->request.share && card.unbooked > kGiB) {
       parts.push_back(formatted("GPU {} has memory in use that nobody booked", index));
     }
   }
@@ -119,7 +119,7 @@ std::string Prospects::over_limit(const LiveJob& job, const Pool& pool) const {
   }
   const int cap = parts_.ledger.lines().machine().cap_of(job.uid).value_or(0);
   const std::string limit = formatted("its owner's limit is {} at once", counted(cap, "GPU"));
-  if (job.request.count > cap && !job.request.share)
+  if (job.spec->request.count > cap && !job.spec->request.share)
     return limit + ", which is less than it asks for";
   if (own.empty()) return limit + ", and their earlier jobs need them";
   return formatted("{}, and they are taken by {} {} or needed by their earlier jobs", limit,

@@ -21,9 +21,10 @@ size_t descriptor_limit() {
 
 }  // namespace
 
-Server::Server(Loop& loop, os::Fd listener, size_t connections_per_user,
+Server::Server(Loop& loop, Turnstile& turnstile, os::Fd listener, size_t connections_per_user,
                Connection::LineHandler on_line)
     : loop_(loop),
+      turnstile_(turnstile),
       listener_(loop, std::move(listener)),
       pause_(loop),
       // A job takes up to three descriptors, and no user may take all.
@@ -33,12 +34,18 @@ Server::Server(Loop& loop, os::Fd listener, size_t connections_per_user,
 }
 
 void Server::accept() {
-  os::Fd socket(::accept4(listener_.fd().get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  if (!socket && errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
-    log("cannot accept a client: {}", os::error_text());
-    return pause_.after(std::chrono::seconds(1), [this] { accept(); });
+  // Several at a turn, or a newcomer could wait long behind one user's backlog.
+  constexpr int kMostAtOnce = 256;
+  for (int accepted = 0; accepted < kMostAtOnce; ++accepted) {
+    os::Fd socket(::accept4(listener_.fd().get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!socket && errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
+      log("cannot accept a client: {}", os::error_text());
+      return pause_.after(std::chrono::seconds(1), [this] { accept(); });
+    }
+    if (socket) admit(std::move(socket));
+    // A poll is cheaper than an accept that finds nobody.
+    if (!os::wait_readable(listener_.fd(), Duration())) break;
   }
-  if (socket) admit(std::move(socket));
   listener_.once(Watch::kReadable, [this] { accept(); });
 }
 
@@ -64,8 +71,8 @@ void Server::admit(os::Fd socket) {
 }
 
 std::shared_ptr<Connection> Server::adopt(os::Fd socket, os::Credentials peer) {
-  auto connection =
-      std::make_shared<Connection>(loop_, std::move(socket), peer, on_line_, buffered_[peer.uid]);
+  auto connection = std::make_shared<Connection>(loop_, turnstile_, std::move(socket), peer,
+                                                 on_line_, buffered_[peer.uid]);
   connections_[peer.uid].insert(connection);
   connection->when_closed([this, uid = peer.uid, closed = std::weak_ptr(connection)] {
     connections_[uid].erase(closed.lock());

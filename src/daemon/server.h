@@ -11,7 +11,8 @@ namespace gl::daemon {
 /// Accepts clients, up to a limit for each user.
 class Server {
  public:
-  Server(Loop& loop, os::Fd listener, size_t connections_per_user, Connection::LineHandler on_line);
+  Server(Loop& loop, Turnstile& turnstile, os::Fd listener, size_t connections_per_user,
+         Connection::LineHandler on_line);
 
   [[nodiscard]] bool has_clients() const { return !connections_.empty(); }
 
@@ -23,6 +24,7 @@ class Server {
   void admit(os::Fd socket);
 
   Loop& loop_;
+  Turnstile& turnstile_;
   Watch listener_;
   Timer pause_;
   size_t connections_per_user_;

@@ -107,7 +107,13 @@ class Service {
     daemon_->on_reading = [this] { on_early_reading(); };
     daemon_->reload = [this](auto done) { reload(std::move(done)); };
     signals_.once(Watch::kReadable, [this] { on_signal(); });
-    return daemon_->start();
+    const auto started = daemon_->start();
+    if (started) return {};
+    // Nothing is written to a database that could not be read.
+    daemon_->containment.close();
+    daemon_.reset();
+    return fail(Code::kStorage, "cannot use the state folder {}: {}", instance_.state_dir(),
+                started.error().message);
   }
 
   /// It listens once it knows its cards, or knows that the driver is slow to tell them.
@@ -139,12 +145,12 @@ class Service {
   Result<> listen() {
     auto listener = os::listen_at(options_.socket);
     if (!listener) return pass_on(listener);
-    server_ =
-        std::make_unique<Server>(loop_, std::move(*listener), daemon_->config.connections_per_user,
-                                 [this](Connection& client, const std::string& line, int writer) {
-                                   last_busy_ = os::monotonic_time();
-                                   handle_line({*daemon_, client, writer}, line);
-                                 });
+    server_ = std::make_unique<Server>(
+        loop_, daemon_->turnstile, std::move(*listener), daemon_->config.connections_per_user,
+        [this](Connection& client, const std::string& line, int writer) {
+          last_busy_ = os::monotonic_time();
+          handle_line({*daemon_, client, writer}, line);
+        });
     daemon_->launcher.use(*server_);
     log("gpu-lease {} is listening at {}, with {} taken up", product_version(), options_.socket,
         counted(daemon_->ledger.jobs().size(), "job"));

@@ -7,21 +7,22 @@ namespace gl::daemon {
 void ShareWatch::find_overruns(const Gpu& gpu, const std::vector<LiveJob*>& sharers,
                                std::map<JobId, Overrun>& found) const {
   const LiveJob* outer = parts_.ledger.find(sharers.front()->parent);
-  const Bytes capacity = outer != nullptr && outer->request.share ? outer->request.memory
-                                                                  : gpu.memory_total.value_or(0);
+  const Bytes capacity = outer != nullptr && outer->spec->request.share
+                             ? outer->spec->request.memory
+                             : gpu.memory_total.value_or(0);
   Bytes claimed = 0;
   std::multimap<Bytes, const LiveJob*, std::greater<>> by_excess;
   for (const LiveJob* job : sharers) {
     const Bytes used = parts_.tenants.memory_of(*job, gpu);
-    claimed += std::max(used, job->request.memory);
-    if (used > job->request.memory) by_excess.emplace(used - job->request.memory, job);
+    claimed += std::max(used, job->spec->request.memory);
+    if (used > job->spec->request.memory) by_excess.emplace(used - job->spec->request.memory, job);
   }
   // The worst first, and no more of them than it takes for the bookings to fit again.
   for (const auto& [excess, job] : by_excess) {
     const bool squeezes = sharers.size() > 1 && claimed > capacity;
     if (squeezes || !found.contains(job->id))
-      found[job->id] = {gpu.names.index, job->request.memory + excess, squeezes};
-    claimed -= job->request.memory + excess;
+      found[job->id] = {gpu.names.index, job->spec->request.memory + excess, squeezes};
+    claimed -= job->spec->request.memory + excess;
   }
 }
 
@@ -29,7 +30,7 @@ void ShareWatch::answer(LiveJob& job, const Overrun& overrun) {
   const Duration now = os::monotonic_time();
   const std::string fact =
       formatted("it uses {} of GPU {}, and booked {}", format_size(overrun.used), overrun.gpu_index,
-                format_size(job.request.memory));
+                format_size(job.spec->request.memory));
   const auto [entry, is_new] = warned_.try_emplace(job.id);
   Record& record = entry->second;
   record.last_seen = now;
@@ -38,7 +39,7 @@ void ShareWatch::answer(LiveJob& job, const Overrun& overrun) {
         fact + "; it will be stopped if that squeezes another job, so raise --memory";
     if (is_new) parts_.notifier.warn(job, text);
     record.squeezing_since.reset();
-    job.complaint = text;
+    job.tracking().complaint = text;
   } else if (!record.squeezing_since) {
     record.squeezing_since = now;
     parts_.notifier.warn(
@@ -57,7 +58,7 @@ void ShareWatch::check() {
   std::map<std::pair<JobId, const Gpu*>, std::vector<LiveJob*>> cards;
   for (const JobId id : parts_.ledger.running()) {
     LiveJob& job = parts_.ledger.jobs().at(id);
-    if (!job.request.share || job.phase >= Phase::kStopping) continue;
+    if (!job.spec->request.share || job.phase >= Phase::kStopping) continue;
     for (const GpuNames& held : job.gpus) {
       if (const Gpu* gpu = parts_.monitor.find(held.uuid)) cards[{job.parent, gpu}].push_back(&job);
     }
@@ -73,7 +74,7 @@ void ShareWatch::check() {
   for (auto& [id, record] : warned_) {
     if (overruns.contains(id)) continue;
     record.squeezing_since.reset();
-    if (LiveJob* job = parts_.ledger.find(id)) job->complaint.clear();
+    if (LiveJob* job = parts_.ledger.find(id)) job->tracking().complaint.clear();
   }
   std::erase_if(warned_, [&](const auto& entry) {
     const LiveJob* job = parts_.ledger.find(entry.first);

@@ -4,6 +4,7 @@
 
 #include "os/clock.h"
 #include "os/process.h"
+#include "protocol/codec.h"
 
 namespace gl::daemon {
 namespace {
@@ -27,9 +28,9 @@ protocol::JobView outline(Daemon& daemon, const Job& job) {
                          .user = daemon.users.name(job.uid),
                          .uid = job.uid,
                          .state = job.state,
-                         .name = job.name,
-                         .command = job.command,
-                         .count = job.request.count,
+                         .name = job.spec->name,
+                         .command = job.spec->command,
+                         .count = job.spec->request.count,
                          .fenced = job.fenced,
                          .simulated = daemon.monitor.simulated(),
                          .exit_code = job.exit_code,
@@ -49,19 +50,20 @@ protocol::JobView outline(Daemon& daemon, const Job& job) {
     view.gpus.push_back(view.cards.back().index);
   }
   if (job.state == JobState::kRunning && job.kind != JobKind::kSweep) view.phase = job.phase;
-  if (!job.agent.empty()) view.agent = job.agent;
-  if (job.request.share) view.share_mib = (job.request.memory + kMiB - 1) / kMiB;
+  if (!job.spec->agent.empty()) view.agent = job.spec->agent;
+  if (job.spec->request.share) view.share_mib = (job.spec->request.memory + kMiB - 1) / kMiB;
   return view;
 }
 
 void add_files(Daemon& daemon, const Job& job, protocol::JobView& view) {
-  view.directory = job.script.directory;
+  view.directory = job.spec->script.directory;
   if (job.kind == JobKind::kSweep) return;
   const bool own_file = !job.output_path.empty();
   view.stdout_path = own_file ? job.output_path : daemon.files.log_path(job.id, "stdout");
-  view.stderr_path = own_file || job.script.interactive ? view.stdout_path
-                                                        : daemon.files.log_path(job.id, "stderr");
-  if (job.script.interactive) view.terminal = daemon.files.terminal_path(job.id);
+  view.stderr_path = own_file || job.spec->script.interactive
+                         ? view.stdout_path
+                         : daemon.files.log_path(job.id, "stderr");
+  if (job.spec->script.interactive) view.terminal = daemon.files.terminal_path(job.id);
 }
 
 /// For a job outside the line: no sooner than its time to begin, and than its dependencies' limits.
@@ -111,7 +113,7 @@ protocol::JobView make_view(Daemon& daemon, const Job& job) {
   } else if (job.state == JobState::kRunning) {
     view.reason = running_reason(job);
     if (const LiveJob* live = daemon.ledger.find(job.id); live != nullptr && view.reason.empty())
-      view.reason = live->complaint;
+      view.reason = live->tracking().complaint;
   }
   return view;
 }
@@ -190,8 +192,8 @@ protocol::JobView view_of(Daemon& daemon, const Job& job, size_t horizon) {
   return view;
 }
 
-protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshness,
-                               const protocol::OverviewRequest& request) {
+std::string encoded_overview(Daemon& daemon, const protocol::Freshness& freshness,
+                             const protocol::OverviewRequest& request) {
   const bool as_table = request.table;
   size_t room = request.most_queued ? std::max(*request.most_queued, 0) : kWholeLine;
   protocol::Overview overview{.simulated = daemon.monitor.simulated(),
@@ -207,6 +209,8 @@ protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshn
     overview.queued += scheduler.line().size();
 
   const Duration now = os::wall_time();
+  std::string encoded = protocol::encode_reply(overview);
+  encoded.reserve(encoded.size() + std::min(room, overview.queued) * (as_table ? 256 : 1024));
   std::string last_reason;
   const auto add = [&](const LiveJob& job, const Outlook* outlook) {
     if (!job.announced || (job.state == JobState::kQueued && room == 0)) return;
@@ -215,14 +219,14 @@ protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshn
     if (job.state == JobState::kQueued) add_wait(daemon, job, outlook, prospects, !as_table, view);
     if (outlook != nullptr && request.most_queued)
       view.expected_cards = uuids_of(outlook->cards, prospects.lines().at(job.parent).pool);
-    if (!overview.table) return overview.jobs.push_back(std::move(view));
-    if (job.state == JobState::kRunning) view.reason = job.complaint;
+    if (!as_table) return protocol::append_to_overview(encoded, view);
+    if (job.state == JobState::kRunning) view.reason = job.tracking().complaint;
     if (view.reason == last_reason) {
       view.reason.clear();
     } else {
       last_reason = view.reason;
     }
-    overview.table->push_back(protocol::status_row(view, now));
+    protocol::append_to_overview(encoded, protocol::status_row(view, now));
   };
   for (const auto& [parent, line] : prospects.lines()) {
     for (const Outlook& outlook : line.review.line)
@@ -230,7 +234,7 @@ protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshn
   }
   for (const JobId id : daemon.ledger.sidelined()) add(daemon.ledger.jobs().at(id), nullptr);
   for (const JobId id : daemon.ledger.running()) add(daemon.ledger.jobs().at(id), nullptr);
-  return overview;
+  return encoded;
 }
 
 protocol::JobView plain_view_of(Daemon& daemon, const Job& job) { return make_view(daemon, job); }

@@ -11,8 +11,8 @@ constexpr size_t kWholeLine = SIZE_MAX;
 protocol::JobView view_of(Daemon& daemon, const Job& job, size_t horizon = kWholeLine);
 
 /// Every card, and the queued jobs followed by the running ones.
-protocol::Overview overview_of(Daemon& daemon, const protocol::Freshness& freshness,
-                               const protocol::OverviewRequest& request);
+std::string encoded_overview(Daemon& daemon, const protocol::Freshness& freshness,
+                             const protocol::OverviewRequest& request);
 
 /// Without its place in line, or why it waits.
 protocol::JobView plain_view_of(Daemon& daemon, const Job& job);

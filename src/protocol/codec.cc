@@ -141,6 +141,13 @@ Result<Reply> decode_reply(std::string_view line) {
   return read_members<Reply>(*json);
 }
 
+void append_to_overview(std::string& line, const JobView& job) {
+  FieldWriter::append_item(line, job);
+}
+void append_to_overview(std::string& line, const std::string& row) {
+  FieldWriter::append_item(line, row);
+}
+
 Result<Overview> decode_overview(std::string line) {
   // The rows come last and are printable, so they have no escapes but these. The JSON parser would
   // take a fifth of the time that `status` needs for a long queue.

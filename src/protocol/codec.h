@@ -23,6 +23,10 @@ std::string encode_reply(const Reply& reply);
 template <typename Reply>
 Result<Reply> decode_reply(std::string_view line);
 
+/// Adds a job, or a row of its table, to an encoded overview: a long queue is too large to hold
+/// twice.
+void append_to_overview(std::string& line, const JobView& job);
+void append_to_overview(std::string& line, const std::string& row);
 Result<Overview> decode_overview(std::string line);
 
 std::string encode_event(const Event& event);

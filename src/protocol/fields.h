@@ -219,13 +219,13 @@ void fields(auto& io, Freshness& it) {
 
 void fields(auto& io, Overview& it) {
   io("gpus", it.gpus);
-  io("jobs", it.jobs);
   io("simulated", it.simulated);
   io("fence", it.fence);
   io("lock", it.lock);
   io("queued", it.queued);
   fields(io, it.freshness);
   io("trouble", it.trouble);
+  io("jobs", it.jobs);  // The list that `append_to_overview` adds to comes last.
   if (it.table || io.kReads) io("table", it.table);
 }
 

@@ -39,6 +39,18 @@ class FieldWriter {
   FieldWriter(std::string& out, BadText bad_text) : out_(out), bad_text_(bad_text) { out_ += '{'; }
   void close() { out_ += '}'; }
 
+  /// Adds to the list that is the last member of a finished line.
+  template <typename T>
+  static void append_item(std::string& line, const T& item) {
+    constexpr std::string_view kEnd = "]}\n";
+    line.resize(line.size() - kEnd.size());
+    if (line.back() != '[') line += ',';
+    FieldWriter writer(line, BadText::kReplace);
+    line.pop_back();
+    writer.write(item);
+    line += kEnd;
+  }
+
   template <typename T>
   void operator()(std::string_view key, const T& value) {
     if (out_.back() != '{') out_ += ',';

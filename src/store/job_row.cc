@@ -10,20 +10,9 @@ void each_column(auto& job, auto&& column) {
   column("parent", job.parent);
   column("kind", job.kind);
   column("uid", job.uid);
-  column("name", job.name);
-  column("command", job.command);
-  column("count", job.request.count);
-  column("ids", job.request.ids);
-  column("within", job.request.within);
-  column("memory_bytes", job.request.memory);
-  column("share", job.request.share);
-  column("model", job.request.model);
-  column("mig", job.request.mig);
-  column("agent", job.agent);
   column("priority", job.priority);
   column("promoted", job.promoted);
   column("time_limit_ms", job.time_limit);
-  column("leftovers", job.leftovers);
   column("state", job.state);
   column("phase", job.phase);
   column("outcome", job.outcome);
@@ -44,8 +33,6 @@ void each_column(auto& job, auto&& column) {
   column("cgroup", job.cgroup);
   column("mark", job.mark);
   column("guests", job.guests);
-  column("warn_signal", job.warning.signal);
-  column("warn_before_ms", job.warning.before);
   column("put_back", job.put_back);
   column("killed", job.killed);
   column("warned", job.warned);
@@ -53,38 +40,57 @@ void each_column(auto& job, auto&& column) {
   column("peak_memory_bytes", job.usage.peak_memory);
   column("utilization_sum", job.usage.utilization_sum);
   column("utilization_samples", job.usage.samples);
-  column("arguments", job.script.arguments);
-  column("shell", job.script.shell);
-  column("variables", job.script.variables);
-  column("directory", job.script.directory);
-  column("output", job.script.output);
   column("output_path", job.output_path);
-  column("interactive", job.script.interactive);
   column("after_success", job.conditions.after);
   column("after_any", job.conditions.after_any);
   column("begin_at_ms", job.conditions.begin_at);
   column("held", job.conditions.held);
   column("context", job.context);
-  column("submit_key", job.key);
-  column("email", job.email);
   column("retries", job.retries);
   column("attempt", job.attempt);
   column("sweep", job.sweep);
   column("task_index", job.task.index);
   column("task_params", job.task.params);
-  column("plan_array", job.plan.array);
-  column("plan_params", job.plan.params);
-  column("max_parallel", job.plan.max_parallel);
   column("tasks", job.tasks);
   column("tasks_ended", job.tasks_ended);
   column("tasks_succeeded", job.tasks_succeeded);
   column("first_failure", job.first_failure);
 }
 
+/// These follow the others.
+void each_spec_column(auto& spec, auto&& column) {
+  column("name", spec.name);
+  column("command", spec.command);
+  column("count", spec.request.count);
+  column("ids", spec.request.ids);
+  column("within", spec.request.within);
+  column("memory_bytes", spec.request.memory);
+  column("share", spec.request.share);
+  column("model", spec.request.model);
+  column("mig", spec.request.mig);
+  column("agent", spec.agent);
+  column("leftovers", spec.leftovers);
+  column("warn_signal", spec.warning.signal);
+  column("warn_before_ms", spec.warning.before);
+  column("arguments", spec.script.arguments);
+  column("shell", spec.script.shell);
+  column("variables", spec.script.variables);
+  column("directory", spec.script.directory);
+  column("output", spec.script.output);
+  column("interactive", spec.script.interactive);
+  column("submit_key", spec.key);
+  column("email", spec.email);
+  column("plan_array", spec.plan.array);
+  column("plan_params", spec.plan.params);
+  column("max_parallel", spec.plan.max_parallel);
+}
+
 Strings column_names() {
   Strings names;
   const Job any;
-  each_column(any, [&](const char* name, const auto& /*value*/) { names.emplace_back(name); });
+  const auto add = [&](const char* name, const auto& /*value*/) { names.emplace_back(name); };
+  each_column(any, add);
+  each_spec_column(*any.spec, add);
   return names;
 }
 
@@ -173,20 +179,28 @@ std::string save_job_sql() {
 }
 
 void bind_job(Statement& statement, const Job& job) {
-  each_column(job, [&](const char* /*name*/, const auto& value) { bind_value(statement, value); });
+  const auto bind = [&](const char* /*name*/, const auto& value) { bind_value(statement, value); };
+  each_column(job, bind);
+  each_spec_column(*job.spec, bind);
 }
 
 std::string select_jobs_sql(std::string_view condition) {
   return formatted("SELECT {} FROM jobs WHERE {}", join(column_names(), ","), condition);
 }
 
-Result<Job> read_job(const Statement& row) {
+Result<Job> read_job(const Statement& row, const Job* previous) {
   Job job;
   int column = 0;
   const char* damaged = nullptr;
-  each_column(job, [&](const char* name, auto& value) {
+  const auto read = [&](const char* name, auto& value) {
     if (!read_value(row, column++, value)) damaged = name;
-  });
+  };
+  each_column(job, read);
+  if (previous != nullptr && job.sweep != 0 && job.sweep == previous->sweep) {
+    job.spec = previous->spec;
+  } else {
+    each_spec_column(job.spec.edit(), read);
+  }
   if (damaged != nullptr) return fail(Code::kStorage, "job {} has a damaged {}", job.id, damaged);
   return job;
 }

@@ -13,6 +13,7 @@ void bind_job(Statement& statement, const Job& job);
 
 /// A query for whole jobs, for `read_job`.
 std::string select_jobs_sql(std::string_view condition);
-Result<Job> read_job(const Statement& row);
+/// A task shares the spec of `previous`, if that is of the same sweep.
+Result<Job> read_job(const Statement& row, const Job* previous = nullptr);
 
 }  // namespace gl::store

@@ -119,9 +119,22 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
   ) WITHOUT ROWID;
 )"});
 
+/// Reading a large file whole would hold up a restart, which reads every active job anyway.
+Result<> check_pages(Database& database, bool however_large) {
+  constexpr int64_t kMostPages = 16'384;
+  const auto pages = database.query_integer("PRAGMA page_count");
+  const auto whole =
+      pages && (however_large || *pages <= kMostPages)
+          ? database.query_integer("SELECT quick_check = 'ok' FROM pragma_quick_check(1)")
+          : pages;
+  if (!whole) return pass_on(whole);
+  if (*pages > 0 && *whole == 0) return fail(Code::kStorage, "it is damaged");
+  return {};
+}
+
 }  // namespace
 
-Result<> migrate(Database& database) {
+Result<> migrate(Database& database, bool after_reboot) {
   const auto application = database.query_integer("PRAGMA application_id");
   if (!application) return pass_on(application);
   const auto version = database.query_integer("PRAGMA user_version");
@@ -137,6 +150,7 @@ Result<> migrate(Database& database) {
                 kMigrations.size());
   }
 
+  if (auto checked = check_pages(database, after_reboot); !checked) return checked;
   // Each change to a job writes a whole page, on the path of every start.
   auto done = database.execute("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL");
   for (auto next = static_cast<size_t>(*version); done && next < kMigrations.size(); ++next) {

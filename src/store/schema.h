@@ -4,8 +4,8 @@
 
 namespace gl::store {
 
-/// Brings a new or older database to this release's schema. One that is newer, or is not ours,
+/// Brings a new or older database to this release's schema. One that is newer, damaged or not ours
 /// is refused before anything is written to it.
-Result<> migrate(Database& database);
+Result<> migrate(Database& database, bool after_reboot);
 
 }  // namespace gl::store

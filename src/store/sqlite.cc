@@ -75,6 +75,8 @@ Result<Database> Database::open(const std::string& path) {
   database.connection_.reset(connection);
   if (status != SQLITE_OK) return last_error(connection);
   sqlite3_busy_timeout(connection, 1000);
+  // Or closing a database that has been refused would write to it.
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   return database;
 }
 

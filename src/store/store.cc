@@ -52,17 +52,21 @@ Result<> each_row(Database& database, const std::string& sql,
 Result<std::unique_ptr<Store>> Store::open(const std::string& path, const std::string& boot_id,
                                            Duration now) {
   auto database = Database::open(path);
-  Result<> ready = database ? migrate(*database) : pass_on(database);
+  const bool same_boot = database && database->query_integer(formatted(
+                                         "SELECT value = '{}' FROM settings WHERE name = 'boot'",
+                                         fingerprint(boot_id))) == 1;
+  Result<> ready = database ? migrate(*database, !same_boot) : pass_on(database);
   std::unique_ptr<Store> store;
   if (ready) {
     store.reset(new Store(std::move(*database)));
     ready = store->prepare(path);
   }
-  if (ready) ready = store->take_up(boot_id, now);
+  if (ready) ready = store->take_up(same_boot, boot_id, now);
   if (ready) return store;
   return fail(Code::kStorage,
-              "cannot use the database {}: {}; mend that, or choose another --state-dir", path,
-              ready.error().message);
+              "cannot use the database {}: {}; it is left as it is, so mend or restore it, or "
+              "choose another --state-dir",
+              path, ready.error().message);
 }
 
 Result<> Store::prepare(const std::string& path) {
@@ -101,17 +105,14 @@ Result<> Store::prepare(const std::string& path) {
   return {};
 }
 
-Result<> Store::take_up(const std::string& boot_id, Duration now) {
-  const auto same_boot = database_.query_integer(
-      formatted("SELECT value = '{}' FROM settings WHERE name = 'boot'", fingerprint(boot_id)));
-  if (!same_boot) return pass_on(same_boot);
+Result<> Store::take_up(bool same_boot, const std::string& boot_id, Duration now) {
   const auto highest = database_.query_integer("SELECT max(id) FROM jobs");
   if (!highest) return pass_on(highest);
   const auto first_safe = database_.query_integer(formatted(
-      "SELECT value FROM settings WHERE name = '{}'", *same_boot != 0 ? "id_floor" : "id_ceiling"));
+      "SELECT value FROM settings WHERE name = '{}'", same_boot ? "id_floor" : "id_ceiling"));
   if (!first_safe) return pass_on(first_safe);
   next_id_ = std::max(*highest + 1, *first_safe);
-  if (*same_boot != 0) return {};
+  if (same_boot) return {};
 
   // The floor keeps a restart during this boot from going back to ids that the last boot gave out.
   return database_.execute(formatted(
@@ -266,10 +267,18 @@ Result<std::map<std::string, std::string>> Store::facts(std::string_view topic) 
   return all;
 }
 
-Result<std::vector<Job>> Store::active_jobs() {
-  auto query = database_.prepare(select_jobs_sql("ended_at_ms IS NULL ORDER BY id"));
-  if (!query) return pass_on(query);
-  return read_jobs(*query);
+Result<> Store::each_active_job(const std::function<void(Job&&)>& take) {
+  Result<> outcome;
+  Job previous;
+  const auto read = each_row(database_, select_jobs_sql("ended_at_ms IS NULL ORDER BY id"),
+                             [&](const Statement& row) {
+                               auto job = read_job(row, &previous);
+                               if (!job) return (void)(outcome = pass_on(job));
+                               previous.sweep = job->sweep;
+                               previous.spec = job->spec;
+                               take(std::move(*job));
+                             });
+  return read ? outcome : read;
 }
 
 Result<> Store::close() {

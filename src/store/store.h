@@ -69,7 +69,7 @@ class Store {
   Result<std::optional<Job>> find(JobId id);
 
   /// The queued and the running, oldest first.
-  Result<std::vector<Job>> active_jobs();
+  Result<> each_active_job(const std::function<void(Job&&)>& take);
 
   Result<std::optional<Job>> find_by_key(UserId uid, const std::string& key);
 
@@ -96,7 +96,7 @@ class Store {
   explicit Store(Database database) : database_(std::move(database)) {}
 
   Result<> prepare(const std::string& path);
-  Result<> take_up(const std::string& boot_id, Duration now);
+  Result<> take_up(bool same_boot, const std::string& boot_id, Duration now);
   Result<> record_id_ceiling(JobId ceiling);
   Result<> write(const Batch& batch);
   void checkpoint_if_due();

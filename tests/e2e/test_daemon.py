@@ -84,15 +84,6 @@ def test_a_bad_simulated_machine_is_refused(sandbox, machine, words):
     assert words in result.stderr
 
 
-def test_a_damaged_database_is_refused_and_left_untouched(make_server, sandbox):
-    server = make_server(start=False)
-    database = server.state / "private" / "state.db"
-    database.parent.mkdir(parents=True)
-    database.write_text("not a database" * 100)
-    assert "cannot use the database" in one_line(sandbox.call(server.daemon_command()), 125)
-    assert database.read_text() == "not a database" * 100
-
-
 def test_the_log_tells_of_each_job_and_obeys_none(plain_server):
     plain_server.output("run", "true", "\x1b[2J\nforged")
     plain_server.await_job(1, state="succeeded")

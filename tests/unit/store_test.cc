@@ -27,20 +27,22 @@ class StoreTest : public testing::Test {
 TEST_F(StoreTest, AJobComesBackWhole) {
   Job job;
   job.uid = 4'000'000'000;
-  job.name = std::string("nul\0'\xff", 6);
-  job.request = {.count = 2, .ids = {"GPU-b", "GPU-a"}};
+  job.spec.edit().name = std::string("nul\0'\xff", 6);
+  job.spec.edit().request = {.count = 2, .ids = {"GPU-b", "GPU-a"}};
   job.time_limit = Duration(5);
   job.state = JobState::kRunning;
   job.outcome = JobState::kTimedOut;
   job.gpus = {make_gpu(3).names, make_gpu(1).names};
   job.supervisor = {12, 34};
-  job.script.arguments = {"", "two\nlines", "\xff"};
+  job.spec.edit().script.arguments = {"", "two\nlines", "\xff"};
   job.conditions.after = {3, 1};
   add_job(*open("boot"), job);
-  const Job back = open("boot")->active_jobs().value().at(0);
-  EXPECT_EQ(std::tie(back.uid, back.name, back.request.ids, back.time_limit, back.state),
-            std::tie(job.uid, job.name, job.request.ids, job.time_limit, job.state));
-  EXPECT_EQ(back.script.arguments, job.script.arguments);
+  Job back;
+  ASSERT_TRUE(open("boot")->each_active_job([&](Job&& active) { back = std::move(active); }));
+  EXPECT_EQ(
+      std::tie(back.uid, back.spec->name, back.spec->request.ids, back.time_limit, back.state),
+      std::tie(job.uid, job.spec->name, job.spec->request.ids, job.time_limit, job.state));
+  EXPECT_EQ(back.spec->script.arguments, job.spec->script.arguments);
   EXPECT_EQ(back.conditions.after, job.conditions.after);
   EXPECT_EQ(std::tie(back.outcome, back.exit_code, back.gpus, back.supervisor),
             std::tie(job.outcome, job.exit_code, job.gpus, job.supervisor));

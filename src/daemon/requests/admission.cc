@@ -18,11 +18,12 @@ Result<> check_limits(Daemon& daemon, const Job& job, size_t jobs,
   Bytes largest = 0;
   for (const Gpu* gpu : cards) largest = std::max(largest, gpu->memory_total.value_or(0));
   if (job.parent == 0 && limits.gpus &&
-      weight_of(job.request.count, job.request.booking(), largest) > *limits.gpus * kWholeGpu) {
+      weight_of(job.spec->request.count, job.spec->request.booking(), largest) >
+          *limits.gpus * kWholeGpu) {
     return fail(
         Code::kImpossible,
         "--count {} can never be met: your limit is {} at once; ask for fewer, or ask an admin",
-        job.request.count, counted(*limits.gpus, "GPU"));
+        job.spec->request.count, counted(*limits.gpus, "GPU"));
   }
   if (jobs > 0 && limits.queued &&
       daemon.ledger.load_of(job.uid).queued + jobs > static_cast<size_t>(*limits.queued)) {
@@ -48,7 +49,7 @@ Result<std::optional<Duration>> limit_for(std::optional<Duration> asked, const T
 }
 
 Result<> check_warning(const Job& job) {
-  const auto& [signal, before] = job.warning;
+  const auto& [signal, before] = job.spec->warning;
   if (signal == 0) return {};
   if (signal < 0 || signal > SIGRTMAX)
     return fail(Code::kUsage, "--warn: there is no signal {}", signal);
@@ -80,7 +81,8 @@ Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
     daemon.accounts.note_groups(job.uid, os::groups_of_peer(call.client.fd()));
   daemon.containment.refresh_limits(job.uid);
   const LiveJob* parent = daemon.ledger.find(job.parent);
-  if (parent != nullptr && job.request.mig.empty()) job.request.mig = parent->request.mig;
+  Request& asked = job.spec.edit().request;
+  if (parent != nullptr && asked.mig.empty()) asked.mig = parent->spec->request.mig;
   if (parent != nullptr && parent->phase == Phase::kStopping) {
     return fail(Code::kCancelled, "job {}, which this runs inside, is being stopped", parent->id);
   }
@@ -91,26 +93,27 @@ Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
   const std::string pool = parent != nullptr ? formatted("the enclosing job {}", parent->id)
                            : daemon.monitor.simulated() ? "this simulated machine"
                                                         : "this machine";
-  auto request = resolve_request(std::move(job.request), cards, pool);
+  auto request = resolve_request(std::move(asked), cards, pool);
   if (!request) return pass_on(request);
-  job.request = std::move(*request);
-  if (parent != nullptr && parent->request.share && job.request.memory > parent->request.memory) {
+  asked = std::move(*request);
+  if (parent != nullptr && parent->spec->request.share &&
+      asked.memory > parent->spec->request.memory) {
     return fail(Code::kImpossible, "--memory asks for {}, but {} has booked {}; ask for less",
-                format_size(job.request.memory), pool, format_size(parent->request.memory));
+                format_size(asked.memory), pool, format_size(parent->spec->request.memory));
   }
-  if (parent != nullptr && parent->request.share && !std::exchange(job.request.share, true))
-    job.request.memory = parent->request.memory;
+  if (parent != nullptr && parent->spec->request.share && !std::exchange(asked.share, true))
+    asked.memory = parent->spec->request.memory;
   if (auto within = check_limits(daemon, job, jobs, cards); !within) return pass_on(within);
-  if (job.agent.size() > kLongestAgent)
-    return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}", job.agent.size(),
-                kLongestAgent);
+  if (job.spec->agent.size() > kLongestAgent)
+    return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}",
+                job.spec->agent.size(), kLongestAgent);
 
   const auto limit = limit_for(job.time_limit, daemon.accounts.time_limits(job));
   if (!limit) return pass_on(limit);
   job.time_limit = *limit;
   if (auto checked = check_warning(job); !checked) return pass_on(checked);
-  if (job.name.size() > protocol::kLongestName) {
-    return fail(Code::kUsage, "--name has {} bytes; keep it to {}", job.name.size(),
+  if (job.spec->name.size() > protocol::kLongestName) {
+    return fail(Code::kUsage, "--name has {} bytes; keep it to {}", job.spec->name.size(),
                 protocol::kLongestName);
   }
 
@@ -125,7 +128,7 @@ protocol::SubmitReply reply_for(Daemon& daemon, const Job& job) {
   return {.id = job.id,
           .tasks = job.tasks,
           .first_task = job.tasks > 0 ? std::optional(job.id + 1) : std::nullopt,
-          .interactive = job.script.interactive,
+          .interactive = job.spec->script.interactive,
           .fence = daemon.containment.can_fence(daemon.monitor.gpus()),
           .simulated = daemon.monitor.simulated(),
           .time_limit = job.time_limit};

@@ -13,15 +13,13 @@ void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&
 /// be met, applies the admin's limits to it as `jobs` that queue, and gives it an id.
 Result<Job> complete_job(const Call& call, Job job, size_t jobs = 1);
 
-/// What every request for cards has in common, or an earlier job.
-template <typename Source>
-Job draft_from(const Source& source) {
+/// What every request for cards has in common.
+template <typename Message>
+Job draft_from(const Message& message) {
   Job job;
-  job.request = source.request;
-  job.name = source.name;
-  job.time_limit = source.time_limit;
-  job.agent = source.agent;
-  job.priority = source.priority;
+  job.spec.edit() = {.name = message.name, .request = message.request, .agent = message.agent};
+  job.time_limit = message.time_limit;
+  job.priority = message.priority;
   return job;
 }
 

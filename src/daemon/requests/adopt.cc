@@ -37,7 +37,7 @@ Result<std::vector<GpuNames>> cards_of(Daemon& daemon, const Job& job, const std
 
 Result<> check_cap(Daemon& daemon, const Job& job) {
   const auto cap = daemon.accounts.limits_of(job.uid).gpus;
-  size_t held = job.request.count;
+  size_t held = job.spec->request.count;
   for (const Holding& holding : daemon.pools.pool_of(0).holdings)
     held += holding.uid == job.uid && holding.share == 0 ? holding.cards.size() : 0;
   if (!cap || held <= static_cast<size_t>(*cap)) return {};
@@ -60,8 +60,8 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
   Job draft;
   draft.kind = JobKind::kAdopted;
   draft.uid = call.client.peer().uid;
-  draft.name = request.name;
-  draft.command = formatted("(adopted pid {}, {})", request.pid, process->name);
+  draft.spec.edit().name = request.name;
+  draft.spec.edit().command = formatted("(adopted pid {}, {})", request.pid, process->name);
   draft.time_limit = request.time_limit;
   draft.supervisor = draft.process = process->id;
   draft.mark = request.mark != 0 ? request.mark : os::new_mark();
@@ -76,7 +76,7 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
   }
   const auto cards = cards_of(daemon, draft, pids);
   if (!cards) return pass_on(cards);
-  for (const GpuNames& card : *cards) draft.request.ids.push_back(card.uuid);
+  for (const GpuNames& card : *cards) draft.spec.edit().request.ids.push_back(card.uuid);
   auto complete = complete_job(call, std::move(draft), 0);
   if (!complete) return pass_on(complete);
   if (auto within = check_cap(daemon, *complete); !within) return pass_on(within);
@@ -90,9 +90,8 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
 }  // namespace
 
 void handle(const Call& call, const protocol::AdoptRequest& request) {
-  call.daemon.when_fresh([&daemon = call.daemon, client = call.client.defer(),
-                          request](const protocol::Freshness& freshness) {
-    if (!client->is_open()) return;
+  call.daemon.when_fresh(call.client, [&daemon = call.daemon, client = call.client.defer(),
+                                       request](const protocol::Freshness& freshness) {
     if (freshness.stale)
       return client->refuse({Code::kDriver, "GPU readings are stale; try again"});
     const auto job = adopt({daemon, *client, 0}, request);

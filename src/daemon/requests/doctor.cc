@@ -183,8 +183,8 @@ class Doctor {
 }  // namespace
 
 void handle(const Call& call, const protocol::DoctorRequest& /*request*/) {
-  call.daemon.when_fresh([&daemon = call.daemon,
-                          client = call.client.defer()](const protocol::Freshness& freshness) {
+  call.daemon.when_fresh(call.client, [&daemon = call.daemon, client = call.client.defer()](
+                                          const protocol::Freshness& freshness) {
     client->reply(protocol::encode_reply(Doctor(daemon, client->peer().pid).examine(freshness)));
   });
 }

@@ -13,8 +13,8 @@ constexpr size_t kMostGuests = 1024;
 LiveJob* find_lease(Ledger& ledger, const protocol::ExternalRequest& request) {
   for (const JobId id : ledger.running()) {
     LiveJob& job = ledger.jobs().at(id);
-    if (job.kind == JobKind::kExternal && job.uid == request.uid && job.name == request.name &&
-        job.phase == Phase::kCommand)
+    if (job.kind == JobKind::kExternal && job.uid == request.uid &&
+        job.spec->name == request.name && job.phase == Phase::kCommand)
       return &job;
   }
   return nullptr;
@@ -67,9 +67,9 @@ Result<> admit(const Call& call, const protocol::ExternalRequest& request) {
   Job draft;
   draft.kind = JobKind::kExternal;
   draft.uid = request.uid;
-  draft.name = request.name;
-  draft.command = "(a job of Grid Engine)";
-  draft.request.count = request.count;
+  draft.spec.edit().name = request.name;
+  draft.spec.edit().command = "(a job of Grid Engine)";
+  draft.spec.edit().request.count = request.count;
   draft.guests = {guest->encode()};
   auto complete = complete_job(call, std::move(draft), 0);
   if (!complete) return pass_on(complete);

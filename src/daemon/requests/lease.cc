@@ -33,9 +33,9 @@ Result<> admit(const Call& call, const protocol::LeaseRequest& request) {
   draft.parent = parent != nullptr ? parent->id : 0;
   draft.kind = JobKind::kConnection;
   draft.uid = peer.uid;
-  draft.command =
+  draft.spec.edit().command =
       formatted("(held by pid {}, {})", peer.pid, process ? process->name : "not visible");
-  draft.request = *cards;
+  draft.spec.edit().request = *cards;
   auto complete = complete_job(call, std::move(draft), request.wait ? 1 : 0);
   if (!complete) return pass_on(complete);
 
@@ -61,17 +61,17 @@ void handle(const Call& call, const protocol::LeaseRequest& request) {
 }
 
 void handle(const Call& call, const protocol::LeaseTableRequest& /*request*/) {
-  call.daemon.when_fresh(
-      [&daemon = call.daemon, client = call.client.defer()](const auto& /*freshness*/) {
-        protocol::LeaseTable table;
-        const Pool pool = daemon.pools.pool_of(0);
-        for (const Holding& holding : pool.holdings) {
-          for (const size_t card : holding.cards)
-            table.leases.try_emplace(std::to_string(pool.cards[card].gpu->names.index),
-                                     formatted("lease-{}", holding.id));
-        }
-        client->reply(protocol::encode_reply(table));
-      });
+  call.daemon.when_fresh(call.client, [&daemon = call.daemon,
+                                       client = call.client.defer()](const auto& /*freshness*/) {
+    protocol::LeaseTable table;
+    const Pool pool = daemon.pools.pool_of(0);
+    for (const Holding& holding : pool.holdings) {
+      for (const size_t card : holding.cards)
+        table.leases.try_emplace(std::to_string(pool.cards[card].gpu->names.index),
+                                 formatted("lease-{}", holding.id));
+    }
+    client->reply(protocol::encode_reply(table));
+  });
 }
 
 }  // namespace gl::daemon

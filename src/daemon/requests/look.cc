@@ -20,11 +20,10 @@ void handle(const Call& call, const protocol::MachineRequest& /*request*/) {
 }
 
 void handle(const Call& call, const protocol::OverviewRequest& request) {
-  call.daemon.when_fresh(
-      [&daemon = call.daemon, client = call.client.defer(), request](const auto& freshness) {
-        if (client->is_open())
-          client->reply(protocol::encode_reply(overview_of(daemon, freshness, request)));
-      });
+  call.daemon.when_fresh(call.client, [&daemon = call.daemon, client = call.client.defer(),
+                                       request](const auto& freshness) {
+    client->reply(encoded_overview(daemon, freshness, request));
+  });
 }
 
 void handle(const Call& call, const protocol::EventsRequest& /*request*/) {
@@ -39,42 +38,12 @@ void handle(const Call& call, const protocol::WaitRequest& request) {
   call.daemon.waits.add(request, call.client);
 }
 
-void handle(const Call& call, const protocol::HistoryRequest& request) {
-  constexpr int kMostRows = 100'000;
-  if (request.limit < 1 || request.limit > kMostRows) {
-    return call.client.refuse({Code::kUsage, formatted("--limit {} is out of range; give 1 to {}",
-                                                       request.limit, kMostRows)});
-  }
-  const auto answer = [&daemon = call.daemon, client = call.client.defer(),
-                       request](std::optional<UserId> uid) {
-    if (!uid && !request.user.empty()) {
-      return client->refuse({Code::kUsage, formatted("there is no user {}; check the spelling",
-                                                     quoted_value(request.user))});
-    }
-    auto jobs = daemon.ledger.history({uid, request.states, request.name, request.sweep,
-                                       request.since.value_or(Duration()), request.limit});
-    if (!jobs) return client->refuse(jobs.error());
-    for (const Job& job : *jobs) daemon.users.name(job.uid);
-    daemon.when_fresh([&daemon, client, jobs = std::move(*jobs)](const auto& /*freshness*/) {
-      protocol::History history;
-      for (const Job& job : jobs) history.jobs.push_back(view_of(daemon, job));
-      client->reply(protocol::encode_reply(history));
-    });
-  };
-  // After a reading, which ends the jobs that have only just finished.
-  call.daemon.when_fresh([&users = call.daemon.users, answer, request,
-                          caller = call.client.peer().uid](const auto& /*freshness*/) {
-    if (!request.user.empty()) return users.find(request.user, answer);
-    answer(request.mine ? std::optional(caller) : std::nullopt);
-  });
-}
-
 void handle(const Call& call, const protocol::ShowRequest& request) {
   const auto known = call.daemon.ledger.recall(request.job);
   if (!known) return call.client.refuse(known.error());
   call.daemon.users.name(known->uid);
-  call.daemon.when_fresh([&daemon = call.daemon, client = call.client.defer(),
-                          id = request.job](const auto& /*freshness*/) {
+  call.daemon.when_fresh(call.client, [&daemon = call.daemon, client = call.client.defer(),
+                                       id = request.job](const auto& /*freshness*/) {
     const auto job = daemon.ledger.recall(id);
     if (!job) return client->refuse(job.error());
     client->reply(protocol::encode_reply(view_of(daemon, *job)));

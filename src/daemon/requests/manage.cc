@@ -29,11 +29,16 @@ Result<> check_right(const Call& call, const Job& job, bool any_user) {
 void change_each(const Call& call, const std::vector<JobId>& ids, bool any_user,
                  const Change& change) {
   Daemon& daemon = call.daemon;
+  const size_t most = std::max<size_t>(100'000, daemon.ledger.jobs().size());
+  if (ids.size() > most)
+    return call.client.refuse(
+        {Code::kLimit, formatted("a request may name {} jobs; send the rest in another", most)});
   protocol::Outcomes reply;
+  std::set<JobId> done;  // A sweep that is named again and again would take long.
   for (const JobId id : ids) {
     const auto job = daemon.ledger.recall(id);
     auto changed = job ? check_right(call, *job, any_user) : pass_on(job);
-    if (changed) changed = change(*job);
+    if (changed && done.insert(id).second) changed = change(*job);
     reply.jobs.push_back({.id = id});
     if (!changed) reply.jobs.back().error = changed.error();
   }
@@ -41,7 +46,7 @@ void change_each(const Call& call, const std::vector<JobId>& ids, bool any_user,
   // A change that cannot be stored yet is in force all the same, and `status` tells of the disk.
   daemon.ledger.sync([&daemon, client = call.client.defer(), reply](const Result<>& /*synced*/) {
     daemon.when_fresh(
-        [&daemon, client, reply = reply](const protocol::Freshness& freshness) mutable {
+        *client, [&daemon, client, reply = reply](const protocol::Freshness& freshness) mutable {
           for (protocol::JobOutcome& outcome : reply.jobs) {
             const auto job = daemon.ledger.recall(outcome.id);
             if (!job) continue;
@@ -128,7 +133,7 @@ void handle(const Call& call, const protocol::KillRequest& request) {
   change_each(call, ids, request.any_user, [&](const Job& job) -> Result<> {
     if (job.kind == JobKind::kExternal && !job.ended() && !(request.any_user && is_admin(call)))
       return fail(Code::kDenied, "job {} is Grid Engine's ({}); stop it with qdel", job.id,
-                  job.name);
+                  job.spec->name);
     if (!job.ended()) log("uid {} kills job {}", caller, job.id);
     for_each_part(daemon, job, [&](LiveJob& part) {
       part.killed = true;

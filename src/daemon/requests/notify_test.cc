@@ -41,9 +41,8 @@ void handle(const Call& call, const protocol::NotifyTestRequest& request) {
     return call.client.refuse(bad_address(request.email));
   call.daemon.users.name(call.client.peer().uid);
   call.daemon.when_fresh(
-      [&daemon = call.daemon, client = call.client.defer(), request](const auto& /*freshness*/) {
-        try_channels(daemon, client, request.email);
-      });
+      call.client, [&daemon = call.daemon, client = call.client.defer(), request](
+                       const auto& /*freshness*/) { try_channels(daemon, client, request.email); });
 }
 
 }  // namespace gl::daemon

@@ -7,7 +7,7 @@ void handle(const Call& call, const protocol::ReserveRequest& request) {
     Job draft = draft_from(request);
     draft.kind = JobKind::kReservation;
     draft.uid = now.client.peer().uid;
-    draft.command = "(reserved)";
+    draft.spec.edit().command = "(reserved)";
     now.daemon.users.name(draft.uid);
     const auto job = complete_job(now, std::move(draft));
     if (!job) return pass_on(job);

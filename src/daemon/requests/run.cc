@@ -43,7 +43,7 @@ Result<> drop_unheard_request(const Call& call, const Job& job) {
       return fail(Code::kBadRequest, "this process already supervises job {}", id);
     }
     earlier.client.reset();
-    earlier.supervisor_exit.reset();
+    earlier.tracking().supervisor_exit.reset();
     call.daemon.lifecycle.stop(earlier, JobState::kCancelled, "it was asked for again");
     break;
   }
@@ -75,18 +75,19 @@ Result<const LiveJob*> choose_parent(const Call& call, const LiveJob* around, Jo
 
 /// The job that keeps a place under this key, or null.
 Result<const LiveJob*> find_kept_place(const Call& call, const Job& draft) {
-  if (draft.key.size() > protocol::kLongestName)
-    return fail(Code::kUsage, "--key has {} bytes; keep it to {}", draft.key.size(),
+  if (draft.spec->key.size() > protocol::kLongestName)
+    return fail(Code::kUsage, "--key has {} bytes; keep it to {}", draft.spec->key.size(),
                 protocol::kLongestName);
-  for (const JobId id : draft.key.empty() ? std::set<JobId>() : call.daemon.ledger.attended()) {
+  for (const JobId id :
+       draft.spec->key.empty() ? std::set<JobId>() : call.daemon.ledger.attended()) {
     const LiveJob& job = call.daemon.ledger.jobs().at(id);
-    if (job.uid != draft.uid || job.agent != draft.agent || job.key != draft.key ||
-        job.phase != Phase::kCommand)
+    if (job.uid != draft.uid || job.spec->agent != draft.spec->agent ||
+        job.spec->key != draft.spec->key || job.phase != Phase::kCommand)
       continue;
     if (job.state == JobState::kQueued && !os::is_alive(job.supervisor))
       return job.parent == draft.parent ? &job : nullptr;
     return fail(Code::kBusy, "job {} is {} with --key {} already; wait for it, or use another key",
-                id, name_of(job.state), quoted_value(job.key));
+                id, name_of(job.state), quoted_value(job.spec->key));
   }
   return nullptr;
 }
@@ -95,9 +96,9 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   Daemon& daemon = call.daemon;
   Job draft = draft_from(request);
   draft.uid = call.client.peer().uid;
-  draft.command = request.command.substr(0, protocol::kLongestCommandText);
-  draft.leftovers = request.leftovers;
-  draft.warning = request.warning;
+  draft.spec.edit().command = request.command.substr(0, protocol::kLongestCommandText);
+  draft.spec.edit().leftovers = request.leftovers;
+  draft.spec.edit().warning = request.warning;
   auto pidfds = identify_processes(call, draft);
   if (!pidfds) return pass_on(pidfds);
   if (auto dropped = drop_unheard_request(call, draft); !dropped) return dropped;
@@ -108,7 +109,7 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   if (!chosen) return pass_on(chosen);
   const LiveJob* parent = *chosen;
   if (parent != nullptr) draft.parent = parent->id;
-  draft.key = request.wait ? request.key : "";
+  draft.spec.edit().key = request.wait ? request.key : "";
   const auto kept = find_kept_place(call, draft);
   if (!kept) return pass_on(kept);
   auto complete = complete_job(call, std::move(draft), request.wait && *kept == nullptr ? 1 : 0);

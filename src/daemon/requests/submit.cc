@@ -44,7 +44,7 @@ Result<Identity> identify_submitter(const Call& call) {
 }
 
 Result<> check_script(const Job& job, const Task& task, const Strings& environment) {
-  const Script& script = job.script;
+  const Script& script = job.spec->script;
   if (script.arguments.empty() || (script.shell && script.arguments.size() != 1) ||
       !script.directory.starts_with('/')) {
     return fail(Code::kUsage, "a job needs a command and an absolute directory");
@@ -57,7 +57,8 @@ Result<> check_script(const Job& job, const Task& task, const Strings& environme
     if (std::any_of(texts->begin(), texts->end(), has_nul))
       return fail(Code::kUsage, "a job's texts cannot hold NUL");
   }
-  const size_t count = job.request.ids.empty() ? job.request.count : job.request.ids.size();
+  const size_t count =
+      job.spec->request.ids.empty() ? job.spec->request.count : job.spec->request.ids.size();
   if (auto checked =
           launch::check_template({script.arguments, script.variables, script.shell, task}, count);
       !checked)
@@ -66,33 +67,35 @@ Result<> check_script(const Job& job, const Task& task, const Strings& environme
 }
 
 Result<> check_sweep(const Job& job, const std::vector<Task>& tasks) {
-  if (job.plan.max_parallel < 0 || (job.plan.max_parallel > 0 && job.plan.empty())) {
+  if (job.spec->plan.max_parallel < 0 ||
+      (job.spec->plan.max_parallel > 0 && job.spec->plan.empty())) {
     return fail(Code::kUsage, "--max-parallel needs a sweep; add --array or --param");
   }
   if (tasks.size() < 2) return {};
-  if (job.script.interactive)
+  if (job.spec->script.interactive)
     return fail(Code::kUsage, "a sweep cannot be interactive; give its tasks a command that ends");
-  if (job.script.output.empty() || job.script.output == "/dev/null") return {};
+  if (job.spec->script.output.empty() || job.spec->script.output == "/dev/null") return {};
   std::set<std::string> files;
   for (const Task& task : tasks) {
     const launch::Placement placement{
         .job = std::ssize(files),
-        .gpus = std::vector<GpuNames>(std::clamp(job.request.count, 1, 1024)),
+        .gpus = std::vector<GpuNames>(std::clamp(job.spec->request.count, 1, 1024)),
         .task = task};
-    if (!files.insert(launch::fill_placeholders(job.script.output, placement).value_or(""))
+    if (!files.insert(launch::fill_placeholders(job.spec->script.output, placement).value_or(""))
              .second) {
       return fail(Code::kUsage,
                   "several tasks would write to --output {}; put %{{job.id}} in its name",
-                  quoted_value(job.script.output));
+                  quoted_value(job.spec->script.output));
     }
   }
   return {};
 }
 
 Result<> check_options(Daemon& daemon, const Job& job) {
-  if (!job.email.empty() && !is_email_address(job.email)) return Failure(bad_address(job.email));
-  if (job.key.size() > protocol::kLongestName) {
-    return fail(Code::kUsage, "--key has {} bytes; keep it to {}", job.key.size(),
+  if (!job.spec->email.empty() && !is_email_address(job.spec->email))
+    return Failure(bad_address(job.spec->email));
+  if (job.spec->key.size() > protocol::kLongestName) {
+    return fail(Code::kUsage, "--key has {} bytes; keep it to {}", job.spec->key.size(),
                 protocol::kLongestName);
   }
   if (job.retries < 0 || job.retries > kMostRetries)
@@ -126,23 +129,23 @@ Result<> check_room(Daemon& daemon, const Job& job, size_t jobs, size_t context_
 
 protocol::SubmitReply reply_with_warnings(Daemon& daemon, const Job& job) {
   protocol::SubmitReply reply = reply_for(daemon, job);
-  if (!job.email.empty() && !daemon.notifier.can_mail()) {
+  if (!job.spec->email.empty() && !daemon.notifier.can_mail()) {
     reply.warnings.emplace_back(
         "no mail will be sent, as this machine has no sendmail and no mail server is set; ask an "
         "admin");
   }
-  if (!reply.fence && launch::assigns_cuda_mask({job.script.arguments}))
+  if (!reply.fence && launch::assigns_cuda_mask({job.spec->script.arguments}))
     reply.warnings.emplace_back(launch::kMaskWarning);
   return reply;
 }
 
 /// The job itself, or a sweep followed by its tasks.
 Result<std::vector<Job>> make_jobs(Ledger& ledger, Job first, const std::vector<Task>& tasks) {
-  if (first.plan.empty()) return std::vector{std::move(first)};
+  if (first.spec->plan.empty()) return std::vector{std::move(first)};
   Job task = first;
   task.sweep = first.id;
-  task.plan = {};
-  task.key.clear();
+  task.spec.edit().plan = {};
+  task.spec.edit().key.clear();
   first.kind = JobKind::kSweep;
   first.tasks = static_cast<int>(tasks.size());
   std::vector<Job> jobs{std::move(first)};
@@ -163,21 +166,23 @@ Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surrou
   draft.kind = JobKind::kBackground;
   draft.uid = identity->uid;
   daemon.users.name(draft.uid);
-  const auto earlier =
-      draft.key.empty() ? std::optional<Job>() : daemon.ledger.recall_by_key(draft.uid, draft.key);
+  const auto earlier = draft.spec->key.empty()
+                           ? std::optional<Job>()
+                           : daemon.ledger.recall_by_key(draft.uid, draft.spec->key);
   if (!earlier) return pass_on(earlier);
   if (const auto& same = *earlier) {
     const auto reply = std::make_shared<protocol::SubmitReply>(reply_with_warnings(daemon, *same));
     reply->existing = true;
-    if (same->ended() || same->script.arguments != draft.script.arguments)
+    if (same->ended() || same->spec->script.arguments != draft.spec->script.arguments)
       reply->warnings.push_back(formatted(
           "--key {} is that of job {} ({}), so nothing new was queued; use a new key for new work",
-          quoted_value(same->key), same->id, name_of(same->state)));
+          quoted_value(same->spec->key), same->id, name_of(same->state)));
     acknowledge(call, reply);
     return {};
   }
 
-  const auto tasks = draft.plan.empty() ? std::vector{draft.task} : expand_sweep(draft.plan);
+  const auto tasks =
+      draft.spec->plan.empty() ? std::vector{draft.task} : expand_sweep(draft.spec->plan);
   if (!tasks) return pass_on(tasks);
   store::StoredContext context{
       draft.uid, protocol::encode_record(
@@ -188,9 +193,9 @@ Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surrou
   if (checked) checked = check_options(daemon, draft);
   if (!checked) return checked;
 
-  const Strings& words = draft.script.arguments;
-  draft.command = (draft.script.shell ? words.front() : shell_words(words))
-                      .substr(0, protocol::kLongestCommandText);
+  const Strings& words = draft.spec->script.arguments;
+  draft.spec.edit().command = (draft.spec->script.shell ? words.front() : shell_words(words))
+                                  .substr(0, protocol::kLongestCommandText);
   auto first = complete_job(call, std::move(draft), tasks->size());
   if (!first) return pass_on(first);
   auto jobs = make_jobs(daemon.ledger, std::move(*first), *tasks);
@@ -201,26 +206,20 @@ Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surrou
   return store_and_queue(call, std::move(*jobs), std::move(reply));
 }
 
-/// What `submit` and `rerun` have in common, from a request or from an earlier job.
-template <typename Source>
-Job background_draft(const Source& source) {
-  Job job = draft_from(source);
-  job.leftovers = source.leftovers;
-  job.warning = source.warning;
-  job.script = source.script;
-  job.plan = source.plan;
-  job.email = source.email;
-  job.retries = source.retries;
-  return job;
-}
-
 }  // namespace
 
 void handle(const Call& call, const protocol::SubmitRequest& request) {
   admit_when_cards_known(call, [request](const Call& now) {
-    Job draft = background_draft(request);
+    Job draft = draft_from(request);
+    Spec& spec = draft.spec.edit();
+    spec.key = request.key;
+    spec.leftovers = request.leftovers;
+    spec.warning = request.warning;
+    spec.script = request.script;
+    spec.email = request.email;
+    spec.plan = request.plan;
     draft.conditions = request.conditions;
-    draft.key = request.key;
+    draft.retries = request.retries;
     return admit(now, std::move(draft), request.surroundings);
   });
 }
@@ -237,7 +236,12 @@ void handle(const Call& call, const protocol::RerunRequest& request) {
                   old->id);
     if (!old->ended())
       return fail(Code::kUsage, "job {} has not ended; wait for it, or kill it first", old->id);
-    Job draft = background_draft(*old);
+    Job draft;
+    draft.spec = old->spec;
+    draft.spec.edit().key.clear();
+    draft.time_limit = old->time_limit;
+    draft.priority = old->priority;
+    draft.retries = old->retries;
     draft.task = old->task;
     return admit(now, std::move(draft), request.surroundings);
   });

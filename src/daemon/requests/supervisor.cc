@@ -64,7 +64,7 @@ void handle(const Call& call, const protocol::WithdrawRequest& request) {
     LiveJob& job = ledger.jobs().at(id);
     if (job.kind == JobKind::kConnection || job.client.lock().get() != &call.client) continue;
     job.client.reset();
-    job.supervisor_exit.reset();
+    job.tracking().supervisor_exit.reset();
     if (job.attended()) {
       call.daemon.lifecycle.abandon(job, reason);
     } else {

@@ -23,8 +23,8 @@ protocol::UsageRow row_for(Daemon& daemon, Grouping by, const TallyKey& key, con
 
 void handle(const Call& call, const protocol::UsageRequest& request) {
   // After a reading, which ends the jobs that have only just finished.
-  call.daemon.when_fresh([&daemon = call.daemon, client = call.client.defer(),
-                          request](const auto& /*freshness*/) {
+  call.daemon.when_fresh(call.client, [&daemon = call.daemon, client = call.client.defer(),
+                                       request](const auto& /*freshness*/) {
     daemon.meter.sample();
     daemon.meter.save();
     (void)daemon.ledger.flush();
@@ -32,8 +32,8 @@ void handle(const Call& call, const protocol::UsageRequest& request) {
     auto sums = daemon.ledger.store().tallies(since - since % kTallySeconds, request.by);
     if (!sums) return client->refuse(sums.error());
     for (const auto& [key, sum] : *sums) daemon.users.name(key.uid);
-    daemon.when_fresh([&daemon, client, request,
-                       sums = std::move(*sums)](const auto& /*freshness*/) {
+    daemon.when_fresh(*client, [&daemon, client, request,
+                                sums = std::move(*sums)](const auto& /*freshness*/) {
       protocol::UsageReport report{request.since, request.by, daemon.monitor.simulated()};
       for (const auto& [key, sum] : sums)
         report.rows.push_back(row_for(daemon, request.by, key, sum));
