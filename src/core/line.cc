@@ -98,7 +98,7 @@ bool Kind::operator<(const Kind& other) const {
 
 struct Line::Lane::Index {
   CountedSet<const Entry*, InOrder> order;
-  CountedSet<std::pair<JobId, uint64_t>> slots;
+  CountedSet<std::pair<JobId, uint64_t>> slots;  ///< Empty until it is reordered.
   std::map<const Kind*, LeastTree<InOrder>> by_kind;
   bool reordered = false;  ///< Until then, each job stands in the slot of its own id.
 };
@@ -108,9 +108,14 @@ Line::Lane::~Lane() = default;
 
 const Entry* Line::Lane::first(const Filter& filter, const Skipped& skipped,
                                std::optional<JobId> before_slot) const {
-  const size_t ahead =
-      before_slot ? index_->slots.order_of_key({*before_slot, 0}) : entries_.size();
-  const Entry* const end = ahead < entries_.size() ? *index_->order.find_by_order(ahead) : nullptr;
+  const Entry* end = nullptr;
+  if (before_slot && index_->reordered) {
+    const size_t ahead = index_->slots.order_of_key({*before_slot, 0});
+    if (ahead < entries_.size()) end = *index_->order.find_by_order(ahead);
+  } else if (before_slot) {
+    const auto next = entries_.lower_bound(*before_slot);
+    if (next != entries_.end()) end = &next->second;
+  }
   const Entry* best = end;
   for (const auto& [kind, tree] : index_->by_kind) {
     const auto take = [&](const Entry& entry) { return !skipped(entry.id); };
@@ -194,7 +199,9 @@ void Line::index(Lane& lane, Entry& entry) {
   shared->second->tree.insert(&entry);
   entry.kind = &shared->first;
   entry.rank = order_ == Order::kFair ? rank_of(entry) : Duration();
-  if (entry.priority != 0) lane.index_->reordered = true;
+  if (entry.priority != 0 && !std::exchange(lane.index_->reordered, true)) {
+    for (const auto& [id, one] : lane.entries_) lane.index_->slots.insert({id, one.serial});
+  }
   if (entry.promoted) promoted_.insert(entry.id);
   lane.index_->order.insert(&entry);
   lane.index_->by_kind[entry.kind].insert(&entry);
@@ -217,9 +224,12 @@ void Line::add(const Waiter& waiter, Duration now) {
                         (owner.lanes.size() < kMostLanes || owner.lanes.contains(waiter.agent));
   const auto named = owner.lanes.try_emplace(std::string(own_lane ? waiter.agent : "")).first;
   Lane& lane = named->second;
-  Entry& entry = lane.entries_[waiter.id] = {waiter, nullptr, {}, ++serial_};
+  Entry& entry =
+      lane.entries_
+          .emplace_hint(lane.entries_.end(), waiter.id, Entry{waiter, nullptr, {}, ++serial_})
+          ->second;
   lanes_of_[waiter.id] = named;
-  lane.index_->slots.insert({entry.id, entry.serial});
+  if (lane.index_->reordered) lane.index_->slots.insert({entry.id, entry.serial});
   index(lane, entry);
   if (owner.oldest == nullptr) owner.oldest_since = owner.served_at = now;
   if (owner.oldest == nullptr || entry.id < owner.oldest->id) owner.oldest = &entry;
@@ -244,7 +254,7 @@ void Line::remove(JobId id, bool started, Duration now) {
 
   // A job that starts uses up the slot that it stood in. One that is withdrawn takes its own along.
   auto& slots = lane.index_->slots;
-  if (started || !slots.erase(std::pair(id, entry.serial)))
+  if (lane.index_->reordered && (started || !slots.erase(std::pair(id, entry.serial))))
     slots.erase(slots.find_by_order(lane.index_->order.order_of_key(&entry)));
   unindex(lane, entry);
   lane.entries_.erase(id);

@@ -31,6 +31,7 @@ void copy_limits(const os::Cgroup& own, UserId uid, const os::Cgroup& top) {
 
 /// Whether it had to be made.
 Result<bool> create_cgroup(const std::string& folder, UserId uid, const os::Cgroup& top) {
+  if (auto made = os::Cgroup(folder).create()) return made;
   const os::Cgroup above(os::folder_of(folder));
   const auto is_new = above.create();
   if (!is_new) return pass_on(is_new);

@@ -42,13 +42,13 @@ void Dispatcher::enqueue(LiveJob& job, os::Fd process) {
   job.announced = false;
   if (!job.waits) parts_.ledger.lines().update(job);
   newcomers_.insert(job.id);
+  job.reading = parts_.monitor.refresh();
   job.placed = job.cgroup.empty();
   if (!job.placed) {
     parts_.containment.place(job, std::move(process), [this, id = job.id](const Result<>& placed) {
       on_placed(id, placed);
     });
   }
-  job.reading = parts_.monitor.refresh();
   parts_.users.name(job.uid);
   if (parts_.monitor.is_offline()) reschedule();
 }

@@ -43,8 +43,9 @@ Result<> supervise(const protocol::SpawnOrder& order, os::Fd& daemon, JobFiles f
   auto signals = SignalInbox::open();
   if (!signals) return pass_on(signals);
   if (auto changed = os::become(order.identity); !changed) return changed;
-  BackgroundJob(order, std::move(daemon), std::move(files), std::move(*signals)).supervise();
-  return {};
+  BackgroundJob job(order, std::move(daemon), std::move(files), std::move(*signals));
+  job.supervise();
+  ::_exit(0);  // Taking it apart would only touch pages that are about to go.
 }
 
 void spawn(const protocol::SpawnOrder& order, std::vector<os::Fd> given) {

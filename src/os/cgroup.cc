@@ -93,6 +93,9 @@ Result<> Cgroup::copy_limits(const Cgroup& source, const Cgroup& top) const {
 std::vector<std::string> Cgroup::folders() const {
   std::vector<std::string> all{folder_};
   for (size_t i = 0; i < all.size(); ++i) {
+    // Each child adds a link, and a cgroup has dozens of files to list.
+    struct stat folder {};
+    if (::stat(all[i].c_str(), &folder) == 0 && folder.st_nlink == 2) continue;
     for (const std::string& name : list_subfolders(all[i])) {
       all.push_back(formatted("{}/{}", all[i], name));
     }

@@ -66,6 +66,8 @@ std::string Statement::text(int column) const {
 void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 
 Result<Database> Database::open(const std::string& path) {
+  // Its count of memory takes a lock for each allocation.
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* connection = nullptr;
   const int status = sqlite3_open_v2(
       path.c_str(), &connection,

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <future>
 
 #include "os/files.h"
 #include "store/job_row.h"
@@ -15,17 +16,18 @@ constexpr JobId kIdBlock = 1000;
 constexpr int kPagesPerCheckpoint = 1000;
 constexpr int kMostLogPages = 3 * kPagesPerCheckpoint + 100;
 
-Result<std::vector<Job>> read_jobs(Statement& query) {
+Result<std::vector<Job>> read_jobs(Statement& query, size_t most = SIZE_MAX) {
   Result<std::vector<Job>> jobs;
   // Read to the end even after a damaged row, which leaves the statement ready for reuse.
-  for (;;) {
+  while (!jobs || jobs->size() < most) {
     const auto row = query.next_row();
     if (!row) return pass_on(row);
-    if (!*row) return jobs;
-    auto job = read_job(query);
+    if (!*row) break;
+    auto job = read_job(query, jobs && !jobs->empty() ? &jobs->back() : nullptr);
     if (!job) jobs = pass_on(job);
     if (jobs) jobs->push_back(std::move(*job));
   }
+  return jobs;
 }
 
 Result<std::optional<Job>> read_one_job(Statement& query) {
@@ -268,17 +270,18 @@ Result<std::map<std::string, std::string>> Store::facts(std::string_view topic) 
 }
 
 Result<> Store::each_active_job(const std::function<void(Job&&)>& take) {
-  Result<> outcome;
-  Job previous;
-  const auto read = each_row(database_, select_jobs_sql("ended_at_ms IS NULL ORDER BY id"),
-                             [&](const Statement& row) {
-                               auto job = read_job(row, &previous);
-                               if (!job) return (void)(outcome = pass_on(job));
-                               previous.sweep = job->sweep;
-                               previous.spec = job->spec;
-                               take(std::move(*job));
-                             });
-  return read ? outcome : read;
+  auto query = database_.prepare(select_jobs_sql("ended_at_ms IS NULL ORDER BY id"));
+  if (!query) return pass_on(query);
+  constexpr size_t kBatch = 4096;
+  const auto read_batch = [&query] { return read_jobs(*query, kBatch); };
+  // A long queue's next rows are read on another core meanwhile.
+  for (auto next = std::async(std::launch::deferred, read_batch); next.valid();) {
+    auto jobs = next.get();
+    if (!jobs) return pass_on(jobs);
+    if (jobs->size() == kBatch) next = std::async(read_batch);
+    for (Job& job : *jobs) take(std::move(job));
+  }
+  return {};
 }
 
 Result<> Store::close() {

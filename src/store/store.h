@@ -68,7 +68,7 @@ class Store {
 
   Result<std::optional<Job>> find(JobId id);
 
-  /// The queued and the running, oldest first.
+  /// The queued and the running, oldest first. `take` must not use the store.
   Result<> each_active_job(const std::function<void(Job&&)>& take);
 
   Result<std::optional<Job>> find_by_key(UserId uid, const std::string& key);

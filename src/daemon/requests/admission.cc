@@ -145,6 +145,7 @@ void acknowledge(const Call& call, const std::shared_ptr<protocol::SubmitReply>&
 Result<> store_and_queue(const Call& call, std::vector<Job> jobs, protocol::SubmitReply reply) {
   Daemon& daemon = call.daemon;
   std::vector<LiveJob*> added;
+  added.reserve(jobs.size());
   for (Job& job : jobs) {
     added.push_back(&daemon.ledger.add(std::move(job)));
     daemon.ledger.save_later(*added.back());
