@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from harness import IS_ROOT, Wire
 
-RELEASES = sorted(path for path in (Path(__file__).parents[1] / "fixtures").iterdir())
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RELEASES = sorted(FIXTURES.iterdir())
 ANY = "<any>"
 
 

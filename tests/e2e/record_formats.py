@@ -1,0 +1,103 @@
+"""Records this release's fixtures. As root, once for each release: scripts/test THIS_FILE"""
+
+import gzip
+import json
+
+from harness import Wire
+from test_formats import ANY, FIXTURES, ordinary_user, stopped  # noqa: F401
+
+YEAR_2200 = 7258118400
+# What depends on the machine or the moment, and sentences, which may be reworded.
+OF_THE_MACHINE = {"path", "stdout_path", "stderr_path", "release", "simulation", "files"}
+OF_THE_MOMENT = {"submitted_at", "started_at", "ended_at", "expected_start", "port"}
+MEASURED = {"idle_s", "peak_memory_mib", "mean_utilization", "expected_start_is", "waits"}
+SENTENCES = {"error", "reason", "remarks", "warnings", "findings", "stale_reason", "trouble"}
+LOOSE = OF_THE_MACHINE | OF_THE_MOMENT | MEASURED | SENTENCES
+
+
+def loosened(value, names):
+    if isinstance(value, dict):
+        return {key: ANY if key in names else loosened(one, names) for key, one in value.items()}
+    return [loosened(one, names) for one in value] if isinstance(value, list) else value
+
+
+def submit(line, **fields):
+    surroundings = {"directory": "/", "environment": ["PATH=/usr/bin:/bin", "KEPT=yes"]}
+    return {"action": "submit", "arguments": ["sh", "-c", line], **surroundings, **fields}
+
+
+def about(action, *jobs, **fields):
+    return {"action": action, "jobs": list(jobs), **fields}
+
+
+def wait(job, **fields):
+    return {"action": "wait", "job": job, **fields}
+
+
+REQUESTS = [
+    {"action": "machine", "version": 1},
+    {"action": "overview"},
+    submit("true", name="plain", count=2, agent="claude", key="once", time_limit_s=3600),
+    wait(1),
+    submit("true", key="once"),
+    submit("exit 3", name='naïve "name"', retries=1, memory_bytes=2**30),
+    wait(2),
+    submit("true", after=[2]),
+    wait(3),
+    submit("sleep 600", time_limit_s=1),
+    wait(4),
+    submit("test %{task.index} -lt 2", array="0-1", max_parallel=1),
+    wait(5),
+    submit('test "$KEPT" = yes', held=True, after=[1], after_any=[2], umask=0o077),
+    submit("true", begin_at=YEAR_2200, share=True, memory_bytes=2**33, time_limit_s=60),
+    about("extend", 9, by_s=60),
+    about("priority", 9, priority=5),
+    about("promote", 9),
+    {"action": "show", "job": 9},
+    {"action": "reserve", "count": 1, "time_limit_s": 600},
+    wait(10, until_started=True),
+    about("kill", 10),
+    wait(10),
+    {"action": "rerun", "job": 1},
+    wait(11),
+    {"action": "history", "states": ["failed", "timed_out"], "limit": 10},
+    {"action": "drain", "gpus": ["1"], "reason": "a new fan"},
+    {"action": "reload"},
+    {"action": "doctor"},
+    {"action": "show", "job": 999},
+    {"action": "no such action"},
+    {"action": "status", "version": 1_000_000},
+    {"action": "lease", "count": 3},
+    {"action": "lease", "count": 1, "wait": True},
+    {"action": "status"},
+    {"action": "lease", "ids": [1]},
+]
+ENDED = [
+    {"action": "history", "limit": 100},
+    *({"action": "usage", "since": 0, "by": by} for by in ("user", "agent", "gpu")),
+]
+QUEUED = [{"action": "overview"}, submit("false", key="once")]
+
+
+def record(server, requests, loose, path):
+    with Wire(server.socket) as wire, path.open("a") as lines:
+        for request in requests:
+            exchange = {"request": request, "reply": loosened(wire.ask(request), loose)}
+            print(json.dumps(exchange, ensure_ascii=False), file=lines)
+
+
+def test_record(stopped):  # noqa: F811
+    folder = FIXTURES / stopped.output("--version").split()[-1]
+    folder.mkdir()
+    stopped.start()
+    record(stopped, REQUESTS, LOOSE, folder / "requests.jsonl")
+    assert stopped.wait(12) == 0
+    assert stopped.stop() == 0
+    stopped.forget_boot()
+    (folder / "state.db.gz").write_bytes(gzip.compress(stopped.database.read_bytes(), mtime=0))
+    stopped.start()
+    stored = folder / "stored.jsonl"
+    record(stopped, ENDED, OF_THE_MACHINE, stored)
+    record(stopped, QUEUED, LOOSE, stored)
+    record(stopped, [about("hold", 8, release=True)], LOOSE | {"state"}, stored)
+    record(stopped, [wait(8)], LOOSE, stored)
