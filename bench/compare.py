@@ -141,14 +141,17 @@ def measure_status(tool: Tool, folder: Path) -> dict[str, float]:
     return medians
 
 
-def measure(tools: list[Tool], folder: Path, rounds: int) -> dict[str, dict[str, float]]:
+def measure(
+    tools: list[Tool], folder: Path, rounds: int, with_queue: bool
+) -> dict[str, dict[str, float]]:
     measures: dict[str, Callable[[Tool], list[float]]] = {
         "wrap, ms": lambda tool: measure_wrap(tool.wrap, 200),
         "wrap after a pause, ms": lambda tool: measure_wrap(tool.wrap, 5, pause=0.2),
         "hand-off, ms": lambda tool: measure_hand_off(tool, folder, 40),
-        "submit, ms": lambda tool: measure_submit(tool, folder),
-        "drain, jobs/s": lambda tool: measure_drain(tool, folder),
     }
+    if with_queue:
+        measures["submit, ms"] = lambda tool: measure_submit(tool, folder)
+        measures["drain, jobs/s"] = lambda tool: measure_drain(tool, folder)
     medians = {}
     for name, take in measures.items():
         samples: dict[str, list[float]] = {tool.name: [] for tool in tools}
@@ -163,11 +166,12 @@ def measure(tools: list[Tool], folder: Path, rounds: int) -> dict[str, dict[str,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=10, help="turns for each tool (default 10)")
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--only-run", action="store_true", help="leave out background jobs")
+    options = parser.parse_args()
     with work_folder() as folder:
         with gpu_lease(folder) as ours, task_spooler(folder) as theirs:
-            medians = measure([ours, theirs], folder, rounds)
-            long_queue = measure_status(ours, folder)
+            medians = measure([ours, theirs], folder, options.rounds, not options.only_run)
+            long_queue = {} if options.only_run else measure_status(ours, folder)
     print(f"{'median':<24}{ours.name:>12}{theirs.name:>14}{'ratio':>8}")
     for name, times in medians.items():
         mine, other = times[ours.name], times[theirs.name]
