@@ -278,7 +278,7 @@ class Server:
     def output(self, *arguments, **options):
         """The stdout of a command that must succeed without a word on stderr."""
         result = self.call(*arguments, **options)
-        assert (result.returncode, result.stderr) == (0, "")
+        assert (result.returncode, result.stderr) == (0, ""), result
         return result.stdout
 
     def status(self):

@@ -266,7 +266,10 @@ def test_a_key_makes_a_submit_safe_to_repeat(plain_server, sandbox):
     assert plain_server.wait(1) == 0
     plain_server.crash()
     plain_server.start()
-    assert plain_server.output(*arguments) == "1\n"
+    assert plain_server.wait(1) == 0
+    again = plain_server.call(*arguments)
+    assert (again.returncode, again.stdout) == (0, "1\n")
+    assert "job 1 (succeeded), so nothing new was queued" in again.stderr
     assert sandbox.read("ran") == "once"
 
 
