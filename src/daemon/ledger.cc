@@ -58,7 +58,11 @@ Result<Job> Ledger::recall(JobId id) {
 Result<std::optional<Job>> Ledger::recall_by_key(UserId uid, const std::string& key) {
   auto stored = store_->find_by_key(uid, key);
   if (!stored) return cannot_read(stored.error());
-  return stored;
+  const std::optional<Job>& row = *stored;
+  if (!row) return stored;
+  auto current = recall(row->id);  // The row may lag behind.
+  if (!current) return pass_on(current);
+  return std::optional(std::move(*current));
 }
 
 Result<std::vector<Job>> Ledger::history(const store::HistoryFilter& filter) {
