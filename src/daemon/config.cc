@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <variant>
 
-#include "daemon/user_names.h"
+#include "daemon/user_lookup.h"
 #include "os/files.h"
 
 namespace gl::daemon {

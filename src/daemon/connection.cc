@@ -109,7 +109,7 @@ void Connection::serve_now() {
   if (!deferred_ && output_.empty()) {
     if (!input_ended_ && !has_line()) read();
     if (std::min(input_.find('\n'), input_.size()) > protocol::kLongestRequest) {
-      refuse({Code::kLimit, formatted("the request is longer than {} bytes; send a shorter one",
+      refuse({Code::kUsage, formatted("the request is longer than {} bytes; send a shorter one",
                                       protocol::kLongestRequest)});
       return close();
     }

@@ -59,6 +59,14 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
 }
 
 Result<> Daemon::start() {
+  if (ledger.store().is_new() && containment.available() &&
+      os::Cgroup(containment.folder()).populated()) {
+    return fail(
+        Code::kStorage,
+        "its database is new, but an earlier one's jobs still run, and their cards would be "
+        "given out again; let them end, or end them with 'echo 1 > {}/cgroup.kill'",
+        containment.folder());
+  }
   auto ready = files.prepare();
   if (ready) ready = ledger.load();
   if (ready) ready = notifier.load();

@@ -150,13 +150,18 @@ void Ledger::forget(JobId id) {
 }
 
 Result<> Ledger::load() {
+  const auto unreadable = [](const Error& cause) {
+    return fail(Code::kStorage,
+                "in private/state.db, {}; it is left as it is, so mend or restore it",
+                cause.message);
+  };
   auto contexts = store_->contexts();
-  if (!contexts) return cannot_read(contexts.error());
+  if (!contexts) return unreadable(contexts.error());
   for (auto& [id, context] : *contexts) keep_context(id, std::move(context));
   const auto read = store_->each_active_job([this](Job&& job) { add(std::move(job)); });
-  if (!read) return cannot_read(read.error());
+  if (!read) return unreadable(read.error());
   const auto promise = store_->facts(kPromise);
-  if (!promise) return cannot_read(promise.error());
+  if (!promise) return unreadable(promise.error());
   if (!promise->empty()) saved_promise_ = to_integer<JobId>(promise->begin()->second).value_or(0);
   if (find(saved_promise_) != nullptr) lines_.machine().restore_promise(saved_promise_);
   return flush();

@@ -25,7 +25,7 @@ void Turnstile::work_off(Queue& queue) {
   queue.working = false;
   if (queue.waiting.empty()) return;
   // After a long answer, long enough for the several steps of someone else's lease.
-  queue.rest.after(std::chrono::floor<Duration>(std::exchange(queue.spent, {}) / 4),
+  queue.rest.after(std::chrono::ceil<Duration>(std::exchange(queue.spent, {}) / 4),
                    [&queue] { work_off(queue); });
 }
 

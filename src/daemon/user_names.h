@@ -8,10 +8,6 @@
 
 namespace gl::daemon {
 
-// By name or number. These may block.
-std::optional<UserId> find_user(const std::string& name);
-std::optional<uint32_t> find_group(const std::string& name);
-
 /// Users' names, looked up off the loop because a directory server can stall.
 class UserNames {
  public:

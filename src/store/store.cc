@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <future>
@@ -15,6 +16,11 @@ namespace {
 constexpr JobId kIdBlock = 1000;
 constexpr int kPagesPerCheckpoint = 1000;
 constexpr int kMostLogPages = 3 * kPagesPerCheckpoint + 100;
+
+off_t size_of(const std::string& path) {
+  struct stat file {};
+  return ::stat(path.c_str(), &file) == 0 ? file.st_size : 0;
+}
 
 Result<std::vector<Job>> read_jobs(Statement& query, size_t most = SIZE_MAX) {
   Result<std::vector<Job>> jobs;
@@ -53,7 +59,10 @@ Result<> each_row(Database& database, const std::string& sql,
 
 Result<std::unique_ptr<Store>> Store::open(const std::string& path, const std::string& boot_id,
                                            Duration now) {
-  auto database = Database::open(path);
+  // SQLite would take this for a new database, and delete the log.
+  auto database = size_of(path) == 0 && size_of(path + "-wal") > 0
+                      ? fail(Code::kStorage, "it is empty or missing, but its -wal file is not")
+                      : Database::open(path);
   const bool same_boot = database && database->query_integer(formatted(
                                          "SELECT value = '{}' FROM settings WHERE name = 'boot'",
                                          fingerprint(boot_id))) == 1;
@@ -114,7 +123,10 @@ Result<> Store::take_up(bool same_boot, const std::string& boot_id, Duration now
       "SELECT value FROM settings WHERE name = '{}'", same_boot ? "id_floor" : "id_ceiling"));
   if (!first_safe) return pass_on(first_safe);
   next_id_ = std::max(*highest + 1, *first_safe);
+  is_new_ = database_.query_integer("SELECT count(*) FROM settings WHERE name = 'id_ceiling'") == 0;
   if (same_boot) return {};
+  // Nothing is written until all that the daemon will load is known to be readable.
+  if (auto readable = each_active_job([](Job&& /*job*/) {}); !readable) return readable;
 
   // The floor keeps a restart during this boot from going back to ids that the last boot gave out.
   return database_.execute(formatted(

@@ -55,6 +55,9 @@ class Store {
   /// Never gives an id that was stored before, not even if a power cut lost that job.
   Result<JobId> new_id();
 
+  /// Whether no id had been given out when it was opened.
+  [[nodiscard]] bool is_new() const { return is_new_; }
+
   /// All or none.
   Result<> save(const Batch& batch);
 
@@ -113,6 +116,7 @@ class Store {
   Statement drop_notice_;
   Statement save_fact_;
   Statement drop_fact_;
+  bool is_new_ = false;
   int log_pages_ = 0;
   int checkpoint_asked_at_ = 0;
 

@@ -63,8 +63,9 @@ class Campaign:
 
     def violations(self):
         states = dict(self.server.query("SELECT id, state FROM jobs"))
-        killed = self.faults.counts["supervisors killed"]
-        return find_violations(read_record(self.folder / "record"), self.workload, states, killed)
+        return find_violations(
+            read_record(self.folder / "record"), self.workload, states, self.faults
+        )
 
     def descriptors(self):
         links = []
@@ -126,6 +127,8 @@ def test_every_promise_holds_through_every_fault(request, make_campaign, root):
     server.result_of("true")
     descriptors = campaign.descriptors()
     campaign.go(JOBS, KILLS)
+    while not campaign.faults.all_have_struck():
+        campaign.go(0, 5)
     # A restart would hide a leak, so one daemon lives through the rest.
     campaign.go(JOBS // 10, 0)
     warm = campaign.memory_kib()
@@ -135,6 +138,8 @@ def test_every_promise_holds_through_every_fault(request, make_campaign, root):
     print(f"{campaign.jobs_started()} jobs ran; {dict(counts)}; {warm} KiB, then {memory} KiB")
 
     assert campaign.violations() == []
+    statuses = list(campaign.workload.runs.values())
+    assert statuses.count(0) > len(statuses) / 3
     assert memory < warm + 3072  # SQLite's cache may still be filling.
     server.result_of("true")
     wait_until(lambda: campaign.descriptors() <= descriptors, "descriptors to close")

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from harness import job_cgroups, until_file, wait_until
 
 
 def overwrite(offset):
@@ -28,6 +29,16 @@ def execute(sql):
     return damage
 
 
+def empty_beside_its_log(database):
+    execute("UPDATE jobs SET priority = 1")(database)
+    os.truncate(database, 0)
+
+
+def contents(database):
+    log = Path(f"{database}-wal")
+    return database.read_bytes(), log.read_bytes() if log.exists() else b""
+
+
 @pytest.mark.parametrize(
     "damage, words",
     [
@@ -37,21 +48,46 @@ def execute(sql):
         (execute("PRAGMA user_version = 99"), "newer gpu-lease"),
         (execute("PRAGMA application_id = 1"), "another program"),
         (execute("UPDATE jobs SET leftovers = 'what'"), "damaged leftovers"),
+        (empty_beside_its_log, "empty or missing"),
     ],
 )
-def test_a_damaged_or_newer_database_is_refused_and_left_untouched(make_server, damage, words):
+@pytest.mark.parametrize("rebooted", [False, True])
+def test_a_damaged_or_newer_database_is_refused_and_left_untouched(
+    make_server, damage, words, rebooted
+):
     server = make_server(start=False)
     server.start()
     server.submit("--hold", "--array", "1-50", "true")
     server.stop()
+    if rebooted:
+        server.forget_boot()
     database = server.state / "private/state.db"
     for leftover in ("-wal", "-shm"):
         Path(f"{database}{leftover}").unlink(missing_ok=True)
     damage(database)
     for file in database.parent.iterdir():
         os.chown(file, database.stat().st_uid, -1)
-    before = database.read_bytes()
+    before = contents(database)
     result = server.sandbox.call(server.daemon_command(), user=server.daemon_user)
     assert result.returncode == 125 and str(server.state) in result.stderr
     assert any(word in result.stderr for word in words.split("|"))
-    assert database.read_bytes() == before
+    after = contents(database)
+    # The log is padded with zeros, which SQLite does not read as changes.
+    assert (after[0], after[1].rstrip(b"\0")) == (before[0], before[1].rstrip(b"\0"))
+
+
+def test_a_new_database_waits_for_the_jobs_of_the_old_one(make_server, sandbox, test_cgroup):
+    server = make_server(root=True)
+    server.submit_line(f"echo $$ > pid; echo $PPID > supervisor; {until_file('release')}")
+    sandbox.read_pid("pid")
+    sandbox.read_pid("supervisor")
+    server.stop()
+    server.state.rename(server.state.with_name("aside"))
+    for _ in range(2):
+        result = sandbox.call(server.daemon_command())
+        assert result.returncode == 125 and "jobs still run" in result.stderr
+    assert job_cgroups(test_cgroup) == ["job-1"]
+    sandbox.call(["sh", "-c", result.stderr.split("'")[-2]])
+    wait_until(lambda: "populated 0" in (test_cgroup / "cgroup.events").read_text())
+    server.start()
+    assert server.gpu_states() == ["free", "free"]

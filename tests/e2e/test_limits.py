@@ -61,4 +61,18 @@ def test_a_request_that_is_nested_without_end_is_refused(plain_server, opening):
 def test_a_request_names_only_so_many_jobs(plain_server):
     with Wire(plain_server.socket) as wire:
         reply = wire.ask({"action": "kill", "jobs": [1] * 100_001})
-    assert (reply["code"], "100000" in reply["error"]) == ("limit", True)
+    assert (reply["code"], "100000" in reply["error"]) == ("usage", True)
+
+
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        (["--array", "1-10000", "--", "true", "x" * 30_000], "fewer tasks"),
+        (["--array", "1-5001", "--", "true"], "your limit is 5000"),
+        (["--", "true", *["\t" * 100_000] * 11], "2097152 bytes"),
+    ],
+    ids=["bytes", "jobs", "request"],
+)
+def test_what_can_never_fit_is_not_told_to_try_again(make_server, arguments, words):
+    result = make_server(config="[limits]\nmax_queued = 5000\n").call("submit", *arguments)
+    assert (result.returncode, words in result.stderr) == (2, True), result.stderr

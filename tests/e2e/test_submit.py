@@ -244,7 +244,8 @@ def test_impossible_submits_are_refused_and_change_nothing(plain_server):
 
 def test_a_queue_limit_is_named(make_server):
     server = make_server(config="[limits]\nmax_queued = 5\n")
-    refused = server.call("submit", "--array", "0-9", "true")
+    server.submit("--hold", "--array", "1-3", "true")
+    refused = server.call("submit", "--array", "1-3", "true")
     assert refused.returncode == 75 and "5 jobs queued" in refused.stderr
 
 
@@ -271,6 +272,17 @@ def test_a_key_makes_a_submit_safe_to_repeat(plain_server, sandbox):
     assert (again.returncode, again.stdout) == (0, "1\n")
     assert "job 1 (succeeded), so nothing new was queued" in again.stderr
     assert sandbox.read("ran") == "once"
+
+
+def test_a_repeated_key_tells_how_the_job_stands_and_warns_of_other_work(plain_server):
+    def submit(*flags):
+        result = plain_server.call("submit", "--json", "--key", "k", "--hold", *flags, "true")
+        return json.loads(result.stdout)
+
+    first = submit()
+    assert first["waits"] and submit() == first | {"existing": True}
+    for other in (["--gpus", "2"], ["--env", "LR=5"], ["--array", "1-2"]):
+        assert "nothing new was queued" in submit(*other)["warnings"][0]
 
 
 def test_history_filters(plain_server):

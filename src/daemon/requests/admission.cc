@@ -25,6 +25,11 @@ Result<> check_limits(Daemon& daemon, const Job& job, size_t jobs,
         "--count {} can never be met: your limit is {} at once; ask for fewer, or ask an admin",
         job.spec->request.count, counted(*limits.gpus, "GPU"));
   }
+  if (limits.queued && jobs > static_cast<size_t>(*limits.queued)) {
+    return fail(Code::kImpossible,
+                "{} can never be queued: your limit is {}; submit fewer at a time, or ask an admin",
+                counted(jobs, "job"), *limits.queued);
+  }
   if (jobs > 0 && limits.queued &&
       daemon.ledger.load_of(job.uid).queued + jobs > static_cast<size_t>(*limits.queued)) {
     return fail(
@@ -124,6 +129,13 @@ Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
   return job;
 }
 
+void add_outlook(Daemon& daemon, const Job& job, protocol::SubmitReply& reply) {
+  const protocol::JobView view = view_of(daemon, job, kUsualHorizon);
+  reply.waits = view.reason != kAboutToStart;
+  reply.reason = view.reason;
+  reply.expected = view.expected;
+}
+
 protocol::SubmitReply reply_for(Daemon& daemon, const Job& job) {
   return {.id = job.id,
           .tasks = job.tasks,
@@ -166,10 +178,7 @@ Result<> store_and_queue(const Call& call, std::vector<Job> jobs, protocol::Subm
     job->reading = daemon.monitor.next_ticket();
     if (job->kind != JobKind::kSweep) daemon.backlog.admit(*job);
   }
-  const protocol::JobView view = view_of(daemon, *added.front(), kUsualHorizon);
-  answer->waits = view.reason != kAboutToStart;
-  answer->reason = view.reason;
-  answer->expected = view.expected;
+  add_outlook(daemon, *added.front(), *answer);
   return {};
 }
 

@@ -24,6 +24,9 @@ Job draft_from(const Message& message) {
 }
 
 protocol::SubmitReply reply_for(Daemon& daemon, const Job& job);
+
+/// Says whether a queued job waits, why, and until when.
+void add_outlook(Daemon& daemon, const Job& job, protocol::SubmitReply& reply);
 /// Stores a job that no client waits for, with its tasks if it is a sweep, and queues it. The
 /// client gets `reply`, with why it waits, once that is on disk.
 Result<> store_and_queue(const Call& call, std::vector<Job> jobs, protocol::SubmitReply reply);

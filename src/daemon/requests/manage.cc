@@ -32,7 +32,7 @@ void change_each(const Call& call, const std::vector<JobId>& ids, bool any_user,
   const size_t most = std::max<size_t>(100'000, daemon.ledger.jobs().size());
   if (ids.size() > most)
     return call.client.refuse(
-        {Code::kLimit, formatted("a request may name {} jobs; send the rest in another", most)});
+        {Code::kUsage, formatted("a request may name {} jobs; send the rest in another", most)});
   protocol::Outcomes reply;
   std::set<JobId> done;  // A sweep that is named again and again would take long.
   for (const JobId id : ids) {

@@ -116,15 +116,28 @@ Result<> check_options(Daemon& daemon, const Job& job) {
 }
 
 Result<> check_room(Daemon& daemon, const Job& job, size_t jobs, size_t context_bytes) {
-  const Ledger::Load load = daemon.ledger.load_of(job.uid);
-
-  if (load.bytes + jobs * Ledger::bytes_of(job) + context_bytes > kMostBytesPerUser) {
+  const size_t bytes = jobs * Ledger::bytes_of(job) + context_bytes;
+  if (bytes > kMostBytesPerUser) {
+    return fail(Code::kImpossible,
+                "with a command and dependencies for each task, this sweep would take {}, and your "
+                "jobs may take {}; shorten those, or submit fewer tasks",
+                format_size(bytes), format_size(kMostBytesPerUser));
+  }
+  if (daemon.ledger.load_of(job.uid).bytes + bytes > kMostBytesPerUser) {
     return fail(
         Code::kLimit,
         "your jobs' commands and environments would take over {}; shorten them, or let some end",
         format_size(kMostBytesPerUser));
   }
   return {};
+}
+
+/// The environment is left out, as it changes from one shell to the next.
+bool is_same_work(const Spec& earlier, const Spec& asked) {
+  return earlier.script.arguments == asked.script.arguments &&
+         earlier.script.variables == asked.script.variables &&
+         earlier.script.directory == asked.script.directory && earlier.plan == asked.plan &&
+         (!asked.request.ids.empty() || earlier.request.count == asked.request.count);
 }
 
 protocol::SubmitReply reply_with_warnings(Daemon& daemon, const Job& job) {
@@ -173,7 +186,9 @@ Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surrou
   if (const auto& same = *earlier) {
     const auto reply = std::make_shared<protocol::SubmitReply>(reply_with_warnings(daemon, *same));
     reply->existing = true;
-    if (same->ended() || same->spec->script.arguments != draft.spec->script.arguments)
+    const Job* live = daemon.ledger.find(same->id);
+    if (live != nullptr && live->state == JobState::kQueued) add_outlook(daemon, *live, *reply);
+    if (same->ended() || !is_same_work(*same->spec, *draft.spec))
       reply->warnings.push_back(formatted(
           "--key {} is that of job {} ({}), so nothing new was queued; use a new key for new work",
           quoted_value(same->spec->key), same->id, name_of(same->state)));

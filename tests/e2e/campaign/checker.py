@@ -3,10 +3,15 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from campaign.workload import AWAY_OR_BUSY
+
+EXIT_STATUS = {"succeeds": 0, "detaches": 0, "fails": 3, "orphans": 3}
+
 
 @dataclass
 class Stay:
     job: int
+    supervisor: int
     uuids: list
     events: list = field(default_factory=list)
     times: list = field(default_factory=list)
@@ -16,8 +21,10 @@ def read_record(path):
     """Each attempt's stay, by tag and attempt."""
     stays = {}
     for line in path.read_text().splitlines():
-        event, tag, attempt, job, uuids, moment = line.split()
-        stay = stays.setdefault((tag, int(attempt)), Stay(int(job), uuids.split(",")))
+        event, tag, supervisor, attempt, job, uuids, moment = line.split()
+        stay = stays.setdefault(
+            (tag, int(attempt)), Stay(int(job), int(supervisor), uuids.split(","))
+        )
         stay.events.append(event)
         stay.times.append(int(moment))
     return stays
@@ -30,6 +37,8 @@ def overlaps(stays):
             yield f"overlap: {name} found its card in use"
         if "shut-out" in stay.events:
             yield f"shut out: {name} could not open its card"
+        if "trespasses" in stay.events:
+            yield f"unfenced: {name} could open another card"
         for uuid in stay.uuids:
             by_card[uuid].append((stay.times[0], stay.times[-1], name))
     for uuid, spans in by_card.items():
@@ -69,9 +78,37 @@ def losses(stays, workload, states, supervisors_killed):
         yield f"lost: {len(reported)} jobs, though {supervisors_killed} supervisors were killed"
 
 
-def find_violations(stays, workload, states, supervisors_killed):
+def misreports(stays, workload, states, killed):
+    """A job that nothing disturbed must be said to have ended as it did."""
+    disturbed = workload.excused | {
+        tag for (tag, _), stay in stays.items() if stay.supervisor in killed
+    }
+    for tag, status in workload.runs.items():
+        if tag in disturbed:
+            continue
+        stay = stays.get((tag, 1))
+        if status not in ([EXIT_STATUS[workload.manners[tag]]] if stay else AWAY_OR_BUSY):
+            yield f"misreported: {tag} exited with {status}, after {stay}"
+        if status == 0 and stay and "ends" not in stay.events:
+            yield f"cut short: {tag}"
+    for tag, (job, attempts) in workload.acknowledged.items():
+        if tag in disturbed or (tag, 1) not in stays:
+            continue
+        succeeds = EXIT_STATUS[workload.manners[tag]] == 0
+        if succeeds and (tag, 2) in stays:
+            yield f"run twice: {tag}, job {job}, after it had succeeded"
+        if not succeeds and (tag, attempts) not in stays and states.get(job) == "lost":
+            continue  # The supervisor of its last attempt was killed first, which losses() counts.
+        if not succeeds and (tag, attempts) not in stays:
+            yield f"lost: the retry of {tag}, job {job}"
+        if states.get(job) != ("succeeded" if succeeds else "failed"):
+            yield f"misreported: {tag}, job {job}, {workload.manners[tag]} but is {states.get(job)}"
+
+
+def find_violations(stays, workload, states, faults):
     return [
         *overlaps(stays),
         *repeats(stays, workload.acknowledged),
-        *losses(stays, workload, states, supervisors_killed),
+        *losses(stays, workload, states, faults.counts["supervisors killed"]),
+        *misreports(stays, workload, states, faults.killed),
     ]

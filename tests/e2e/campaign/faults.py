@@ -22,10 +22,15 @@ class Faults:
         self.chance = random.Random(seed)
         self.while_down = while_down
         self.counts = Counter()
+        self.killed = {1}  # A job whose supervisor has just been killed takes init for it.
         self.passing = {"driver hangs": self.hang, "cards lost": self.lose_card}
         if has_own_disk:
             self.passing["disk fills"] = self.fill_disk
         self.mends = {}  # By fault: when it passes, and how.
+
+    def all_have_struck(self):
+        kills = ["probes killed", "launchers killed", "supervisors killed"]
+        return all(self.counts[name] for name in [*kills, *self.passing])
 
     def helpers(self, name, parents):
         found = []
@@ -42,6 +47,7 @@ class Faults:
                 if program_of(pid).startswith(str(self.server.sandbox.programs)):
                     signal.pidfd_send_signal(pidfd, signal.SIGKILL)
                     self.counts[what] += 1
+                    self.killed.add(pid)
 
     def kill_daemon(self):
         self.server.crash()

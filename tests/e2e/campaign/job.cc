@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
@@ -12,6 +13,8 @@
 
 namespace gl {
 namespace {
+
+constexpr int kGpus = 16;
 
 std::string variable(const char* name) { return os::environment_value(name).value_or("1"); }
 
@@ -28,18 +31,28 @@ class Holder {
     for (const std::string& path : split(variable("GPU_LEASE_PATHS"), ",")) {
       if (path.starts_with(folder) && ::access(path.c_str(), R_OK | W_OK) != 0) note("shut-out");
     }
+    // No driver is behind these files, so an open that is allowed gives ENXIO.
+    const Strings own = split(variable("GPU_LEASE_PATHS"), ",");
+    for (int minor = 0; minor < kGpus; ++minor) {
+      const std::string path = formatted("{}/nvidia{}", folder, minor);
+      if (std::count(own.begin(), own.end(), path) == 0 && !os::open_file(path, O_RDONLY) &&
+          errno == ENXIO)
+        note("trespasses");
+    }
   }
 
   void note(std::string_view what) const {
-    os::write_all(record_.get(),
-                  formatted("{} {} {} {} {} {}\n", what, tag_, variable("GPU_LEASE_ATTEMPT"),
-                            variable("GPU_LEASE_JOB_ID"), variable("GPU_LEASE_UUIDS"),
-                            std::chrono::steady_clock::now().time_since_epoch().count()));
+    os::write_all(
+        record_.get(),
+        formatted("{} {} {} {} {} {} {}\n", what, tag_, supervisor_, variable("GPU_LEASE_ATTEMPT"),
+                  variable("GPU_LEASE_JOB_ID"), variable("GPU_LEASE_UUIDS"),
+                  std::chrono::steady_clock::now().time_since_epoch().count()));
   }
 
  private:
   os::Fd record_;
   std::string tag_;
+  int supervisor_ = ::getppid();
   std::vector<os::Fd> locks_;
 };
 

@@ -29,9 +29,12 @@ class Workload:
         self.submitters = submitters
         self.environment = server.sandbox.environment | {"GPU_LEASE_SOCKET": str(server.socket)}
         self.tags = itertools.count()
+        self.manners = {}  # By tag.
         self.runs = {}  # By tag: the exit status.
         self.acknowledged = {}  # By tag: the job's id, and how many attempts it may have.
-        self.excused = set()  # Tags of jobs that a kill or a time limit may have ended unborn.
+        self.excused = (
+            set()
+        )  # Tags of jobs that a kill or a time limit may have ended at any point.
         self.counts = Counter()
         self.stopping = False
 
@@ -62,6 +65,21 @@ class Workload:
 
         return wait_until(answer, f"an answer to {command} {words}")
 
+    def outcome_of(self, process):
+        """It may wait long behind a slow sweep, but only while the jobs up to its own move on."""
+        left = None
+        while True:
+            try:
+                return process.wait(60)
+            except subprocess.TimeoutExpired:
+                jobs = self.insist(None, "status")["jobs"]
+            ids = {job["id"] for job in jobs}
+            if left is not None and left <= ids:
+                process.kill()
+                raise AssertionError(f"{process.args} is stuck among {jobs}")
+            left = ids if left is None else left & ids
+            self.counts["waits of a minute"] += 1
+
     def request(self, chance, tag):
         manner, longest, _ = chance.choices(MANNERS, [one[2] for one in MANNERS])[0]
         cards = ["--count", chance.choices([1, 2, 4], [85, 12, 3])[0]]
@@ -74,12 +92,16 @@ class Workload:
     def run(self, chance, user):
         tag = f"run{next(self.tags)}"
         flags = chance.choices([["--wait"], ["--wait-timeout", "20ms"], []], [8, 1, 1])[0]
-        process = self.spawn(user, "run", *flags, *self.request(chance, tag)[1])
+        self.manners[tag], request = self.request(chance, tag)
+        process = self.spawn(user, "run", *flags, *request)
+        if self.manners[tag] == "ignores":
+            self.excused.add(tag)
         if chance.random() < 0.15:
+            self.excused.add(tag)
             time.sleep(chance.expovariate(20))
             process.send_signal(chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
             self.counts["clients signalled"] += 1
-        self.runs[tag] = process.wait(120)
+        self.runs[tag] = self.outcome_of(process)
 
     def submit(self, chance, user):
         key = f"job{next(self.tags)}"
@@ -92,6 +114,7 @@ class Workload:
         job = self.insist(user, "submit", *flags, *request)["id"]
         ids = {f"{key}.{task}": job + 1 + task for task in range(tasks)} or {key: job}
         self.acknowledged.update({tag: (own, retries + 1) for tag, own in ids.items()})
+        self.manners.update(dict.fromkeys(ids, manner))
         if manner == "ignores":
             self.excused.update(ids)
         if chance.random() < 0.08:
@@ -99,7 +122,9 @@ class Workload:
             time.sleep(chance.expovariate(30))
             self.insist(user, "kill", job)
             self.counts["kill commands"] += 1
-        while self.spawn(user, "wait", job).wait(120) == 125 and not self.has_ended(user, job):
+        while self.outcome_of(self.spawn(user, "wait", job)) == 125 and not self.has_ended(
+            user, job
+        ):
             pass
 
     def has_ended(self, user, job):
