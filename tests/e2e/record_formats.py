@@ -3,21 +3,21 @@
 import gzip
 import json
 
-from harness import Wire
-from test_formats import ANY, FIXTURES, ordinary_user, stopped  # noqa: F401
+from test_formats import ANY, FIXTURES, exchanges, ordinary_user, stopped  # noqa: F401
 
 YEAR_2200 = 7258118400
 # What depends on the machine or the moment, and sentences, which may be reworded.
 OF_THE_MACHINE = {"path", "stdout_path", "stderr_path", "release", "simulation", "files"}
-OF_THE_MOMENT = {"submitted_at", "started_at", "ended_at", "expected_start", "port"}
-MEASURED = {"idle_s", "peak_memory_mib", "mean_utilization", "expected_start_is", "waits"}
+OF_THE_MOMENT = {"submitted_at", "started_at", "ended_at", "expected_start", "port", "mark"}
+MEASURED = {"idle_s", "peak_memory_mib", "mean_utilization", "expected_start_is"}
 SENTENCES = {"error", "reason", "remarks", "warnings", "findings", "stale_reason", "trouble"}
 LOOSE = OF_THE_MACHINE | OF_THE_MOMENT | MEASURED | SENTENCES
 
 
 def loosened(value, names):
     if isinstance(value, dict):
-        return {key: ANY if key in names else loosened(one, names) for key, one in value.items()}
+        loose = names - {"error"} if value.get("error") is None else names
+        return {key: ANY if key in loose else loosened(one, names) for key, one in value.items()}
     return [loosened(one, names) for one in value] if isinstance(value, list) else value
 
 
@@ -48,7 +48,7 @@ REQUESTS = [
     wait(4),
     submit("test %{task.index} -lt 2", array="0-1", max_parallel=1),
     wait(5),
-    submit('test "$KEPT" = yes', held=True, after=[1], after_any=[2], umask=0o077),
+    submit('test "$KEPT" = yes', held=True, key="held", after=[1], after_any=[2], umask=0o077),
     submit("true", begin_at=YEAR_2200, share=True, memory_bytes=2**33, time_limit_s=60),
     about("extend", 9, by_s=60),
     about("priority", 9, priority=5),
@@ -72,25 +72,54 @@ REQUESTS = [
     {"action": "status"},
     {"action": "lease", "ids": [1]},
 ]
+# A supervisor outlives an upgrade, so it says these to a later daemon.
+SUPERVISOR = [
+    {"action": "run", "count": 2, "command": "train", "time_limit_s": 600, "leftovers": "stop"},
+    "the daemon is replaced",
+    {"action": "resume", "job": 1, "started": False},
+    "the command ends",
+    {"action": "finish", "job": 1, "exit_code": 3, "tree_empty": True},
+    wait(1),
+    {"action": "reserve", "count": 2, "time_limit_s": 600},
+    wait(2, until_started=True),
+    {"action": "run", "count": 1, "command": "next", "wait": True},
+    {"action": "withdraw", "reason": "interrupted"},
+    "the command ends",
+    wait(3),
+    {"action": "events"},
+]
 ENDED = [
     {"action": "history", "limit": 100},
     *({"action": "usage", "since": 0, "by": by} for by in ("user", "agent", "gpu")),
 ]
-QUEUED = [{"action": "overview"}, submit("false", key="once")]
+QUEUED = [{"action": "overview"}, submit("false", key="once"), submit("false", key="held")]
 
 
 def record(server, requests, loose, path):
-    with Wire(server.socket) as wire, path.open("a") as lines:
-        for request in requests:
-            exchange = {"request": request, "reply": loosened(wire.ask(request), loose)}
+    with path.open("a") as lines:
+        for reply, request in zip(exchanges(server, requests), requests):
+            exchange = {"request": request, "reply": loosened(reply, loose)}
             print(json.dumps(exchange, ensure_ascii=False), file=lines)
 
 
-def test_record(stopped):  # noqa: F811
-    folder = FIXTURES / stopped.output("--version").split()[-1]
-    folder.mkdir()
+def folder_for(server):
+    folder = FIXTURES / server.output("--version").split()[-1]
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def test_record_a_supervisor(stopped):  # noqa: F811
+    path = folder_for(stopped) / "supervisor.jsonl"
+    path.touch(exist_ok=False)
     stopped.start()
-    record(stopped, REQUESTS, LOOSE, folder / "requests.jsonl")
+    record(stopped, SUPERVISOR, LOOSE | {"waits"}, path)
+
+
+def test_record_requests_and_their_database(stopped):  # noqa: F811
+    folder = folder_for(stopped)
+    (folder / "requests.jsonl").touch(exist_ok=False)
+    stopped.start()
+    record(stopped, REQUESTS, LOOSE | {"waits"}, folder / "requests.jsonl")
     assert stopped.wait(12) == 0
     assert stopped.stop() == 0
     stopped.forget_boot()

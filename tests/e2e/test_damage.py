@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import job_cgroups, until_file, wait_until
+from harness import PYTHON, job_cgroups, until_file, wait_until
 
 
 def overwrite(offset):
@@ -91,3 +91,17 @@ def test_a_new_database_waits_for_the_jobs_of_the_old_one(make_server, sandbox, 
     wait_until(lambda: "populated 0" in (test_cgroup / "cgroup.events").read_text())
     server.start()
     assert server.gpu_states() == ["free", "free"]
+
+
+def test_a_backup_of_a_running_daemon_restores(plain_server, sandbox):
+    database = plain_server.state / "private/state.db"
+    kept = plain_server.submit("--hold", "true")
+    backup = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).backup(sqlite3.connect('backup'))"
+    assert sandbox.call([PYTHON, "-c", backup, database]).returncode == 0
+    plain_server.submit("--hold", "true")
+    plain_server.crash()
+    for leftover in ("-wal", "-shm"):
+        Path(f"{database}{leftover}").unlink()
+    shutil.copyfile(sandbox.folder / "backup", database)
+    plain_server.start()
+    assert [job["id"] for job in plain_server.status()["jobs"]] == [kept]

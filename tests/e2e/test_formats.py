@@ -27,12 +27,31 @@ def contains(found, wanted):
     return found == wanted
 
 
+def exchanges(server, requests):
+    """Yields each reply. This process plays the supervisor. A string is what happens meanwhile."""
+    wire, command = Wire(server.socket), None
+    for request in requests:
+        if request == "the daemon is replaced":
+            wire.close()
+            server.crash()
+            server.start()
+            wire = Wire(server.socket)
+        elif request == "the command ends":
+            command.kill()
+            command.wait()
+        elif request["action"] == "run":
+            script = ["sh", "-c", 'echo "$0"; exec sleep 600 >&-', json.dumps(request)]
+            command = server.sandbox.spawn(script, stdout=wire.socket)
+        else:
+            wire.send(request)
+        yield None if isinstance(request, str) else wire.receive()
+    wire.close()
+
+
 def replay(server, path):
-    with Wire(server.socket) as wire:
-        for line in path.read_text().splitlines():
-            exchange = json.loads(line)
-            reply = wire.ask(exchange["request"])
-            assert contains(reply, exchange["reply"]), (exchange, reply)
+    recorded = [json.loads(line) for line in path.read_text().splitlines()]
+    for reply, one in zip(exchanges(server, (one["request"] for one in recorded)), recorded):
+        assert contains(reply, one["reply"]), (one, reply)
 
 
 @pytest.fixture
@@ -53,9 +72,10 @@ def stopped(make_server):
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_a_releases_requests_get_its_replies(stopped, release):
+@pytest.mark.parametrize("name", ["requests", "supervisor"])
+def test_a_releases_requests_get_its_replies(stopped, release, name):
     stopped.start()
-    replay(stopped, release / "requests.jsonl")
+    replay(stopped, release / f"{name}.jsonl")
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
