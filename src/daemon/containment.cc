@@ -29,7 +29,6 @@ void copy_limits(const os::Cgroup& own, UserId uid, const os::Cgroup& top) {
   if (auto copied = own.copy_limits(slice, top); !copied) log("{}", copied.error().message);
 }
 
-/// Whether it had to be made.
 Result<bool> create_cgroup(const std::string& folder, UserId uid, const os::Cgroup& top) {
   if (auto made = os::Cgroup(folder).create()) return made;
   const os::Cgroup above(os::folder_of(folder));
@@ -123,8 +122,14 @@ Whereabouts Containment::locate(int pid) const {
 }
 
 std::string Containment::folder_for(const Job& job, const Job* parent) const {
-  if (parent != nullptr) return formatted("{}/job-{}", parent->cgroup, job.id);
-  return formatted("{}/user-{}/job-{}", base_->folder(), job.uid, job.id);
+  const std::string plain = parent != nullptr
+                                ? formatted("{}/job-{}", parent->cgroup, job.id)
+                                : formatted("{}/user-{}/job-{}", base_->folder(), job.uid, job.id);
+  // One that exists is of an earlier attempt, with the fence of other cards, or holds the process
+  // of a request that had this id when a daemon died before storing it.
+  std::string folder = plain;
+  for (int serial = 2; os::exists(folder); ++serial) folder = formatted("{}.{}", plain, serial);
+  return folder;
 }
 
 void Containment::refresh_limits(UserId uid) {
@@ -146,13 +151,10 @@ void Containment::place(const Job& job, os::Fd process, std::function<void(const
 }
 
 Result<std::string> Containment::create_for(const Job& job) const {
-  // One from an earlier attempt has the fence of other cards.
-  for (int serial = 1;; ++serial) {
-    std::string folder = folder_for(job, nullptr) + (serial > 1 ? formatted(".{}", serial) : "");
-    const auto is_new = create_cgroup(folder, job.uid, os::Cgroup(mount_->folder));
-    if (!is_new) return pass_on(is_new);
-    if (*is_new) return folder;
-  }
+  std::string folder = folder_for(job, nullptr);
+  if (auto made = create_cgroup(folder, job.uid, os::Cgroup(mount_->folder)); !made)
+    return pass_on(made);
+  return folder;
 }
 
 Result<> Containment::fence(const Job& job, const std::vector<Gpu>& machine) {

@@ -1,4 +1,4 @@
-"""No fault gives one GPU to two jobs. Each test runs as root and without root."""
+"""No fault gives one GPU to two jobs. Most tests run as root and without root."""
 
 import os
 import signal
@@ -163,3 +163,19 @@ def test_after_a_reboot_jobs_are_lost_and_no_id_is_reused(plain_server, sandbox)
     assert (job["state"], job["reason"]) == ("lost", "the machine restarted")
     # A power cut may have lost the records of later ids too, so a whole block is skipped.
     assert int(plain_server.output("run", "echo", "%{job.id}")) > 1000
+
+
+def test_an_unstored_request_shares_no_cgroup_with_the_next_job_of_its_id(make_server, test_cgroup):
+    server = make_server(root=True, config='[jobs]\ngrace = "1s"\n[gpus]\ndriver_timeout = "1m"\n')
+    server.status()
+    server.machine.set_hang(True)
+    early = server.spawn("run", "--wait", "--", "echo", "ran")
+    wait_until(lambda: "populated 1" in (test_cgroup / "cgroup.events").read_text())
+    early.send_signal(signal.SIGSTOP)
+    server.crash()
+    server.machine.set_hang(False)
+    server.start()
+    later = server.call("run", "--", "sh", "-c", "echo $GPU_LEASE_JOB_ID; false")
+    early.send_signal(signal.SIGCONT)
+    assert (later.returncode, later.stdout, later.stderr) == (1, "1\n", "")
+    assert (early.communicate(timeout=PATIENCE)[0], early.returncode) == ("ran\n", 0)
