@@ -49,6 +49,11 @@ Duration recheck_delay(const LiveJob& job) {
   return std::clamp<Duration>((os::monotonic_time() - job.tracking().phase_began) / 4, 1ms, 250ms);
 }
 
+void once_stored(Ledger& ledger, const Callback& callback) {
+  if (!ledger.trouble()) return callback();
+  ledger.after_flush([&ledger, callback] { once_stored(ledger, callback); });
+}
+
 std::optional<Job> next_attempt(const LiveJob& job) {
   if (job.kind != JobKind::kBackground || !job.started_at) return std::nullopt;
   const bool failed = job.state == JobState::kFailed || job.state == JobState::kLost;
@@ -392,6 +397,8 @@ void Lifecycle::begin_release(LiveJob& job) {
   if (const auto client = job.client.lock(); owed && client) {
     acknowledge = [client, done = done_event(job)] { client->send(protocol::encode_event(done)); };
   }
+  // While the disk is full, only its supervisor can tell the next daemon how the job ended.
+  if (!job.attended()) acknowledge = [this, acknowledge] { once_stored(ledger_, acknowledge); };
   job.tracking().member_exit.reset();
   for (Timer* timer :
        {&job.tracking().limit, &job.tracking().warn, &job.tracking().kill, &job.tracking().recheck})

@@ -137,7 +137,8 @@ def test_every_promise_holds_through_every_fault(request, make_campaign, root):
     counts = campaign.faults.counts + campaign.workload.counts
     print(f"{campaign.jobs_started()} jobs ran; {dict(counts)}; {warm} KiB, then {memory} KiB")
 
-    assert campaign.violations() == []
+    violations = campaign.violations()
+    assert not violations, "\n".join(violations)
     statuses = list(campaign.workload.runs.values())
     assert statuses.count(0) > len(statuses) / 3
     assert memory < warm + 3072  # SQLite's cache may still be filling.

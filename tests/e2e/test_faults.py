@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from harness import PATIENCE, children_of, is_alive, until_file, wait_until
+from harness import PATIENCE, Wire, children_of, is_alive, until_file, wait_until
 
 # Says whether the process in the file `old` still runs.
 SUCCESSOR = (
@@ -179,3 +179,20 @@ def test_an_unstored_request_shares_no_cgroup_with_the_next_job_of_its_id(make_s
     early.send_signal(signal.SIGCONT)
     assert (later.returncode, later.stdout, later.stderr) == (1, "1\n", "")
     assert (early.communicate(timeout=PATIENCE)[0], early.returncode) == ("ran\n", 0)
+
+
+@pytest.mark.parametrize("noticed", [False, True])
+def test_asking_again_after_an_unheard_grant_spares_the_new_child(make_server, sandbox, noticed):
+    server = make_server(root=True)
+    script = ["sh", "-c", """echo '{"action":"run","count":2,"wait":true}'; exec sleep 600 >&-"""]
+    with Wire(server.socket) as wire:
+        first = sandbox.spawn(script, stdout=wire.socket)
+        unheard = wire.receive()["job"]
+    first.kill()
+    first.wait()
+    if noticed:
+        server.await_job(unheard, phase="settling")
+    with Wire(server.socket) as wire:
+        second = sandbox.spawn(script, stdout=wire.socket)
+        wait_until(lambda: wire.receive()["event"] == "granted", "the grant")
+    assert (server.show(unheard)["state"], second.poll()) == ("cancelled", None)

@@ -1,6 +1,7 @@
 """Nothing acknowledged is lost or run twice."""
 
 import os
+import resource
 import signal
 import time
 from pathlib import Path
@@ -137,3 +138,17 @@ def test_nothing_is_left_of_ended_jobs(make_server, sandbox, test_cgroup):
     assert server.wait(sweep) == 1
     wait_until(lambda: not any(is_alive(int(pid)) for pid in sandbox.read("supervisors").split()))
     wait_until(lambda: not job_cgroups(test_cgroup))
+
+
+def test_an_end_that_could_not_be_stored_outlasts_a_crash(make_server, sandbox):
+    server = make_server(root=True)
+    job = server.submit_line(f"echo once >> ran; {until_file('release')}", "--retries", 1)
+    sandbox.read("ran")
+    resource.prlimit(server.daemon.pid, resource.RLIMIT_FSIZE, (1, 1))
+    sandbox.touch("release")
+    assert server.wait(job) == 0
+    assert "cannot write" in server.status()["trouble"]
+    server.crash()
+    server.start()
+    assert server.wait(job) == 0
+    assert (sandbox.read("ran"), server.show(job)["attempt"]) == ("once", 1)

@@ -38,10 +38,13 @@ Result<Pidfds> identify_processes(const Call& call, Job& job) {
 Result<> drop_unheard_request(const Call& call, const Job& job) {
   for (const JobId id : call.daemon.ledger.attended()) {
     LiveJob& earlier = call.daemon.ledger.jobs().at(id);
-    if (earlier.supervisor != job.supervisor || earlier.phase != Phase::kCommand) continue;
+    if (earlier.supervisor != job.supervisor || earlier.exit_code) continue;
     if (os::is_alive(earlier.process)) {
       return fail(Code::kBadRequest, "this process already supervises job {}", id);
     }
+    // Or the new child would count as an orphan of the earlier job, and be stopped with it.
+    earlier.supervisor = {};
+    earlier.tracking().known_members.clear();
     earlier.client.reset();
     earlier.tracking().supervisor_exit.reset();
     call.daemon.lifecycle.stop(earlier, JobState::kCancelled, "it was asked for again");

@@ -36,7 +36,9 @@ void handle(const Call& call, const protocol::ResumeRequest& request) {
   if (live == nullptr) return send_done(call, *job);
   live->client = call.client.weak_from_this();
   live->wants_updates = request.updates;
-  if (live->phase == Phase::kReleasing) return send_done(call, *live);
+  const bool never_to_launch =
+      !live->attended() && !request.started && live->phase == Phase::kStopping;
+  if (never_to_launch || live->phase == Phase::kReleasing) return send_done(call, *live);
   if (!request.started) call.daemon.dispatcher.resume(*live);
 }
 

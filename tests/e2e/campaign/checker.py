@@ -102,7 +102,7 @@ def misreports(stays, workload, states, killed):
         if not succeeds and (tag, attempts) not in stays:
             yield f"lost: the retry of {tag}, job {job}"
         if states.get(job) != ("succeeded" if succeeds else "failed"):
-            yield f"misreported: {tag}, job {job}, {workload.manners[tag]} but is {states.get(job)}"
+            yield f"misreported: {tag}, job {job}, is {states.get(job)} after {stays[tag, 1]}"
 
 
 def find_violations(stays, workload, states, faults):
