@@ -45,22 +45,22 @@ void Dispatcher::enqueue(LiveJob& job, os::Fd process) {
   job.reading = parts_.monitor.refresh();
   job.placed = job.cgroup.empty();
   if (!job.placed) {
-    parts_.containment.place(job, std::move(process), [this, id = job.id](const Result<>& placed) {
-      on_placed(id, placed);
-    });
+    parts_.containment.place(
+        job, std::move(process),
+        [this, handle = job.handle()](const Result<>& placed) { on_placed(handle, placed); });
   }
   parts_.users.name(job.uid);
   if (parts_.monitor.is_offline()) reschedule();
 }
 
-void Dispatcher::on_placed(JobId id, const Result<>& placed) {
-  LiveJob* job = parts_.ledger.find(id);
+void Dispatcher::on_placed(const JobHandle& handle, const Result<>& placed) {
+  LiveJob* job = parts_.ledger.find(handle);
   if (job == nullptr) return;
   if (!placed && placed.error().code == Code::kCancelled)
     return parts_.lifecycle.reject(*job, placed.error());
   if (!placed) {
     // The kernel keeps some processes out of new cgroups, such as real-time ones.
-    log("job {} runs with no fence: {}", id, placed.error().message);
+    log("job {} runs with no fence: {}", job->id, placed.error().message);
     parts_.containment.discard(std::exchange(job->cgroup, {}));
   }
   job->placed = true;

@@ -55,7 +55,7 @@ class Dispatcher {
   [[nodiscard]] std::optional<std::string> pause_reason() const;
 
  private:
-  void on_placed(JobId id, const Result<>& placed);
+  void on_placed(const JobHandle& handle, const Result<>& placed);
   [[nodiscard]] bool is_ready(const LiveJob& job) const;
   Scheduler& prepared_scheduler(JobId parent);
   Decisions decide(JobId parent, const Pool& pool, Duration now);

@@ -18,6 +18,7 @@ JOBS = int(os.environ.get("CAMPAIGN_JOBS", 2000))
 KILLS = int(os.environ.get("CAMPAIGN_KILLS", 20))
 SEED = int(os.environ.get("CAMPAIGN_SEED", 1))
 CONFIG = '[jobs]\ngrace = "200ms"\n[gpus]\ndriver_timeout = "300ms"\nprobe_restart = "300ms"\n'
+CONFIG += '[run]\nkeep_place = "2s"\n'
 LOCK = '[enforce]\nmode = "lock"\n'
 
 

@@ -1,5 +1,5 @@
 import pytest
-from harness import until_file, wait_until
+from harness import job_cgroups, until_file, wait_until
 
 
 def give_up(server, key, *command):
@@ -73,3 +73,12 @@ def test_agents_of_one_account_have_their_own_keys(make_server):
     for agent in ("a", "b", "a"):
         server.call("run", "--agent", agent, "--key", "k", "--wait-timeout", "0.05s", "true")
     assert len(queued(server)) == 2
+
+
+def test_coming_back_leaves_no_cgroup_behind(make_server, sandbox, test_cgroup):
+    server = make_server(root=True)
+    server.hold("--count", 2)
+    assert [give_up(server, "k", "true").returncode for _ in range(5)] == [75] * 5
+    sandbox.touch("release")
+    assert server.call("run", "--key", "k", "--wait", "--", "true").returncode == 0
+    wait_until(lambda: not job_cgroups(test_cgroup))

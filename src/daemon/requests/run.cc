@@ -120,7 +120,8 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   if (*kept != nullptr) {
     std::tie(complete->id, complete->submitted_at, complete->promoted) =
         std::tuple((*kept)->id, (*kept)->submitted_at, (*kept)->promoted);
-    daemon.ledger.remove(complete->id);
+    const auto left = daemon.ledger.remove(complete->id);
+    if (!left->cgroup.empty()) daemon.containment.discard(left->cgroup);
   }
 
   LiveJob& job = daemon.ledger.add(std::move(*complete));

@@ -89,13 +89,29 @@ class Workload:
         command = ["campaign-job", self.folder, tag, manner, chance.randint(0, longest)]
         return manner, [*cards, "--time", limit, "--", *command]
 
+    def try_briefly(self, user, tag, request):
+        """Whether that was the end of it."""
+        status = self.outcome_of(
+            self.spawn(user, "run", "--key", tag, "--wait-timeout", "20ms", *request)
+        )
+        if status == 75:
+            self.counts["returns with a key"] += 1
+        else:
+            self.runs[tag] = status
+        return status != 75
+
     def run(self, chance, user):
         tag = f"run{next(self.tags)}"
         flags = chance.choices([["--wait"], ["--wait-timeout", "20ms"], []], [8, 1, 1])[0]
         self.manners[tag], request = self.request(chance, tag)
-        process = self.spawn(user, "run", *flags, *request)
         if self.manners[tag] == "ignores":
             self.excused.add(tag)
+        if chance.random() < 0.05:
+            # As an agent does, it gives up once and comes back to its place.
+            flags = ["--key", tag, "--wait"]
+            if self.try_briefly(user, tag, request):
+                return
+        process = self.spawn(user, "run", *flags, *request)
         if chance.random() < 0.15:
             self.excused.add(tag)
             time.sleep(chance.expovariate(20))
