@@ -63,6 +63,7 @@ int send_and_report(Targets& targets, Message message, size_t least_ids,
     print(protocol::to_json(protocol::OutcomesReport{*reply, first_error}));
   } else {
     if (reply->jobs.empty()) print("You have no active jobs\n");
+    for (const std::string& warning : reply->warnings) say("warning: " + warning);
     if (reply->freshness.stale) say(stale_notice(reply->freshness));
   }
   return first_error ? exit_status_for(first_error->code) : 0;

@@ -269,6 +269,11 @@ Result<> Ledger::flush() {
   return Failure(*trouble_);
 }
 
+void Ledger::once_stored(const Callback& callback) {
+  if (!trouble_) return callback();
+  after_flush([this, callback] { once_stored(callback); });
+}
+
 void Ledger::sync(std::function<void(const Result<>&)> callback) {
   if (const auto flushed = flush(); !flushed) {
     return loop_.post([callback = std::move(callback), flushed] { callback(flushed); });

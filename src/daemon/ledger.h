@@ -82,6 +82,8 @@ class Ledger {
 
   /// Calls back, from the loop, once the next write has been tried.
   void after_flush(Callback callback) { after_flush_.push_back(std::move(callback)); }
+  /// Calls back at once if the last write worked, and otherwise when one has.
+  void once_stored(const Callback& callback);
   [[nodiscard]] bool is_flush_awaited() const { return !after_flush_.empty(); }
 
   /// Why the last write failed, if it did.

@@ -49,11 +49,6 @@ Duration recheck_delay(const LiveJob& job) {
   return std::clamp<Duration>((os::monotonic_time() - job.tracking().phase_began) / 4, 1ms, 250ms);
 }
 
-void once_stored(Ledger& ledger, const Callback& callback) {
-  if (!ledger.trouble()) return callback();
-  ledger.after_flush([&ledger, callback] { once_stored(ledger, callback); });
-}
-
 std::optional<Job> next_attempt(const LiveJob& job) {
   if (job.kind != JobKind::kBackground || !job.started_at) return std::nullopt;
   const bool failed = job.state == JobState::kFailed || job.state == JobState::kLost;
@@ -223,6 +218,22 @@ void Lifecycle::stop(LiveJob& job, JobState outcome, const std::string& reason) 
   if (client) client->send(done);
 }
 
+void Lifecycle::restore_stop(LiveJob& job, JobState outcome, const std::string& reason) {
+  if (job.phase < Phase::kStopping) return stop(job, outcome, reason);
+  if (job.outcome) return;
+  // Its time limit passed while no daemon ran, and found no process left.
+  job.outcome = outcome;
+  job.reason = reason;
+  ledger_.save_later(job);
+}
+
+// Otherwise the next daemon would take the signal's exit status for a failure, and retry the job.
+void Lifecycle::entrust_stop(const LiveJob& job) const {
+  if (ledger_.trouble() && job.kind == JobKind::kBackground && job.phase >= Phase::kStopping &&
+      job.outcome)
+    tell(job, protocol::UnstoredStop{job.id, *job.outcome, job.reason});
+}
+
 void Lifecycle::abandon(LiveJob& job, const std::string& reason) {
   if (job.spec->key.empty() || job.state != JobState::kQueued || !job.announced)
     return stop(job, JobState::kCancelled, reason);
@@ -299,6 +310,7 @@ void Lifecycle::begin_stopping(LiveJob& job) {
   enter(job, Phase::kStopping);
   job.kill_due = os::monotonic_time() + config_.grace;
   (void)ledger_.save(job);
+  entrust_stop(job);
 
   // Jobs inside this one stop their own processes, and their supervisors must live to report it.
   Census census = take_census(ledger_, job, config_.helpers);
@@ -398,7 +410,7 @@ void Lifecycle::begin_release(LiveJob& job) {
     acknowledge = [client, done = done_event(job)] { client->send(protocol::encode_event(done)); };
   }
   // While the disk is full, only its supervisor can tell the next daemon how the job ended.
-  if (!job.attended()) acknowledge = [this, acknowledge] { once_stored(ledger_, acknowledge); };
+  if (!job.attended()) acknowledge = [this, acknowledge] { ledger_.once_stored(acknowledge); };
   job.tracking().member_exit.reset();
   for (Timer* timer :
        {&job.tracking().limit, &job.tracking().warn, &job.tracking().kill, &job.tracking().recheck})

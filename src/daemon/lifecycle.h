@@ -29,6 +29,11 @@ class Lifecycle {
   /// Ends a queued job, or begins to stop a running one.
   void stop(LiveJob& job, JobState outcome, const std::string& reason);
 
+  /// Takes up a stop that an earlier daemon could not store.
+  void restore_stop(LiveJob& job, JobState outcome, const std::string& reason);
+  /// If it is being stopped and that is not stored, has its supervisor keep the cause.
+  void entrust_stop(const LiveJob& job) const;
+
   /// Ends a waiting `run` whose caller has gone, unless it has a key to come back with.
   void abandon(LiveJob& job, const std::string& reason);
   /// Returns a background job to the queue, as the daemon could not start it.

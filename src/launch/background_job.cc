@@ -93,6 +93,7 @@ void BackgroundJob::reconnect() {
   reconnect_due_ = os::monotonic_time() + reconnect_delay_;
   input_.clear();
   daemon_ = os::connect_to(socket_path_);
+  if (unstored_stop_) send(*unstored_stop_);
   if (report_) {
     send(*report_);
   } else {
@@ -109,6 +110,8 @@ void BackgroundJob::on_event(const protocol::Event& event) {
   } else if (const auto* warning = std::get_if<protocol::Warned>(&event);
              warning != nullptr && streams_) {
     streams_->note("warning: " + warning->text);
+  } else if (const auto* stop = std::get_if<protocol::UnstoredStop>(&event)) {
+    unstored_stop_ = *stop;
   } else if (const auto* done = std::get_if<protocol::Done>(&event)) {
     done_ = done->leftovers.empty() && (!streams_ || report_);
     if (streams_ && !done->leftovers.empty()) {

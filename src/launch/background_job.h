@@ -45,6 +45,7 @@ class BackgroundJob {
   Duration launched_at_{};
   std::optional<uint64_t> oom_kills_at_start_;
   std::optional<protocol::FinishRequest> report_;
+  std::optional<protocol::UnstoredStop> unstored_stop_;
   bool done_ = false;
 };
 

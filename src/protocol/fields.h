@@ -267,6 +267,12 @@ void fields(auto& io, ResumeRequest& it) {
 
 void fields(auto& io, WithdrawRequest& it) { io("reason", it.reason); }
 
+void fields(auto& io, UnstoredStop& it) {
+  io("job", it.job);
+  io("outcome", it.outcome);
+  io("reason", it.reason);
+}
+
 void fields(auto& io, FinishRequest& it) {
   io("job", it.job);
   io("exit_code", it.exit_code);
@@ -306,6 +312,7 @@ void fields(auto& io, JobOutcome& it) {
 
 void fields(auto& io, Outcomes& it) {
   io("jobs", it.jobs);
+  io("warnings", it.warnings);
   fields(io, it.freshness);
 }
 

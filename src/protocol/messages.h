@@ -250,6 +250,15 @@ struct WithdrawRequest {
   std::string reason;
 };
 
+/// Why a background job is being stopped, when the daemon could not store that. It is an event, and
+/// then a request with which the supervisor tells each later daemon.
+struct UnstoredStop {
+  static constexpr const char* kName = "unstored_stop";
+  JobId job = 0;
+  JobState outcome = JobState::kCancelled;
+  std::string reason;
+};
+
 /// The command has ended.
 struct FinishRequest {
   static constexpr const char* kName = "finish";
@@ -263,10 +272,10 @@ struct FinishRequest {
 using ClientMessage =
     std::variant<LeaseRequest, LeaseTableRequest, MachineRequest, OverviewRequest, ShowRequest,
                  KillRequest, RunRequest, ResumeRequest, WithdrawRequest, FinishRequest,
-                 HoldRequest, ExtendRequest, WaitRequest, HistoryRequest, SubmitRequest,
-                 RerunRequest, NotifyTestRequest, BeginRequest, PriorityRequest, PromoteRequest,
-                 ReloadRequest, ReserveRequest, DrainRequest, AdoptRequest, DoctorRequest,
-                 ExternalRequest, EventsRequest, UsageRequest>;
+                 UnstoredStop, HoldRequest, ExtendRequest, WaitRequest, HistoryRequest,
+                 SubmitRequest, RerunRequest, NotifyTestRequest, BeginRequest, PriorityRequest,
+                 PromoteRequest, ReloadRequest, ReserveRequest, DrainRequest, AdoptRequest,
+                 DoctorRequest, ExternalRequest, EventsRequest, UsageRequest>;
 
 // ---- Replies
 
@@ -398,6 +407,7 @@ struct JobOutcome {
 struct Outcomes {
   std::vector<JobOutcome> jobs;
   Freshness freshness;
+  Strings warnings;
 };
 
 /// What --json prints for a command on several jobs. Like any failed command's, it has an `error`
@@ -473,6 +483,7 @@ struct Done {
   Strings leftovers;  ///< Names of the processes that keep the lease.
 };
 
-using Event = std::variant<Queued, Granted, Launch, SignalTree, StoppingLeftovers, Warned, Done>;
+using Event = std::variant<Queued, Granted, Launch, SignalTree, StoppingLeftovers, Warned,
+                           UnstoredStop, Done>;
 
 }  // namespace gl::protocol

@@ -2,11 +2,17 @@
 
 import os
 import resource
+import shutil
 import signal
 import time
 from pathlib import Path
 
+import pytest
 from harness import PATIENCE, children_of, is_alive, job_cgroups, until_file, wait_until
+
+
+def fill_disk(server):
+    resource.prlimit(server.daemon.pid, resource.RLIMIT_FSIZE, (1, 1))
 
 
 def listing(server):
@@ -144,7 +150,7 @@ def test_an_end_that_could_not_be_stored_outlasts_a_crash(make_server, sandbox):
     server = make_server(root=True)
     job = server.submit_line(f"echo once >> ran; {until_file('release')}", "--retries", 1)
     sandbox.read("ran")
-    resource.prlimit(server.daemon.pid, resource.RLIMIT_FSIZE, (1, 1))
+    fill_disk(server)
     sandbox.touch("release")
     assert server.wait(job) == 0
     assert "cannot write" in server.status()["trouble"]
@@ -152,3 +158,54 @@ def test_an_end_that_could_not_be_stored_outlasts_a_crash(make_server, sandbox):
     server.start()
     assert server.wait(job) == 0
     assert (sandbox.read("ran"), server.show(job)["attempt"]) == ("once", 1)
+
+
+def test_an_unstored_end_outlasts_the_jobs_helper_and_a_crash(make_server, sandbox):
+    server = make_server(root=True)
+    shutil.copy("/bin/sleep", sandbox.folder / "sccache")
+    line = "./sccache 600 & echo $! > helper; echo once >> ran; " + until_file("release")
+    job = server.submit_line(line, "--retries", 1)
+    helper = sandbox.read_pid("helper")
+    wait_until(lambda: Path(f"/proc/{helper}/comm").read_text() == "sccache\n")
+    fill_disk(server)
+    sandbox.touch("release")
+    assert server.wait(job) == 0
+    os.kill(helper, signal.SIGKILL)
+    wait_until(lambda: not Path(f"/proc/{helper}").exists())
+    server.status()  # The supervisor's second report is read meanwhile.
+    server.crash()
+    server.start()
+    assert server.wait(job) == 0
+    assert (sandbox.read("ran"), server.show(job)["attempt"]) == ("once", 1)
+
+
+@pytest.mark.parametrize("state, status", [("cancelled", 143), ("timed_out", 124)])
+def test_a_stop_that_could_not_be_stored_outlasts_a_crash(make_server, sandbox, state, status):
+    server = make_server(root=True)
+    limit = "3s" if state == "timed_out" else "1h"
+    job = server.submit_line("echo once >> ran; exec sleep 600", "--retries", 1, "--time", limit)
+    sandbox.read("ran")
+    fill_disk(server)
+    if state == "cancelled":
+        killed = server.call("kill", job)
+        assert (killed.returncode, "a restart could undo it" in killed.stderr) == (0, True)
+    assert server.wait(job) == status
+    server.crash()
+    server.start()
+    assert server.wait(job) == status
+    shown = server.show(job)
+    assert (sandbox.read("ran"), shown["state"], shown["attempt"]) == ("once", state, 1)
+
+
+def test_an_unstored_kill_goes_on_after_a_crash(make_server, sandbox):
+    server = make_server(root=True)
+    line = "trap 'echo yes > asked; trap - TERM' TERM; echo once >> ran; " + until_file("never")
+    job = server.submit_line(line, "--retries", 1)
+    sandbox.read("ran")
+    fill_disk(server)
+    assert server.call("kill", job).returncode == 0
+    sandbox.read("asked")
+    server.crash()
+    server.start()
+    assert server.wait(job) == 143
+    assert (sandbox.read("ran"), server.show(job)["state"]) == ("once", "cancelled")

@@ -95,8 +95,7 @@ Result<> change(const Call& call, const protocol::DrainRequest& request) {
   daemon.ledger.sync([&daemon, client = call.client.defer(),
                       uuids = *uuids](const Result<>& synced) {
     if (!synced)
-      return client->refuse({Code::kStorage, "it is in force, but a restart could undo it: " +
-                                                 synced.error().message});
+      return client->refuse({Code::kStorage, kInForceButUnstored + synced.error().message});
     daemon.when_fresh(*client, [&daemon, client, uuids](const protocol::Freshness& /*freshness*/) {
       client->reply(protocol::encode_reply(protocol::Remarks{describe(daemon, uuids)}));
     });

@@ -43,8 +43,9 @@ void change_each(const Call& call, const std::vector<JobId>& ids, bool any_user,
     if (!changed) reply.jobs.back().error = changed.error();
   }
   daemon.ledger.save_promise();
-  // A change that cannot be stored yet is in force all the same, and `status` tells of the disk.
-  daemon.ledger.sync([&daemon, client = call.client.defer(), reply](const Result<>& /*synced*/) {
+  daemon.ledger.sync([&daemon, client = call.client.defer(),
+                      reply](const Result<>& synced) mutable {
+    if (!synced) reply.warnings.push_back(kInForceButUnstored + synced.error().message);
     daemon.when_fresh(
         *client, [&daemon, client, reply = reply](const protocol::Freshness& freshness) mutable {
           for (protocol::JobOutcome& outcome : reply.jobs) {

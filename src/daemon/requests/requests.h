@@ -7,6 +7,8 @@
 
 namespace gl::daemon {
 
+constexpr const char* kInForceButUnstored = "it is in force, but a restart could undo it: ";
+
 struct Call {
   Daemon& daemon;
   Connection& client;
@@ -30,6 +32,7 @@ void handle(const Call& call, const protocol::KillRequest& request);
 void handle(const Call& call, const protocol::RunRequest& request);
 void handle(const Call& call, const protocol::ResumeRequest& request);
 void handle(const Call& call, const protocol::WithdrawRequest& request);
+void handle(const Call& call, const protocol::UnstoredStop& request);
 void handle(const Call& call, const protocol::FinishRequest& request);
 void handle(const Call& call, const protocol::BeginRequest& request);
 void handle(const Call& call, const protocol::SubmitRequest& request);

@@ -16,7 +16,8 @@ Result<Job> own_job(const Call& call, JobId id) {
       live->client.lock().get() == &call.client) {
     return job;
   }
-  const auto caller = os::inspect_process(call.client.peer().pid);
+  // A background supervisor's first connection is made by the daemon, so it has no peer's pid.
+  const auto caller = os::inspect_process(job->attended() ? call.client.peer().pid : call.writer);
   if (job->uid != call.client.peer().uid || !caller || caller->id != job->supervisor) {
     return fail(Code::kDenied, "job {} is supervised by another process", id);
   }
@@ -24,7 +25,16 @@ Result<Job> own_job(const Call& call, JobId id) {
 }
 
 void send_done(const Call& call, const Job& job) {
-  call.client.reply(protocol::encode_event(done_event(job)));
+  const std::string done = protocol::encode_event(done_event(job));
+  if (job.attended()) return call.client.reply(done);
+  // Until the end is stored, only the supervisor could tell the next daemon of it.
+  (void)call.daemon.ledger.flush();
+  call.daemon.ledger.once_stored([client = call.client.defer(), done] { client->reply(done); });
+}
+
+void reconnect(const Call& call, LiveJob& job) {
+  job.client = call.client.weak_from_this();
+  call.daemon.lifecycle.entrust_stop(job);
 }
 
 }  // namespace
@@ -34,7 +44,7 @@ void handle(const Call& call, const protocol::ResumeRequest& request) {
   if (!job) return call.client.refuse(job.error());
   LiveJob* live = call.daemon.ledger.find(request.job);
   if (live == nullptr) return send_done(call, *job);
-  live->client = call.client.weak_from_this();
+  reconnect(call, *live);
   live->wants_updates = request.updates;
   const bool never_to_launch =
       !live->attended() && !request.started && live->phase == Phase::kStopping;
@@ -77,6 +87,17 @@ void handle(const Call& call, const protocol::WithdrawRequest& request) {
   call.client.reply(protocol::encode_event(protocol::Done{JobState::kCancelled, reason}));
 }
 
+// It has no answer, as a `resume` or `finish` follows.
+void handle(const Call& call, const protocol::UnstoredStop& request) {
+  if (request.outcome == JobState::kQueued || request.outcome == JobState::kRunning)
+    return call.client.refuse(
+        {Code::kBadRequest, "a stopped job's outcome must be an ended state"});
+  LiveJob* live = call.daemon.ledger.find(request.job);
+  if (live == nullptr || live->kind != JobKind::kBackground || !own_job(call, request.job)) return;
+  call.daemon.lifecycle.restore_stop(*live, request.outcome,
+                                     request.reason.substr(0, kLongestReason));
+}
+
 void handle(const Call& call, const protocol::FinishRequest& request) {
   auto job = own_job(call, request.job);
   if (!job) return call.client.refuse(job.error());
@@ -86,7 +107,7 @@ void handle(const Call& call, const protocol::FinishRequest& request) {
   protocol::FinishRequest report = request;
   report.reason = request.reason.substr(0, kLongestReason);
   if (LiveJob* live = call.daemon.ledger.find(request.job)) {
-    live->client = call.client.weak_from_this();
+    reconnect(call, *live);
     return call.daemon.lifecycle.on_command_end(*live, report);
   }
   // The job has ended without it, while its supervisor was suspended or cut off.
