@@ -102,11 +102,13 @@ Result<std::string> Tools::call(const std::string& name, const json& arguments) 
     return line ? protocol::reply_to_json(*line) : line;
   }
   const JobId id = arguments["id"];
+  Strings warnings;
   if (name == "kill") {
     const auto outcomes =
         cli::ask_daemon<protocol::Outcomes>(endpoint, protocol::KillRequest{{id}});
     if (!outcomes) return pass_on(outcomes);
     if (const auto& error = outcomes->jobs.at(0).error) return Failure(*error);
+    warnings = outcomes->warnings;
   } else if (name == "wait") {
     const auto patience =
         Duration(std::llround(std::clamp(arguments.value("timeout_s", 50.0), 0.0, 3600.0) * 1000));
@@ -116,6 +118,11 @@ Result<std::string> Tools::call(const std::string& name, const json& arguments) 
   }
   const auto job = cli::ask_daemon<protocol::JobView>(endpoint, protocol::ShowRequest{id});
   if (!job) return pass_on(job);
+  if (!warnings.empty()) {
+    json answer = json::parse(protocol::to_json(*job));
+    answer["warnings"] = warnings;
+    return answer.dump();
+  }
   if (name != "logs") return protocol::to_json(*job);
   return cli::read_output_tail(
       *job, arguments.value("stderr", false) ? job->stderr_path : job->stdout_path,

@@ -70,6 +70,7 @@ class Top {
           cli::ask_daemon<protocol::Outcomes>(endpoint_, protocol::KillRequest{{id}});
       const auto error = outcome ? outcome->jobs.at(0).error : outcome.error();
       scene_.prompt = error ? error->message : formatted("Job {} is being stopped", id);
+      if (!error && !outcome->warnings.empty()) scene_.prompt += "; " + outcome->warnings.front();
     } else if (key == 'q') {
       quitting_ = true;
     } else if (key == kEscape) {

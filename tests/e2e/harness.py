@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pwd
+import resource
 import select
 import signal
 import socket
@@ -254,6 +255,10 @@ class Server:
 
     def crash(self):
         self.stop(signal.SIGKILL)
+
+    def fill_disk(self):
+        """Makes every write of this daemon's fail, until it is started again."""
+        resource.prlimit(self.daemon.pid, resource.RLIMIT_FSIZE, (1, 1))
 
     def reconfigure(self, old, new):
         self.config.write_text(self.config.read_text().replace(old, new))

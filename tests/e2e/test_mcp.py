@@ -65,6 +65,14 @@ def test_an_agent_submits_waits_and_reads_the_logs(server):
     assert agent.text("logs", id=job, stderr=True, bytes=2) == "r\n"
 
 
+def test_a_kill_that_could_not_be_stored_says_so(server):
+    job = server.submit_line("true", "--begin", "+1h")
+    server.fill_disk()
+    killed = Agent(server).value("kill", id=job)
+    assert killed["state"] == "cancelled"
+    assert "a restart could undo it" in killed["warnings"][0]
+
+
 def test_status_why_and_kill_answer_while_a_wait_is_under_way(server):
     holder = server.submit_line(until_file("release"))
     waiter = server.submit_line("true")

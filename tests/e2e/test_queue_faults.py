@@ -1,7 +1,6 @@
 """Nothing acknowledged is lost or run twice."""
 
 import os
-import resource
 import shutil
 import signal
 import time
@@ -9,10 +8,6 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, children_of, is_alive, job_cgroups, until_file, wait_until
-
-
-def fill_disk(server):
-    resource.prlimit(server.daemon.pid, resource.RLIMIT_FSIZE, (1, 1))
 
 
 def listing(server):
@@ -150,7 +145,7 @@ def test_an_end_that_could_not_be_stored_outlasts_a_crash(make_server, sandbox):
     server = make_server(root=True)
     job = server.submit_line(f"echo once >> ran; {until_file('release')}", "--retries", 1)
     sandbox.read("ran")
-    fill_disk(server)
+    server.fill_disk()
     sandbox.touch("release")
     assert server.wait(job) == 0
     assert "cannot write" in server.status()["trouble"]
@@ -167,7 +162,7 @@ def test_an_unstored_end_outlasts_the_jobs_helper_and_a_crash(make_server, sandb
     job = server.submit_line(line, "--retries", 1)
     helper = sandbox.read_pid("helper")
     wait_until(lambda: Path(f"/proc/{helper}/comm").read_text() == "sccache\n")
-    fill_disk(server)
+    server.fill_disk()
     sandbox.touch("release")
     assert server.wait(job) == 0
     os.kill(helper, signal.SIGKILL)
@@ -185,7 +180,7 @@ def test_a_stop_that_could_not_be_stored_outlasts_a_crash(make_server, sandbox, 
     limit = "3s" if state == "timed_out" else "1h"
     job = server.submit_line("echo once >> ran; exec sleep 600", "--retries", 1, "--time", limit)
     sandbox.read("ran")
-    fill_disk(server)
+    server.fill_disk()
     if state == "cancelled":
         killed = server.call("kill", job)
         assert (killed.returncode, "a restart could undo it" in killed.stderr) == (0, True)
@@ -202,7 +197,7 @@ def test_an_unstored_kill_goes_on_after_a_crash(make_server, sandbox):
     line = "trap 'echo yes > asked; trap - TERM' TERM; echo once >> ran; " + until_file("never")
     job = server.submit_line(line, "--retries", 1)
     sandbox.read("ran")
-    fill_disk(server)
+    server.fill_disk()
     assert server.call("kill", job).returncode == 0
     sandbox.read("asked")
     server.crash()

@@ -87,6 +87,18 @@ def test_a_log_is_shown_as_text_and_ones_own_job_can_be_killed(plain_server, ope
     top.see("No jobs.")
 
 
+def test_a_kill_that_could_not_be_stored_says_so(make_server, open_top):
+    server = make_server(root=True)
+    job = server.submit_line("true", "--begin", "+1h")
+    top = open_top(server)
+    top.see("1 queued")
+    server.fill_disk()
+    top.press("x")
+    top.see(f"Kill job {job}?")
+    top.press("y")
+    top.see("a restart could undo it")
+
+
 def test_another_users_job_is_not_offered_for_killing(make_server, open_top, bob):
     server = make_server(root=True)
     job = server.hold(user=bob)
