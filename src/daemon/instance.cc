@@ -2,11 +2,17 @@
 
 #include <sys/stat.h>
 
+#include <thread>
+
+#include "os/clock.h"
 #include "os/files.h"
 #include "os/socket.h"
 
 namespace gl::daemon {
 namespace {
+
+// A killed daemon's locks and listener outlive it in a child that it was starting.
+constexpr Duration kPatience = std::chrono::seconds(2);
 
 Result<os::Fd> claim_socket(const std::string& socket) {
   struct stat status {};
@@ -27,6 +33,17 @@ Result<os::Fd> claim_socket(const std::string& socket) {
 }  // namespace
 
 Result<Instance> Instance::claim(const std::string& socket, const std::string& state_dir) {
+  const Duration deadline = os::monotonic_time() + kPatience;
+  while (true) {
+    auto instance = try_claim(socket, state_dir);
+    if (instance || instance.error().code != Code::kBusy || os::monotonic_time() >= deadline) {
+      return instance;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+Result<Instance> Instance::try_claim(const std::string& socket, const std::string& state_dir) {
   Instance instance;
   auto socket_lock = claim_socket(socket);
   if (!socket_lock) return pass_on(socket_lock);

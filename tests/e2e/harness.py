@@ -239,9 +239,9 @@ class Server:
 
     def start(self, **options):
         self.daemon = self.spawn_daemon(**options)
-        wait_until(self._answers, "the daemon")
+        wait_until(self.answers, "the daemon")
 
-    def _answers(self):
+    def answers(self):
         assert self.daemon.poll() is None, self.log.read_text()
         try:
             Wire(self.socket).close()

@@ -1,10 +1,13 @@
 """Starting the daemon, finding it, and the personal one."""
 
 import ctypes.util
+import fcntl
 import os
+import re
 import socket
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import PATIENCE, Wire, is_alive, until_file, wait_until
@@ -33,6 +36,31 @@ def test_one_daemon_for_each_socket_and_state_folder(plain_server, sandbox):
     for path, state in [(plain_server.socket, other), (other, plain_server.state)]:
         second = plain_server.call("daemon", path, "--state-dir", state, "--simulate", 1)
         assert "already running" in one_line(second, 125)
+    assert plain_server.gpu_states() == ["free", "free"]
+
+
+def times_asleep(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.MULTILINE)[1])
+
+
+@pytest.mark.parametrize("held", ["daemon.sock.lock", "state/private/lock", "daemon.sock"])
+def test_a_daemon_waits_for_what_a_killed_ones_child_still_holds(plain_server, held):
+    plain_server.crash()
+    path = plain_server.socket.parent / held
+    if path == plain_server.socket:
+        path.unlink()
+        leftover = socket.socket(socket.AF_UNIX)
+        leftover.bind(str(path))
+        leftover.listen(socket.SOMAXCONN)
+        path.chmod(0o666)
+    else:
+        leftover = open(path)
+        fcntl.flock(leftover, fcntl.LOCK_EX)
+    with leftover:
+        plain_server.daemon = daemon = plain_server.spawn_daemon()
+        wait_until(lambda: daemon.poll() is not None or times_asleep(daemon) > 20)
+    wait_until(plain_server.answers, "the daemon")
     assert plain_server.gpu_states() == ["free", "free"]
 
 
