@@ -53,7 +53,8 @@ add_custom_command(TARGET gpu-lease POST_BUILD
   COMMAND mv gpu-lease.new gpu-lease
   COMMAND ln -sf gpu-lease gpuq)
 
-add_library(gpu-lease-sim MODULE sim/cuda.cc sim/machine.cc sim/nvml.cc sim/source.cc)
+file(GLOB simulator CONFIGURE_DEPENDS sim/*.cc)
+add_library(gpu-lease-sim MODULE ${simulator})
 target_link_libraries(gpu-lease-sim PRIVATE gpu)
 
 add_executable(bench-stamp EXCLUDE_FROM_ALL bench/stamp.cc)
