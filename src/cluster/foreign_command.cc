@@ -1,8 +1,21 @@
 #include "cluster/foreign_command.h"
 
+#include "os/process.h"
 #include "os/socket.h"
 
 namespace gl::cluster {
+namespace {
+
+/// Tasks, nodes and pods each find a port of their own, and so would not meet on it.
+bool may_have_peers(const GivenGpus& given) {
+  const auto several = [](const char* name) {
+    return to_integer<int>(os::environment_value(name).value_or("")) > 1;
+  };
+  return given.own.source == "kubernetes" || several("SLURM_NTASKS") ||
+         several("SLURM_JOB_NUM_NODES") || several("NHOSTS");
+}
+
+}  // namespace
 
 Result<GivenGpus> find_own_gpus() {
   const Variables variables = own_variables();
@@ -42,11 +55,17 @@ launch::Placement placement_of(const GivenGpus& given) {
 Result<launch::Command> prepare_foreign_command(const launch::CommandTemplate& command,
                                                 const GivenGpus& given,
                                                 const launch::Placement& placement) {
-  auto prepared = launch::fill_command(command, placement);
+  const auto known = given.amd ? launch::check_rocm_choice(command.variables) : Result<>();
+  auto prepared = known ? launch::fill_command(command, placement) : pass_on(known);
   if (!prepared) return prepared;
   for (const Strings& more :
        {placement.gpus.empty() ? Strings() : launch::placement_variables(placement),
-        given.missing_mask ? launch::mask_variables(*given.missing_mask, given.amd) : Strings()})
+        placement.gpus.empty() || may_have_peers(given)
+            ? Strings()
+            : launch::port_variables(placement.port, prepared->variables),
+        given.missing_mask
+            ? launch::mask_variables(*given.missing_mask, given.amd, prepared->variables)
+            : Strings()})
     prepared->variables.insert(prepared->variables.end(), more.begin(), more.end());
   return prepared;
 }

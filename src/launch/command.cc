@@ -1,6 +1,7 @@
 #include "launch/command.h"
 
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
@@ -26,14 +27,53 @@ Result<> fill_each(const Strings& texts, const Placement& placement, Strings& fi
   return {};
 }
 
+/// The last value that `own` gives to the variable.
+std::optional<std::string> value_in(const Strings& own, const std::string& name) {
+  const auto last = std::find_if(own.rbegin(), own.rend(), [&](const std::string& one) {
+    return one.starts_with(name + "=");
+  });
+  return last == own.rend() ? std::nullopt : std::optional(last->substr(name.size() + 1));
+}
+
+constexpr const char* kRocmChoice = "GPU_LEASE_ROCM_MASK";
+
+std::string rocm_choice(const Strings& own) {
+  return value_in(own, kRocmChoice).value_or(os::environment_value(kRocmChoice).value_or(""));
+}
+
+/// The command's words, and the text of the first few scripts that they name.
+std::string text_of_command(const Strings& arguments) {
+  constexpr off_t kLongestScript = 1 << 20;
+  constexpr int kMostScripts = 8;
+  std::string text = join(arguments, " ");
+  int scripts = 0;
+  for (const std::string& word : split(text, " \t\n;&|()'\"")) {
+    if (!word.ends_with(".py") && !word.ends_with(".sh")) continue;
+    if (++scripts > kMostScripts) break;
+    struct stat file {};
+    if (::stat(word.c_str(), &file) == 0 && S_ISREG(file.st_mode) && file.st_size <= kLongestScript)
+      text += os::read_file(word).value_or("");
+  }
+  return text;
+}
+
+// JAX refuses to start with both names set. Only the old one is known to every release.
+constexpr const char* kOldJaxFraction = "XLA_PYTHON_CLIENT_MEM_FRACTION";
+constexpr const char* kNewJaxFraction = "XLA_CLIENT_MEM_FRACTION";
+
+/// The name that cannot clash with what the command sets itself; nothing if either could.
+std::optional<std::string> jax_fraction_name(const Strings& arguments) {
+  const std::string text = text_of_command(arguments);
+  if (text.find(kNewJaxFraction) == std::string::npos) return kOldJaxFraction;
+  if (text.find(kOldJaxFraction) == std::string::npos) return kNewJaxFraction;
+  return std::nullopt;
+}
+
 /// JAX and TensorFlow would otherwise take most of a card as they start. What the user has set
 /// stays, and what an enclosing job's share set goes.
-Strings share_variables(std::optional<int> permille, const Strings& own) {
+Strings share_variables(std::optional<int> permille, const Strings& own, const Strings& arguments) {
   constexpr const char* kSetByUs = "GPU_LEASE_SHARE_VARIABLES";
-  const auto is_in_own = [&](const std::string& name) {
-    return std::any_of(own.begin(), own.end(),
-                       [&](const std::string& one) { return one.starts_with(name + "="); });
-  };
+  const auto is_in_own = [&](const std::string& name) { return value_in(own, name).has_value(); };
   Strings variables;
   for (const std::string& earlier : split(os::environment_value(kSetByUs).value_or(""), " ")) {
     const std::string name = earlier.substr(0, earlier.find('='));
@@ -47,10 +87,10 @@ Strings share_variables(std::optional<int> permille, const Strings& own) {
   };
   if (!permille) return variables;
   Strings ours;
-  // JAX knows this under two names, and refuses to start with both.
-  if (!is_users("XLA_PYTHON_CLIENT_MEM_FRACTION") && !is_users("XLA_CLIENT_MEM_FRACTION"))
-    ours.push_back(
-        formatted("XLA_PYTHON_CLIENT_MEM_FRACTION={}.{:03}", *permille / 1000, *permille % 1000));
+  if (!is_users(kOldJaxFraction) && !is_users(kNewJaxFraction)) {
+    if (const auto name = jax_fraction_name(arguments))
+      ours.push_back(formatted("{}={}.{:03}", *name, *permille / 1000, *permille % 1000));
+  }
   if (!is_users("XLA_PYTHON_CLIENT_PREALLOCATE"))
     ours.emplace_back("XLA_PYTHON_CLIENT_PREALLOCATE=false");
   if (!is_users("TF_FORCE_GPU_ALLOW_GROWTH")) ours.emplace_back("TF_FORCE_GPU_ALLOW_GROWTH=true");
@@ -74,6 +114,13 @@ Result<std::string> mask_for(const protocol::Granted& grant) {
 
 }  // namespace
 
+Result<> check_rocm_choice(const Strings& own) {
+  const std::string choice = rocm_choice(own);
+  if (choice.empty() || choice == "both" || choice == "rocr" || choice == "hip") return {};
+  return fail(Code::kUsage, "{}={} is not a choice of ROCm's masks; use both, rocr or hip",
+              kRocmChoice, quoted_value(choice));
+}
+
 Result<> check_template(const CommandTemplate& command, size_t gpu_count) {
   for (const std::string& variable : command.variables) {
     const size_t equals = variable.find('=');
@@ -82,6 +129,11 @@ Result<> check_template(const CommandTemplate& command, size_t gpu_count) {
                   quoted_value(variable));
     }
   }
+  // The daemon calls this too, and its environment is not the job's.
+  if (auto known = value_in(command.variables, kRocmChoice) ? check_rocm_choice(command.variables)
+                                                            : Result<>();
+      !known)
+    return known;
   for (const Strings* texts : {&command.arguments, &command.variables}) {
     for (const std::string& text : *texts) {
       if (auto checked = check_placeholders(text, gpu_count, command.task); !checked)
@@ -116,25 +168,47 @@ Result<Command> fill_command(const CommandTemplate& command, const Placement& pl
 
 Result<Command> prepare_command(const CommandTemplate& command, const protocol::Granted& grant) {
   const Placement placement{grant.job, grant.port, grant.gpus, grant.simulated, command.task};
-  const auto mask = mask_for(grant);
+  const auto known = grant.amd ? check_rocm_choice(command.variables) : Result<>();
+  const auto mask = known ? mask_for(grant) : pass_on(known);
   auto prepared = mask ? fill_command(command, placement) : pass_on(mask);
   if (!prepared) return prepared;
   prepared->mark = grant.mark;
   // Ours come last, so that they win.
   Strings& variables = prepared->variables;
-  for (const Strings& more : {share_variables(grant.share_permille, variables),
-                              placement_variables(placement), mask_variables(*mask, grant.amd)})
+  for (const Strings& more : {share_variables(grant.share_permille, variables, prepared->arguments),
+                              port_variables(grant.port, variables), placement_variables(placement),
+                              mask_variables(*mask, grant.amd, variables)})
     variables.insert(variables.end(), more.begin(), more.end());
   return prepared;
 }
 
-Strings mask_variables(const std::string& mask, bool amd) {
+Strings mask_variables(const std::string& mask, bool amd, const Strings& own) {
   if (!amd) return {"CUDA_VISIBLE_DEVICES=" + mask, "CUDA_DEVICE_ORDER=PCI_BUS_ID"};
+  // Some frameworks refuse to start with both of ROCm's masks, and others with the first alone.
+  const std::string choice = rocm_choice(own);
+  if (choice == "hip")
+    return {"HIP_VISIBLE_DEVICES=" + mask, "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
+            "GPU_DEVICE_ORDINAL"};
+  if (choice == "rocr")
+    return {"ROCR_VISIBLE_DEVICES=" + mask, "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
+            "GPU_DEVICE_ORDINAL"};
   // ROCm's masks stack: HIP's counts among the cards that the first leaves.
   const std::vector<GpuNames> cards(split(mask, ",").size());
   return {"ROCR_VISIBLE_DEVICES=" + mask,
           "HIP_VISIBLE_DEVICES=" + join(gpu_names_as("local", cards).value_or(Strings()), ","),
           "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
+}
+
+Strings port_variables(int port, const Strings& own) {
+  Strings variables;
+  for (const char* name : {"MASTER_PORT", "PET_MASTER_PORT"}) {
+    // A value that is an enclosing job's port was set by us, and is in use there.
+    const auto inherited = os::environment_value(name);
+    if (!value_in(own, name) &&
+        (!inherited || inherited == os::environment_value("GPU_LEASE_PORT")))
+      variables.push_back(formatted("{}={}", name, port));
+  }
+  return variables;
 }
 
 std::pair<int, std::string> become_command(const Command& command) {

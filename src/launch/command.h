@@ -38,8 +38,12 @@ bool assigns_cuda_mask(const CommandTemplate& command);
 
 /// Fills the placeholders, and no more.
 Result<Command> fill_command(const CommandTemplate& command, const Placement& placement);
-/// What tells CUDA, or ROCm, to use these cards.
-Strings mask_variables(const std::string& mask, bool amd);
+/// What tells CUDA, or ROCm, to use these cards. `own` are the job's --env variables.
+Strings mask_variables(const std::string& mask, bool amd, const Strings& own = {});
+/// Fails if GPU_LEASE_ROCM_MASK, in `own` or else in the environment, has no meaning.
+Result<> check_rocm_choice(const Strings& own);
+/// What makes PyTorch meet on this port, less each variable that the user has set.
+Strings port_variables(int port, const Strings& own);
 /// Replaces this process. If it cannot, returns the exit status and the message.
 std::pair<int, std::string> become_command(const Command& command);
 

@@ -16,7 +16,7 @@ std::string variable(const char* name) { return os::environment_value(name).valu
 
 /// For torchrun, which reads its flags from PET_ variables, and for scripts that ask for
 /// themselves.
-Result<Strings> rendezvous(const Request& request, int port) {
+Result<Strings> rendezvous(const Request& request) {
   const auto nodes = ask({"scontrol", "show", "hostnames", variable("SLURM_JOB_NODELIST")});
   const auto rows =
       nodes ? ask_rows({"sinfo", "--Node", "--nodes=" + nodes->substr(0, nodes->find('\n'))},
@@ -29,7 +29,6 @@ Result<Strings> rendezvous(const Request& request, int port) {
         variables.end(),
         {formatted("{}MASTER_ADDR={}", prefix,
                    rows->empty() ? nodes->substr(0, nodes->find('\n')) : rows->front().front()),
-         formatted("{}MASTER_PORT={}", prefix, port),
          formatted("{}NNODES={}", prefix, request.nodes),
          formatted("{}NODE_RANK={}", prefix, variable("SLURM_NODEID")),
          formatted("{}NPROC_PER_NODE={}", prefix, request.count)});
@@ -75,10 +74,12 @@ Result<launch::Command> prepare(const protocol::SubmitRequest& job) {
   if (job.request.nodes > 1) {
     placement.port = launch::kFirstPort +
                      static_cast<int>(placement.job % launch::kPortCount);  // All nodes must agree.
-    const auto meeting = rendezvous(job.request, placement.port);
+    const auto meeting = rendezvous(job.request);
     if (!meeting) return pass_on(meeting);
     command.variables.insert(command.variables.end(), meeting->begin(), meeting->end());
   }
+  for (std::string& port : launch::port_variables(placement.port, job.script.variables))
+    command.variables.push_back(std::move(port));
   for (const std::string& own : job.script.variables) {
     if (!own.starts_with("CUDA_VISIBLE_DEVICES=")) command.variables.push_back(own);
   }

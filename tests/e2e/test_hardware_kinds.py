@@ -162,6 +162,22 @@ def test_amd_cards_get_rocms_masks_and_show_outside_use(start_amd, sandbox):
     assert server.status()["gpus"][1]["memory_mib"] == 65536
 
 
+def test_a_job_chooses_among_rocms_masks(start_amd):
+    server, _ = start_amd(three_cards)
+    line = "echo ${ROCR_VISIBLE_DEVICES--} ${HIP_VISIBLE_DEVICES--} ${CUDA_VISIBLE_DEVICES--}"
+    stale = {f"{name}_VISIBLE_DEVICES": "0" for name in ("ROCR", "HIP", "CUDA")}
+    for choice, masks in (("both", "2,1 0,1 -\n"), ("rocr", "2,1 - -\n"), ("hip", "- 2,1 -\n")):
+        chosen = stale | {"GPU_LEASE_ROCM_MASK": choice}
+        assert server.output("run", "--ids", "2,1", "sh", "-c", line, env=chosen) == masks
+        flags = ["--ids", "2,1", "--env", f"GPU_LEASE_ROCM_MASK={choice}"]
+        assert server.result_of(line, *flags, env=stale | {"GPU_LEASE_ROCM_MASK": "hip"}) == masks
+    for refused in (
+        server.call("submit", "--env", "GPU_LEASE_ROCM_MASK=cuda", "true"),
+        server.call("run", "true", env={"GPU_LEASE_ROCM_MASK": "cuda"}),
+    ):
+        assert refused.returncode == 2 and "use both, rocr or hip" in refused.stderr
+
+
 def test_amd_render_nodes_are_fenced_and_never_locked(start_amd):
     server, root = start_amd(three_cards, root=True, config='[enforce]\nmode = "lock"\n')
     nodes = [root / f"dev/dri/renderD{minor}" for minor in (129, 128, 130)]

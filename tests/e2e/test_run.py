@@ -59,6 +59,35 @@ def test_placeholders_are_filled_with_no_shell(plain_server):
     assert (told["FLAGS_gpu"], told["A"]) == ("0", "2=b")
 
 
+PORTS = "echo $GPU_LEASE_PORT $MASTER_PORT $PET_MASTER_PORT"
+
+
+@pytest.mark.parametrize(
+    "env, flags, expected",
+    [
+        ({}, [], "{0} {0}"),
+        ({"MASTER_PORT": "1234"}, [], "1234 {0}"),
+        ({}, ["--env", "PET_MASTER_PORT=1234"], "{0} 1234"),
+        ({"GPU_LEASE_PORT": "9", "MASTER_PORT": "9", "PET_MASTER_PORT": "8"}, [], "{0} 8"),
+        ({"GPU_LEASE_PORT": "9"}, ["--env", "MASTER_PORT=9"], "9 {0}"),
+    ],
+)
+def test_pytorchs_port_is_the_jobs_unless_the_user_has_set_it(plain_server, env, flags, expected):
+    for said in (
+        plain_server.output("run", *flags, "sh", "-c", PORTS, env=env),
+        plain_server.result_of(PORTS, *flags, env=env),
+    ):
+        port, pytorchs = said.strip().split(" ", 1)
+        assert pytorchs == expected.format(port)
+
+
+def test_a_job_started_from_a_job_has_another_port_for_pytorch(plain_server):
+    line = f"{PORTS}; gpuq submit -q --output inner -- sh -c '{PORTS}' | xargs gpuq wait >/dev/null"
+    outer = set(plain_server.output("run", "sh", "-c", line).split())
+    inner = plain_server.sandbox.read("inner").split()
+    assert len(outer) == 1 and inner == [inner[0]] * 3 and inner[0] not in outer
+
+
 def test_each_job_has_its_own_free_port(plain_server):
     held = plain_server.show(plain_server.hold().job)["port"]
     with socket.socket() as neighbour:

@@ -46,6 +46,26 @@ def test_frameworks_are_told_their_share(plain_server, own, expected):
     assert plain_server.output("run", "sh", "-c", line) == "\n"
 
 
+@pytest.mark.parametrize(
+    "setting, expected",
+    [
+        ("", "0.233 -"),
+        ("export XLA_CLIENT_MEM_FRACTION=0.1", "- 0.1"),
+        ("export XLA_CLIENT_MEM_FRACTION=${XLA_CLIENT_MEM_FRACTION-0.9}", "- 0.233"),
+        ("export XLA_PYTHON_CLIENT_MEM_FRACTION=0.1", "0.1 -"),
+        ("export XLA_CLIENT_MEM_FRACTION=0.1 # Not XLA_PYTHON_CLIENT_MEM_FRACTION.", "- 0.1"),
+    ],
+)
+def test_jax_never_finds_both_names_of_its_fraction(plain_server, sandbox, setting, expected):
+    names = "${XLA_PYTHON_CLIENT_MEM_FRACTION--} ${XLA_CLIENT_MEM_FRACTION--}"
+    (sandbox.folder / "show").write_text(f"echo {names}\n")
+    line = f"{setting}\nsh show"
+    (sandbox.folder / "train.sh").write_text(line)
+    for command in (["sh", "-c", line], ["sh", "train.sh"]):
+        assert plain_server.output("run", *SHARE, *command) == expected + "\n"
+    assert plain_server.result_of("true && sh train.sh", *SHARE) == expected + "\n"
+
+
 def test_an_enclosing_jobs_share_does_not_pass_for_the_users_own(plain_server):
     show = ["sh", "-c", "echo $XLA_PYTHON_CLIENT_MEM_FRACTION"]
     outer = ["run", "--share", "--memory", 60, "gpuq"]
