@@ -21,6 +21,11 @@ std::optional<std::vector<int>> numbers_of(const Claim& claim) {
   return numbers;
 }
 
+bool is_within(const Cards& some, const Cards& all) {
+  return std::all_of(some.begin(), some.end(),
+                     [&](size_t card) { return std::count(all.begin(), all.end(), card) > 0; });
+}
+
 /// Whether they name cards in the same way, and have none in common.
 bool plainly_differ(const Claim& one, const Claim& other) {
   for (const std::string& a : one.entries) {
@@ -72,9 +77,8 @@ class Resolver {
     }
     // Kubernetes says "void" when it passes cards in by other means.
     if (has_files() && !open_.empty())
-      std::erase_if(claims_, [](const Claim& one) {
-        return one.variable == "NVIDIA_VISIBLE_DEVICES" && one.entries.empty();
-      });
+      std::erase_if(claims_,
+                    [](const Claim& one) { return one.is_runtimes() && one.entries.empty(); });
     if (cards_.empty() && !claims_.empty()) return without_driver();
     const auto cards = claims_.empty() ? by_device_files() : by_claims();
     if (!cards) return pass_on(cards);
@@ -97,6 +101,13 @@ class Resolver {
   [[nodiscard]] bool has_files() const {
     return std::any_of(cards_.begin(), cards_.end(),
                        [](const SeenCard& card) { return card.opens.has_value(); });
+  }
+
+  /// Whether the driver leaves some of the host's cards out of its list.
+  [[nodiscard]] bool are_some_hidden() const {
+    return std::any_of(cards_.begin(), cards_.end(), [this](const SeenCard& card) {
+      return card.names.index != &card - cards_.data();
+    });
   }
 
   [[nodiscard]] std::string mask_for(const Cards& cards) const {
@@ -124,10 +135,7 @@ class Resolver {
       given_.own.how = "its variables, which name none";
       return Cards();
     }
-    const bool hidden = std::any_of(cards_.begin(), cards_.end(), [&](const SeenCard& card) {
-      return card.names.index != &card - cards_.data();
-    });
-    if (!some_closed && !hidden && host_.name == "gridengine") {
+    if (!some_closed && !are_some_hidden() && host_.name == "gridengine") {
       return fail(Code::kNotFound,
                   "Grid Engine has not said which GPUs are this job's; ask an admin to set up "
                   "'gpu-lease sge prolog'");
@@ -155,8 +163,66 @@ class Resolver {
                          [&](const SeenCard& card) { return card.names.index == index; });
     };
     if (std::all_of(numbers->begin(), numbers->end(), in_sight)) return;
+    // Slurm's numbers need not be indices, so the kernel's word goes before them.
+    if (claim.is_slurms() && !inventory_.simulated && !inventory_.amd && !in_sight(kUnknownNumber))
+      return;
     std::sort(numbers->begin(), numbers->end());
-    for (size_t i = 0; i < cards_.size(); ++i) cards_[i].names.index = (*numbers)[i];
+    std::vector<int> minors;
+    for (const SeenCard& card : cards_) minors.push_back(card.names.minor);
+    const bool count_files = claim.is_slurms() && minors != *numbers &&
+                             std::is_permutation(minors.begin(), minors.end(), numbers->begin());
+    for (size_t i = 0; i < cards_.size(); ++i)
+      cards_[i].names.index = count_files ? kUnknownNumber : (*numbers)[i];
+  }
+
+  void rename(Claim& claim, const Cards& cards) const {
+    claim.entries.clear();
+    for (const size_t card : cards) claim.entries.push_back(cards_[card].names.uuid);
+  }
+
+  /// Slurm's numbers are places in its gres.conf. They are indices if Slurm found the cards itself,
+  /// minors if the file lists them in order, and anything with MIG. A fence or UUIDs tell which.
+  void identify_slurms_cards(Claim& grant) const {
+    const auto numbers = numbers_of(grant);
+    const Claim& first = claims_.front();
+    const auto masked = first.is_mask ? cards_of(first) : Cards();
+    const bool fenced = open_.size() < cards_.size() || are_some_hidden();
+    const bool by_uuid = first.is_mask && !numbers_of(first);
+    if (!numbers || numbers->empty() || !masked || (!fenced && !by_uuid)) return;
+    if (const auto by_index = cards_of(grant); by_index && is_within(*masked, *by_index)) return;
+    Cards by_minor;
+    std::copy_if(open_.begin(), open_.end(), std::back_inserter(by_minor), [&](size_t card) {
+      return !cards_[card].slice &&
+             std::count(numbers->begin(), numbers->end(), cards_[card].names.minor) > 0;
+    });
+    const bool sliced =
+        std::any_of(cards_.begin(), cards_.end(), [](const SeenCard& card) { return card.slice; });
+    if (by_minor.size() == numbers->size() && is_within(*masked, by_minor)) {
+      rename(grant, by_minor);
+    } else if (sliced && by_uuid && masked->size() <= numbers->size()) {
+      rename(grant, *masked);
+    } else if (fenced && !masked->empty() && open_.size() <= numbers->size()) {
+      rename(grant, open_);
+    }
+  }
+
+  /// Gives UUIDs to the container runtime's names for MIG slices, GPU:SLICE and MIG-GPU-UUID/GI/CI.
+  void identify_slices(Claim& grant) const {
+    bool has_slices = false;
+    for (std::string& entry : grant.entries) {
+      const Strings parts = split(entry, ":");
+      const auto gpu = parts.size() == 2 ? to_integer<int>(parts[0]) : std::nullopt;
+      auto before = gpu ? to_integer<size_t>(parts[1]) : std::nullopt;
+      has_slices = has_slices || before || entry.starts_with("MIG-GPU-");
+      for (size_t card = 0; before && card < cards_.size(); ++card) {
+        if (!cards_[card].slice || cards_[card].names.index != gpu || (*before)-- > 0) continue;
+        entry = cards_[card].names.uuid;
+        break;
+      }
+    }
+    // In a container the driver lists the granted slices alone, so their numbers no longer count.
+    if (has_slices && !cards_of(grant) && grant.entries.size() == open_.size())
+      rename(grant, open_);
   }
 
   [[nodiscard]] Result<Cards> cards_of(const Claim& claim) const {
@@ -214,6 +280,10 @@ class Resolver {
 
   Result<Cards> by_claims() {
     for (const Claim& claim : claims_) notice_hidden_cards(claim);
+    for (Claim& claim : claims_) {
+      if (claim.is_slurms()) identify_slurms_cards(claim);
+      if (claim.is_runtimes()) identify_slices(claim);
+    }
     for (const Claim& claim : claims_) notice_fence(claim);
     const Claim& first = claims_.front();
     order_in_doubt_ = is_order_in_doubt(first);
@@ -232,10 +302,8 @@ class Resolver {
       auto theirs = cards_of(other);
       if (!theirs) return theirs;
       // A launcher may narrow the mask to one task's cards.
-      const bool within = std::all_of(cards->begin(), cards->end(), [&](size_t card) {
-        return std::count(theirs->begin(), theirs->end(), card) > 0;
-      });
-      if (within && (cards->size() == theirs->size() || (first.is_mask && !cards->empty())))
+      if (is_within(*cards, *theirs) &&
+          (cards->size() == theirs->size() || (first.is_mask && !cards->empty())))
         continue;
       return contradiction(first, other);
     }
@@ -285,7 +353,11 @@ class Resolver {
 }  // namespace
 
 Result<GivenGpus> find_given_gpus(const Variables& variables, Inventory inventory) {
-  return Resolver(variables, std::move(inventory)).resolve();
+  const std::vector<Variables> readings = possible_readings(variables);
+  auto given = Resolver(readings.front(), inventory).resolve();
+  if (given || readings.size() == 1) return given;
+  auto other = Resolver(readings.back(), std::move(inventory)).resolve();
+  return other ? other : given;
 }
 
 }  // namespace gl::cluster

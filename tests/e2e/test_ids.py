@@ -90,6 +90,17 @@ def check(answer, source, indices):
         ("KUBERNETES_SERVICE_HOST=x NVIDIA_VISIBLE_DEVICES=all", "kubernetes", [0, 1, 2, 3]),
         ("KUBERNETES_SERVICE_HOST=x NVIDIA_VISIBLE_DEVICES=none", "kubernetes", []),
         ("CUDA_VISIBLE_DEVICES=", "environment", []),
+        # A batch job that has inherited SLURM_STEP_GPUS from the step that submitted it.
+        ("SLURM_STEP_GPUS=0 SLURM_JOB_GPUS=1 CUDA_VISIBLE_DEVICES=1", "slurm", [1]),
+        ("SLURM_STEP_GPUS=0 SLURM_JOB_GPUS=1 CUDA_VISIBLE_DEVICES=0", "slurm", [1]),
+        ("SLURM_STEP_GPUS=0 SLURM_JOB_GPUS=1", "slurm", [1]),
+        ("SLURM_STEP_GPUS=0 SLURM_JOB_GPUS=0,1 CUDA_VISIBLE_DEVICES=0,1", "slurm", [0, 1]),
+        ("SLURM_STEP_GPUS=1 SLURM_JOB_GPUS=1,2 SLURM_GPUS_ON_NODE=2", "slurm", [1, 2]),
+        ("SLURM_JOB_ID=7 SLURM_TASK_PID=9 SLURM_STEP_GPUS=0", "slurm", []),
+        # Real steps, on the job's first node and on another.
+        ("SLURM_STEP_GPUS=2 SLURM_JOB_GPUS=1,2 SLURM_GPUS_ON_NODE=1", "slurm", [2]),
+        ("SLURM_JOB_NUM_NODES=2 SLURM_STEP_GPUS=3 SLURM_JOB_GPUS=1", "slurm", [3]),
+        (f"SLURM_JOB_GPUS=0 CUDA_VISIBLE_DEVICES={uuid(3)}", "slurm", [3]),
     ],
 )
 def test_each_schedulers_variables(sandbox, machine, variables, source, indices):
@@ -103,6 +114,15 @@ def test_each_schedulers_variables(sandbox, machine, variables, source, indices)
         ("", "devices", [1, 3]),
         ("SLURM_JOB_GPUS=1,3 CUDA_VISIBLE_DEVICES=1,0", "slurm", [3, 1]),
         ("KUBERNETES_SERVICE_HOST=x NVIDIA_VISIBLE_DEVICES=void", "kubernetes", [1, 3]),
+        ("NVIDIA_VISIBLE_DEVICES=nvidia.com/gpu=all", "devices", [1, 3]),
+        ("NVIDIA_VISIBLE_DEVICES=nvidia.com/gpu=an-admins-name", "devices", [1, 3]),
+        ("NVIDIA_VISIBLE_DEVICES=k8s.gpu.nvidia.com/claim=abc-gpu-0", "devices", [1, 3]),
+        # Slurm's numbers as minors, and as places in a gres.conf of any order.
+        ("SLURM_JOB_GPUS=0,3 CUDA_VISIBLE_DEVICES=0,1", "slurm", [1, 3]),
+        ("SLURM_JOB_GPUS=0,3", "slurm", [1, 3]),
+        ("SLURM_JOB_GPUS=0,3 CUDA_VISIBLE_DEVICES=1", "slurm", [3]),
+        ("SLURM_JOB_GPUS=1,2 CUDA_VISIBLE_DEVICES=0,1", "slurm", [1, 3]),
+        ("SLURM_STEP_GPUS=0 SLURM_JOB_GPUS=0,3 CUDA_VISIBLE_DEVICES=0,1", "slurm", [1, 3]),
     ],
 )
 def test_behind_a_fence(sandbox, fenced, alice, variables, source, indices):
@@ -113,6 +133,97 @@ def test_a_driver_that_lists_only_the_granted_cards(sandbox, machine):
     machine.gpus = [machine.gpus[1], machine.gpus[3]]
     machine.write()
     check(ask(sandbox, "SLURM_JOB_GPUS=1,3 CUDA_VISIBLE_DEVICES=0,1"), "slurm", [1, 3])
+
+
+def test_slurms_numbers_are_no_indices_where_they_plainly_count_files(sandbox, machine):
+    machine.gpus = [machine.gpus[1], machine.gpus[3]]
+    machine.write()
+    told = json.loads(ask(sandbox, "SLURM_JOB_GPUS=0,3 CUDA_VISIBLE_DEVICES=0,1").stdout)
+    assert [(gpu["uuid"], gpu["index"]) for gpu in told["gpus"]] == [
+        (uuid(1), None),
+        (uuid(3), None),
+    ]
+
+
+def test_a_grant_that_a_fence_belies_is_an_error(sandbox, fenced, alice):
+    for variables in ("SLURM_JOB_GPUS=2 CUDA_VISIBLE_DEVICES=0", "SLURM_JOB_GPUS=1,2"):
+        assert "cannot be opened" in ask(sandbox, variables, "ids", user=alice).stderr
+
+
+def in_pod(sandbox, devices):
+    return ask(sandbox, f"KUBERNETES_SERVICE_HOST=x NVIDIA_VISIBLE_DEVICES={devices}")
+
+
+@pytest.mark.parametrize(
+    "devices, indices",
+    [
+        ("1,2", [1, 2]),
+        ("0,all", [0, 1, 2, 3]),
+        ("void", []),
+        ("1,void", []),
+        ("", []),
+        (f"{uuid(2)},{uuid(2)}", [2]),
+        ("nvidia.com/gpu=all", [0, 1, 2, 3]),
+        ("nvidia.com/gpu=none", []),
+        ("nvidia.com/gpu=0", [0]),
+        ("nvidia.com/gpu=gpu3", [3]),
+        (f"nvidia.com/gpu=1,nvidia.com/gpu={uuid(2)}", [1, 2]),
+        (f"k8s.device-plugin.nvidia.com/gpu={uuid(3)}", [3]),
+        ("runtime.nvidia.com/gpu=2", [2]),
+        ("management.nvidia.com/gpu=all", [0, 1, 2, 3]),
+        ("example.com/gpu=0,nvidia.com/mofed=all,nvidia.com/gpu=1", [1]),
+        ("/no/such/folder", [0, 1, 2, 3]),
+    ],
+)
+def test_each_form_of_the_container_runtimes_variable(sandbox, machine, devices, indices):
+    check(in_pod(sandbox, devices), "kubernetes", indices)
+
+
+def test_a_folder_of_volume_mounts_names_the_cards(sandbox, machine):
+    folder = sandbox.folder / "nvidia-container-devices"
+    for name in (uuid(1), "cdi/runtime.nvidia.com/gpu/3", "imex/0"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    check(in_pod(sandbox, folder), "kubernetes", [1, 3])
+
+
+def mig_slices(*numbers):
+    return [
+        {"uuid": f"MIG-{n}", "profile": "1g.10gb", "gpu_instance": n, "memory_mib": 9984}
+        for n in numbers
+    ]
+
+
+def uuids_in(answer):
+    return [gpu["uuid"] for gpu in json.loads(answer.stdout)["gpus"]]
+
+
+def test_slices_by_their_numbers(sandbox, machine):
+    machine.change(2, mig=mig_slices(7, 8, 9))
+    for devices in ("2:1", "nvidia.com/gpu=2:1", "nvidia.com/gpu=mig2:1", "nvidia.com/gpu=MIG-8"):
+        assert uuids_in(in_pod(sandbox, devices)) == ["MIG-8"]
+    assert "does not fit" in in_pod(sandbox, "2:3").stdout
+    assert uuids_in(ask(sandbox, "SLURM_JOB_GPUS=4 CUDA_VISIBLE_DEVICES=MIG-9")) == ["MIG-9"]
+    # As in a container, where the driver lists nothing else.
+    machine.gpus = [machine.gpus[2]]
+    machine.change(0, mig=mig_slices(8))
+    for devices in ("2:1", f"MIG-{uuid(2)}/8/0"):
+        assert uuids_in(in_pod(sandbox, devices)) == ["MIG-8"]
+
+
+@pytest.mark.parametrize(
+    "variables, is_set",
+    [
+        ("SLURM_JOB_ID=7 SLURM_JOB_GPUS=1", True),
+        ("SLURM_JOB_ID=7 SLURM_JOB_GPUS=1 SLURM_NTASKS=2", False),
+        ("JOB_ID=7 SGE_HGR_gpu=1 NHOSTS=2", False),
+        ("KUBERNETES_SERVICE_HOST=x NVIDIA_VISIBLE_DEVICES=1", False),
+    ],
+)
+def test_exec_sets_pytorchs_port_unless_peers_must_agree_on_it(sandbox, machine, variables, is_set):
+    show = "echo $GPU_LEASE_PORT $MASTER_PORT $PET_MASTER_PORT"
+    ports = ask(sandbox, variables, "exec", "sh", "-c", show).stdout.split()
+    assert ports == [ports[0]] * (3 if is_set else 1)
 
 
 def test_a_mig_slice(sandbox, machine):
