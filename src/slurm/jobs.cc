@@ -68,10 +68,20 @@ std::string wait_reason(const std::string& reason) {
   return found != kSentences.end() ? found->second : "Slurm says " + reason;
 }
 
+/// Slurm prints STATUS:SIGNAL from 23.02 on, and before that the number that wait() gave.
+int exit_status_in(const std::string& text) {
+  const Strings parts = split(text, ":");
+  const int first = parts.empty() ? 0 : to_integer<int>(parts.front()).value_or(0);
+  const int raw =
+      parts.size() == 2 ? W_EXITCODE(first & 0xff, to_integer<int>(parts[1]).value_or(0)) : first;
+  if (!WIFSIGNALED(raw)) return WEXITSTATUS(raw);
+  // Slurm marks a kill for want of memory with a number that is no signal.
+  return kExitSignalBase + (WTERMSIG(raw) < NSIG ? WTERMSIG(raw) : SIGKILL);
+}
+
 void add_outcome(const Strings& cells, JobView& job) {
   const std::string& state = cells[kState];
-  const int raw = to_integer<int>(cells[kStatus]).value_or(0);
-  const int status = WIFSIGNALED(raw) ? kExitSignalBase + WTERMSIG(raw) : WEXITSTATUS(raw);
+  const int status = exit_status_in(cells[kStatus]);
   job.ended_at = moment(cells[kEnded]).value_or(job.submitted_at);
   if (job.started_at) job.exit_code = status;
   // Slurm's limits are whole minutes, so the task keeps to a finer one itself.
@@ -142,7 +152,8 @@ Row read_row(const Strings& cells) {
   if (!cells[kNodes].empty()) job.nodes = cells[kNodes];
 
   const std::string& state = cells[kState];
-  if (state == "PENDING" || state.starts_with("REQUEUE")) {
+  if (state == "PENDING" || state.starts_with("REQUEUE") || state == "EXPEDITING" ||
+      state == "RESV_DEL_HOLD" || state == "SPECIAL_EXIT") {
     job.reason = wait_reason(cells[kReason]);
     job.held = cells[kReason].starts_with("JobHeld");
     if (const auto start = moment(cells[kStarted]))

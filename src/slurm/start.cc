@@ -143,14 +143,36 @@ std::string batch_script(const Strings& task, int nodes, const Tag& tag) {
                    shell_words(task), recording_lines(tag.token, tag.tasks));
 }
 
-/// Without the variables that would make sbatch submit another job than the one asked for.
+/// Without the variables that would make sbatch submit another job than the one asked for, and
+/// without the GPUs of a step that the submitter is in, which Slurm would pass on as they are.
 Strings sbatch_environment() {
   Strings environment = os::own_environment();
   std::erase_if(environment, [](const std::string& one) {
     return one.starts_with("SBATCH_WAIT") || one.starts_with("SBATCH_ARRAY_INX=") ||
-           one.starts_with("SBATCH_GPUS");
+           one.starts_with("SBATCH_GPUS") || one.starts_with("SLURM_STEP_GPUS=");
   });
   return environment;
+}
+
+/// sbatch takes processors and memory from SBATCH_ variables, and srun only from SLURM_ ones.
+/// These options make the SBATCH_ variables serve both. Where srun's own are set, they decide.
+Strings sizes_for_srun() {
+  const auto is_set = [](const char* name) { return os::environment_value(name).has_value(); };
+  Strings options;
+  const auto add = [&](const char* variable, const char* option) {
+    if (const auto value = os::environment_value(variable); value && !value->empty())
+      options.push_back(formatted("{}={}", option, *value));
+  };
+  if (!is_set("SLURM_CPUS_PER_GPU") && !is_set("SLURM_CPUS_PER_TASK") &&
+      !is_set("SRUN_CPUS_PER_TASK"))
+    add("SBATCH_CPUS_PER_GPU", "--cpus-per-gpu");
+  if (!is_set("SLURM_MEM_PER_GPU") && !is_set("SLURM_MEM_PER_CPU") &&
+      !is_set("SLURM_MEM_PER_NODE")) {
+    add("SBATCH_MEM_PER_GPU", "--mem-per-gpu");
+    add("SBATCH_MEM_PER_CPU", "--mem-per-cpu");
+    add("SBATCH_MEM_PER_NODE", "--mem");
+  }
+  return options;
 }
 
 /// srun would answer SIGTERM or SIGHUP by killing the command outright.
@@ -233,6 +255,7 @@ Result<int> run(const protocol::ForeignRun& plan) {
   const auto possible = srun ? check_possible(*command) : pass_on(srun);
   if (!possible) return pass_on(possible);
   command->insert(command->begin(), {*srun, "--quiet", "--disable-status", "--kill-on-bad-exit=1"});
+  for (std::string& size : sizes_for_srun()) command->push_back(std::move(size));
   const bool terminal =
       ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0 && ::isatty(STDERR_FILENO) != 0;
   if (terminal && plan.job.request.nodes == 1) command->emplace_back("--pty");

@@ -1,15 +1,18 @@
-"""The Slurm back end, on a real Slurm of two nodes."""
+"""The Slurm back end, on a real Slurm of two nodes, in an old release and a new one."""
 
 import json
 import os
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import PATIENCE, Machine, until_file, wait_until
 from network import Network
 
 pytestmark = pytest.mark.cluster
+
+SLURM_24 = Path(os.environ.get("GPU_LEASE_TEST_SLURM", "/var/tmp/gpu-lease-slurm-24"))
 
 CONFIG = """
 ClusterName=test
@@ -31,8 +34,8 @@ SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
 ReturnToService=2
 MailProg=/bin/true
 GresTypes=gpu
-NodeName=one NodeHostname={host} NodeAddr=127.0.0.1 Port=7001 CPUs=8 Gres=gpu:h100:4
-NodeName=two NodeHostname={host} NodeAddr=127.0.0.1 Port=7002 CPUs=8 Gres=gpu:a100:4
+NodeName=one NodeHostname={host} NodeAddr=127.0.0.1 Port=7001 CPUs=8 Gres=gpu:h100:4 RealMemory=99
+NodeName=two NodeHostname={host} NodeAddr=127.0.0.1 Port=7002 CPUs=8 Gres=gpu:a100:4 RealMemory=99
 PartitionName=all Nodes=ALL Default=YES State=UP
 PartitionName=second Nodes=two State=UP
 """
@@ -68,26 +71,35 @@ gpuq show 99999; echo "unknown $?"
 
 
 class Slurm(Network):
-    def __init__(self, sandbox, user):
+    def __init__(self, sandbox, user, version, files="nvidia[0-3]"):
+        """`files` are each node's device files, in the order of gres.conf."""
+        config, cgroups, stepd = CONFIG, "CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n", []
+        if version == "24.11":
+            if not (SLURM_24 / "complete").exists():
+                pytest.skip("needs Slurm 24.11; scripts/install-slurm-24 installs it")
+            sandbox.environment["PATH"] = f"{SLURM_24}/bin:{sandbox.environment['PATH']}"
+            config += f"PluginDir={SLURM_24}/plugins\n"
+            cgroups, stepd = "CgroupPlugin=disabled\n", ["-d", SLURM_24 / "bin/slurmstepd"]
         super().__init__(sandbox, ["slurmctld", "slurmd", "munged", "sbatch"])
         self.user = user
         folder = sandbox.folder / "slurm"
         folder.mkdir(mode=0o755)
-        machine = Machine(folder, [1, 3, 2, 0], nodes=True)
+        self.machine = Machine(folder, [1, 3, 2, 0], nodes=True)
         self.variables = {
             "GPU_LEASE_BACKEND": "slurm",
-            "GPU_LEASE_SIMULATE": str(machine.path),
+            "GPU_LEASE_SIMULATE": str(self.machine.path),
             "USER": user,
         }
         sandbox.environment["SLURM_CONF"] = str(folder / "slurm.conf")
         (folder / "slurm.conf").write_text(
-            CONFIG.format(folder=folder, host=socket.gethostname().split(".")[0])
+            config.format(folder=folder, host=socket.gethostname().split(".")[0])
         )
-        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n")
+        (folder / "cgroup.conf").write_text(cgroups)
         (folder / "gres.conf").write_text(
             "".join(
-                f"NodeName={node} Name=gpu Type={model} File={folder}/nvidia[0-3]\n"
+                f"NodeName={node} Name=gpu Type={model} File={folder}/{file}\n"
                 for node, model in (("one", "h100"), ("two", "a100"))
+                for file in files.split()
             )
         )
         self.output("mungekey", "-c", "-k", folder / "key")
@@ -105,8 +117,9 @@ class Slurm(Network):
             quiet = {"stdout": log, "stderr": subprocess.STDOUT}
             self.spawn("munged", "--foreground", "--force", *paths, **quiet)
             wait_until((folder / "munge.sock").exists)
-            for command in (["slurmctld"], ["slurmd", "-N", "one"], ["slurmd", "-N", "two"]):
-                self.spawn(*command, "-D", **quiet)
+            self.spawn("slurmctld", "-D", **quiet)
+            for node in ("one", "two"):
+                self.spawn("slurmd", "-D", "-N", node, *stepd, **quiet)
         wait_until(
             lambda: self.call("sinfo", "-hp", "all", "-o", "%D %t").stdout == "2 idle\n", "Slurm"
         )
@@ -123,11 +136,21 @@ class Slurm(Network):
         return json.loads(self.gpuq("show", job, "--json").stdout)
 
 
+@pytest.fixture(params=["system", "24.11"])
+def make_slurm(request, sandbox, alice):
+    """The system's Slurm is 22.05 on Debian 12."""
+
+    def make(**options):
+        cluster = Slurm(sandbox, alice, request.param, **options)
+        request.addfinalizer(cluster.close)
+        return cluster
+
+    return make
+
+
 @pytest.fixture
-def slurm(sandbox, alice):
-    cluster = Slurm(sandbox, alice)
-    yield cluster
-    cluster.close()
+def slurm(make_slurm):
+    return make_slurm()
 
 
 def test_one_script_gives_the_same_results_on_both_back_ends(slurm, make_server, alice):
@@ -245,3 +268,95 @@ def test_the_submitters_variables_do_not_change_the_job(slurm):
     flags = ["--time", "90s", "--env", "PATH=/none", "--env", "CUDA_VISIBLE_DEVICES=3"]
     job = slurm.submit(*flags, "--command", "echo $CUDA_VISIBLE_DEVICES; exit 3", env=env)
     assert (slurm.gpuq("wait", job).returncode, slurm.gpuq("logs", job).stdout) == (3, "0\n")
+
+
+def test_how_a_batch_job_ended_is_read_from_every_release(slurm):
+    failed = slurm.submit("sh", "-c", "exit 3")
+    late = slurm.submit("--time", "2s", "sleep", 60)
+    # The batch script itself dies, so Slurm has a signal and no status.
+    signalled = slurm.submit("--command", "kill -USR1 $SLURM_TASK_PID")
+    sweep = slurm.submit("--array", "0-1", "--command", "exit $((5 * %{task.index}))")
+    jobs = [failed, late, signalled, sweep]
+    assert [slurm.gpuq("wait", job).returncode for job in jobs] == [3, 124, 138, 5]
+    assert [slurm.show(job)["state"] for job in jobs] == ["failed", "timed_out", "failed", "failed"]
+    assert "reached its time limit" in slurm.gpuq("run", "--wait", "--time=1s", "sleep", 60).stderr
+
+
+SQUEUE = """#!/usr/bin/python3
+import json, os, sys
+row = json.loads(os.environ["ROW"])
+fields = [word[9:] for word in sys.argv if word.startswith("--Format=")][0].split(",")
+print("".join(row.get(name, "") + end for name, end in (one.split(":") for one in fields)))
+"""
+
+
+@pytest.mark.parametrize(
+    "state, status, expected",
+    [
+        ("EXPEDITING", "0:0", ("queued", None)),
+        ("OUT_OF_MEMORY", "0:125", ("failed", 137)),
+        ("OUT_OF_MEMORY", "253", ("failed", 137)),
+    ],
+)
+def test_states_that_this_cluster_cannot_reach(sandbox, state, status, expected):
+    (sandbox.folder / "squeue").write_text(SQUEUE)
+    (sandbox.folder / "squeue").chmod(0o755)
+    row = {"JobID": "7", "State": state, "exit_code": status, "NodeList": "one", "StartTime": "9"}
+    env = {"GPU_LEASE_BACKEND": "slurm", "PATH": str(sandbox.folder), "ROW": json.dumps(row)}
+    view = json.loads(
+        sandbox.call([sandbox.programs / "gpuq", "show", 7, "--json"], env=env).stdout
+    )
+    assert (view["state"], view["exit_code"]) == expected
+
+
+def test_sbatchs_variables_size_a_run_as_they_do_a_submit(slurm):
+    show = ["--gpus", 2, "printenv", "SLURM_CPUS_ON_NODE"]
+    env = {"SBATCH_CPUS_PER_GPU": "3"}
+    job = slurm.submit(*show, env=env)
+    assert (slurm.gpuq("wait", job).returncode, slurm.gpuq("logs", job).stdout) == (0, "6\n")
+    assert slurm.gpuq("run", "--wait", *show, env=env).stdout == "6\n"
+    assert slurm.gpuq("run", "--wait", *show, env=env | {"SLURM_CPUS_PER_GPU": "2"}).stdout == "4\n"
+    line = "scontrol show job $SLURM_JOB_ID | grep MemPerTres"
+    ran = slurm.gpuq("run", "--wait", "sh", "-c", line, env={"SBATCH_MEM_PER_GPU": "20"})
+    assert ran.stdout.endswith("gpu:20\n")
+
+
+def test_a_batch_job_submitted_from_a_step_has_its_own_gpus(slurm, sandbox):
+    script = """
+        show='echo $SLURM_STEP_GPUS/$(gpuq ids --as index)'
+        show=$show'/$(gpuq exec printenv CUDA_VISIBLE_DEVICES)'
+        sbatch -w one --gres=gpu:1 -o with --wrap "$show"
+        sbatch -w one -o without --wrap "$show"
+        gpuq submit --model a100 --gpus 2 --output ours -- gpuq ids --as index
+        for file in with without ours; do
+          while [ ! -s $file ] && [ -e $HOME ]; do sleep 0.05; done
+        done"""
+    step = ["srun", "-w", "one", "--gres=gpu:1", "sh", "-c", script]
+    slurm.output(*step, user=slurm.user, env=slurm.variables)
+    assert [sandbox.read(name) for name in ("with", "without", "ours")] == ["0/1/1", "0//", "0,1"]
+
+
+@pytest.mark.parametrize(
+    "files, index",
+    [("nvidia[0-3]", 3), ("nvidia1 nvidia3 nvidia2 nvidia0", 0), ("nvidia3 nvidia[0-2]", 1)],
+)
+def test_slurms_numbers_count_the_files_of_gres_conf(make_slurm, files, index):
+    """File modes stand in for ConstrainDevices, under which the first GPU's mask is 0 as well."""
+    slurm = make_slurm(files=files)
+    gpus = slurm.machine.gpus
+    for gpu in gpus:
+        os.chmod(gpu["node"], 0o666 if gpu is gpus[index] else 0o600)
+    words = ["echo", "%{gpu.index}", "%{gpu.uuid}", "%{gpu.path}"]
+    expected = f"{index} {gpus[index]['uuid']} {gpus[index]['node']}\n"
+    step = ["srun", "--gres=gpu:1", "gpuq", "exec", *words]
+    assert slurm.output(*step, user=slurm.user, env=slurm.variables) == expected
+    wait_until(lambda: not slurm.output("squeue", "-h"))
+    assert slurm.gpuq("run", "--wait", *words).stdout == expected
+
+
+def test_pytorchs_port_is_the_jobs_unless_the_user_has_set_it(slurm):
+    show = ["sh", "-c", "echo $((MASTER_PORT - GPU_LEASE_PORT)) $PET_MASTER_PORT"]
+    env = {"PET_MASTER_PORT": "1234", "MASTER_PORT": "9", "GPU_LEASE_PORT": "9"}
+    for nodes in (1, 2):
+        ran = slurm.gpuq("run", "--wait", "--nodes", nodes, *show, env=env)
+        assert ran.stdout == "0 1234\n" * nodes
