@@ -34,10 +34,42 @@ std::optional<UserId> uid_of(const std::string& name) {
   return answer ? to_integer<UserId>(trim(answer->output)) : std::nullopt;
 }
 
+/// What `qstat -j` says that the job needs of a complex, by scope: "", "master_" or "slave_".
+std::map<std::string, std::string> hard_requests(const std::string& job, const Strings& names) {
+  std::map<std::string, std::string> lists;
+  for (const std::string& line : split(job, "\n")) {
+    if (line.starts_with("job_name:")) break;  // Later lines hold the owner's own text.
+    for (const std::string scope : {"", "master_", "slave_"}) {
+      if (line.starts_with(scope + "hard resource_list:") ||
+          line.starts_with(scope + "hard_resource_list:"))
+        lists.try_emplace(scope, line.substr(line.find(':') + 1));
+    }
+  }
+  std::map<std::string, std::string> amounts;
+  for (const auto& [scope, list] : lists) {
+    auto asked = assignments(split(list, ", \t"));
+    for (const std::string& name : names) {
+      if (asked.contains(name)) amounts[scope] = asked[name];
+    }
+  }
+  return amounts;
+}
+
+Result<int> whole_gpus(const std::string& resource, const std::string& amount) {
+  const auto count =
+      amount == "NONE" ? 0 : to_integer<int>(amount.substr(0, amount.find_first_of(".(")));
+  const Strings halves = split(amount.substr(0, amount.find('(')), ".");
+  const bool fraction = halves.size() > 1 && halves[1].find_first_not_of('0') != std::string::npos;
+  if (!count || fraction || *count < 0 || *count > int{kMostGpus})
+    return fail(Code::kUsage, "{}={} is not a whole number of GPUs", resource,
+                quoted_value(amount));
+  return *count;
+}
+
 }  // namespace
 
 Result<int> amount_requested(const std::string& resource, const std::string& job,
-                             const std::string& complexes, int slots) {
+                             const std::string& complexes, int slots, const TaskLayout& layout) {
   // The columns: name, shortcut, type, relation, requestable, consumable, default, urgency.
   Strings complex;
   for (const std::string& line : split(complexes, "\n")) {
@@ -48,23 +80,20 @@ Result<int> amount_requested(const std::string& resource, const std::string& job
     return fail(Code::kUsage,
                 "Grid Engine has no complex {}; name the one for GPUs with --resource",
                 quoted_value(resource));
-  std::string amount = complex[6];
-  for (const std::string& line : split(job, "\n")) {
-    if (!line.starts_with("hard resource_list:") && !line.starts_with("hard_resource_list:"))
-      continue;
-    auto asked = assignments(split(line.substr(line.find(':') + 1), ", \t"));
-    for (const std::string& name : {complex[0], complex[1]})
-      amount = asked.contains(name) ? asked[name] : amount;
-    break;  // Later lines hold the owner's own text.
-  }
-  const auto count =
-      amount == "NONE" ? 0 : to_integer<int>(amount.substr(0, amount.find_first_of(".(")));
-  const Strings halves = split(amount.substr(0, amount.find('(')), ".");
-  const bool fraction = halves.size() > 1 && halves[1].find_first_not_of('0') != std::string::npos;
-  if (!count || fraction || *count < 0 || *count > int{kMostGpus})
-    return fail(Code::kUsage, "{}={} is not a whole number of GPUs", resource,
-                quoted_value(amount));
-  return *count * (complex[5] == "YES" ? slots : 1);
+  auto asked = hard_requests(job, {complex[0], complex[1]});
+  const bool per_slot = complex[5] == "YES";
+  const bool scoped = asked.contains("master_") || asked.contains("slave_");
+  asked.try_emplace("", complex[6]);
+  const auto amount = [&](const char* scope) {
+    return whole_gpus(resource, asked[asked.contains(scope) ? scope : ""]);
+  };
+  const auto master = amount("master_");
+  const auto slave = master ? amount("slave_") : master;
+  if (!slave) return pass_on(slave);
+  if (!scoped || !layout.master_here) return *slave * (per_slot ? slots : 1);
+  const int slaves = layout.slaves_free_by_master ? 0 : slots - (layout.master_takes_slot ? 1 : 0);
+  if (per_slot) return *master + *slave * std::max(slaves, 0);
+  return asked.contains("master_") || slaves <= 0 ? *master : *slave;
 }
 
 Result<GridEngineJob> GridEngineJob::find() {
@@ -124,21 +153,44 @@ Result<std::string> GridEngineJob::ask(const char* program, const Strings& argum
   return answer->output;
 }
 
-int GridEngineJob::slots_here() const {
+std::string GridEngineJob::host() const {
   const auto host = config_.find("host");
-  const std::string here =
-      host != config_.end() ? host->second : os::environment_value("HOSTNAME").value_or("");
+  return host != config_.end() ? host->second : os::environment_value("HOSTNAME").value_or("");
+}
+
+Strings GridEngineJob::granted_hosts() const {
+  return split(os::read_file(spool_ + "/pe_hostfile")
+                   .value_or(os::read_file(spool_ + "/../pe_hostfile").value_or("")),
+               "\n");
+}
+
+int GridEngineJob::slots_here() const {
   if (const auto slots = config_.find("pe_host_slots"); slots != config_.end())
     return to_integer<int>(slots->second).value_or(1);
   int slots = 0;
-  for (const std::string& line :
-       split(os::read_file(spool_ + "/pe_hostfile")
-                 .value_or(os::read_file(spool_ + "/../pe_hostfile").value_or("")),
-             "\n")) {
+  for (const std::string& line : granted_hosts()) {
     const Strings words = split(line, " ");
-    if (words.size() >= 2 && words[0] == here) slots += to_integer<int>(words[1]).value_or(0);
+    if (words.size() >= 2 && words[0] == host()) slots += to_integer<int>(words[1]).value_or(0);
   }
+  // A node that has only slave tasks may have no host file.
+  if (const auto own = config_.find("host_slots"); slots == 0 && own != config_.end())
+    slots = to_integer<int>(own->second).value_or(1);
   return std::max(slots, 1);
+}
+
+Result<TaskLayout> GridEngineJob::layout() const {
+  const auto environment = config_.find("pe");
+  if (environment == config_.end() || environment->second == "none") return TaskLayout();
+  const Strings hosts = granted_hosts();
+  TaskLayout layout{.master_here = !hosts.empty() && hosts.front().starts_with(host() + " ")};
+  const auto settings = ask("qconf", {"-sp", environment->second});
+  if (!settings) return pass_on(settings);
+  for (const std::string& line : split(*settings, "\n")) {
+    const Strings words = split(lower(line), " \t");
+    if (words == Strings{"job_is_first_task", "false"}) layout.master_takes_slot = false;
+    if (words == Strings{"ign_sreq_on_mhost", "true"}) layout.slaves_free_by_master = true;
+  }
+  return layout;
 }
 
 bool GridEngineJob::is_shell_line() const {
@@ -152,7 +204,10 @@ Result<int> GridEngineJob::count_of(const std::string& resource) const {
   const auto job = ask("qstat", {"-j", id_});
   const auto complexes = job ? ask("qconf", {"-sc"}) : job;
   if (!complexes) return pass_on(complexes);
-  return amount_requested(resource, *job, *complexes, slots_here());
+  const bool scoped = job->find("_hard_resource_list:") != std::string::npos;
+  const auto tasks = scoped ? layout() : TaskLayout();
+  if (!tasks) return pass_on(tasks);
+  return amount_requested(resource, *job, *complexes, slots_here(), *tasks);
 }
 
 Result<> GridEngineJob::add_variables(const Strings& variables) const {

@@ -5,6 +5,13 @@
 
 namespace gl::cluster {
 
+/// Which of a parallel job's tasks are on this node, for requests made with `-scope`.
+struct TaskLayout {
+  bool master_here = true;
+  bool master_takes_slot = true;       ///< The parallel environment's job_is_first_task.
+  bool slaves_free_by_master = false;  ///< Its ign_sreq_on_mhost.
+};
+
 /// The Grid Engine job that this process is the prolog, epilog or starter method of.
 class GridEngineJob {
  public:
@@ -20,7 +27,11 @@ class GridEngineJob {
 
  private:
   [[nodiscard]] Result<std::string> ask(const char* program, const Strings& arguments) const;
+  [[nodiscard]] std::string host() const;
+  /// The lines of a parallel job's host file, of which the first is the master task's.
+  [[nodiscard]] Strings granted_hosts() const;
   [[nodiscard]] int slots_here() const;
+  [[nodiscard]] Result<TaskLayout> layout() const;
 
   std::string spool_;
   std::string id_;
@@ -32,6 +43,7 @@ class GridEngineJob {
 
 /// The amount in the output of `qstat -j`, or else the default in that of `qconf -sc`.
 Result<int> amount_requested(const std::string& resource, const std::string& job,
-                             const std::string& complexes, int slots);
+                             const std::string& complexes, int slots,
+                             const TaskLayout& layout = {});
 
 }  // namespace gl::cluster

@@ -234,3 +234,48 @@ def test_the_starter_gives_a_binary_job_its_shell(sge, sandbox):
 )
 def test_no_mistake_puts_the_queue_in_error(sandbox, command, status):
     assert sandbox.call(["gpu-lease", "sge", *command.split()]).returncode == status
+
+
+@pytest.mark.parametrize(
+    "requests, consumable, master, setting, count",
+    [
+        ("master_hard_resource_list: gpu=2", "YES", "here", "", 2),
+        ("master_hard_resource_list: gpu=2", "JOB", "here", "", 2),
+        ("master_hard_resource_list: gpu=2", "YES", "there", "", 0),
+        (
+            "hard_resource_list: h_rt=60|master_hard_resource_list: h_vmem=1G,gpu=1",
+            "YES",
+            "here",
+            "",
+            1,
+        ),
+        ("hard_resource_list: gpu=1|master_hard_resource_list: h_rt=60", "YES", "here", "", 3),
+        ("master_hard_resource_list: gpu=2|slave_hard_resource_list: gpu=1", "YES", "here", "", 4),
+        ("master_hard_resource_list: gpu=2|slave_hard_resource_list: gpu=1", "YES", "there", "", 3),
+        ("slave_hard_resource_list: gpu=1", "YES", "here", "job_is_first_task FALSE", 3),
+        ("slave_hard_resource_list: gpu=1", "YES", "here", "ign_sreq_on_mhost TRUE", 0),
+        ("job_name: x|env_list: A=|master_hard_resource_list: gpu=2", "YES", "here", "", 0),
+    ],
+)
+def test_requests_with_a_scope(make_server, sandbox, requests, consumable, master, setting, count):
+    """Debian's Grid Engine has no -scope, so scripts answer for it. The job has 3 slots here."""
+    server = make_server(root=True, gpus=4)
+    files = {
+        "config": "job_id=5\njob_owner=root\nadd_grp_id=20001\nhost=here\npe=mpi\nhost_slots=3\n",
+        "environment": "",
+        "qstat": "#!/bin/sh\ncat <<END\n" + requests.replace("|", "\n") + "\nEND\n",
+        "qconf": f"#!/bin/sh\n[ $1 = -sp ] && echo {setting} || "
+        f"echo 'gpu gpu INT <= YES {consumable} 0 0'\n",
+    }
+    if master == "here":
+        files["pe_hostfile"] = "here 3 gpus@here UNDEFINED\nthere 3 gpus@there UNDEFINED\n"
+    spool = sandbox.folder / "spool"
+    spool.mkdir()
+    for name, text in files.items():
+        (spool / name).write_text(text)
+        (spool / name).chmod(0o755)
+    env = {"SGE_JOB_SPOOL_DIR": str(spool), "SGE_BINARY_PATH": str(spool)}
+    server.output("sge", "prolog", user=None, env=env)
+    told = dict(line.split("=", 1) for line in (spool / "environment").read_text().splitlines())
+    assert told["CUDA_VISIBLE_DEVICES"].count("GPU-") == count
+    server.output("sge", "epilog", user=None, env=env)
