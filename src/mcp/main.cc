@@ -21,7 +21,13 @@ constexpr int kParseError = -32700;
 constexpr int kInvalidRequest = -32600;
 constexpr int kNoSuchMethod = -32601;
 constexpr int kInvalidParams = -32602;
+constexpr int kUnsupportedVersion = -32022;
 constexpr int kMostCalls = 32;
+
+// From this revision on there is no handshake: each request names its revision in `_meta`.
+constexpr const char* kCurrentRevision = "2026-07-28";
+constexpr const char* kRevisionKey = "io.modelcontextprotocol/protocolVersion";
+constexpr const char* kCapabilitiesKey = "io.modelcontextprotocol/clientCapabilities";
 
 std::atomic<int> calls_under_way = 0;
 
@@ -41,34 +47,97 @@ json member(const json& object, const char* key) {
   return object.is_object() ? object.value(key, json()) : json();
 }
 
-json greeting(const json& wanted) {
-  const json known = {"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"};
-  return {{"protocolVersion",
-           std::find(known.begin(), known.end(), wanted) != known.end() ? wanted : known.back()},
-          {"capabilities", {{"tools", json::object()}}},
-          {"serverInfo", {{"name", "gpu-lease"}, {"version", product_version()}}}};
+json capabilities() { return {{"tools", json::object()}}; }
+json server_info() { return {{"name", "gpu-lease"}, {"version", product_version()}}; }
+
+/// The revisions that begin with `initialize`, newest first.
+json handshake_revisions() { return {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}; }
+
+json all_revisions() {
+  json all = handshake_revisions();
+  all.insert(all.begin(), kCurrentRevision);
+  return all;
 }
 
+bool is_among(const json& list, const json& value) {
+  return std::find(list.begin(), list.end(), value) != list.end();
+}
+
+json greeting(const json& wanted) {
+  const json known = handshake_revisions();
+  return {{"protocolVersion", is_among(known, wanted) ? wanted : known.front()},
+          {"capabilities", capabilities()},
+          {"serverInfo", server_info()}};
+}
+
+struct Request {
+  json id;
+  json params;
+  bool current = false;  ///< Whether it is of the current revision.
+
+  void reply(json result) const {
+    if (current) {
+      result["resultType"] = "complete";
+      result["_meta"] = {{"io.modelcontextprotocol/serverInfo", server_info()}};
+    }
+    send(id, "result", result);
+  }
+
+  /// The tools depend on this process's flags, so no other client may reuse the answer.
+  void reply_cacheable(json result) const {
+    if (current) result.update({{"ttlMs", 0}, {"cacheScope", "private"}});
+    reply(std::move(result));
+  }
+};
+
 /// On a thread of its own, as a wait must hold up nothing else.
-void call(const Tools& tools, const json& id, const json& params) {
-  const json name = member(params, "name");
-  const json arguments = member(params, "arguments");
+void call(const Tools& tools, const Request& request) {
+  const json& id = request.id;
+  const json name = member(request.params, "name");
+  const json arguments = member(request.params, "arguments");
   if (!name.is_string() || !(arguments.is_object() || arguments.is_null()))
     return refuse(id, kInvalidParams, "a call needs a name, and an object of arguments");
   if (calls_under_way >= kMostCalls)
     return refuse(id, kInvalidRequest,
                   formatted("{} calls are under way; wait for one", kMostCalls));
   ++calls_under_way;
-  std::thread([&tools, id, name, arguments] {
+  std::thread([&tools, request, name, arguments] {
     const auto result = tools.call(name, arguments.is_null() ? json::object() : arguments);
     if (!result && result.error().code == Code::kBadRequest) {
-      refuse(id, kInvalidParams, result.error().message);
+      refuse(request.id, kInvalidParams, result.error().message);
     } else {
       const json text{{"type", "text"}, {"text", result ? *result : result.error().message}};
-      send(id, "result", {{"content", json::array({text})}, {"isError", !result}});
+      request.reply({{"content", json::array({text})}, {"isError", !result}});
     }
     --calls_under_way;
   }).detach();
+}
+
+void dispatch(const Tools& tools, const json& id, const json& method, const json& params) {
+  if (method == "initialize")
+    return send(id, "result", greeting(member(params, "protocolVersion")));
+  const json meta = member(params, "_meta");
+  const json revision = member(meta, kRevisionKey);
+  if (revision.is_string() && !is_among(all_revisions(), revision)) {
+    return send(id, "error",
+                {{"code", kUnsupportedVersion},
+                 {"message", "that protocol version is not supported; use one of data.supported"},
+                 {"data", {{"supported", all_revisions()}, {"requested", revision}}}});
+  }
+  const bool discovers = method == "server/discover";
+  const Request request{id, params, discovers || revision == kCurrentRevision};
+  if ((request.current || !revision.is_null()) && !revision.is_string())
+    return refuse(id, kInvalidParams, formatted("name a version in _meta, under {}", kRevisionKey));
+  if (request.current && !member(meta, kCapabilitiesKey).is_object())
+    return refuse(id, kInvalidParams,
+                  formatted("put an object in _meta, under {}", kCapabilitiesKey));
+  if (discovers)
+    return request.reply_cacheable(
+        {{"supportedVersions", all_revisions()}, {"capabilities", capabilities()}});
+  if (method == "ping" && !request.current) return request.reply(json::object());
+  if (method == "tools/list") return request.reply_cacheable({{"tools", tools.list()}});
+  if (method == "tools/call") return call(tools, request);
+  refuse(id, kNoSuchMethod, "there is no such method");
 }
 
 void answer(const Tools& tools, const std::string& line) {
@@ -83,12 +152,7 @@ void answer(const Tools& tools, const std::string& line) {
   const json id = member(message, "id");
   const json method = member(message, "method");
   if (id.is_null() || method.is_null()) return;  // A notification, or a response.
-  if (method == "initialize")
-    return send(id, "result", greeting(member(member(message, "params"), "protocolVersion")));
-  if (method == "ping") return send(id, "result", json::object());
-  if (method == "tools/list") return send(id, "result", {{"tools", tools.list()}});
-  if (method == "tools/call") return call(tools, id, member(message, "params"));
-  refuse(id, kNoSuchMethod, "there is no such method");
+  dispatch(tools, id, method, member(message, "params"));
 }
 
 int run(const Strings& arguments) {

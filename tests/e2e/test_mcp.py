@@ -7,14 +7,15 @@ import pytest
 from harness import until_file
 
 CLIENT = Path(__file__).parents[1] / "mcp/client.js"
+CURRENT = "2026-07-28"
 
 
 class Agent:
-    def __init__(self, server, *flags):
+    def __init__(self, server, *flags, revision="handshake"):
         node = shutil.which("node")
-        if not node or not CLIENT.with_name("node_modules").exists():
+        if not node or not (CLIENT.parent / "node_modules/@modelcontextprotocol/client").exists():
             pytest.skip("needs the MCP SDK: npm ci --prefix tests/mcp")
-        command = [node, CLIENT, "gpu-lease", "mcp", *flags]
+        command = [node, CLIENT, revision, "gpu-lease", "mcp", *flags]
         self.process = server.spawn_program(*command, stdin=subprocess.PIPE)
 
     def send(self, tool=None, **arguments):
@@ -48,16 +49,18 @@ def server(make_server):
     return make_server(gpus=1, config="[cgroups]\nenabled = false\n")
 
 
-def test_submit_exists_only_when_it_is_allowed(server):
-    agent = Agent(server)
+@pytest.mark.parametrize("revision", ["handshake", CURRENT])
+def test_submit_exists_only_when_it_is_allowed(server, revision):
+    agent = Agent(server, revision=revision)
     names = [tool["name"] for tool in agent.ask()["tools"]]
     assert names == ["status", "why", "logs", "wait", "kill"]
     assert "--allow-submit" in agent.ask("submit", command="true")["refused"]
     assert server.status()["jobs"] == []
 
 
-def test_an_agent_submits_waits_and_reads_the_logs(server):
-    agent = Agent(server, "--allow-submit")
+@pytest.mark.parametrize("revision", ["handshake", CURRENT])
+def test_an_agent_submits_waits_and_reads_the_logs(server, revision):
+    agent = Agent(server, "--allow-submit", revision=revision)
     job = agent.value("submit", command="echo out; echo err >&2; exit 4", name="--hold")["id"]
     ended = agent.value("wait", id=job)
     assert (ended["state"], ended["exit_code"], ended["name"]) == ("failed", 4, "--hold")
@@ -101,3 +104,31 @@ def test_a_line_that_is_not_json_is_refused_and_the_next_answered(server):
     lines = 'nonsense\n{"jsonrpc":"2.0","id":1,"method":"ping"}\n'
     first, second = map(json.loads, server.output("mcp", input=lines).splitlines())
     assert (first["error"]["code"], second["result"]) == (-32700, {})
+
+
+def test_each_request_is_answered_in_its_own_revision(server):
+    def ask(method, params=None, **meta):
+        meta = {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params or {"_meta": meta}}
+        return json.loads(server.output("mcp", input=json.dumps(request) + "\n"))
+
+    current = {"protocolVersion": CURRENT, "clientCapabilities": {}}
+    found = ask("server/discover", **current)["result"]
+    assert found["supportedVersions"][:2] == [CURRENT, "2025-11-25"]
+    assert found["capabilities"] == {"tools": {}}
+    assert found["_meta"]["io.modelcontextprotocol/serverInfo"]["name"] == "gpu-lease"
+    for result in (found, ask("tools/list", **current)["result"]):
+        assert (result["resultType"], result["ttlMs"], result["cacheScope"]) == (
+            "complete",
+            0,
+            "private",
+        )
+    assert ask("tools/list")["result"].keys() == {"tools"}
+
+    refused = ask("tools/list", **current | {"protocolVersion": "2099-01-01"})["error"]
+    assert refused["code"] == -32022
+    assert refused["data"] == {"requested": "2099-01-01", "supported": found["supportedVersions"]}
+    for meta in ({}, {"protocolVersion": CURRENT}, current | {"protocolVersion": 7}):
+        assert ask("server/discover", **meta)["error"]["code"] == -32602
+    for wanted, given in (("2024-11-05", "2024-11-05"), (CURRENT, "2025-11-25")):
+        assert ask("initialize", {"protocolVersion": wanted})["result"]["protocolVersion"] == given
