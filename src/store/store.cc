@@ -14,8 +14,6 @@ namespace gl::store {
 namespace {
 
 constexpr JobId kIdBlock = 1000;
-constexpr int kPagesPerCheckpoint = 1000;
-constexpr int kMostLogPages = 3 * kPagesPerCheckpoint + 100;
 
 off_t size_of(const std::string& path) {
   struct stat file {};
@@ -84,7 +82,7 @@ Result<> Store::prepare(const std::string& path) {
   if (auto set = database_.execute("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON"); !set)
     return set;
   database_.on_commit(this, [](void* store, sqlite3* /*unused*/, const char* /*name*/, int pages) {
-    static_cast<Store*>(store)->log_pages_ = pages;
+    static_cast<Store*>(store)->checkpoints_.on_commit(pages);
     return 0;
   });
   for (const auto& [statement, sql] :
@@ -197,6 +195,7 @@ Result<> Store::write(const Batch& batch) {
 }
 
 Result<> Store::save(const Batch& batch) {
+  checkpoints_.before_write(syncer_->checkpoints_are_idle());
   const bool several = batch.size() > 1;
   auto saved = several ? begin_.run() : Result<>();
   if (saved) saved = write(batch);
@@ -207,14 +206,9 @@ Result<> Store::save(const Batch& batch) {
 }
 
 void Store::checkpoint_if_due() {
-  if (log_pages_ < checkpoint_asked_at_) checkpoint_asked_at_ = 0;
-  if (log_pages_ > kMostLogPages) {
-    // The log restarts only when a checkpoint has caught up, which steady writes can prevent.
-    (void)database_.execute("PRAGMA wal_checkpoint(PASSIVE)");
-  } else if (log_pages_ - checkpoint_asked_at_ >= kPagesPerCheckpoint) {
-    checkpoint_asked_at_ = log_pages_;
-    syncer_->checkpoint_soon(Checkpoint::kPassive);
-  }
+  const CheckpointPlan::Step step = checkpoints_.after_write();
+  if (step == CheckpointPlan::Step::kNow) (void)database_.execute("PRAGMA wal_checkpoint(PASSIVE)");
+  if (step == CheckpointPlan::Step::kInBackground) syncer_->checkpoint_soon({.passive = true});
 }
 
 Result<std::optional<Job>> Store::find(JobId id) { return read_one_job(find_.bind(id)); }
@@ -236,14 +230,15 @@ Result<std::vector<Job>> Store::history(const HistoryFilter& filter) {
 }
 
 Result<int64_t> Store::expire(Duration before, int most) {
+  checkpoints_.before_write(syncer_->checkpoints_are_idle());
   // The floor keeps the ids of deleted jobs from being given again.
   const auto deleted = database_.execute(
       formatted("INSERT OR REPLACE INTO settings VALUES ('id_floor', {});"
                 "DELETE FROM jobs WHERE id IN (SELECT id FROM jobs WHERE ended_at_ms < {}"
                 "  AND id NOT IN (SELECT job FROM notices) LIMIT {})",
                 next_id_, before.count(), most));
-  if (!deleted) return pass_on(deleted);
   checkpoint_if_due();
+  if (!deleted) return pass_on(deleted);
   return database_.query_integer("SELECT changes()");
 }
 

@@ -9,6 +9,7 @@
 
 #include "core/job.h"
 #include "core/notice.h"
+#include "store/checkpoint_plan.h"
 #include "store/sqlite.h"
 #include "store/syncer.h"
 #include "store/tallies.h"
@@ -65,7 +66,9 @@ class Store {
   void sync(Syncer::Done done) { syncer_->sync_soon(std::move(done)); }
 
   /// Empties the write-ahead log, which may still hold deleted environments.
-  void purge_log() { syncer_->checkpoint_soon(Checkpoint::kTruncate); }
+  void purge_log() {
+    syncer_->checkpoint_soon({.passive = checkpoints_.begin_extra(), .truncate = true});
+  }
 
   void pad_log() { syncer_->pad_log(); }
 
@@ -117,8 +120,7 @@ class Store {
   Statement save_fact_;
   Statement drop_fact_;
   bool is_new_ = false;
-  int log_pages_ = 0;
-  int checkpoint_asked_at_ = 0;
+  CheckpointPlan checkpoints_;
 
   // Ids below the synced ceiling may be given out: a reboot starts again from there.
   JobId next_id_ = 1;

@@ -40,9 +40,14 @@ Result<> Syncer::sync_now() {
 void Syncer::checkpoint_soon(Checkpoint kind) {
   {
     const std::lock_guard lock(mutex_);
-    checkpoint_ = std::max(checkpoint_, kind);
+    wanted_ = {wanted_.passive || kind.passive, wanted_.truncate || kind.truncate};
   }
   checkpoint_wanted_.notify_one();
+}
+
+bool Syncer::checkpoints_are_idle() {
+  const std::lock_guard lock(mutex_);
+  return !wanted_ && !under_way_;
 }
 
 void Syncer::pad_log() {
@@ -50,7 +55,7 @@ void Syncer::pad_log() {
   const std::lock_guard lock(mutex_);
   struct stat file {};
   struct statvfs disk {};
-  if (truncating_ || checkpoint_ == Checkpoint::kTruncate || ::fstat(log_.get(), &file) != 0 ||
+  if (under_way_.truncate || wanted_.truncate || ::fstat(log_.get(), &file) != 0 ||
       file.st_size >= kSize || ::fstatvfs(log_.get(), &disk) != 0 ||
       disk.f_bavail * disk.f_frsize < 16 * kSize) {
     return;
@@ -77,17 +82,15 @@ void Syncer::sync_in_groups() {
 void Syncer::run_checkpoints() {
   std::unique_lock lock(mutex_);
   for (;;) {
-    checkpoint_wanted_.wait(lock, [this] { return stopping_ || checkpoint_ != Checkpoint::kNone; });
+    checkpoint_wanted_.wait(lock, [this] { return stopping_ || wanted_; });
     if (stopping_) return;
-    const Checkpoint kind = std::exchange(checkpoint_, Checkpoint::kNone);
-    truncating_ = kind == Checkpoint::kTruncate;
+    const Checkpoint kind = under_way_ = std::exchange(wanted_, {});
     lock.unlock();
     // A failure leaves the log whole, and a later commit asks again.
-    (void)database_.execute("PRAGMA wal_checkpoint(PASSIVE)");
-    // This one holds up writers, so the slow part has been done first.
-    if (kind == Checkpoint::kTruncate) (void)database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
+    if (kind.passive) (void)database_.execute("PRAGMA wal_checkpoint(PASSIVE)");
+    if (kind.truncate) (void)database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
     lock.lock();
-    truncating_ = false;
+    under_way_ = {};
   }
 }
 

@@ -12,7 +12,13 @@
 
 namespace gl::store {
 
-enum class Checkpoint { kNone, kPassive, kTruncate };
+/// Done in this order. Only the second holds up writers, so the first spares them the slow part.
+struct Checkpoint {
+  bool passive = false;
+  bool truncate = false;
+
+  explicit operator bool() const { return passive || truncate; }
+};
 
 /// The threads that wait for the disk. A commit only reaches the page cache, which is enough to
 /// survive a crash of the daemon; this makes commits survive the machine's, many at a time.
@@ -33,6 +39,8 @@ class Syncer {
 
   /// Copies the log into the database, so that it can start again from its beginning.
   void checkpoint_soon(Checkpoint kind);
+  /// Whether none is under way or asked for.
+  bool checkpoints_are_idle();
 
   /// Fills the log out with zeros, which SQLite ignores and writes over. Syncing a file that has
   /// not grown needs no commit of the file system's journal. Only for the thread that writes.
@@ -48,8 +56,8 @@ class Syncer {
   std::condition_variable sync_wanted_;
   std::condition_variable checkpoint_wanted_;
   std::vector<Done> waiting_;
-  Checkpoint checkpoint_ = Checkpoint::kNone;
-  bool truncating_ = false;
+  Checkpoint wanted_;
+  Checkpoint under_way_;
   bool stopping_ = false;
   std::thread sync_thread_;
   std::thread
