@@ -17,7 +17,7 @@ std::string as_text(const std::string& line) {
 
 /// Without the protocol's "ok", which comes first.
 std::string as_json(const std::string& line) {
-  return "{" + line.substr(line.find(',') + 1) + "\n";
+  return printable_json("{" + line.substr(line.find(',') + 1) + "\n");
 }
 
 }  // namespace

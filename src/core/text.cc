@@ -34,8 +34,8 @@ CodePoint first_code_point(std::string_view text) {
 }
 
 bool is_obeyed(char32_t c) {
-  return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
-         (c >= 0x2066 && c <= 0x2069);
+  return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x61c || c == 0x200e || c == 0x200f ||
+         (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 
 // The client loads no locale, so the large wide blocks stand in for wcwidth.
@@ -139,6 +139,21 @@ std::string printable(std::string_view text) {
     text.remove_prefix(point.bytes);
   }
   return out;
+}
+
+std::string printable_json(std::string json) {
+  if (std::all_of(json.begin(), json.end(), [](unsigned char c) { return c < 0x7f; })) return json;
+  std::string safe;
+  for (std::string_view rest = json; !rest.empty();) {
+    const CodePoint point = first_code_point(rest);
+    if (point.valid && point.value >= 0x7f && is_obeyed(point.value)) {
+      safe += formatted("\\u{:04x}", uint32_t{point.value});
+    } else {
+      safe += rest.substr(0, point.bytes);
+    }
+    rest.remove_prefix(point.bytes);
+  }
+  return safe;
 }
 
 std::string as_utf8(std::string_view text) {

@@ -49,6 +49,9 @@ bool is_plain_ascii(std::string_view text);
 /// broken UTF-8 become escapes such as `\n` and `\x1b`.
 std::string printable(std::string_view text);
 
+/// The same JSON, with escapes for the controls that JSON allows raw and a terminal would obey.
+std::string printable_json(std::string json);
+
 /// The text with each byte that is not part of a UTF-8 character replaced by U+FFFD.
 std::string as_utf8(std::string_view text);
 

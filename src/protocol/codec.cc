@@ -31,8 +31,8 @@ void write_tagged(FieldWriter& write, const char* tag, const Variant& variant) {
 
 /// Indented, unless it is too long for anyone to read.
 std::string for_people(std::string line) {
-  if (line.size() > size_t{64} * 1024) return line;
-  return nlohmann::ordered_json::parse(line).dump(2) + "\n";
+  if (line.size() <= size_t{64} * 1024) line = nlohmann::ordered_json::parse(line).dump(2) + "\n";
+  return printable_json(std::move(line));
 }
 
 Result<Input> parse_object(std::string_view line) {
@@ -212,7 +212,7 @@ Result<std::string> reply_to_json(std::string line) {
     return for_people(std::move(line.replace(0, kSuccess.size(), "{")) + "\n");
   const auto json = parse_answer(line);
   if (!json) return pass_on(json);
-  return line + "\n";
+  return printable_json(line + "\n");
 }
 
 std::string error_to_json(const Error& error) {
