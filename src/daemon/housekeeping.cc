@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/log.h"
+#include "daemon/log_space.h"
 #include "os/clock.h"
 #include "os/files.h"
 
@@ -46,6 +47,17 @@ void Housekeeping::start() {
   const Duration shortest =
       std::min(config_.keep_logs.value_or(4h), config_.keep_history.value_or(4h));
   next_round_.after(std::clamp<Duration>(shortest / 4, 100ms, 1h), [this] { start(); });
+}
+
+void Housekeeping::watch_disk() {
+  if (os::monotonic_time() < disk_look_due_) return;
+  disk_look_due_ = kNever;
+  worker_.run([this] {
+    const Duration began = os::monotonic_time();
+    make_room_for_logs(files_.logs_folder());
+    // A disk can stay nearly full for months, and a long folder is slow to list.
+    return [this, due = began + 50 * (os::monotonic_time() - began)] { disk_look_due_ = due; };
+  });
 }
 
 void Housekeeping::expire_history() {

@@ -6,7 +6,8 @@
 
 namespace gl::daemon {
 
-/// Expires old logs and history, and keeps the link to the logs in place.
+/// Expires old logs and history, keeps logs from filling the disk, and keeps the link to the logs
+/// in place.
 class Housekeeping {
  public:
   Housekeeping(Loop& loop, const Config& config, Ledger& ledger, const JobFiles& files)
@@ -19,6 +20,9 @@ class Housekeeping {
 
   void start();
 
+  /// Call each second.
+  void watch_disk();
+
  private:
   void expire_history();
   void expire_logs(Duration age);
@@ -29,6 +33,7 @@ class Housekeeping {
   Workers worker_;
   Timer next_round_;
   Timer next_batch_;
+  Duration disk_look_due_{};
 };
 
 }  // namespace gl::daemon

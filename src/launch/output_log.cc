@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <vector>
 
+#include "os/disk_space.h"
 #include "os/files.h"
 
 namespace gl::launch {
 namespace {
 
 constexpr size_t kTailSize = size_t{16} * 1024;
+constexpr Bytes kShortLog = Bytes{64} * 1024;
 
 }  // namespace
 
@@ -44,7 +46,17 @@ std::string OutputLog::loss() const {
 }
 
 bool OutputLog::append(std::string_view text) {
-  if (cap_ != 0 && size_ + text.size() > cap_) cut_middle();
+  if (cap_ != 0) {
+    // The daemon empties a log when the disk is nearly full.
+    size_ = std::max<off_t>(::lseek(file_.get(), 0, SEEK_END), 0);
+    // A short log is always written, so that one user's flood costs nobody else an error message.
+    const auto disk = size_ > kShortLog ? os::disk_space(file_) : std::nullopt;
+    if (disk && disk->free < disk->reserve) {
+      error_ = ENOSPC;
+      return false;
+    }
+    if (size_ + text.size() > cap_) cut_middle();
+  }
   if (os::write_all(file_.get(), text)) {
     size_ += text.size();
     return true;
