@@ -12,6 +12,7 @@ namespace gl::cuda {
 namespace {
 
 constexpr int kNotInitialized = 3;
+constexpr int kSystemNotReady = 802;
 
 Strings visible;
 
@@ -24,9 +25,10 @@ bool can_open(const std::string& node) {
 
 int cuInit(unsigned /*flags*/) {
   sim::follow_source();
+  if (sim::state().machine.fabric == "starting") return kSystemNotReady;
   std::vector<GpuNames> open;
   for (const sim::SimulatedGpu& card : sim::state().machine.gpus) {
-    if (card.lost || !can_open(card.node)) continue;
+    if (card.lost || card.errors.handle != 0 || !can_open(card.node)) continue;
     for (const sim::SimulatedGpu& unit : card.slices.value_or(std::vector{card}))
       open.push_back({static_cast<int>(open.size()), unit.uuid});
   }

@@ -6,9 +6,23 @@
 #include "protocol/json_fields.h"
 
 namespace gl::sim {
-namespace {
 
 using protocol::FieldReader;
+
+static void fields(FieldReader& read, Errors& errors) {
+  read("handle", errors.handle);
+  read("minor", errors.minor);
+  read("pci", errors.pci);
+  read("memory", errors.memory);
+  read("processes", errors.processes);
+}
+
+static void fields(FieldReader& read, Latency& latency) {
+  read("processes", latency.processes);
+  read("other", latency.other);
+}
+
+namespace {
 
 struct ListedProcess {
   int pid = 0;
@@ -51,7 +65,13 @@ Result<> read_unit(FieldReader& read, std::string_view prefix, SimulatedGpu& gpu
   for (const ListedProcess& listed : processes) {
     GpuProcess& process = gpu.processes.emplace_back();
     process.pid = listed.pid;
+    if (listed.type != "compute" && listed.type != "graphics" && listed.type != "both") {
+      return fail(Code::kUsage,
+                  R"(a process's "type" is {}; write "compute", "graphics" or "both")",
+                  quoted_value(listed.type));
+    }
     process.compute = listed.type != "graphics";
+    process.graphics = listed.type != "compute";
     if (listed.memory_mib) process.memory = *listed.memory_mib * kMiB;
   }
   return {};
@@ -64,7 +84,8 @@ Result<std::vector<SimulatedGpu>> parse_slices(const FieldReader::Input& list,
   for (const auto& json : list) {
     if (auto whole = require(json, {"uuid", "profile", "gpu_instance", "memory_mib"}); !whole)
       return pass_on(whole);
-    SimulatedGpu& slice = slices.emplace_back(SimulatedGpu{.node = card.node, .lost = card.lost});
+    SimulatedGpu& slice = slices.emplace_back(
+        SimulatedGpu{.node = card.node, .lost = card.lost, .errors = card.errors});
     FieldReader read(json);
     read("profile", slice.name);
     read("gpu_instance", slice.gpu_instance);
@@ -89,6 +110,11 @@ Result<SimulatedGpu> parse_gpu(const FieldReader::Input& json) {
   read("pcie_switch", gpu.pcie_switch);
   read("numa_node", gpu.numa_node);
   read("xids", gpu.xids);
+  read("errors", gpu.errors);
+  read("needs_reset", gpu.needs_reset);
+  gpu.memory_is_numa_node =
+      gpu.name.find("GH200") != std::string::npos || gpu.name.find("GB200") != std::string::npos;
+  read("memory_is_numa_node", gpu.memory_is_numa_node);
   if (auto done = read_unit(read, "GPU-", gpu); !done) return pass_on(done);
   const auto pci = normal_pci_address(gpu.pci);
   if (!pci)
@@ -107,6 +133,19 @@ Result<> check_count(int64_t count) {
 }
 
 }  // namespace
+
+std::string hardware_of(const Machine& machine) {
+  return machine.root + join(machine.gpus, "\n", [](const SimulatedGpu& gpu) {
+           const std::string slices = join(gpu.slices.value_or(std::vector<SimulatedGpu>()), ",",
+                                           [](const SimulatedGpu& one) {
+                                             return formatted("{} {}", one.name, one.gpu_instance);
+                                           });
+           return formatted("{} {} {} {} {} {} {} {} {} {} {} {} {}", gpu.uuid, gpu.pci, gpu.minor,
+                            gpu.memory, gpu.name, gpu.node, comma_list(gpu.nvlink),
+                            gpu.pcie_switch.value_or(-1), gpu.numa_node.value_or(-1),
+                            gpu.errors.minor, gpu.errors.pci, gpu.memory_is_numa_node, slices);
+         });
+}
 
 Result<Machine> numbered_machine(int count) {
   if (auto checked = check_count(count); !checked) return pass_on(checked);
@@ -136,7 +175,19 @@ Result<Machine> parse_machine(std::string_view text) {
   read("hang", machine.hang);
   read("driver", machine.driver);
   read("root", machine.root);
-  if (read.bad_field() || !json.contains("gpus") || !json["gpus"].is_array()) {
+  read("fabric", machine.fabric);
+  read("call_log", machine.call_log);
+  read("latency_ms", machine.latency);
+  if (const auto& field = read.bad_field())
+    return fail(Code::kUsage, "\"{}\" has the wrong type or value", *field);
+  if (!machine.fabric.empty() && machine.fabric != "starting" && machine.fabric != "ready")
+    return fail(Code::kUsage, R"("fabric" must be "starting" or "ready")");
+  constexpr double kLongestCallMs = 3'600'000;
+  for (const double ms : {machine.latency.processes, machine.latency.other}) {
+    if (ms < 0 || ms > kLongestCallMs)
+      return fail(Code::kUsage, "\"latency_ms\" must be from 0 to {:.0f}", kLongestCallMs);
+  }
+  if (!json.contains("gpus") || !json["gpus"].is_array()) {
     return fail(Code::kUsage, R"(it must be like {{"hang": false, "gpus": [...]}})");
   }
   if (auto checked = check_count(std::ssize(json["gpus"])); !checked) return pass_on(checked);

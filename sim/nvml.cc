@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "gpu/nvml_abi.h"
 #include "source.h"
@@ -18,16 +19,23 @@ std::map<std::string, size_t> xids_told;
 
 const SimulatedGpu& gpu_of(Device device) { return *static_cast<const SimulatedGpu*>(device); }
 
+/// The GPU, once the call has taken its time.
+const SimulatedGpu& ask(Device device, std::string_view call) {
+  sim::spend_call(call, gpu_of(device));
+  return gpu_of(device);
+}
+
 Status copy_text(const std::string& from, char* to, unsigned size) {
   to[from.copy(to, size - 1)] = '\0';
   return kSuccess;
 }
 
 Status list_processes(Device device, bool compute, unsigned* count, ProcessInfo* list) {
-  if (gpu_of(device).lost) return kGpuIsLost;
+  if (ask(device, "processes").lost) return kGpuIsLost;
+  if (const Status error = gpu_of(device).errors.processes) return error;
   const unsigned room = std::exchange(*count, 0);
   for (const GpuProcess& process : gpu_of(device).processes) {
-    if (process.compute != compute) continue;
+    if (!(compute ? process.compute : process.graphics)) continue;
     if (*count < room) {
       list[*count] = {static_cast<unsigned>(process.pid),
                       process.memory.value_or(kValueNotAvailable), ~0U, ~0U};
@@ -46,6 +54,7 @@ Status nvmlInit_v2() {
 
 const char* nvmlErrorString(Status status) {
   if (status == kDriverNotLoaded) return "Driver Not Loaded";
+  if (status == kUnknownError) return "Unknown Error";
   return status == kGpuIsLost ? "GPU is lost" : "Simulated error";
 }
 
@@ -60,23 +69,25 @@ Status nvmlDeviceGetCount_v2(unsigned* count) {
 Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device) {
   if (index >= state().machine.gpus.size()) return kInvalidArgument;
   *device = &state().machine.gpus[index];
-  return kSuccess;
+  return ask(*device, "handle").errors.handle;
 }
 
 Status nvmlDeviceGetUUID(Device device, char* text, unsigned size) {
-  return copy_text(gpu_of(device).uuid, text, size);
+  return copy_text(ask(device, "uuid").uuid, text, size);
 }
 
 Status nvmlDeviceGetName(Device device, char* text, unsigned size) {
-  return copy_text(gpu_of(device).name, text, size);
+  return copy_text(ask(device, "name").name, text, size);
 }
 
 Status nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
+  if (const Status error = ask(device, "minor").errors.minor) return error;
   *minor = gpu_of(device).minor;
   return kSuccess;
 }
 
 Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
+  if (const Status error = ask(device, "pci").errors.pci) return error;
   // NVML spells the domain with eight digits.
   const std::string& address = gpu_of(device).pci;
   const std::string padded = std::string(16 - address.size(), '0') + address;
@@ -84,7 +95,8 @@ Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
 }
 
 Status nvmlDeviceGetMemoryInfo(Device device, Memory* memory) {
-  const SimulatedGpu& gpu = gpu_of(device);
+  const SimulatedGpu& gpu = ask(device, "memory");
+  if (gpu.errors.memory != kSuccess) return gpu.errors.memory;
   if (gpu.memory == 0) return kNotSupported;
   Bytes used = gpu.unlisted_memory;
   for (const GpuProcess& process : gpu.processes) used += process.memory.value_or(0);
@@ -102,7 +114,7 @@ Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* memory) {
 }
 
 Status nvmlDeviceGetUtilizationRates(Device device, Utilization* utilization) {
-  *utilization = {static_cast<unsigned>(gpu_of(device).utilization), 0};
+  *utilization = {static_cast<unsigned>(ask(device, "utilization").utilization), 0};
   return gpu_of(device).lost ? kGpuIsLost : kSuccess;
 }
 
@@ -115,6 +127,7 @@ Status nvmlDeviceGetGraphicsRunningProcesses_v3(Device device, unsigned* count, 
 }
 
 Status nvmlDeviceGetTopologyCommonAncestor(Device one, Device other, int* level) {
+  ask(one, "topology");
   const auto share = [&](auto SimulatedGpu::*part) {
     return gpu_of(one).*part && gpu_of(one).*part == gpu_of(other).*part;
   };
@@ -125,6 +138,7 @@ Status nvmlDeviceGetTopologyCommonAncestor(Device one, Device other, int* level)
 }
 
 Status nvmlDeviceGetP2PStatus(Device one, Device other, int capability, int* status) {
+  ask(one, "topology");
   const auto lists = [](const SimulatedGpu& from, const SimulatedGpu& to) {
     return std::count(from.nvlink.begin(), from.nvlink.end(), &to - state().machine.gpus.data()) >
            0;
@@ -136,15 +150,17 @@ Status nvmlDeviceGetP2PStatus(Device one, Device other, int capability, int* sta
 
 Status nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
   *current = *pending = kMigEnabled;
-  return gpu_of(device).slices ? kSuccess : kNotSupported;
+  return ask(device, "mig").slices ? kSuccess : kNotSupported;
 }
 
-Status nvmlDeviceGetMaxMigDeviceCount(Device /*device*/, unsigned* count) {
+Status nvmlDeviceGetMaxMigDeviceCount(Device device, unsigned* count) {
+  ask(device, "mig");
   *count = 7;
   return kSuccess;
 }
 
 Status nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned index, Device* slice) {
+  ask(device, "mig");
   auto& slices = static_cast<SimulatedGpu*>(device)->slices;
   if (!slices || index >= slices->size()) return kNotFound;
   *slice = &(*slices)[index];
@@ -152,12 +168,35 @@ Status nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned index, Device
 }
 
 Status nvmlDeviceGetGpuInstanceId(Device slice, unsigned* id) {
-  *id = gpu_of(slice).gpu_instance;
+  *id = ask(slice, "mig").gpu_instance;
   return kSuccess;
 }
 
-Status nvmlDeviceGetComputeInstanceId(Device /*slice*/, unsigned* id) {
+Status nvmlDeviceGetComputeInstanceId(Device slice, unsigned* id) {
+  ask(slice, "mig");
   *id = 0;
+  return kSuccess;
+}
+
+Status nvmlDeviceGetGpuFabricInfoV(Device device, FabricInfoV2* info) {
+  ask(device, "fabric");
+  if (info->version != kFabricInfoV2Version) return kArgumentVersionMismatch;
+  const std::string& fabric = state().machine.fabric;
+  info->state = fabric == "starting" ? kFabricInProgress : kFabricCompleted;
+  return fabric.empty() ? kNotSupported : kSuccess;
+}
+
+Status nvmlDeviceGetNumaNodeId(Device device, unsigned* node) {
+  *node = 1;
+  return ask(device, "numa").memory_is_numa_node ? kSuccess : kNotSupported;
+}
+
+Status nvmlDeviceGetFieldValues(Device device, int count, FieldValue* values) {
+  const std::optional<bool> verdict = ask(device, "fields").needs_reset;
+  for (FieldValue& value : std::span(values, count)) {
+    value.status = value.field == kRecoveryActionField && verdict ? kSuccess : kNotSupported;
+    value.value = verdict.value_or(false) ? 1 : 0;
+  }
   return kSuccess;
 }
 

@@ -1,5 +1,8 @@
 #include "source.h"
 
+#include <fcntl.h>
+#include <sys/prctl.h>
+
 #include <thread>
 
 #include "os/files.h"
@@ -18,9 +21,9 @@ Result<> load_if_changed(const std::string& source) {
   if (text == now.text) return {};
   auto machine = count ? numbered_machine(*count) : parse_machine(*text);
   if (!machine) return pass_on(machine);
+  if (hardware_of(*machine) != hardware_of(now.machine)) ++now.changes;
   now.machine = std::move(*machine);
   now.text = text;
-  ++now.changes;
   return {};
 }
 
@@ -29,6 +32,18 @@ Result<> load_if_changed(const std::string& source) {
 State& state() {
   static State instance;
   return instance;
+}
+
+void spend_call(std::string_view call, const SimulatedGpu& gpu) {
+  const Machine& machine = state().machine;
+  if (!machine.call_log.empty()) {
+    os::write_all(os::open_file(machine.call_log, O_WRONLY | O_APPEND | O_NOFOLLOW).get(),
+                  formatted("{} {}\n", call, gpu.uuid));
+  }
+  const double ms = call == "processes" ? machine.latency.processes : machine.latency.other;
+  if (ms == 0) return;
+  ::prctl(PR_SET_TIMERSLACK, 1);  // The kernel would add up to 0.05 ms.
+  std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(ms));
 }
 
 bool follow_source() {

@@ -1,6 +1,9 @@
 #include "cli/daemon_link.h"
 
+#include <algorithm>
+
 #include "cli/personal_daemon.h"
+#include "os/clock.h"
 #include "os/files.h"
 #include "os/socket.h"
 #include "os/spawn.h"
@@ -34,8 +37,16 @@ Failure explain_connect_failure(const std::string& path, int error) {
   }
 }
 
-}  // namespace
+Duration patience_until(std::optional<Duration> deadline, Duration most) {
+  return deadline ? std::clamp(*deadline - os::monotonic_time(), Duration(1), most) : most;
+}
 
+Failure out_of_time() {
+  return fail(Code::kWaitTimeout,
+              "the daemon has not answered in the time allowed; see its log, and try again");
+}
+
+}  // namespace
 Result<DaemonLink> DaemonLink::connect(const Endpoint& endpoint) {
   if (!endpoint.back_end.empty()) {
     auto pair = os::socket_pair();
@@ -45,13 +56,16 @@ Result<DaemonLink> DaemonLink::connect(const Endpoint& endpoint) {
     if (!pid) return pass_on(pid);
     return DaemonLink(std::move(pair->ours));
   }
-  if (os::Fd socket = os::connect_to(endpoint.socket)) return DaemonLink(std::move(socket));
+  if (os::Fd socket =
+          os::connect_to(endpoint.socket, patience_until(endpoint.deadline, os::kSocketPatience)))
+    return DaemonLink(std::move(socket), endpoint.deadline);
   const int error = errno;
+  if (error == EAGAIN && endpoint.deadline) return out_of_time();
   const bool absent = error == ENOENT || error == ENOTDIR || error == ECONNREFUSED;
   if (!endpoint.personal || !absent) return explain_connect_failure(endpoint.socket, error);
   auto socket = start_personal_daemon(endpoint);
   if (!socket) return pass_on(socket);
-  return DaemonLink(std::move(*socket));
+  return DaemonLink(std::move(*socket), endpoint.deadline);
 }
 
 Result<DaemonLink> DaemonLink::connect(const EndpointOptions& options) {
@@ -80,7 +94,9 @@ Result<std::string> DaemonLink::ask_line(const protocol::ClientMessage& message)
   send(message);
   for (;;) {
     if (auto line = next_line()) return std::move(*line);
-    if (!os::wait_readable(socket_, kAnswerPatience)) {
+    if (const Duration patience = patience_until(deadline_, kAnswerPatience);
+        !os::wait_readable(socket_, patience)) {
+      if (patience < kAnswerPatience) return out_of_time();
       return fail(Code::kNoDaemon, "the daemon has not answered for {}; see its log",
                   format_duration(kAnswerPatience));
     }

@@ -12,6 +12,9 @@ namespace gl::cli {
 /// How long a daemon may take over something that it answers at once.
 constexpr Duration kAnswerPatience = std::chrono::seconds(45);
 
+/// However short a command's own timeout, the daemon has this long to answer at all.
+constexpr Duration kShortestPatience = std::chrono::seconds(1);
+
 /// A connection to the daemon.
 class DaemonLink {
  public:
@@ -38,9 +41,11 @@ class DaemonLink {
   }
 
  private:
-  explicit DaemonLink(os::Fd socket) : socket_(std::move(socket)) {}
+  explicit DaemonLink(os::Fd socket, std::optional<Duration> deadline = std::nullopt)
+      : socket_(std::move(socket)), deadline_(deadline) {}
 
   os::Fd socket_;
+  std::optional<Duration> deadline_;
   std::string input_;
   size_t searched_ = 0;  ///< How much of the input is known to hold no end of line.
 };

@@ -1,10 +1,13 @@
 
+#include <fcntl.h>
+
 #include "cli/commands.h"
 #include "cli/daemon_link.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "launch/visibility.h"
 #include "os/capture.h"
+#include "os/clock.h"
 #include "os/files.h"
 #include "os/spawn.h"
 #include "protocol/probe.h"
@@ -112,11 +115,48 @@ std::vector<Finding> examine(const EndpointOptions& options, bool hardware) {
   return findings;
 }
 
+/// The machine that a running daemon simulates, if it does. No daemon is started for this.
+OptionalText simulation_in_use(EndpointOptions options) {
+  if (auto own = simulated_machine(options.simulate)) return own;
+  options.deadline = os::monotonic_time() + 3 * kShortestPatience;
+  auto endpoint = find_endpoint(options);
+  if (!endpoint || !endpoint->back_end.empty()) return std::nullopt;
+  endpoint->personal = false;
+  const auto machine = ask_daemon<protocol::MachineReply>(*endpoint, protocol::MachineRequest{});
+  return machine ? machine->simulation : std::nullopt;
+}
+
+Result<> capture_machine(const EndpointOptions& options, const std::string& path) {
+  const auto probe = os::find_companion("gpu-lease-probe");
+  if (!probe) return pass_on(probe);
+  const auto machine =
+      os::capture({*probe, protocol::kCaptureArgument},
+                  protocol::probe_environment(os::own_environment(), simulation_in_use(options)),
+                  "", std::chrono::minutes(4));
+  if (!machine) return pass_on(machine);
+  if (machine->status != 0)
+    return fail(Code::kNoGpu, "nothing was captured: {}{}; it needs NVIDIA's driver",
+                machine->output, machine->errors);
+  const os::Fd file = os::open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+  if (file && os::write_all(file.get(), machine->output)) return {};
+  return fail(Code::kInternal, "{}; choose another file",
+              os::cannot("write", path).value().message);
+}
+
+Finding capture(const EndpointOptions& options, const std::string& path) {
+  if (const auto done = capture_machine(options, path); !done)
+    return from_error("capture", done.error());
+  return {"capture", Level::kOk,
+          formatted("the driver's answers and call times are in {0}, which --simulate {0} replays",
+                    path)};
+}
+
 }  // namespace
 
 int doctor_command(const Strings& arguments) {
   EndpointOptions endpoint;
   bool hardware = false;
+  OptionalText capture_file;
   bool json = false;
   const Syntax syntax{
       .command = "doctor",
@@ -124,13 +164,17 @@ int doctor_command(const Strings& arguments) {
       .about =
           "Check the socket, driver, cgroups, fence, lock and notifications, and give the fix "
           "for\neach finding. The exit status is 1 if any is a failure.",
-      .examples = "doctor\ndoctor --hardware",
-      .options =
-          endpoint.after({{"--hardware", "",
-                           "Also lease each free GPU, and ask CUDA what the job sees", &hardware},
-                          json_option(json)})};
+      .examples = "doctor\ndoctor --hardware\ndoctor --capture machine.json",
+      .options = endpoint.after(
+          {{"--hardware", "", "Also lease each free GPU, and ask CUDA what the job sees",
+            &hardware},
+           {"--capture", "FILE", "Only record the driver's answers and call times, for --simulate",
+            &capture_file},
+           json_option(json)})};
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
-  const protocol::Findings report{examine(endpoint, hardware)};
+  protocol::Findings report;
+  if (!capture_file || hardware) report.findings = examine(endpoint, hardware);
+  if (capture_file) report.findings.push_back(capture(endpoint, *capture_file));
   Table table;
   bool failed = false;
   for (const Finding& finding : report.findings) {

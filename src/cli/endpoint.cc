@@ -88,7 +88,7 @@ OptionalText simulated_machine(const OptionalText& flag) {
   return os::absolute_path(*source);
 }
 
-Result<Endpoint> find_endpoint(const EndpointOptions& options) {
+static Result<Endpoint> locate(const EndpointOptions& options) {
   auto socket = named_socket(options.socket);
   auto backend =
       options.socket || options.simulate ? "local" : os::environment_value("GPU_LEASE_BACKEND");
@@ -122,6 +122,13 @@ Result<Endpoint> find_endpoint(const EndpointOptions& options) {
       .personal = true,
       .simulate = simulate,
       .flags = options.simulate ? " " + shell_words({"--simulate", *options.simulate}) : ""};
+}
+
+Result<Endpoint> find_endpoint(const EndpointOptions& options) {
+  auto endpoint = locate(options);
+  // Slurm's tools take seconds over any answer, and its back end keeps the time itself.
+  if (endpoint && endpoint->back_end.empty()) endpoint->deadline = options.deadline;
+  return endpoint;
 }
 
 }  // namespace gl::cli

@@ -11,6 +11,8 @@ namespace gl::cli {
 struct EndpointOptions {
   OptionalText socket;
   OptionalText simulate;
+  /// On the monotonic clock: when the command gives up, whatever the daemon does.
+  std::optional<Duration> deadline;
 
   /// `own`, followed by these.
   std::vector<Option> after(std::vector<Option> own);
@@ -23,6 +25,7 @@ struct Endpoint {
   std::string flags;  ///< What another command needs to reach the same daemon, after a space.
   /// A program that answers in the daemon's place, for another back end; empty for the daemon.
   std::string back_end;
+  std::optional<Duration> deadline;  ///< As in EndpointOptions.
 };
 
 /// --socket, then GPU_LEASE_SOCKET.

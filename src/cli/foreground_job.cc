@@ -9,6 +9,7 @@
 
 #include "cli/output.h"
 #include "cli/times.h"
+#include "core/pool.h"
 #include "launch/visibility.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -66,6 +67,8 @@ ForegroundJob::ForegroundJob(RunPlan plan, DaemonLink link, launch::SignalInbox 
 
 int ForegroundJob::supervise() {
   answer_due_ = began_ + kAnswerPatience;
+  wait_due_ = plan_.endpoint.deadline;
+  wait_reason_ = "the daemon has not answered";
   ask();
   while (!status_) await_events();
   line_.erase();
@@ -246,7 +249,8 @@ void ForegroundJob::on_event(const protocol::Queued& queued) {
   answer_due_.reset();
   if (job_ == 0) {
     if (auto seen = launch::check_any_reachable(queued.files); !seen) return give_up(seen.error());
-    if (plan_.wait_timeout) wait_due_ = began_ + *plan_.wait_timeout;
+    if (plan_.wait_timeout)
+      wait_due_ = std::min(wait_due_.value_or(kNever), began_ + *plan_.wait_timeout);
   }
   job_ = queued.job;
   wait_reason_ = queued.reason;
@@ -280,6 +284,7 @@ void ForegroundJob::on_event(const protocol::Granted& grant) {
   }
   child_->release(std::move(*command));
   stage_ = Stage::kRunning;
+  plan_.endpoint.deadline.reset();
   answer_due_.reset();
   wait_due_.reset();
   witness_due_ = os::monotonic_time() + kWitnessDelay;
@@ -329,7 +334,8 @@ void ForegroundJob::withdraw(const std::string& reason, int status) {
   if (!link_) return;
   link_->send(protocol::WithdrawRequest{reason});
   // Once it is acknowledged, the caller's next command finds the job gone.
-  while (os::wait_readable(link_->fd(), 1s) && link_->receive()) {
+  const Duration patience = status == exit_status_for(Code::kWaitTimeout) ? 250ms : 1s;
+  while (os::wait_readable(link_->fd(), patience) && link_->receive()) {
     while (const auto line = link_->next_line()) {
       const auto event = protocol::decode_event(*line);
       if (!event || (*event && std::holds_alternative<protocol::Done>(**event))) return;

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "cli/output.h"
+#include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "os/socket.h"
@@ -61,6 +62,10 @@ Result<> spawn_and_await(const Endpoint& endpoint) {
   ::waitpid(starter, nullptr, 0);
   pair->theirs.reset();
 
+  if (endpoint.deadline &&
+      !os::wait_readable(pair->ours, *endpoint.deadline - os::monotonic_time()))
+    return fail(Code::kWaitTimeout,
+                "the personal daemon is still waiting for the driver; try again");
   const std::string answer = os::read_all(pair->ours.get()).value_or("");
   if (answer == "ready") return {};
   const size_t space = answer.find(' ');

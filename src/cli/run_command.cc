@@ -118,7 +118,10 @@ Result<int> hand_over(const RunOptions& options, const RunPlan& plan) {
           .second);
 }
 
-Result<int> run(const RunOptions& options) {
+Result<int> run(RunOptions options) {
+  if (const auto timeout =
+          duration_flag("--wait-timeout", options.wait_timeout).value_or(std::nullopt))
+    options.endpoint.deadline = os::monotonic_time() + std::max(*timeout, kShortestPatience);
   auto plan = make_plan(options);
   if (!plan) return pass_on(plan);
   if (!plan->endpoint.back_end.empty()) return hand_over(options, *plan);
@@ -170,7 +173,7 @@ int run_command(const Strings& arguments) {
       .operands = &options.command,
       .takes_command = true};
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
-  const auto status = run(options);
+  const auto status = run(std::move(options));
   return status ? *status : report(status.error());
 }
 

@@ -140,14 +140,16 @@ std::string history_text(const std::vector<JobView>& jobs, const StatusLayout& l
 }
 
 std::string stale_notice(const protocol::Freshness& freshness) {
-  return "GPU readings are stale, so no GPU is granted: " +
-         printable(freshness.reason.value_or(""));
+  return formatted("GPU readings are stale{}: {}", freshness.slow ? "" : ", so no GPU is granted",
+                   printable(freshness.reason.value_or("")));
 }
 
 std::string status_text(const protocol::Overview& overview, const StatusLayout& layout) {
   std::string text;
   if (overview.simulated) text += "These GPUs are simulated.\n";
   if (overview.freshness.stale) text += stale_notice(overview.freshness) + "\n";
+  if (overview.freshness.slow && !overview.freshness.stale)
+    text += "The driver is slow, so some of these figures are a few seconds old.\n";
   if (overview.trouble) text += formatted("Starts are paused: {}\n", printable(*overview.trouble));
   if (layout.detailed && (overview.gpus.empty() || !overview.gpus.front().node)) {
     text += overview.fence

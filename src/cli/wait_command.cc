@@ -14,6 +14,7 @@ Result<protocol::JobView> wait_for(const EndpointOptions& endpoint, JobId id,
   // With no time left to hear the answer, a job that has ended still counts.
   auto job = ask_daemon<protocol::JobView>(endpoint, protocol::ShowRequest{id});
   if (job && job->ended_at) return job;
+  if (!job && job.error().code == Code::kWaitTimeout) return job;
   return fail(Code::kWaitTimeout, "job {} has not ended in the time allowed; wait again", id);
 }
 
@@ -40,7 +41,10 @@ int wait_command(const Strings& arguments) {
   if (!ids) return report(ids.error(), json);
   auto deadline = duration_flag("--timeout", timeout);
   if (!deadline) return report(deadline.error(), json);
-  if (auto& moment = *deadline) *moment += os::monotonic_time();
+  if (auto& moment = *deadline) {
+    *moment += os::monotonic_time();
+    endpoint.deadline = *moment + kShortestPatience;
+  }
 
   int status = 0;
   protocol::JobsReport<protocol::JobView> all;

@@ -28,7 +28,7 @@ Inventory take_inventory() {
   Inventory inventory{.simulated = os::environment_value(protocol::kSimulateVariable).has_value()};
   const auto probe = os::find_companion("gpu-lease-probe");
   const auto answer =
-      probe ? os::capture({*probe}, os::own_environment(), {&protocol::kQuickReading, 1})
+      probe ? os::capture({*probe}, os::own_environment(), {&protocol::kWholeReading, 1})
             : pass_on(probe);
   const auto reading = answer ? protocol::decode_reply<Reading>(answer->output) : pass_on(answer);
   if (!reading) {

@@ -15,8 +15,10 @@ Bookings::Bookings(const Pool& pool, Duration now)
     : cards_(pool.cards), now_(now), stays_(cards_.size()), spare_room_(cards_.size()) {
   for (size_t i = 0; i < cards_.size(); ++i) {
     largest_ = std::max(largest_, cards_[i].gpu->memory_total.value_or(0));
-    usable_[i] = empty_[i] = roomy_[i] = cards_[i].usable;
+    empty_[i] = roomy_[i] = cards_[i].usable;
+    usable_[i] = cards_[i].usable || cards_[i].expected_back;
     room_.push_back(cards_[i].usable ? minus(cards_[i].capacity, cards_[i].unbooked) : 0);
+    if (cards_[i].expected_back) add({i, 0, now, now});
   }
   for (const Holding& holding : pool.holdings) {
     for (const size_t card : holding.cards)

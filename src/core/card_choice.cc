@@ -11,6 +11,7 @@ struct Cost {
   int64_t other_models = 0;
   int64_t worst_link = 0;
   int64_t all_links = 0;
+  Bytes background = 0;  ///< What desktop programs and the like hold.
   Bytes room = 0;
   int64_t cut_nvlinks = 0;
   int64_t cut_closeness = 0;
@@ -60,7 +61,10 @@ class Chooser {
       Cost step = ties_[card];
       step.opened = offer_.empty[card] ? 1 : 0;
       step.other_models = offer_.cards[card].gpu->model == offer_.cards[seed].gpu->model ? 0 : 1;
-      step.room = offer_.room[card];
+      // An X server holds a few MiB on every card, which is no reason to choose.
+      constexpr Bytes kStep = 32 * kMiB;
+      step.background = offer_.cards[card].gpu->background / kStep;
+      step.room = offer_.empty[card] ? offer_.cards[card].capacity : offer_.room[card];
       steps.emplace_back(step, card);
     }
     Cost total;
@@ -76,6 +80,7 @@ class Chooser {
                total.other_models + step.other_models,
                std::max(total.worst_link, step.worst_link),
                total.all_links + step.all_links,
+               total.background + step.background,
                total.room + step.room,
                total.cut_nvlinks + step.cut_nvlinks,
                total.cut_closeness + step.cut_closeness};

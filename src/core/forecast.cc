@@ -21,7 +21,7 @@ Forecast::Forecast(const Pool& pool, Duration now, Duration usual_run,
                    const std::map<UserId, int>& caps)
     : now_(now), usual_run_(usual_run), caps_(caps) {
   for (const Card& card : pool.cards) {
-    cards_.push_back({std::max<Bytes>(card.capacity, 1), card.usable, now});
+    cards_.push_back({std::max<Bytes>(card.capacity, 1), card.usable || card.expected_back, now});
     largest_ = std::max(largest_, card.gpu->memory_total.value_or(0));
   }
   for (const Holding& job : pool.holdings) {

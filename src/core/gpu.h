@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <compare>
 #include <cstdint>
@@ -18,6 +19,15 @@ struct DeviceNumber {
   bool operator==(const DeviceNumber&) const = default;
 };
 
+/// The minors `first` to `last` of one major.
+struct DeviceRange {
+  uint32_t major = 0;
+  uint32_t first = 0;
+  uint32_t last = 0;
+
+  bool operator==(const DeviceRange&) const = default;
+};
+
 constexpr int kUnknownNumber = -1;
 
 /// Every name of one card. Only the UUID is stable, so state is keyed by it. Inside another
@@ -34,7 +44,9 @@ struct GpuNames {
 struct GpuProcess {
   int pid = 0;
   std::optional<Bytes> memory;
-  bool compute = true;  ///< False for a process that only draws.
+  bool compute = true;    ///< It is in the driver's compute list.
+  bool graphics = false;  ///< It is in the graphics list. Desktop programs are in both.
+  bool blocks = true;     ///< The daemon's verdict: it keeps jobs off the GPU.
   bool operator==(const GpuProcess&) const = default;
 };
 
@@ -61,17 +73,39 @@ struct Gpu {
   std::optional<Bytes> memory_used;
   std::optional<int> utilization;
   std::vector<GpuProcess> processes;
-  std::vector<DeviceNumber> devices;  ///< What a fence denies to jobs that do not hold the card.
+  std::vector<DeviceNumber> devices;  ///< What a fence opens to the jobs that hold the card.
+  std::vector<DeviceRange> family;    ///< The numbers of all such cards, listed or not.
   std::vector<std::string> lockable;  ///< The files that the lock closes.
   bool has_file = false;              ///< Whether `names.path` exists where the daemon runs.
-  std::string fault;                  ///< Why the card could not be read; empty if it could.
+  std::string fault;                  ///< Why the card cannot be used; empty if it can.
+  std::string remedy;                 ///< What an admin can do about that, if not a reset.
   bool lost = false;                  ///< The fault is the card's, not that of one query.
-  std::string links;  ///< For each card by index, the digit of its Link to this one.
+  std::string fabric_fault;           ///< Why Fabric Manager has not made it ready for CUDA.
+  bool caches_pages = false;  ///< Its memory is a NUMA node, where the kernel keeps file pages.
+  std::string links;          ///< For each card by index, the digit of its Link to this one.
+
+  // The daemon's verdicts, which depend on its configuration.
+  bool excluded = false;    ///< An admin has left it out of the pool.
+  bool undersized = false;  ///< It is a display card beside much larger ones.
+  Bytes background = 0;     ///< In use by programs that do not block it.
 
   bool operator==(const Gpu&) const = default;
 
   [[nodiscard]] const std::string& card_uuid() const {
     return parent.empty() ? names.uuid : parent;
+  }
+  /// The memory in use that no listed process explains. The driver leaves out the processes of
+  /// other pid namespaces and those that it is tearing down, but not their memory.
+  [[nodiscard]] Bytes unlisted_memory() const {
+    Bytes unlisted = caches_pages ? 0 : memory_used.value_or(0);
+    for (const GpuProcess& process : processes)
+      unlisted -= std::min(unlisted, process.memory.value_or(unlisted));
+    return unlisted;
+  }
+  /// The most that a job could allocate; nothing if the card does not tell its size.
+  [[nodiscard]] std::optional<Bytes> memory_available() const {
+    if (!memory_total) return std::nullopt;
+    return *memory_total - std::min(*memory_total, background);
   }
   [[nodiscard]] Link link_to(const Gpu& other) const {
     const auto index = static_cast<size_t>(other.names.index);
@@ -83,12 +117,14 @@ struct Gpu {
 struct Xid {
   std::string uuid;
   int number = 0;
+  std::optional<bool> needs_reset;  ///< The driver's own verdict, if it gives one.
 };
 
-/// One look at the whole machine.
+/// One look at the whole machine, or at one GPU.
 struct Reading {
   std::vector<Gpu> gpus;
   std::vector<Xid> xids;  ///< Since the last reading.
+  bool whole = true;      ///< Otherwise `gpus` has only the one that was asked for.
 };
 
 }  // namespace gl

@@ -80,9 +80,14 @@ const Entry* search(Node node, Node none, const Kind& kind, const Line::Filter& 
   return search(node.get_r_child(), none, kind, filter, take, bound);
 }
 
-bool suits_the_same(const Gpu& a, const Gpu& b) {
+/// Whether each waiter that would take the one would take the other. A desktop's memory changes all
+/// the time, and that matters only where it crosses one of the `sizes` that waiters ask for.
+bool suits_the_same(const Gpu& a, const Gpu& b, const std::set<Bytes>& sizes) {
   return a.names.uuid == b.names.uuid && a.model == b.model && a.mig == b.mig &&
-         a.memory_total == b.memory_total;
+         a.memory_total == b.memory_total && a.excluded == b.excluded &&
+         a.undersized == b.undersized &&
+         sizes.upper_bound(a.memory_available().value_or(0)) ==
+             sizes.upper_bound(b.memory_available().value_or(0));
 }
 
 }  // namespace
@@ -172,11 +177,15 @@ Line::Leads Line::survey(const Filter& filter) const {
 }
 
 void Line::adapt(Order order, const std::vector<Card>& cards) {
+  if (size() == 0) sizes_.clear();
   if (order == order_ && std::equal(gpus_.begin(), gpus_.end(), cards.begin(), cards.end(),
-                                    [](const Gpu& known, const Card& card) {
-                                      return suits_the_same(known, *card.gpu);
-                                    }))
+                                    [this](const Gpu& known, const Card& card) {
+                                      return suits_the_same(known, *card.gpu, sizes_);
+                                    })) {
+    for (size_t i = 0; i < gpus_.size(); ++i) gpus_[i].background = cards[i].gpu->background;
     return;
+  }
+  sizes_.clear();
   order_ = order;
   gpus_.clear();
   for (const Card& card : cards) gpus_.push_back(*card.gpu);
@@ -192,6 +201,7 @@ void Line::adapt(Order order, const std::vector<Card>& cards) {
 
 void Line::index(Lane& lane, Entry& entry) {
   const Request& request = *entry.request;
+  sizes_.insert(request.memory);
   Kind kind{{}, static_cast<size_t>(request.count), request.share, entry.background, entry.waits};
   for (size_t i = 0; i < gpus_.size(); ++i) kind.cards[i] = request.accepts(gpus_[i]);
   const auto shared = kinds_.try_emplace(kind).first;

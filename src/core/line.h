@@ -111,6 +111,7 @@ class Line {
 
   Order order_ = Order::kFifo;
   std::vector<Gpu> gpus_;
+  std::set<Bytes> sizes_;  ///< Of memory that waiters ask for, and some that earlier ones did.
   std::map<Kind, std::unique_ptr<ByShare>> kinds_;
   std::map<UserId, Owner> owners_;
   std::unordered_map<JobId, Lanes::iterator> lanes_of_;

@@ -25,6 +25,8 @@ struct Card {
   bool usable = false;  ///< It can be granted once its holders have gone.
   Bytes capacity = 0;   ///< What sharing jobs may book in all.
   Bytes unbooked = 0;   ///< In use beyond the bookings.
+  /// It is not usable, but has only just stopped being so. Plans count on it, and nothing starts.
+  bool expected_back = false;
 };
 
 struct Holding {

@@ -1,6 +1,7 @@
 #include "core/request.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "core/gpu_ids.h"
@@ -16,6 +17,11 @@ bool contains(const Strings& list, const std::string& item) {
 
 bool fits(const Request& request, const Gpu& gpu) {
   return gpu.memory_total.value_or(request.share ? 0 : request.memory) >= request.memory;
+}
+
+/// Whether it leaves the choice of GPU wholly to us.
+bool is_plain(const Request& request) {
+  return request.ids.empty() && request.model.empty() && request.memory == 0;
 }
 
 /// By whole words, so that A10 is no A100, nor H200 a GH200.
@@ -41,6 +47,15 @@ Result<Strings> resolve_ids(Request& request, std::span<const Gpu* const> pool,
     if (!found)
       return fail(found.error().code, "--ids, in {}: {}", pool_name, found.error().message);
     const Gpu& gpu = *pool[*found];
+    if (gpu.excluded) {
+      return fail(Code::kImpossible,
+                  "--ids: an admin has left GPU {} out of the pool; choose another",
+                  gpu.names.index);
+    }
+    if (gpu.names.uuid.empty()) {
+      return fail(Code::kBusy, "--ids: GPU {} is out of service: {}; choose another",
+                  gpu.names.index, gpu.fault);
+    }
     if (contains(uuids, gpu.names.uuid)) {
       return fail(Code::kUsage, "--ids {} names GPU {} twice; list each GPU once",
                   quoted_value(join(request.ids, ",")), gpu.names.index);
@@ -131,8 +146,9 @@ Result<> check_count(const Request& request, std::span<const Gpu* const> pool,
 }  // namespace
 
 bool Request::accepts(const Gpu& gpu) const {
-  return mig == gpu.mig && fits(*this, gpu) && is_model(model, gpu) &&
-         (ids.empty() || contains(ids, gpu.names.uuid)) &&
+  return !gpu.excluded && !(gpu.undersized && is_plain(*this)) && mig == gpu.mig &&
+         fits(*this, gpu) && gpu.memory_available().value_or(memory) >= memory &&
+         is_model(model, gpu) && (ids.empty() || contains(ids, gpu.names.uuid)) &&
          (within.empty() || contains(within, gpu.names.uuid));
 }
 
@@ -159,12 +175,29 @@ Result<Request> resolve_request(Request request, std::span<const Gpu* const> poo
     return fail(Code::kUsage,
                 "a job can have one MIG slice, as slices cannot talk to each other; ask for one, "
                 "or for whole GPUs");
-  if (!request.ids.empty()) return request;
-  if (auto known = check_profile(request, pool, pool_name); !known) return pass_on(known);
+  if (!request.ids.empty()) {
+    request.within.clear();  // The ids have been checked against it.
+    return request;
+  }
+  std::vector<const Gpu*> offered;
+  std::copy_if(pool.begin(), pool.end(), std::back_inserter(offered),
+               [](const Gpu* gpu) { return !gpu->excluded; });
+  if (auto known = check_profile(request, offered, pool_name); !known) return pass_on(known);
   if (request.count < 1) {
     return fail(Code::kUsage, "--count {} asks for no GPU; ask for 1 or more", request.count);
   }
-  if (auto possible = check_count(request, pool, pool_name); !possible) return pass_on(possible);
+  if (auto possible = check_count(request, offered, pool_name); !possible) return pass_on(possible);
+  // The client's list may be of any length, and the job keeps it for as long as it is queued.
+  Strings within;
+  for (const Gpu* gpu : pool) {
+    if (contains(request.within, gpu->names.uuid)) within.push_back(gpu->names.uuid);
+  }
+  request.within = std::move(within);
+  // A request that cannot do without an undersized GPU asks for "any size", which is one byte.
+  if (is_plain(request) && std::count_if(pool.begin(), pool.end(), [&](const Gpu* gpu) {
+                             return request.accepts(*gpu);
+                           }) < request.count)
+    request.memory = 1;
   return request;
 }
 

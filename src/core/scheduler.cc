@@ -199,7 +199,7 @@ class Scheduler::Pass {
     first_ = first;
 
     if (first == nullptr) return;
-    decisions_.first = first->id;
+    decisions_.first = self_.kept_for_ = first->id;
     const Need need = first->need();
     if (const Duration latest = std::max(bookings_.latest_start(need), within_cap_at(*first));
         latest < kNever) {
@@ -275,6 +275,7 @@ void Scheduler::remove(JobId id, bool started, Duration now) {
   line_.remove(id, started, now);
   suspended_.erase(id);
   std::erase(front_, id);
+  if (kept_for_ == id) kept_for_ = 0;
   if (away_.erase(id) > 0) return;  // Its holds go on growing when it is back.
   const auto hold = holds_.find(kind);
   if (hold != holds_.end() && (!line_.has_kind(kind) || (started && share >= hold->second.share)))

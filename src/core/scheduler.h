@@ -71,7 +71,9 @@ class Scheduler {
 
   /// The waiter that has a promise, or 0, for keeping it across a restart.
   [[nodiscard]] JobId promised() const { return front_.empty() ? 0 : front_.back(); }
-  void restore_promise(JobId id) { front_ = {id}; }
+  void restore_promise(JobId id) { front_ = {kept_for_ = id}; }
+  /// The latest waiter that cards were kept for, if it is still in line; or 0.
+  [[nodiscard]] JobId kept_for() const { return kept_for_; }
 
   /// The waiters stay in line until they are removed.
   Decisions decide(const Pool& pool, Duration now);
@@ -103,6 +105,7 @@ class Scheduler {
   std::map<Kind, Hold> holds_;
   /// Those whose turn had come at the last look: any that were to start, then any with a promise.
   std::vector<JobId> front_;
+  JobId kept_for_ = 0;
   Duration usual_run_ = std::chrono::minutes(10);
 };
 

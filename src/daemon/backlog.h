@@ -26,6 +26,11 @@ class Backlog {
   /// A job's next attempt, which keeps its turn within its sweep.
   void requeue(LiveJob& job);
 
+  /// After a start that stalled. Jobs with the same owner, directory and output would do the same,
+  /// each on a GPU, so they all leave the line for a while, and until that supervisor has gone.
+  void set_aside(const Job& job, const std::string& reason);
+  /// How many times running that has happened to jobs like this one.
+  [[nodiscard]] int stalls_of(const Job& job) const;
   void set_held(LiveJob& job, bool held);
   void begin_those_due();
 
@@ -51,6 +56,20 @@ class Backlog {
     std::set<JobId> wanted;
   };
 
+  using Paths = std::tuple<UserId, std::string, std::string>;
+
+  struct Stall {
+    explicit Stall(Loop& loop) : timer(loop) {}
+    std::string reason;  ///< Empty once the jobs are back in line.
+    int times = 0;
+    std::vector<ProcessId> supervisors;
+    Timer timer;
+  };
+
+  static Paths paths_of(const Job& job);
+  [[nodiscard]] const Stall* find_stall(const Job& job) const;
+  void end_stall(const Paths& paths);
+  void consider_all(const Paths& paths);
   void depend(LiveJob& job, JobId on, bool needs_success);
   void doom(LiveJob& job, JobId dependency, std::string_view how);
   void consider(LiveJob& job);
@@ -63,6 +82,7 @@ class Backlog {
   Callback on_ready_;
   std::map<JobId, std::vector<Dependent>> dependents_;
   std::map<JobId, Turns> turns_;
+  std::map<Paths, Stall> stalls_;
   std::set<std::pair<Duration, JobId>> begin_times_;
   Timer begin_;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <variant>
 
+#include "core/gpu_ids.h"
 #include "daemon/user_lookup.h"
 #include "os/files.h"
 
@@ -16,10 +17,20 @@ struct LongestTime {
   std::optional<Duration>* value;
 };
 
+/// People keep things for months, and would write that with the letter for minutes.
+struct KeepingTime {
+  std::optional<Duration>* value;
+};
+
+/// A list of GPUs, whose indices need no quotes.
+struct GpuList {
+  Strings* value;
+};
+
 using Target = std::variant<bool*, int*, Bytes*, Duration*, std::optional<Duration>*, std::string*,
                             Strings*, std::map<std::string, std::string>*, Order*, Enforcement*,
                             OutsideAction*, std::vector<int>*, std::optional<int>*, LongestTime,
-                            std::map<std::string, Limits>*>;
+                            KeepingTime, GpuList, std::map<std::string, Limits>*>;
 
 struct Setting {
   std::string_view key;
@@ -34,9 +45,9 @@ std::vector<Setting> settings_of(Config& config) {
           {"submit.max_time", &config.submit_time.most},
           {"submit.allow_confined", &config.allow_confined},
           {"logs.max_size", &config.log_cap},
-          {"logs.keep", &config.keep_logs},
+          {"logs.keep", KeepingTime{&config.keep_logs}},
           {"logs.link", &config.logs_link},
-          {"history.keep", &config.keep_history},
+          {"history.keep", KeepingTime{&config.keep_history}},
           {"email.server", &config.mail.url},
           {"email.starttls", &config.mail.starttls},
           {"email.username", &config.mail.username},
@@ -79,6 +90,9 @@ std::vector<Setting> settings_of(Config& config) {
           {"jobs.helpers", &config.helpers},
           {"gpus.display_servers", &config.display_servers},
           {"gpus.unlisted_memory", &config.unlisted_memory},
+          {"gpus.desktop_memory", &config.desktop_memory},
+          {"gpus.exclude", GpuList{&config.excluded_gpus}},
+          {"gpus.wait_for_fabric", &config.wait_for_fabric},
           {"gpus.driver_timeout", &config.driver_timeout},
           {"gpus.probe_restart", &config.probe_restart},
           {"cgroups.enabled", &config.use_cgroups},
@@ -179,6 +193,29 @@ Result<> read_value(const toml::node& node, std::optional<int>& limit) {
   return {};
 }
 
+Result<> read_value(const toml::node& node, KeepingTime& time) {
+  if (auto read = read_value(node, *time.value); !read) return read;
+  const std::string text(trim(node.value_or(std::string())));
+  const size_t unit = text.find_first_not_of("0123456789. ");
+  if (text.substr(unit) != "M") return {};
+  return fail(Code::kUsage, R"({} could be minutes or months; write it like "180d" or "6min")",
+              quoted_value(text));
+}
+
+Result<> read_value(const toml::node& node, GpuList& list) {
+  const auto refusal =
+      must_be(R"(a list of indices, UUIDs or PCI addresses, like [4] or ["GPU-5f1c0a52"])");
+  const toml::array* items = node.as_array();
+  if (items == nullptr) return refusal;
+  for (const toml::node& item : *items) {
+    const std::string id = item.is_integer() ? std::to_string(item.value_or(int64_t{0}))
+                                             : std::string(trim(item.value_or(std::string())));
+    if (find_gpu(id, {}).error().code == Code::kUsage) return refusal;
+    list.value->push_back(id);
+  }
+  return {};
+}
+
 bool is_url(const std::string& url, std::string_view scheme) {
   return url.empty() || url.starts_with(formatted("{}://", scheme)) ||
          url.starts_with(formatted("{}s://", scheme));
@@ -258,6 +295,14 @@ class Reader {
     if (done) return {};
     return at(node.source(),
               formatted("bad value for {}: {}", printable(key), done.error().message));
+  }
+
+  Result<> read(const std::string& key, const toml::node& node, KeepingTime time) const {
+    return read(key, node, &time);
+  }
+
+  Result<> read(const std::string& key, const toml::node& node, GpuList list) const {
+    return read(key, node, &list);
   }
 
   Result<> read(const std::string& key, const toml::node& node, LongestTime time) const {
@@ -373,6 +418,12 @@ Result<Config> load_config(const std::string& file, Strings& remarks) {
     look_up(name, "group", find_group, config->group_ids);
   for (const std::string& name : config->allowed_users)
     look_up(name, "user", find_user, config->user_ids);
+  for (const auto& [key, time] :
+       {std::pair{"logs.keep", config->keep_logs}, {"history.keep", config->keep_history}}) {
+    if (time && *time >= std::chrono::minutes(1) && *time < std::chrono::hours(1))
+      remarks.push_back(formatted(R"({} keeps only {} minutes; for months, write it like "180d")",
+                                  key, std::chrono::floor<std::chrono::minutes>(*time).count()));
+  }
   config->file = file;
   if (!config->admin_group.empty())
     look_up(config->admin_group, "group", find_group, config->group_ids);

@@ -14,6 +14,8 @@
 
 namespace gl::daemon {
 
+constexpr const char* kMachineLogsLink = "/tmp/gpu_queue/logs";
+
 struct TimeLimits {
   std::optional<Duration> usual;
   std::optional<Duration> most;
@@ -70,7 +72,10 @@ struct Config {
                           "kwin_wayland",
                           "gnome-remote-desktop-daemon"};
   Bytes unlisted_memory = 2 * kGiB;
-  Duration driver_timeout = std::chrono::seconds(2);
+  Bytes desktop_memory = kGiB;
+  Strings excluded_gpus;
+  bool wait_for_fabric = true;
+  Duration driver_timeout = std::chrono::seconds(8);
   Duration probe_restart = std::chrono::seconds(60);
 
   bool use_cgroups = true;
@@ -89,7 +94,8 @@ struct Config {
   Strings allowed_users;
   std::optional<Duration> idle_limit;
   Duration idle_grace = std::chrono::minutes(10);
-  std::vector<int> broken_xids{46, 48, 62, 64, 74, 79, 95, 109, 119, 120, 140, 143};
+  std::vector<int> broken_xids{46,  48,  62,  64,  74,  79,  95,  109, 110, 119, 120, 136, 140,
+                               143, 144, 145, 146, 147, 148, 149, 150, 154, 155, 156, 158};
   std::vector<int> ignored_xids{45, 63, 92};
   // The client's, and here only so that they are known keys.
   std::string backend;

@@ -13,6 +13,26 @@ namespace {
 constexpr size_t kMostCachedFilters = 64;
 constexpr Duration kRemovalDelay = std::chrono::milliseconds(20);
 
+/// Begins the name of the cgroup that the jobs from one system service share.
+constexpr std::string_view kServicePrefix = "from-";
+
+bool is_services(const std::string& folder) {
+  return folder.substr(folder.rfind('/') + 1).starts_with(kServicePrefix);
+}
+
+/// The system service that a cgroup is part of, as a JupyterHub user's server is; or nothing.
+std::string service_of(const std::string& folder) {
+  for (const std::string& name : split(folder, "/")) {
+    if (name == "user.slice") break;
+    if (name.ends_with(".service")) return name;
+  }
+  return "";
+}
+
+os::Cgroup slice_of(UserId uid, const os::Cgroup& top) {
+  return os::Cgroup(formatted("{}/user.slice/user-{}.slice", top.folder(), uid));
+}
+
 /// Taking a process out of such a cgroup would free it from its scheduler's or container's limits.
 bool belongs_to_another_manager(std::string_view cgroups) {
   const auto names = {"slurm",  "condor",     "mesos",     "kubepods",  "docker",
@@ -25,24 +45,38 @@ bool belongs_to_another_manager(std::string_view cgroups) {
 
 // So that a lease is no way around the limits of the user's slice.
 void copy_limits(const os::Cgroup& own, UserId uid, const os::Cgroup& top) {
-  const os::Cgroup slice(formatted("{}/user.slice/user-{}.slice", top.folder(), uid));
-  if (auto copied = own.copy_limits(slice, top); !copied) log("{}", copied.error().message);
+  const os::Cgroup slice = slice_of(uid, top);
+  const auto limits = slice.limits_below(os::Cgroup(os::folder_of(slice.folder())));
+  if (auto set = own.set_limits(limits, top); !set) log("{}", set.error().message);
+}
+
+// Nor around those of the service or scope that `run` was called from.
+void copy_callers_limits(const Job& job, const os::Cgroup& caller, const os::Cgroup& top) {
+  const os::Cgroup slice = slice_of(job.uid, top);
+  const std::string above = os::folder_of(job.cgroup);
+  const auto limits =
+      caller.limits_below(caller.folder().starts_with(slice.folder()) ? slice : top);
+  if (auto set = os::Cgroup(is_services(above) ? above : job.cgroup).set_limits(limits, top); !set)
+    log("{}", set.error().message);
 }
 
 Result<bool> create_cgroup(const std::string& folder, UserId uid, const os::Cgroup& top) {
   if (auto made = os::Cgroup(folder).create()) return made;
   const os::Cgroup above(os::folder_of(folder));
-  const auto is_new = above.create();
-  if (!is_new) return pass_on(is_new);
-  if (*is_new) copy_limits(above, uid, top);
-  return os::Cgroup(folder).create();
+  const bool for_service = is_services(above.folder());
+  const os::Cgroup users(for_service ? os::folder_of(above.folder()) : above.folder());
+  auto made = users.create();
+  if (made == true) copy_limits(users, uid, top);
+  if (made && for_service) made = above.create();
+  return made ? os::Cgroup(folder).create() : made;
 }
 
 /// Runs on the worker.
-Result<> create_and_move(const Job& job, const os::Fd& process, const os::Cgroup& top) {
+Result<> create_and_move(const Job& job, const os::Fd& process, const std::string& caller,
+                         const os::Cgroup& top) {
   if (auto made = create_cgroup(job.cgroup, job.uid, top); !made) return pass_on(made);
+  if (!caller.empty()) copy_callers_limits(job, os::Cgroup(caller), top);
   const os::Cgroup cgroup(job.cgroup);
-
   // The kernel takes only a number. If the process is alive before and after, it was the one moved.
   auto moved = os::has_exited(process) ? Result<>() : cgroup.move_in(job.process.pid);
   if (os::has_exited(process)) return fail(Code::kCancelled, "its process was killed");
@@ -82,7 +116,7 @@ Result<> Containment::set_up(const Config& config, const std::string& state_dir)
 Result<> Containment::try_fence() const {
   const os::Cgroup trial(base_->folder() + "/trial");
   if (auto made = trial.create(); !made) return pass_on(made);
-  const auto filter = os::DeviceFilter::denying({});
+  const auto filter = os::DeviceFilter::create({}, {});
   auto attached = filter ? filter->attach(trial) : pass_on(filter);
   (void)trial.remove();
   return attached;
@@ -100,7 +134,7 @@ Whereabouts Containment::locate(int pid) const {
   const auto folder = mount_->folder_for(membership);
   if (!folder) return {};
 
-  Whereabouts found{.movable = true};
+  Whereabouts found{.movable = true, .folder = *folder};
   if (folder->starts_with(base_->folder() + "/")) {
     for (const std::string& name : split(folder->substr(base_->folder().size()), "/")) {
       const auto id = name.starts_with("job-")
@@ -121,10 +155,16 @@ Whereabouts Containment::locate(int pid) const {
   return found;
 }
 
-std::string Containment::folder_for(const Job& job, const Job* parent) const {
-  const std::string plain = parent != nullptr
-                                ? formatted("{}/job-{}", parent->cgroup, job.id)
-                                : formatted("{}/user-{}/job-{}", base_->folder(), job.uid, job.id);
+std::string Containment::folder_for(const Job& job, const Job* parent,
+                                    const std::string& caller) const {
+  std::string above = formatted("{}/user-{}", base_->folder(), job.uid);
+  if (parent != nullptr) {
+    above = parent->cgroup;
+  } else if (const std::string service = service_of(caller);
+             !service.empty() && !caller.starts_with(base_->folder())) {
+    above += formatted("/{}{}", kServicePrefix, service.substr(0, 200));
+  }
+  const std::string plain = formatted("{}/job-{}", above, job.id);
   // One that exists is of an earlier attempt, with the fence of other cards, or holds the process
   // of a request that had this id when a daemon died before storing it.
   std::string folder = plain;
@@ -143,10 +183,11 @@ void Containment::refresh_limits(UserId uid) {
   });
 }
 
-void Containment::place(const Job& job, os::Fd process, std::function<void(const Result<>&)> done) {
-  worker_.run([job, pidfd = std::make_shared<os::Fd>(std::move(process)),
+void Containment::place(const Job& job, os::Fd process, const std::string& caller,
+                        std::function<void(const Result<>&)> done) {
+  worker_.run([job, caller, pidfd = std::make_shared<os::Fd>(std::move(process)),
                top = os::Cgroup(mount_->folder), done = std::move(done)] {
-    return [done, moved = create_and_move(job, *pidfd, top)] { done(moved); };
+    return [done, moved = create_and_move(job, *pidfd, caller, top)] { done(moved); };
   });
 }
 
@@ -158,20 +199,29 @@ Result<std::string> Containment::create_for(const Job& job) const {
 }
 
 Result<> Containment::fence(const Job& job, const std::vector<Gpu>& machine) {
-  std::vector<DeviceNumber> denied;
+  // Whole families are guarded, as a GPU that is dead or unlisted now may come back.
+  std::vector<DeviceRange> guarded;
   std::vector<DeviceNumber> own;
+  const auto guard = [&guarded](const DeviceRange& range) {
+    if (std::none_of(guarded.begin(), guarded.end(), [&](const DeviceRange& known) {
+          return known.major == range.major && known.first <= range.first &&
+                 range.last <= known.last;
+        }))
+      guarded.push_back(range);
+  };
   for (const Gpu& gpu : machine) {
-    auto& list = job.holds(gpu) ? own : denied;
-    list.insert(list.end(), gpu.devices.begin(), gpu.devices.end());
+    for (const DeviceRange& range : gpu.family) guard(range);
+    for (const DeviceNumber& device : gpu.devices)
+      guard({device.major, device.minor, device.minor});
+    if (job.holds(gpu)) own.insert(own.end(), gpu.devices.begin(), gpu.devices.end());
   }
-  for (const DeviceNumber& device : own) std::erase(denied, device);
-
-  const std::string key = join(denied, " ", [](const DeviceNumber& device) {
-    return formatted("{}:{}", device.major, device.minor);
-  });
+  std::string key;
+  for (const DeviceRange& range : guarded)
+    key += formatted("{}:{}-{} ", range.major, range.first, range.last);
+  for (const DeviceNumber& device : own) key += formatted("{}:{} ", device.major, device.minor);
   auto cached = filters_.find(key);
   if (cached == filters_.end()) {
-    auto filter = os::DeviceFilter::denying(denied);
+    auto filter = os::DeviceFilter::create(guarded, own);
     if (!filter) return pass_on(filter);
     if (filters_.size() >= kMostCachedFilters) filters_.clear();
     cached = filters_.emplace(key, std::move(*filter)).first;
@@ -187,7 +237,13 @@ void Containment::discard(const std::string& folder) {
 
 void Containment::remove_discarded() {
   worker_.run([this, folders = std::exchange(discarded_, {})]() mutable -> Callback {
-    std::erase_if(folders, [](const std::string& folder) { return os::Cgroup(folder).remove(); });
+    std::erase_if(folders, [](const std::string& folder) {
+      if (!os::Cgroup(folder).remove()) return false;
+      // That fails, as it should, while another job from the service is there.
+      if (const std::string above = os::folder_of(folder); is_services(above))
+        ::rmdir(above.c_str());
+      return true;
+    });
     if (folders.empty()) return nullptr;
     return [this, folders] { lingering_.insert(folders.begin(), folders.end()); };
   });
@@ -195,11 +251,17 @@ void Containment::remove_discarded() {
 
 void Containment::sweep(const std::set<std::string>& in_use) {
   if (!base_) return;
-  for (const std::string& user : os::list_subfolders(base_->folder())) {
-    const std::string user_folder = formatted("{}/{}", base_->folder(), user);
-    for (const std::string& job : os::list_subfolders(user_folder)) {
-      const std::string folder = formatted("{}/{}", user_folder, job);
-      if (!in_use.contains(folder)) discard(folder);
+  Strings groups;
+  for (const std::string& user : os::list_subfolders(base_->folder()))
+    groups.push_back(formatted("{}/{}", base_->folder(), user));
+  for (size_t i = 0; i < groups.size(); ++i) {
+    for (const std::string& name : os::list_subfolders(groups[i])) {
+      std::string folder = formatted("{}/{}", groups[i], name);
+      if (is_services(folder)) {
+        groups.push_back(std::move(folder));
+      } else if (!in_use.contains(folder)) {
+        discard(folder);
+      }
     }
   }
 }

@@ -18,6 +18,7 @@ namespace gl::daemon {
 struct Whereabouts {
   std::vector<JobId> inside;  ///< Our jobs' cgroups that it is in, innermost first.
   bool movable = false;       ///< Whether its command may be put in a cgroup of ours.
+  std::string folder;         ///< Of its own cgroup.
 };
 
 /// The jobs' cgroups, `user-UID/job-N` below one of the daemon's own, and their fences.
@@ -33,18 +34,21 @@ class Containment {
 
   [[nodiscard]] Whereabouts locate(int pid) const;
 
-  /// The folder for a new job's cgroup.
-  [[nodiscard]] std::string folder_for(const Job& job, const Job* parent) const;
+  /// The folder for a new job's cgroup. `caller` is that of the process that asks for it.
+  [[nodiscard]] std::string folder_for(const Job& job, const Job* parent,
+                                       const std::string& caller = "") const;
 
   /// Copies the limits of the user's slice, which is there only while they are logged in.
   void refresh_limits(UserId uid);
-  /// Makes the job's cgroup and moves its process in, off the loop.
-  void place(const Job& job, os::Fd process, std::function<void(const Result<>&)> done);
+  /// Makes the job's cgroup and moves its process in, off the loop. The limits of the cgroup
+  /// `caller` go with it.
+  void place(const Job& job, os::Fd process, const std::string& caller,
+             std::function<void(const Result<>&)> done);
 
   /// Makes a cgroup that is new, for a job whose processes will be born in it. Returns its folder.
   [[nodiscard]] Result<std::string> create_for(const Job& job) const;
 
-  /// Denies the job every card of `machine` but its own.
+  /// Lets the job open no GPU but its own, whether or not `machine` lists it.
   Result<> fence(const Job& job, const std::vector<Gpu>& machine);
 
   /// Removes a cgroup, soon or when the helpers that are still in it have gone.

@@ -1,13 +1,16 @@
 #include "daemon/daemon.h"
 
+#include "daemon/gpu_verdicts.h"
 #include "daemon/views.h"
+#include "os/clock.h"
 
 namespace gl::daemon {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kFreshPatience = 250ms;
+/// A driver that has been silent for this long is stalled, unless it often is.
+constexpr Duration kStall = 750ms;
 
 // The driver has no event for a process that comes or goes, so outside use has to be polled.
 constexpr Duration kTick = 1s;
@@ -21,7 +24,10 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
       config(std::move(settings)),
       turnstile(loop),
       ledger(loop, config, std::move(store)),
-      monitor(loop, config, std::move(simulate), [this] { on_monitor_change(); }),
+      monitor(
+          loop, config, std::move(simulate),
+          [this](Gpu& gpu, const std::vector<Gpu>& all) { judge_gpu(gpu, all, config, tenants); },
+          [this] { on_monitor_change(); }),
       containment(loop, config, state_dir),
       users(loop,
             [this] {
@@ -30,19 +36,23 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
             }),
       accounts(config, ledger, monitor),
       tenants(ledger, monitor, containment),
-      outsiders(config, ledger, monitor, tenants, users),
+      outsiders(ledger, monitor, tenants, users),
       outages(ledger),
       lock(loop, config, ledger, monitor),
       pools(config, ledger, monitor, tenants, outsiders, outages),
       files(state_dir),
       launcher(loop, files, socket),
-      lifecycle(loop, config, ledger, monitor, containment, lock,
-                [this](const LiveJob& job, LiveJob* again) { on_end(job, again); }),
-      dispatcher(
-          loop,
-          {config, ledger, monitor, containment, pools, lifecycle, launcher, users, accounts, lock},
-          [this](LiveJob& job) { on_start(job); }),
+      releases(config, ledger, monitor, tenants, [this](LiveJob& job) { lifecycle.end(job); }),
+      lifecycle(
+          loop, config, ledger, releases, containment, lock,
+          [this](const LiveJob& job, LiveJob* again) { on_end(job, again); },
+          [this] { dispatcher.reschedule(); }),
+      dispatcher(loop,
+                 {config, ledger, monitor, containment, pools, lifecycle, releases, launcher, users,
+                  accounts, lock},
+                 [this](LiveJob& job) { on_start(job); }),
       backlog(loop, ledger, lifecycle, [this] { dispatcher.reschedule(); }),
+      supervisor_watch(ledger, lifecycle, launcher, backlog),
       waits([this](const Job& job) { return view_of(*this, job); }),
       notifier(loop, config, ledger, users, [this](const Job& job) { return view_of(*this, job); }),
       housekeeping(loop, config, ledger, files),
@@ -54,7 +64,8 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
       audience(
           users, [this](const Job& job) { return plain_view_of(*this, job); },
           [this] { return gpus_event(*this); }),
-      tick_(loop) {
+      tick_(loop),
+      first_reading_(loop) {
   ledger.on_save = [this](const Job& job) { audience.tell_of(job); };
 }
 
@@ -75,11 +86,10 @@ Result<> Daemon::start() {
   if (ready) ready = lock.load();
   if (ready) ready = meter.load();
   if (!ready) return ready;
-  const Ticket first = monitor.refresh(true);
-  for (auto& [id, job] : ledger.jobs()) {
-    job.reading = first;
-    users.name(job.uid);
-  }
+  monitor.start();
+  // Commands are answered while a slow driver is still waking the cards.
+  first_reading_.after(2s, [this] { on_monitor_change(); });
+  for (const auto& [id, job] : ledger.jobs()) users.name(job.uid);
   lifecycle.recover();
   housekeeping.start();
   tick_.after(kTick, [this] { tick(); });
@@ -98,6 +108,7 @@ Strings Daemon::reconfigure(Config settings) {
   keep("limits.connections_per_user", &Config::connections_per_user);
   const bool new_grace = settings.grace != config.grace;
   config = std::move(settings);
+  monitor.judge_all();
   ledger.lines().shares().set_half_life(config.policy.half_life);
   if (new_grace) {
     for (const auto& [id, job] : ledger.jobs()) ledger.lines().update(job);
@@ -114,7 +125,10 @@ void Daemon::tick() {
   constexpr unsigned kTicksWhenIdle = 5;
   const bool watchful =
       !ledger.jobs().empty() || !audience.empty() || config.outside_action != OutsideAction::kShow;
-  if (watchful || ++ticks_ % kTicksWhenIdle == 0) sample_ = monitor.refresh(true);
+  // On a slow driver a round takes several ticks, and the next does not begin until it has ended.
+  if (sample_ && monitor.has_sampled(*sample_)) sample_.reset();
+  if (!sample_ && (watchful || ++ticks_ % kTicksWhenIdle == 0))
+    sample_ = monitor.sample_all(kTick * 3 / 4);
   health_watch.rest_if_drained();
   (void)lock.update();
   backlog.begin_those_due();
@@ -125,8 +139,10 @@ void Daemon::tick() {
   audience.tell_of_gpus();
   ledger.purge_if_quiet();
   lifecycle.notice_unreported_ends();
+  supervisor_watch.check();
   lifecycle.notice_departed_guests();
   containment.retry_discards();
+  housekeeping.watch_disk();
   tick_.after(kTick, [this] { tick(); });
 }
 
@@ -140,6 +156,7 @@ void Daemon::on_end(const LiveJob& job, LiveJob* again) {
   meter.on_end(job);
   if (job.spec->script.interactive) files.remove_terminal(job.id);
   if (again != nullptr) {
+    if (!job.tracking().stall.empty()) backlog.set_aside(job, job.tracking().stall);
     backlog.requeue(*again);
   } else {
     waits.on_change(job);
@@ -169,6 +186,7 @@ void Daemon::record_usage(bool sampled) {
 }
 
 void Daemon::on_monitor_change() {
+  first_reading_.cancel();
   // The line is indexed by the cards, so a long one is put together only once those are known.
   if (!std::exchange(line_is_restored_, true)) {
     ledger.lines().machine().line().adapt(config.policy.order, pools.pool_of(0).cards);
@@ -180,7 +198,7 @@ void Daemon::on_monitor_change() {
   if (on_reading) on_reading();
   tenants.forget_unlisted();
   health_watch.check();
-  const bool sampled = sample_ && monitor.settled(*sample_);
+  const bool sampled = sample_ && monitor.has_sampled(*sample_);
   if (sampled) sample_.reset();
   if (!monitor.trouble()) record_usage(sampled);
   if (sampled && !monitor.trouble()) {
@@ -189,7 +207,7 @@ void Daemon::on_monitor_change() {
     outside_watch.check();
     idle_watch.check();
   }
-  lifecycle.on_reading();
+  releases.advance();
   dispatcher.pass();
   if (ledger.is_flush_awaited()) (void)ledger.flush();
   for (auto& callback : std::exchange(awaiting_cards_, {})) when_cards_known(std::move(callback));
@@ -207,29 +225,44 @@ void Daemon::when_cards_known(std::function<void(const Result<>&)> callback) {
   awaiting_cards_.push_back(std::move(callback));
 }
 
-void Daemon::when_fresh(Connection& client, FreshCallback callback) {
+void Daemon::when_fresh(Connection& client, FreshCallback callback, Duration patience) {
   const auto in_turn = [this, asker = client.defer(),
                         callback = std::move(callback)](const protocol::Freshness& freshness) {
     turnstile.pass(asker->peer().uid, [asker, callback, freshness] {
       if (asker->is_open()) callback(freshness);
     });
   };
-  const auto waiting = waiting_.emplace(waiting_.end(), loop, monitor.refresh(true), in_turn);
-  waiting->deadline.after(kFreshPatience, [this, waiting] { answer(waiting); });
+  releases.hurry();
+  const auto waiting = waiting_.emplace(waiting_.end(), loop, monitor.sample_all(), in_turn);
+  const Duration latest = os::monotonic_time() + patience + kStall;
+  waiting->deadline.after(patience, [this, waiting, latest] { on_patience_over(waiting, latest); });
   answer_the_settled();
 }
 
 void Daemon::answer_the_settled() {
-  while (!users.busy() && !waiting_.empty() && monitor.settled(waiting_.front().reading)) {
+  while (!users.busy() && !waiting_.empty() && monitor.has_sampled(waiting_.front().reading)) {
     answer(waiting_.begin());
   }
 }
 
+// In the middle of a long call, a little longer tells a slow driver from a stalled one.
+void Daemon::on_patience_over(std::list<Waiting>::iterator waiting, Duration latest) {
+  const Duration silence = monitor.silence();
+  if (silence < 100ms || silence > kStall || os::monotonic_time() >= latest) return answer(waiting);
+  waiting->deadline.after(50ms, [this, waiting, latest] { on_patience_over(waiting, latest); });
+}
+
 void Daemon::answer(std::list<Waiting>::iterator waiting) {
   protocol::Freshness freshness;
-  const auto& trouble = monitor.trouble();
-  if (trouble || !monitor.settled(waiting->reading)) {
-    freshness = {true, trouble ? trouble->message : "the driver is not answering"};
+  if (const auto& trouble = monitor.trouble()) {
+    freshness = {true, trouble->message};
+  } else if (!monitor.has_sampled(waiting->reading)) {
+    freshness.slow = true;
+    freshness.stale = monitor.gpus().empty() ||
+                      monitor.silence() > std::max(kStall, 2 * monitor.slowest_answer());
+    if (freshness.stale)
+      freshness.reason =
+          "the driver is slow, and has not answered for " + format_duration(monitor.silence());
   }
   const FreshCallback callback = std::move(waiting->callback);
   waiting_.erase(waiting);

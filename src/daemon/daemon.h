@@ -15,6 +15,7 @@
 #include "daemon/notifier.h"
 #include "daemon/outside_watch.h"
 #include "daemon/share_watch.h"
+#include "daemon/supervisor_watch.h"
 #include "daemon/waits.h"
 
 namespace gl::daemon {
@@ -34,12 +35,13 @@ class Daemon {
   /// Calls back when a reading of this moment has been acted on and users' names are known, or
   /// after a moment without them: a hung driver must not hang a command.
   /// It is done in the client's turn, and not at all if the client has gone.
-  void when_fresh(Connection& client, FreshCallback callback);
+  void when_fresh(Connection& client, FreshCallback callback,
+                  Duration patience = std::chrono::milliseconds(250));
 
   /// Calls back when the cards are known, with an error if the driver does not tell them in time.
   void when_cards_known(std::function<void(const Result<>&)> callback);
 
-  /// Called after each reading, and when the readings turn stale.
+  /// Called after each reading, when the readings turn stale, and when the first one is late.
   Callback on_reading;
   /// Reads the configuration file again, and calls back with what an admin should know.
   std::function<void(std::function<void(const Result<Strings>&)>)> reload;
@@ -61,9 +63,11 @@ class Daemon {
   Pools pools;
   JobFiles files;
   Launcher launcher;
+  Releases releases;
   Lifecycle lifecycle;
   Dispatcher dispatcher;
   Backlog backlog;
+  SupervisorWatch supervisor_watch;
   Waits waits;
   Notifier notifier;
   Housekeeping housekeeping;
@@ -91,12 +95,14 @@ class Daemon {
   }
   void record_usage(bool sampled);
   void answer_the_settled();
+  void on_patience_over(std::list<Waiting>::iterator waiting, Duration latest);
   void answer(std::list<Waiting>::iterator waiting);
   void tick();
 
   std::list<Waiting> waiting_;
   std::vector<std::function<void(const Result<>&)>> awaiting_cards_;
   Timer tick_;
+  Timer first_reading_;
   unsigned ticks_ = 0;
   size_t cards_locked_ = 0;
   bool line_is_restored_ = false;

@@ -17,7 +17,12 @@ using namespace std::chrono_literals;
 using launch::kFirstPort;
 using launch::kPortCount;
 
-constexpr Duration kRecentReading = 20ms;
+/// A check this recent serves the next job too, so that a hand-off needs only that of the release.
+constexpr Duration kRecentCheck = 50ms;
+/// How long a waiter is left without a word while the driver checks its GPUs.
+constexpr Duration kSilentWait = 500ms;
+/// How long a job that would not wait still waits for the memory of the job before it.
+constexpr Duration kLongestRelease = 30s;
 constexpr Duration kUpdateInterval = 100ms;
 constexpr Duration kPauseAfterFailure = 2s;
 constexpr int kMostFailedStarts = 3;
@@ -42,15 +47,16 @@ void Dispatcher::enqueue(LiveJob& job, os::Fd process) {
   job.announced = false;
   if (!job.waits) parts_.ledger.lines().update(job);
   newcomers_.insert(job.id);
-  job.reading = parts_.monitor.refresh();
+  job.reading = parts_.monitor.next_ticket();
   job.placed = job.cgroup.empty();
   if (!job.placed) {
     parts_.containment.place(
-        job, std::move(process),
+        job, std::move(process), job.tracking().callers_cgroup,
         [this, handle = job.handle()](const Result<>& placed) { on_placed(handle, placed); });
   }
   parts_.users.name(job.uid);
-  if (parts_.monitor.is_offline()) reschedule();
+  loop_.post([this] { parts_.releases.hurry(); });
+  reschedule();
 }
 
 void Dispatcher::on_placed(const JobHandle& handle, const Result<>& placed) {
@@ -64,7 +70,7 @@ void Dispatcher::on_placed(const JobHandle& handle, const Result<>& placed) {
     parts_.containment.discard(std::exchange(job->cgroup, {}));
   }
   job->placed = true;
-  if (parts_.monitor.settled(job->reading)) reschedule();
+  reschedule();
 }
 
 // ---- Deciding
@@ -72,14 +78,14 @@ void Dispatcher::on_placed(const JobHandle& handle, const Result<>& placed) {
 void Dispatcher::reschedule() {
   if (std::exchange(pass_is_due_, true)) return;
   loop_.post([this] {
-    if (!std::exchange(pass_is_due_, false)) return;
-    if (parts_.monitor.is_offline() || parts_.monitor.age() <= kRecentReading) return pass();
-    parts_.monitor.refresh();
+    if (pass_is_due_) pass();
   });
 }
 
 void Dispatcher::pass() {
   pass_is_due_ = false;
+  if (parts_.monitor.gpus().empty() && !parts_.monitor.is_offline()) return;
+  const std::map<JobId, Duration> chosen_before = std::exchange(chosen_, {});
   hold_ends_.clear();
   auto& schedulers = parts_.ledger.lines().schedulers();
   bool anyone_waits = false;
@@ -88,7 +94,7 @@ void Dispatcher::pass() {
     const JobId parent = next->first;
     if (next->second.line().size() > 0) {
       anyone_waits = true;
-      serve(parent);
+      serve(parent, chosen_before);
     }
     next = schedulers.upper_bound(parent);
   }
@@ -97,8 +103,34 @@ void Dispatcher::pass() {
     updates_.after(kUpdateInterval, [this] { send_updates(); });
 }
 
-bool Dispatcher::is_ready(const LiveJob& job) const {
-  return job.placed && parts_.monitor.settled(job.reading);
+/// Each of its GPUs must have been checked since its request, and about when it was chosen or
+/// later.
+bool Dispatcher::is_ready_to_start(const LiveJob& job, const Start& start, const Pool& pool,
+                                   Duration since) {
+  return std::all_of(start.cards.begin(), start.cards.end(),
+                     [&](size_t card) {
+                       return parts_.monitor.check(*pool.cards[card].gpu, job.reading,
+                                                   since - kRecentCheck);
+                     }) &&
+         job.placed;
+}
+
+/// Before a job is told that it cannot start, whatever stands in its way besides leases is checked.
+bool Dispatcher::is_ready_to_hear(const LiveJob& job) {
+  const Request& request = job.spec->request;
+  if (!job.placed) return false;
+  const Duration left = job.submitted_at + kSilentWait - os::wall_time();
+  if (job.waits && left <= 0ms) return true;
+  if (job.waits && !second_look_.is_set()) second_look_.after(left + 1ms, [this] { reschedule(); });
+  if (chosen_.contains(job.id)) return false;
+  for (const Card& card : parts_.pools.pool_of(job.parent).cards) {
+    const bool in_doubt = request.accepts(*card.gpu)
+                              ? (!card.usable && card.state != GpuState::kDrained) ||
+                                    (request.share && card.unbooked > 0)
+                              : request.memory > 0 && card.gpu->background > 0;
+    if (in_doubt && !parts_.monitor.check(*card.gpu, job.reading)) return false;
+  }
+  return true;
 }
 
 Scheduler& Dispatcher::prepared_scheduler(JobId parent) {
@@ -127,7 +159,7 @@ Decisions Dispatcher::decide(JobId parent, const Pool& pool, Duration now) {
   }
 }
 
-void Dispatcher::serve(JobId parent) {
+void Dispatcher::serve(JobId parent, const std::map<JobId, Duration>& chosen_before) {
   const Pool pool = parts_.pools.pool_of(parent);
   const Duration monotonic_now = os::monotonic_time();
   const Duration now = parts_.ledger.lines().from_monotonic(monotonic_now);
@@ -140,8 +172,12 @@ void Dispatcher::serve(JobId parent) {
   for (const Start& decided : decisions.starts) {
     const LiveJob& job = parts_.ledger.jobs().at(decided.id);
     // One that is not ready yet keeps the cards that it was given from those behind it.
-    if (!job.attended() && !is_ready(job)) parts_.monitor.refresh();
-    if (!is_ready(job)) continue;
+    const Duration since =
+        chosen_before.contains(job.id) ? chosen_before.at(job.id) : monotonic_now;
+    if (!is_ready_to_start(job, decided, pool, since)) {
+      chosen_[job.id] = since;
+      continue;
+    }
     starts.push_back({job.handle(), {}});
     for (const size_t card : decided.cards)
       starts.back().second.push_back(pool.cards[card].gpu->names);
@@ -179,7 +215,7 @@ void Dispatcher::start(LiveJob& job, const std::vector<GpuNames>& cards, Duratio
   job.port = pick_port();
   if (job.time_limit) job.limit_due = monotonic_now + *job.time_limit;
   job.announced = true;
-
+  parts_.releases.note_start(job);
   const JobHandle handle = job.handle();
   (void)parts_.lock.update();
   if (job.attended()) {
@@ -223,22 +259,23 @@ Result<> Dispatcher::start_background(LiveJob& job) {
   }
   job.output_path = *output;
   job.mark = os::new_mark();
+  job.tracking().awaits_launch = true;
   if (parts_.containment.available()) {
     auto folder = parts_.containment.create_for(job);
-    if (!folder) return pass_on(folder);
+    if (!folder) return fail(Code::kBusy, "{}", folder.error().message);
     job.cgroup = std::move(*folder);
     job.fenced = parts_.containment.can_fence(parts_.monitor.gpus());
   }
   if (auto fenced = job.fenced ? parts_.containment.fence(job, parts_.monitor.gpus()) : Result<>();
       !fenced)
-    return fenced;
+    return fail(Code::kBusy, "{}", fenced.error().message);
   const auto connection = parts_.launcher.launch(job, (*context)->identity);
   if (!connection) return pass_on(connection);
   job.client = *connection;
   (*connection)->when_closed([this, handle = job.handle()] {
     LiveJob* still = parts_.ledger.find(handle);
     if (still == nullptr || still->supervisor.pid != 0 || still->phase != Phase::kCommand) return;
-    pause(*still, {Code::kInternal, "a supervisor died as it started"});
+    pause(*still, {Code::kBusy, "the launcher did not start a supervisor"});
   });
   return {};
 }
@@ -254,14 +291,17 @@ void Dispatcher::send_launch(LiveJob& job) {
     const auto context = parts_.ledger.context_of(*still);
     if (!context || still->phase != Phase::kCommand)
       return client->send(protocol::encode_event(done_event(*still)));
+    still->tracking().awaits_launch = false;
     client->send(
         protocol::encode_event(launch_for(*still, **context, parts_.monitor, parts_.config)));
   });
 }
 
-/// A full disk must not fail one queued job after another, nor one job's own trouble stop them all.
+/// A full disk (kStorage) or a broken launcher (kBusy) must not fail one queued job after another,
+/// nor one job's own trouble stop them all.
 void Dispatcher::pause(LiveJob& job, const Error& error) {
-  if (error.code != Code::kStorage && ++failed_starts_[job.id] >= kMostFailedStarts) {
+  if (error.code != Code::kStorage && error.code != Code::kBusy &&
+      ++failed_starts_[job.id] >= kMostFailedStarts) {
     failed_starts_.erase(job.id);
     return parts_.lifecycle.stop(job, JobState::kFailed, error.message);
   }
@@ -334,19 +374,21 @@ void Dispatcher::greet_newcomers() {
   });
   std::vector<JobId> ready;
   std::copy_if(newcomers_.begin(), newcomers_.end(), std::back_inserter(ready),
-               [this](JobId id) { return is_ready(parts_.ledger.jobs().at(id)); });
+               [this](JobId id) { return is_ready_to_hear(parts_.ledger.jobs().at(id)); });
   if (ready.empty()) return;
   Prospects prospects = review(kUsualHorizon, ready);
-  std::vector<protocol::Queued> places;
+  std::vector<std::pair<protocol::Queued, bool>> places;
   for (const JobId id : ready) {
     const Outlook& outlook = *prospects.find(id);
-    if (outlook.verdict == Verdict::kStart) {
+    if (outlook.verdict == Verdict::kStart && !chosen_.contains(id)) {
       second_look_.after(1ms, [this] { reschedule(); });  // Cards came free during this pass.
     } else {
-      places.push_back(place_of(parts_.ledger.jobs().at(id), outlook, prospects));
+      places.emplace_back(place_of(parts_.ledger.jobs().at(id), outlook, prospects),
+                          outlook.start && *outlook.start <= parts_.ledger.lines().now());
     }
   }
-  for (const protocol::Queued& place : places) announce(parts_.ledger.jobs().at(place.job), place);
+  for (const auto& [place, due_now] : places)
+    announce(parts_.ledger.jobs().at(place.job), place, due_now);
 }
 
 protocol::Queued Dispatcher::place_of(const LiveJob& job, const Outlook& outlook,
@@ -358,7 +400,7 @@ protocol::Queued Dispatcher::place_of(const LiveJob& job, const Outlook& outlook
           .expected = prospects.expectation(outlook)};
 }
 
-void Dispatcher::announce(LiveJob& job, const protocol::Queued& place) {
+void Dispatcher::announce(LiveJob& job, const protocol::Queued& place, bool due_now) {
   if (job.waits) {
     job.announced = true;
     if (const auto saved = parts_.ledger.save(job); !saved)
@@ -366,9 +408,9 @@ void Dispatcher::announce(LiveJob& job, const protocol::Queued& place) {
     return send_place(job, place);
   }
   // Its cards may be those of a job that has just ended, as in `run a; run b`.
-  if (parts_.lifecycle.release_is_near() && os::wall_time() - job.submitted_at < 1s) {
-    return second_look_.after(10ms, [this] { reschedule(); });
-  }
+  const Duration patience = due_now ? kLongestRelease : 1s;
+  if (parts_.releases.any_younger_than(patience) && os::wall_time() - job.submitted_at < patience)
+    return;  // Each look at that job's GPUs is followed by a pass.
   const char* noun = parts_.monitor.simulated() ? "simulated GPU" : "GPU";
   parts_.lifecycle.reject(
       job, {Code::kBusy, formatted("cannot have {} now: {}; add --wait to queue",

@@ -22,6 +22,7 @@ class Dispatcher {
     Containment& containment;
     Pools& pools;
     Lifecycle& lifecycle;
+    Releases& releases;
     Launcher& launcher;
     UserNames& users;
     Accounts& accounts;
@@ -34,10 +35,11 @@ class Dispatcher {
   /// refused. `process` is the pidfd of a process to put in the job's cgroup.
   void enqueue(LiveJob& job, os::Fd process = {});
 
-  /// Looks at the line soon, with a reading of this moment.
+  /// Looks at the line soon.
   void reschedule();
 
-  /// Looks at the line now, as far as anyone could start. Only for just after a reading.
+  /// Looks at the line now, as far as anyone could start, and has the driver asked about the GPUs
+  /// that they would get.
   void pass();
 
   /// The prospects of the first `most` jobs of each line, and of `also`. It starts none.
@@ -56,10 +58,11 @@ class Dispatcher {
 
  private:
   void on_placed(const JobHandle& handle, const Result<>& placed);
-  [[nodiscard]] bool is_ready(const LiveJob& job) const;
+  bool is_ready_to_start(const LiveJob& job, const Start& start, const Pool& pool, Duration since);
+  bool is_ready_to_hear(const LiveJob& job);
   Scheduler& prepared_scheduler(JobId parent);
   Decisions decide(JobId parent, const Pool& pool, Duration now);
-  void serve(JobId parent);
+  void serve(JobId parent, const std::map<JobId, Duration>& chosen_before);
 
   void start(LiveJob& job, const std::vector<GpuNames>& cards, Duration monotonic_now);
   void start_attended(LiveJob& job);
@@ -70,7 +73,7 @@ class Dispatcher {
   int pick_port();
 
   void greet_newcomers();
-  void announce(LiveJob& job, const protocol::Queued& place);
+  void announce(LiveJob& job, const protocol::Queued& place, bool due_now);
   protocol::Queued place_of(const LiveJob& job, const Outlook& outlook, Prospects& prospects) const;
   void send_place(LiveJob& job, protocol::Queued place) const;
   void send_updates();
@@ -79,6 +82,7 @@ class Dispatcher {
   Parts parts_;
   std::function<void(LiveJob&)> on_start_;
   std::set<JobId> newcomers_;
+  std::map<JobId, Duration> chosen_;  ///< The jobs that only await a check, and since when.
   Timer updates_;
   Timer second_look_;
   Timer pause_;

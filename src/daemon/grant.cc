@@ -40,9 +40,10 @@ protocol::Granted grant_for(const Job& job, const Monitor& monitor, const Config
           .mark = job.mark,
           .fenced = job.fenced,
           .simulated = monitor.simulated(),
-          .indices_in_doubt =
-              locked || std::any_of(gpus.begin(), gpus.end(),
-                                    [](const Gpu& gpu) { return gpu.lost || !gpu.mig.empty(); }),
+          .indices_in_doubt = locked || std::any_of(gpus.begin(), gpus.end(),
+                                                    [](const Gpu& gpu) {
+                                                      return !gpu.fault.empty() || !gpu.mig.empty();
+                                                    }),
           .files = std::move(files),
           .share_permille = share,
           .amd = !gpus.empty() && gpus.front().amd};

@@ -5,6 +5,30 @@
 
 namespace gl::daemon {
 
+namespace {
+
+bool is_among(const auto& numbers, int number) {
+  return std::count(numbers.begin(), numbers.end(), number) > 0;
+}
+
+/// These come both with and without harm to the GPU: a time-out under load, Blackwell's NVLink
+/// errors, and the news that the driver's verdict has changed.
+constexpr std::array kXidsOfEitherKind{109, 144, 145, 146, 147, 148, 149, 150, 154};
+constexpr std::array kXidsOfPrograms{8, 11, 13, 25, 31, 32, 39, 40, 41, 43, 68, 69};
+
+bool breaks_gpu(const Xid& xid, const Config& config) {
+  if (!is_among(config.broken_xids, xid.number))
+    return xid.needs_reset == true && !is_among(config.ignored_xids, xid.number);
+  return xid.needs_reset != false || !is_among(kXidsOfEitherKind, xid.number);
+}
+
+/// A card that was dead from the start has no UUID.
+std::string key_of(const Gpu& gpu) {
+  return gpu.names.uuid.empty() ? formatted("unnamed {}", gpu.names.index) : gpu.names.uuid;
+}
+
+}  // namespace
+
 void HealthWatch::check() {
   for (const Xid& xid : parts_.monitor.take_xids()) on_xid(xid);
   check_for_losses();
@@ -21,11 +45,8 @@ void HealthWatch::tell_holders(const std::string& uuid, const std::string& text)
 void HealthWatch::on_xid(const Xid& xid) {
   const Gpu* gpu = parts_.monitor.find(xid.uuid);
   if (gpu == nullptr) return;
-  const auto among = [&](const std::vector<int>& list) {
-    return std::count(list.begin(), list.end(), xid.number) > 0;
-  };
   const Outage* outage = outages_.find(*gpu);
-  if (among(parts_.config.broken_xids)) {
+  if (breaks_gpu(xid, parts_.config)) {
     const bool is_new = outage == nullptr || outage->state != GpuState::kFailed;
     if (!is_new && gpu->parent.empty()) return;
     outages_.set(gpu->card_uuid(),
@@ -33,8 +54,9 @@ void HealthWatch::on_xid(const Xid& xid) {
     (void)parts_.ledger.flush();
     if (is_new)
       parts_.notifier.alert(
-          formatted("GPU {0} ({1}) is out of service after Xid {2}; reset or replace it, then run "
-                    "'gpuq admin resume {0}'",
+          formatted("GPU {0} ({1}) is out of service after Xid {2}; to reset it, first run "
+                    "'gpuq admin drain' so that the daemon lets go of the driver, and afterwards "
+                    "'gpuq admin resume' and 'gpuq admin resume {0}'",
                     gpu->names.index, gpu->card_uuid(), xid.number));
     return tell_holders(
         xid.uuid,
@@ -47,23 +69,24 @@ void HealthWatch::on_xid(const Xid& xid) {
   if (!is_new && now - told->second < std::chrono::minutes(1)) return;
   told->second = now;
   log("GPU {} reported Xid {}, and stays in service", gpu->names.index, xid.number);
-  if (!among(parts_.config.ignored_xids))
-    tell_holders(
-        xid.uuid,
-        formatted(
-            "GPU {} reported Xid {}, which points to a fault in a program and not in the card",
-            gpu->names.index, xid.number));
+  if (is_among(parts_.config.ignored_xids, xid.number)) return;
+  tell_holders(xid.uuid, formatted("GPU {} reported Xid {}, {}", gpu->names.index, xid.number,
+                                   is_among(kXidsOfPrograms, xid.number)
+                                       ? "which points to a fault in a program and not in the card"
+                                       : "and stays in service; check the job's results"));
 }
 
 void HealthWatch::check_for_losses() {
   const auto& gpus = parts_.monitor.gpus();
   // One that is lost from the start is news too.
+  std::map<std::string, const Gpu*> listed;
   for (const Gpu& gpu : gpus) {
-    if (seen_.insert(gpu.names.uuid).second) present_[gpu.names.uuid] = gpu.names.index;
+    listed[key_of(gpu)] = &gpu;
+    if (seen_.insert(key_of(gpu)).second) present_[key_of(gpu)] = gpu.names.index;
   }
   std::erase_if(present_, [&](const auto& card) {
     const auto& [uuid, index] = card;
-    const Gpu* gpu = parts_.monitor.find(uuid);
+    const Gpu* gpu = listed.contains(uuid) ? listed.at(uuid) : nullptr;
     if (gpu != nullptr && !gpu->lost) return false;
     const std::string text = formatted(
         "GPU {} ({}) {}", index, uuid,
@@ -100,9 +123,10 @@ void HealthWatch::rest_if_drained() {
   const auto& gpus = parts_.monitor.gpus();
   const bool all_out =
       gpus.empty() ? parts_.monitor.trouble() && outages_.all().contains(Outages::kWholeMachine)
-                   : std::all_of(gpus.begin(), gpus.end(),
-                                 [this](const Gpu& gpu) { return outages_.find(gpu) != nullptr; });
-  parts_.monitor.set_resting(all_out && parts_.ledger.running().empty());
+                   : std::all_of(gpus.begin(), gpus.end(), [this](const Gpu& gpu) {
+                       return gpu.excluded || outages_.find(gpu) != nullptr;
+                     });
+  parts_.monitor.set_resting(all_out && !outages_.all().empty() && parts_.ledger.running().empty());
   check_driver();
 }
 

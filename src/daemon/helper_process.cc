@@ -7,7 +7,7 @@
 
 namespace gl::daemon {
 
-Result<os::Fd> start_helper(Loop& loop, std::string_view name, const Strings& environment,
+Result<Helper> start_helper(Loop& loop, std::string_view name, const Strings& environment,
                             os::Framing framing) {
   const auto program = os::find_companion(name);
   if (!program) return pass_on(program);
@@ -20,7 +20,8 @@ Result<os::Fd> start_helper(Loop& loop, std::string_view name, const Strings& en
     const auto exit = std::make_shared<Watch>(loop, std::move(pidfd));
     exit->once(Watch::kReadable, [exit, pid = *pid] { ::waitpid(pid, nullptr, WNOHANG); });
   }
-  return std::move(pair->ours);
+  const auto process = os::inspect_process(*pid);
+  return Helper{std::move(pair->ours), process ? process->id : ProcessId()};
 }
 
 }  // namespace gl::daemon

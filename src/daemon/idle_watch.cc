@@ -11,7 +11,7 @@ bool IdleWatch::is_busy(const Job& job, const Gpu& gpu) const {
     return *gpu.utilization > 0;
   return std::any_of(gpu.processes.begin(), gpu.processes.end(), [&](const GpuProcess& process) {
     const Job* owner = parts_.tenants.job_on_card(process.pid);
-    return owner == nullptr || parts_.tenants.belongs_to(process.pid, job);
+    return (owner == nullptr && process.blocks) || parts_.tenants.belongs_to(process.pid, job);
   });
 }
 
@@ -35,7 +35,9 @@ void IdleWatch::check() {
   const Duration now = os::monotonic_time();
   // What happened while there were no readings is not known, and is not held against a job.
   constexpr Duration kLongestGap = std::chrono::seconds(10);
-  const bool gap = now - std::exchange(checked_at_, now) > kLongestGap;
+  const Duration slow_round =
+      2 * parts_.monitor.slowest_answer() * std::ssize(parts_.monitor.gpus());
+  const bool gap = now - std::exchange(checked_at_, now) > kLongestGap + slow_round;
   std::map<JobId, Duration> idlers;
   decltype(records_) current;
   for (const JobId id : parts_.ledger.running()) {

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 
+#include "daemon/config.h"
 #include "daemon/log.h"
 #include "os/files.h"
 #include "os/process_tree.h"
@@ -70,14 +71,21 @@ Result<os::Fd> JobFiles::listen_for_terminal(const Job& job) const {
 void JobFiles::remove_terminal(JobId id) const { ::unlink(terminal_path(id).c_str()); }
 
 Result<> JobFiles::link_logs(const std::string& link) const {
+  // Scripts look for the machine's link in /tmp, where anyone could take the name first. Whatever
+  // stands in the way of another link is someone's data.
+  const bool may_move = link == kMachineLogsLink;
   const std::string path = os::folder_of(link);
   os::Fd folder = open_own_folder(path);
   // Nothing of a squatter's is entered, followed or deleted.
   for (int tries = 0; !folder && tries < 5; ++tries) {
     struct stat status {};
     const bool present = ::lstat(path.c_str(), &status) == 0;
-    if (present && (status.st_mode & S_ISVTX) != 0 && status.st_uid == 0) {
-      return fail(Code::kUsage, "{} is a shared folder; put logs.link in one of its own", path);
+    if (present && !may_move) {
+      return fail(
+          Code::kUsage,
+          "logs.link is not made, as {} is a link or a folder that others can change; put it "
+          "in a folder of its own",
+          path);
     }
     if (auto moved = present ? move_aside(path) : Result<>(); !moved) return moved;
     ::mkdir(path.c_str(), 0755);
@@ -85,10 +93,17 @@ Result<> JobFiles::link_logs(const std::string& link) const {
   }
   if (!folder) return os::cannot("make the folder", path);
   if (os::real_path(link) == logs_) return {};
+
   const std::string name = link.substr(link.rfind('/') + 1);
-  if (::unlinkat(folder.get(), name.c_str(), 0) != 0 && errno == EISDIR) {
+  struct stat status {};
+  if (::fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+      !S_ISLNK(status.st_mode)) {
+    if (!may_move)
+      return fail(Code::kUsage, "logs.link is not made, as {} exists; choose a name that is free",
+                  link);
     if (auto moved = move_aside(link); !moved) return moved;
   }
+  ::unlinkat(folder.get(), name.c_str(), 0);
   if (::symlinkat(logs_.c_str(), folder.get(), name.c_str()) != 0)
     return os::cannot("make the link", link);
   return {};

@@ -26,7 +26,8 @@ class JobFiles {
   [[nodiscard]] Result<os::Fd> listen_for_terminal(const Job& job) const;
   void remove_terminal(JobId id) const;
 
-  /// Makes `link` lead to the logs. Its folder becomes the daemon's, whoever had that name.
+  /// Makes `link` lead to the logs. Only the machine's usual link is taken from whoever had its
+  /// name.
   [[nodiscard]] Result<> link_logs(const std::string& link) const;
 
  private:

@@ -1,10 +1,12 @@
 #include "daemon/job_tree.h"
 
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 #include "os/cgroup.h"
 #include "os/process_tree.h"
+#include "protocol/helpers.h"
 
 namespace gl::daemon {
 namespace {
@@ -60,6 +62,23 @@ void send_warning(const Census& census, int signal) {
   }
   if (const os::ProcessInfo* command = census.oldest(); !sent && command != nullptr)
     os::send_signal(command->id, signal);
+}
+
+bool has_yet_to_start(const Job& job) {
+  if (job.kind != JobKind::kBackground) return false;
+  const auto supervisor = os::inspect_process(job.supervisor.pid);
+  return job.supervisor.pid == 0 || (supervisor && supervisor->id == job.supervisor &&
+                                     supervisor->name == protocol::kStartingSupervisorName);
+}
+
+bool kill_if_yet_to_start(const Job& job) {
+  if (job.supervisor.pid == 0 || !has_yet_to_start(job)) return false;
+  // It changes its name before it lets the command go. With a stop pending it cannot get past that
+  // call, so the second look is final.
+  const os::Fd supervisor = os::open_process(job.supervisor);
+  if (!supervisor || !os::send_signal(supervisor, SIGSTOP)) return false;
+  const bool unstarted = has_yet_to_start(job);
+  return os::send_signal(supervisor, unstarted ? SIGKILL : SIGCONT) && unstarted;
 }
 
 Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers) {

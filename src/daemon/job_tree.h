@@ -19,6 +19,13 @@ struct Census {
 /// script and that script's workers. If none has, the command gets it.
 void send_warning(const Census& census, int signal);
 
+/// Whether this is a background job whose supervisor has not got as far as starting the command.
+bool has_yet_to_start(const Job& job);
+
+/// Kills such a supervisor, and returns true only if the command has not run and now never will.
+/// The process may linger in the kernel, but it executes nothing more.
+bool kill_if_yet_to_start(const Job& job);
+
 /// The processes of a job and of the jobs inside it. `helpers` are not members.
 Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers);
 

@@ -1,15 +1,18 @@
 #include "daemon/launcher.h"
 
+#include <csignal>
+
 #include "daemon/helper_process.h"
 #include "os/cgroup.h"
 #include "os/files.h"
+#include "os/process.h"
 #include "protocol/codec.h"
 
 namespace gl::daemon {
 
 Result<std::shared_ptr<Connection>> Launcher::launch(const Job& job, const Identity& identity) {
   auto pair = os::socket_pair();
-  if (!pair) return pass_on(pair);
+  if (!pair) return fail(Code::kBusy, "{}", pair.error().message);
   os::ask_for_writers(pair->ours);
 
   std::vector<Result<os::Fd>> opened;
@@ -25,19 +28,25 @@ Result<std::shared_ptr<Connection>> Launcher::launch(const Job& job, const Ident
 
   const protocol::SpawnOrder order{job.id, identity, socket_, !job.cgroup.empty()};
   if (auto sent = send_order(protocol::encode_record(order), descriptors); !sent)
-    return pass_on(sent);
+    return fail(Code::kBusy, "{}", sent.error().message);
   auto connection = server_->adopt(std::move(pair->ours), {.uid = job.uid});
   connection->start_later();
   return connection;
 }
 
+void Launcher::dismiss() {
+  if (process_.socket) os::send_signal(process_.process, SIGKILL);
+  process_ = {};
+}
+
 Result<> Launcher::send_order(const std::string& order, const std::vector<int>& descriptors) {
-  if (orders_ && os::send_packet(orders_, order, descriptors)) return {};
-  // There is none yet, or it has died or stalled. The old one exits when its socket closes.
+  if (process_.socket && os::send_packet(process_.socket, order, descriptors)) return {};
+  // There is none yet, or it has died or fallen behind. The old one exits when its socket closes.
   auto fresh = start_helper(loop_, "gpu-lease-launcher", {}, os::Framing::kPackets);
   if (!fresh) return pass_on(fresh);
-  orders_ = std::move(*fresh);
-  if (os::send_packet(orders_, order, descriptors)) return {};
+  if (const auto old = os::inspect_process(process_.process.pid); old && old->stopped) dismiss();
+  process_ = std::move(*fresh);
+  if (os::send_packet(process_.socket, order, descriptors)) return {};
   return os::cannot("reach", "the launcher");
 }
 

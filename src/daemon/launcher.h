@@ -3,6 +3,7 @@
 #include <string>
 
 #include "core/context.h"
+#include "daemon/helper_process.h"
 #include "daemon/job_files.h"
 #include "daemon/live_job.h"
 #include "daemon/server.h"
@@ -18,8 +19,12 @@ class Launcher {
   /// Where supervisors' connections go. It must be set before any launch.
   void use(Server& server) { server_ = &server; }
 
-  /// Returns the connection on which the job's supervisor will say `begin`.
+  /// Returns the connection on which the job's supervisor will say `begin`. It fails with kBusy
+  /// where the cause is the launcher's, and not the job's.
   Result<std::shared_ptr<Connection>> launch(const Job& job, const Identity& identity);
+
+  /// Kills the launcher, with the orders that it has not taken. The next launch starts another.
+  void dismiss();
 
  private:
   Result<> send_order(const std::string& order, const std::vector<int>& descriptors);
@@ -28,7 +33,7 @@ class Launcher {
   const JobFiles& files_;
   std::string socket_;
   Server* server_ = nullptr;
-  os::Fd orders_;
+  Helper process_;
 };
 
 }  // namespace gl::daemon

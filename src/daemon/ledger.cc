@@ -78,8 +78,9 @@ size_t Ledger::bytes_of(const Job& job) {
   size_t bytes = job.spec->command.size() + job.spec->script.directory.size() +
                  job.spec->script.output.size() +
                  64 * (job.conditions.after.size() + job.conditions.after_any.size());
-  for (const Strings* texts : {&job.spec->script.arguments, &job.spec->script.variables,
-                               &job.task.params, &job.spec->plan.params}) {
+  for (const Strings* texts :
+       {&job.spec->script.arguments, &job.spec->script.variables, &job.task.params,
+        &job.spec->plan.params, &job.spec->request.within, &job.spec->request.ids}) {
     for (const std::string& text : *texts) bytes += sizeof(std::string) + text.size();
   }
   return bytes;

@@ -23,11 +23,6 @@ constexpr Duration kReportPatience = 2s;
 /// How long `run` waits for processes that even SIGKILL does not end.
 constexpr Duration kUnkillablePatience = 5s;
 
-/// After this, what the driver still lists counts as outside use, and the job ends.
-constexpr Duration kReleasePatience = 60s;
-constexpr Duration kUsualRelease = 1s;
-constexpr Duration kIdleReleaseDelay = 10ms;
-
 void tell(const LiveJob& job, const protocol::Event& event) {
   if (const auto client = job.client.lock()) client->send(protocol::encode_event(event));
 }
@@ -77,15 +72,17 @@ void record_exit(Job& job, const protocol::FinishRequest& report) {
   }
 }
 
-Lifecycle::Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Monitor& monitor,
-                     Containment& containment, DeviceLock& lock, EndHandler on_end)
+Lifecycle::Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Releases& releases,
+                     Containment& containment, DeviceLock& lock, EndHandler on_end,
+                     Callback on_vacancy)
     : loop_(loop),
       config_(config),
       ledger_(ledger),
-      monitor_(monitor),
+      releases_(releases),
       containment_(containment),
       lock_(lock),
       on_end_(std::move(on_end)),
+      on_vacancy_(std::move(on_vacancy)),
       awake_since_(os::wall_time()) {}
 
 Callback Lifecycle::then(const LiveJob& job, Step step) {
@@ -143,6 +140,8 @@ void Lifecycle::go_on_without_supervisor(LiveJob& job) {
     advance(job);
   } else if (job.state == JobState::kQueued) {
     abandon(job, "'gpu-lease run' was killed while it waited");
+  } else if (job.phase == Phase::kCommand && job.tracking().awaits_launch) {
+    put_back(job, "its supervisor died before it could start the command");
   } else if (job.phase <= Phase::kSettling && !job.exit_code) {
     stop(job, JobState::kLost,
          formatted("{} went away without reporting how the command ended",
@@ -195,6 +194,16 @@ void Lifecycle::on_warning_time(LiveJob& job) {
 }
 
 void Lifecycle::on_time_limit(LiveJob& job) {
+  // Time in which the command has not even started is not the job's.
+  if (job.phase == Phase::kCommand && has_yet_to_start(job) && job.time_limit) {
+    job.limit_due = os::monotonic_time() + *job.time_limit;
+    return job.tracking().limit.after(std::min<Duration>(*job.time_limit, 100ms),
+                                      then(job, &Lifecycle::on_time_limit));
+  }
+  if (job.limit_due > os::monotonic_time()) {
+    ledger_.save_later(job);
+    return watch_time_limit(job);
+  }
   // A command that ended in time, while the daemon was away, is about to be reported.
   if (const Census census = take_census(ledger_, job, config_.helpers);
       job.has_command() && census.members.empty() && !census.unsure) {
@@ -242,7 +251,7 @@ void Lifecycle::abandon(LiveJob& job, const std::string& reason) {
   ledger_.lines().set_away(job);
   (void)ledger_.save(job);
   job.tracking().step.after(config_.keep_place, then(job, &Lifecycle::on_place_expired));
-  monitor_.refresh();  // Cards that were kept for it can go to others.
+  on_vacancy_();
 }
 
 void Lifecycle::on_place_expired(LiveJob& job) {
@@ -250,8 +259,9 @@ void Lifecycle::on_place_expired(LiveJob& job) {
        "nobody came back with its --key for " + format_duration(config_.keep_place));
 }
 
-void Lifecycle::put_back(LiveJob& job) {
+void Lifecycle::put_back(LiveJob& job, const std::string& stall) {
   job.put_back = true;
+  job.tracking().stall = stall;
   begin_release(job);
 }
 
@@ -267,16 +277,17 @@ void Lifecycle::on_command_end(LiveJob& job, const protocol::FinishRequest& repo
   if (report.tree_empty && report.at >= job.started_at && report.at < awake_since_)
     job.tracking().reported_end = report.at;
   // With others waiting, the probe works while the supervisor's word is checked.
-  job.reading = report.tree_empty && ledger_.jobs().size() > 1 ? monitor_.refresh() : 0;
+  job.reading = 0;
+  if (report.tree_empty && ledger_.jobs().size() > 1) releases_.look_ahead(job);
   record_exit(job, report);
   job.awaits_done = true;
   if (job.phase == Phase::kCommand) enter(job, Phase::kSettling);
   if (job.phase == Phase::kReleasing) return begin_release(job);
 
-  const JobId id = job.id;
+  const JobHandle handle = job.handle();
   advance(job);
   // Unless that has gone on to the release, which stores it.
-  if (LiveJob* still = ledger_.find(id); still != nullptr && still->awaits_done) {
+  if (LiveJob* still = ledger_.find(handle); still != nullptr && still->awaits_done) {
     still->tracking().step.after(kSettleTime, then(*still, &Lifecycle::on_settled));
     (void)ledger_.save(*still);
   }
@@ -364,6 +375,8 @@ void Lifecycle::stop_waiting_for_client(LiveJob& job) {  // NOLINT: a Step canno
 void Lifecycle::advance(LiveJob& job) {
   if (job.state != JobState::kRunning) return;
   if (job.phase == Phase::kCommand || job.phase == Phase::kReleasing) return;
+  // A supervisor that is stuck on a file system would start the command when that answers.
+  if (!job.exit_code && kill_if_yet_to_start(job)) job.tracking().supervisor_exit.reset();
   const Census census = take_census(ledger_, job, config_.helpers);
   if (!census.members.empty()) job.tree_known_empty = false;
   if (job.grace_over && (!census.members.empty() || census.unsure)) {
@@ -400,7 +413,6 @@ void Lifecycle::await_member(LiveJob& job, const Census& census) {
 
 void Lifecycle::begin_release(LiveJob& job) {
   enter(job, Phase::kReleasing);
-  releasing_.insert(job.id);
   (void)lock_.update();
   nudge_parent(job);
   ledger_.save_later(job);
@@ -415,60 +427,23 @@ void Lifecycle::begin_release(LiveJob& job) {
   for (Timer* timer :
        {&job.tracking().limit, &job.tracking().warn, &job.tracking().kill, &job.tracking().recheck})
     timer->cancel();
-  if (ledger_.jobs().size() > 1) {
+  const bool others_are_active = ledger_.jobs().size() > 1;
+  if (others_are_active) {
     // A successor comes first, and its start and this end then share one write.
     ledger_.after_flush(std::move(acknowledge));
-    if (!job.tree_known_empty || monitor_.settled(job.reading)) job.reading = monitor_.refresh();
   } else {
     (void)ledger_.flush();
     acknowledge();
-    // Nobody is waiting, and the reading for any new request will serve as well.
-    job.reading = monitor_.next_ticket();
-    job.tracking().recheck.after(kIdleReleaseDelay, then(job, &Lifecycle::read_again));
   }
   if (job.kind == JobKind::kConnection) {
     if (const auto client = job.client.lock()) client->close();
   }
-  if (monitor_.is_offline()) end(job);
+  releases_.add(job, others_are_active);
 }
 
 void Lifecycle::nudge_parent(const LiveJob& job) {
   if (const LiveJob* parent = ledger_.find(job.parent))
     loop_.post(then(*parent, &Lifecycle::advance));
-}
-
-void Lifecycle::read_again(LiveJob& /*job*/) { monitor_.refresh(); }
-
-bool Lifecycle::driver_holds_on(const LiveJob& job) const {
-  // With no readings no card is granted anyway, and the first one will show what is left.
-  if (monitor_.trouble() || os::monotonic_time() - job.tracking().phase_began > kReleasePatience)
-    return false;
-  for (const GpuNames& names : job.gpus) {
-    const Gpu* gpu = monitor_.find(names.uuid);
-    if (gpu == nullptr) continue;
-    for (const GpuProcess& process : gpu->processes) {
-      if (process.compute && !os::inspect_process(process.pid)) return true;
-    }
-  }
-  return false;
-}
-
-void Lifecycle::on_reading() {
-  for (const JobId id : std::set(releasing_)) {
-    LiveJob* job = ledger_.find(id);
-    if (job == nullptr || !monitor_.settled(job->reading)) continue;
-    if (!driver_holds_on(*job)) {
-      end(*job);
-    } else if (!job->tracking().recheck.is_set()) {
-      job->tracking().recheck.after(recheck_delay(*job), then(*job, &Lifecycle::read_again));
-    }
-  }
-}
-
-bool Lifecycle::release_is_near() const {
-  return std::any_of(releasing_.begin(), releasing_.end(), [this](JobId id) {
-    return os::monotonic_time() - ledger_.jobs().at(id).tracking().phase_began < kUsualRelease;
-  });
 }
 
 void Lifecycle::end(LiveJob& job) {
@@ -479,7 +454,7 @@ void Lifecycle::end(LiveJob& job) {
   // A request that was refused at once was never a job to anyone.
   if (job.announced) ledger_.save_later(job);
   nudge_parent(job);
-  releasing_.erase(job.id);
+  releases_.remove(job.id);
   std::optional<Job> next = next_attempt(job);
   const auto ended = ledger_.remove(job.id);
   LiveJob* again = next ? &ledger_.add(std::move(*next)) : nullptr;

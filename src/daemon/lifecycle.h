@@ -6,6 +6,7 @@
 #include "daemon/device_lock.h"
 #include "daemon/job_tree.h"
 #include "daemon/ledger.h"
+#include "daemon/releases.h"
 #include "protocol/messages.h"
 
 namespace gl::daemon {
@@ -17,8 +18,9 @@ class Lifecycle {
   /// Called with a job that has left the ledger: `again` is its next attempt if it has one.
   using EndHandler = std::function<void(const LiveJob& job, LiveJob* again)>;
 
-  Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Monitor& monitor,
-            Containment& containment, DeviceLock& lock, EndHandler on_end);
+  /// `on_vacancy` is called when GPUs that were kept for a waiter can go to others.
+  Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Releases& releases,
+            Containment& containment, DeviceLock& lock, EndHandler on_end, Callback on_vacancy);
 
   /// Takes up the jobs that the last daemon left.
   void recover();
@@ -36,8 +38,9 @@ class Lifecycle {
 
   /// Ends a waiting `run` whose caller has gone, unless it has a key to come back with.
   void abandon(LiveJob& job, const std::string& reason);
-  /// Returns a background job to the queue, as the daemon could not start it.
-  void put_back(LiveJob& job);
+  /// Returns a background job to the queue, as its command could not be started and never will be.
+  /// With a `stall`, it and jobs like it wait a while for that reason.
+  void put_back(LiveJob& job, const std::string& stall = "");
 
   /// Ends a job that has not started, and tells its client why.
   void reject(LiveJob& job, const Error& error);
@@ -51,12 +54,6 @@ class Lifecycle {
   void notice_unreported_ends();
   /// Ends the external jobs whose epilog has not come.
   void notice_departed_guests();
-
-  /// Ends the jobs that the driver has let go of.
-  void on_reading();
-
-  /// Whether cards are about to come free, so that refusing a request now would be hasty.
-  [[nodiscard]] bool release_is_near() const;
 
  private:
   using Step = void (Lifecycle::*)(LiveJob&);
@@ -78,18 +75,16 @@ class Lifecycle {
   void await_member(LiveJob& job, const Census& census);
   void begin_release(LiveJob& job);
   void nudge_parent(const LiveJob& job);
-  void read_again(LiveJob& job);
-  [[nodiscard]] bool driver_holds_on(const LiveJob& job) const;
 
   Loop& loop_;
   const Config& config_;
   Ledger& ledger_;
-  Monitor& monitor_;
+  Releases& releases_;
   Containment& containment_;
   DeviceLock& lock_;
   EndHandler on_end_;
+  Callback on_vacancy_;
   Duration awake_since_;
-  std::set<JobId> releasing_;
 };
 
 /// Notes the exit status, which decides the outcome unless the job was stopped.

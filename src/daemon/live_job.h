@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <set>
 
 #include "core/job.h"
 #include "daemon/connection.h"
@@ -27,10 +29,16 @@ struct Tracking {
   Timer recheck;  ///< Where no event would tell of a change.
   Duration phase_began{};
   std::vector<ProcessId> known_members;
+  std::string callers_cgroup;  ///< Whose limits go with the command when it is moved.
+  std::map<std::string, Bytes> hidden_at_start;  ///< `Tenants::hidden_memory`, by UUID.
+  std::set<std::string> cleared;                 ///< The GPUs that the driver has let go of.
   std::optional<Duration> empty_since;
-  std::optional<Duration> reported_end;  ///< When it ended, if that was while no daemon ran.
-  std::string complaint;                 ///< What it was last warned of.
-  std::string last_update;               ///< What its waiting client was last told.
+  std::optional<Duration> unreported_since;  ///< Its command was first seen to have ended.
+  bool awaits_launch = false;                ///< Its supervisor has not been told what to run.
+  std::string stall;                         ///< Why it is put back, if it must not start at once.
+  std::optional<Duration> reported_end;      ///< When it ended, if that was while no daemon ran.
+  std::string complaint;                     ///< What it was last warned of.
+  std::string last_update;                   ///< What its waiting client was last told.
 };
 
 /// A queued or running job, with what the daemon knows of it only while it runs itself.

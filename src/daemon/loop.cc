@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -31,7 +32,9 @@ struct Timer::State {
 
 void Timer::after(Duration delay, Callback callback) {
   state_ = std::make_shared<State>(loop_->state_->context);
-  state_->timer.expires_after(delay);
+  // Asio counts nanoseconds, which overflow after 292 years and would then fire at once.
+  constexpr Duration kCentury = std::chrono::hours(24 * 36500);
+  state_->timer.expires_after(std::clamp(delay, Duration::zero(), kCentury));
   state_->timer.async_wait(
       [this, setting = std::weak_ptr(state_), callback = std::move(callback)](std::error_code) {
         if (setting.expired()) return;

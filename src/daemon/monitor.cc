@@ -1,44 +1,32 @@
 #include "daemon/monitor.h"
 
-#include <sys/wait.h>
-
-#include <csignal>
+#include <algorithm>
 
 #include "daemon/log.h"
 #include "os/clock.h"
-#include "os/process.h"
-#include "os/socket.h"
-#include "os/spawn.h"
 #include "protocol/codec.h"
 #include "protocol/probe.h"
 
 namespace gl::daemon {
-namespace {
 
 using namespace std::chrono_literals;
 
-/// A probe that is stuck in the driver survives SIGKILL, and more of them would only pile up.
-constexpr size_t kMostDyingProbes = 2;
-
-Strings probe_environment(const std::optional<std::string>& simulate) {
-  const std::string assignment = formatted("{}=", protocol::kSimulateVariable);
-  Strings variables = os::own_environment();
-  std::erase_if(variables, [&](const std::string& one) { return one.starts_with(assignment); });
-  if (simulate) variables.push_back(assignment + *simulate);
-  return variables;
-}
-
-}  // namespace
-
-Monitor::Monitor(Loop& loop, const Config& config, std::optional<std::string> simulate,
+Monitor::Monitor(Loop& loop, const Config& config, std::optional<std::string> simulate, Judge judge,
                  Callback on_change)
-    : loop_(loop),
-      config_(config),
+    : config_(config),
       simulate_(std::move(simulate)),
+      judge_(std::move(judge)),
       on_change_(std::move(on_change)),
+      probe_(
+          loop, simulate_, [this](const std::string& line) { on_line(line); },
+          [this](bool had_answered) { on_probe_end(had_answered); }),
       deadline_(loop),
       retry_(loop),
-      read_at_(os::monotonic_time()) {}
+      pace_(loop) {}
+
+void Monitor::start() { ask({protocol::kSurvey}); }
+
+// ---- What is known
 
 const Gpu* Monitor::find(const std::string& uuid) const {
   for (const Gpu& gpu : gpus_) {
@@ -47,127 +35,177 @@ const Gpu* Monitor::find(const std::string& uuid) const {
   return nullptr;
 }
 
-Duration Monitor::age() const { return os::monotonic_time() - read_at_; }
+void Monitor::judge_all() {
+  gpus_.clear();
+  for (const Record& record : records_) gpus_.push_back(record.as_read);
+  for (Gpu& gpu : gpus_) judge_(gpu, gpus_);
+}
 
-Ticket Monitor::refresh(bool with_utilization) {
-  wanted_ = next_ticket();
-  want_utilization_ = want_utilization_ || with_utilization;
-  const Ticket ticket = wanted_;
-  if (asked_ == answered_ && !retry_.is_set() && !resting_) ask();
+const Monitor::Record& Monitor::least_recently_sampled() const {
+  return *std::min_element(records_.begin(), records_.end(),
+                           [](const Record& a, const Record& b) { return a.sampled < b.sampled; });
+}
+
+bool Monitor::has_sampled(Ticket ticket) const {
+  return is_offline() || (!records_.empty() && least_recently_sampled().sampled >= ticket);
+}
+
+Duration Monitor::silence() const { return question_ ? os::monotonic_time() - heard_at_ : 0ms; }
+
+// ---- Asking
+
+bool Monitor::check(const Gpu& gpu, Ticket since, Duration not_before) {
+  const size_t position = &gpu - gpus_.data();
+  const Record& record = records_.at(position);
+  if (is_offline() || (record.checked >= since && record.checked_at >= not_before)) return true;
+  // No list of wanted checks is kept, as the next answer may change which GPUs are wanted.
+  check_is_wanted_ = true;
+  if (!question_) ask({protocol::kCheck, position});
+  return false;
+}
+
+Ticket Monitor::sample_all(Duration over) {
+  const Ticket ticket = next_ticket();
+  if (is_offline()) return ticket;
+  samplings_.insert(ticket);
+  if (over == 0ms) {
+    urgent_ = ticket;
+  } else {
+    gap_ = over / std::max<int64_t>(std::ssize(records_), 1);
+  }
+  sample_if_due();
   return ticket;
+}
+
+void Monitor::sample_if_due() {
+  if (question_ || is_offline() || samplings_.empty() || records_.empty()) return;
+  const Record& next = least_recently_sampled();
+  if (next.sampled >= *samplings_.rbegin() || (next.sampled >= urgent_ && pace_.is_set())) return;
+  ask({protocol::kSample, static_cast<size_t>(&next - records_.data())});
+}
+
+void Monitor::ask(Question question) {
+  question_ = question;
+  ++asked_;
+  std::string request{question.kind};
+  if (question.kind != protocol::kSurvey) request += static_cast<char>(question.position);
+  expect_word();
+  if (const auto sent = probe_.send(request); !sent) {
+    // Not from here: whoever asked for the reading may be in the middle of something.
+    deadline_.after(0s, [this, error = sent.error()] { on_failure(error); });
+  }
+}
+
+void Monitor::expect_word() {
+  heard_at_ = os::monotonic_time();
+  deadline_.after(config_.driver_timeout, [this] { on_overdue(); });
 }
 
 void Monitor::set_resting(bool resting) {
   if (std::exchange(resting_, resting) == resting) return;
   log("{}", resting ? "every GPU is drained and empty; letting go of the driver"
                     : "taking up the driver again");
-  if (!resting) return ask();
+  if (!resting) return start();
   deadline_.cancel();
   retry_.cancel();
-  dismiss_probe();
+  probe_.dismiss();
+  question_.reset();
   overdue_ = false;
   trouble_ = gpus_.empty() ? std::optional(Error{Code::kDriver, "an admin has drained the machine"})
                            : std::nullopt;
-  for (Gpu& gpu : gpus_) {
+  for (Record& record : records_) {
+    Gpu& gpu = record.as_read;
     if (!gpu.lost) gpu.fault = "it has not been read since it was drained";
     gpu.utilization.reset();
     gpu.memory_used.reset();
   }
+  judge_all();
 }
 
-Result<> Monitor::start_probe() {
-  if (dying_.size() >= kMostDyingProbes) {
-    return fail(Code::kDriver, "the driver has not answered, and {} probes are stuck in it",
-                dying_.size());
-  }
-  const auto program = os::find_companion("gpu-lease-probe");
-  if (!program) return pass_on(program);
-  auto pair = os::socket_pair();
-  if (!pair) return pass_on(pair);
-  const auto pid =
-      os::spawn({*program}, probe_environment(simulate_), {pair->theirs.get(), -1, STDERR_FILENO});
-  if (!pid) return pass_on(pid);
-  pid_ = *pid;
-  pidfd_ = os::open_pidfd(pid_);
-  probe_has_answered_ = false;
-  input_.clear();
-  socket_ = Watch(loop_, std::move(pair->ours));
-  socket_.once(Watch::kReadable, [this] { read(); });
-  return {};
-}
+// ---- Answers
 
-void Monitor::ask() {
-  asked_ = std::max(wanted_, answered_ + 1);
-  if (!socket_) {
-    if (const auto started = start_probe(); !started) {
-      // Not from here: whoever asked for the reading may be in the middle of something.
-      return deadline_.after(0s, [this, error = started.error()] { on_failure(error); });
-    }
-  }
-  const char kind =
-      std::exchange(want_utilization_, false) ? protocol::kFullReading : protocol::kQuickReading;
-  os::send_some(socket_.fd(), {&kind, 1});
-  deadline_.after(config_.driver_timeout, [this] { on_overdue(); });
-}
-
-void Monitor::read() {
-  const ssize_t got = os::receive_some(socket_.fd(), input_);
-  if (got == 0 || (got < 0 && errno != EAGAIN)) {
-    if (!probe_has_answered_) return on_failure({Code::kDriver, "the probe crashed as it started"});
-    log("the probe has ended, as it does when the driver is upgraded; starting another");
-    dismiss_probe();
-    return ask();
-  }
-  socket_.once(Watch::kReadable, [this] { read(); });
-  if (const auto line = os::take_line(input_)) on_reading(*line);
-}
-
-void Monitor::on_reading(const std::string& line) {
-  if (!line.empty()) {
-    auto reading = protocol::decode_reply<Reading>(line);
-    if (!reading) return on_failure(reading.error());
-    gpus_ = std::move(reading->gpus);
-    xids_.insert(xids_.end(), reading->xids.begin(), reading->xids.end());
-    if (gpus_.size() > kMostGpus) gpus_.resize(kMostGpus);
-  }
+void Monitor::on_line(const std::string& line) {
+  if (!question_) return;
+  if (line == protocol::kStillWorking) return expect_word();
+  auto reading = line.empty() ? Reading{.whole = false} : protocol::decode_reply<Reading>(line);
+  if (!reading) return on_failure(reading.error());
+  const Question question = *question_;
+  const Duration took = silence();
+  question_.reset();
   deadline_.cancel();
-  probe_has_answered_ = true;
-  answered_ = asked_;
+  if (const Duration now = os::monotonic_time();
+      !reading->whole && !overdue_ && (took >= slowest_ || now - slowest_at_ > 1min))
+    std::tie(slowest_, slowest_at_) = std::pair(took, now);
+  take_in(std::move(*reading), question);
   // A late answer may tell of the time before the hang, so only the next one is believed.
-  if (std::exchange(overdue_, false)) return ask();
+  if (std::exchange(overdue_, false)) return start();
   if (std::exchange(trouble_, std::nullopt)) log("the driver answers again");
-  read_at_ = os::monotonic_time();
-  if (wanted_ > answered_) ask();
-  on_change_();
+
+  const size_t unfinished = samplings_.size();
+  std::erase_if(samplings_, [this](Ticket ticket) { return has_sampled(ticket); });
+  // A slow driver is left to the running jobs for at least half of the time.
+  if (question.kind == protocol::kSample && !samplings_.empty())
+    pace_.after(std::max(gap_, took), [this] { sample_if_due(); });
+  // Checks and samples take turns, so that neither can starve the other.
+  if (question.kind == protocol::kCheck) sample_if_due();
+  if (std::exchange(check_is_wanted_, false) || !line.empty() || samplings_.size() < unfinished)
+    on_change_();
+  sample_if_due();
+}
+
+void Monitor::take_in(Reading reading, const Question& question) {
+  xids_.insert(xids_.end(), reading.xids.begin(), reading.xids.end());
+  const Duration now = os::monotonic_time();
+  if (!reading.whole) {
+    Record& record = records_.at(question.position);
+    if (question.kind == protocol::kCheck) {
+      std::tie(record.checked, record.checked_at) = std::pair(asked_, now);
+    } else {
+      record.sampled = asked_;
+    }
+    if (!reading.gpus.empty() && !reading.gpus.front().names.uuid.empty())
+      record.as_read = std::move(reading.gpus.front());
+    return judge_(gpus_[question.position] = record.as_read, gpus_);
+  }
+  reading.gpus.resize(std::min(reading.gpus.size(), kMostGpus));
+  std::vector<Record> records;
+  for (Gpu& gpu : reading.gpus) {
+    // A new probe cannot name a card that died under the last one.
+    if (gpu.names.uuid.empty() && reading.gpus.size() == records_.size()) {
+      const Gpu& known = records_[records.size()].as_read;
+      std::tie(gpu.names, gpu.model, gpu.mig, gpu.parent) =
+          std::tie(known.names, known.model, known.mig, known.parent);
+    }
+    records.push_back({std::move(gpu), asked_, asked_, now});
+  }
+  records_ = std::move(records);
+  judge_all();
+}
+
+// ---- Trouble
+
+void Monitor::on_probe_end(bool had_answered) {
+  if (!had_answered) return on_failure({Code::kDriver, "the probe crashed as it started"});
+  log("the probe has ended, as it does when the driver is upgraded; starting another");
+  start();
 }
 
 void Monitor::on_overdue() {
   deadline_.after(config_.probe_restart, [this] {
     log("the probe is hung; replacing it");
-    dismiss_probe();
-    ask();
+    probe_.dismiss();
+    start();
   });
   overdue_ = true;
-  set_trouble({Code::kDriver, "the driver is not answering"});
+  set_trouble({Code::kDriver, kNotAnswering});
 }
 
 void Monitor::on_failure(const Error& error) {
   deadline_.cancel();
-  dismiss_probe();
-  retry_.after(simulated() ? 200ms : 5s, [this] { ask(); });
+  probe_.dismiss();
+  question_.reset();
+  retry_.after(simulated() ? 200ms : 5s, [this] { start(); });
   set_trouble(error);
-}
-
-void Monitor::dismiss_probe() {
-  socket_.reset();
-  has_dismissed_ = true;
-  if (!pidfd_) return;
-  os::send_signal(pidfd_, SIGKILL);
-  const auto dying = dying_.emplace(dying_.end(), loop_, std::move(pidfd_));
-  dying->once(Watch::kReadable, [this, dying, pid = pid_] {
-    ::waitpid(pid, nullptr, WNOHANG);
-    dying_.erase(dying);
-  });
 }
 
 void Monitor::set_trouble(const Error& error) {

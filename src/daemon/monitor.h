@@ -1,50 +1,67 @@
 #pragma once
 
-#include <list>
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
+#include <set>
 
 #include "core/gpu.h"
 #include "daemon/config.h"
 #include "daemon/loop.h"
+#include "daemon/probe_process.h"
 
 namespace gl::daemon {
 
 /// Numbers the readings. One that is asked for now sees all that happened before now.
 using Ticket = uint64_t;
 
-/// Keeps the probe running, and knows what it last said of the cards.
+constexpr const char* kNotAnswering = "the driver is not answering";
+
+/// Knows what the driver last said of each GPU, and decides what to ask it next. It asks about one
+/// GPU at a time, so that a grant waits for at most one other answer.
 class Monitor {
  public:
-  /// `on_change` is called after each reading, and when the readings turn stale.
-  Monitor(Loop& loop, const Config& config, std::optional<std::string> simulate,
+  /// Fills in the daemon's verdicts on a GPU that has just been read, among all of the machine's.
+  using Judge = std::function<void(Gpu&, const std::vector<Gpu>&)>;
+
+  /// `on_change` is called when something new or awaited has been read, and when the readings turn
+  /// stale.
+  Monitor(Loop& loop, const Config& config, std::optional<std::string> simulate, Judge judge,
           Callback on_change);
 
-  /// Asks for a reading that begins no earlier than now.
-  Ticket refresh(bool with_utilization = false);
+  void start();
 
-  /// The ticket that `refresh` would give, without asking.
+  /// The ticket of the first reading that will begin after now.
   [[nodiscard]] Ticket next_ticket() const { return asked_ + 1; }
 
-  /// Whether that reading has come, or there is no use waiting for it.
-  [[nodiscard]] bool settled(Ticket ticket) const { return is_offline() || answered_ >= ticket; }
+  /// Whether the GPU's memory and processes have been read with this ticket or a later one, and no
+  /// earlier than `not_before`; or there is no use waiting for that. If not, ask again after the
+  /// next `on_change`.
+  bool check(const Gpu& gpu, Ticket since, Duration not_before = {});
+
+  /// Asks for every GPU's memory and utilisation, spread over this long.
+  Ticket sample_all(Duration over = {});
+  /// Whether all of those have come, or there is no use waiting for them.
+  [[nodiscard]] bool has_sampled(Ticket ticket) const;
+
   /// Whether no reading is on its way.
   [[nodiscard]] bool is_offline() const { return trouble_ || resting_; }
 
   /// The cards as last read, in index order. Empty before the first reading.
   [[nodiscard]] const std::vector<Gpu>& gpus() const { return gpus_; }
   [[nodiscard]] const Gpu* find(const std::string& uuid) const;
+  /// After a change to the configuration.
+  void judge_all();
 
   /// Why the readings cannot be trusted, if they cannot.
   [[nodiscard]] const std::optional<Error>& trouble() const { return trouble_; }
-  [[nodiscard]] Duration age() const;
+  /// How long the driver has kept the current request waiting.
+  [[nodiscard]] Duration silence() const;
+  /// The longest that it has taken over one GPU in the last minute or so.
+  [[nodiscard]] Duration slowest_answer() const { return slowest_; }
 
   /// Whether the first probe is still at work. Waking the cards can take seconds for each.
-  [[nodiscard]] bool is_starting() const { return answered_ < 2 && !has_dismissed_; }
+  [[nodiscard]] bool is_starting() const { return gpus_.empty() && !probe_.was_replaced(); }
   [[nodiscard]] bool simulated() const { return simulate_.has_value(); }
   [[nodiscard]] const std::optional<std::string>& simulation() const { return simulate_; }
+
   std::vector<Xid> take_xids() { return std::exchange(xids_, {}); }
 
   /// While it rests there is no probe, so that a card can be reset or the driver reloaded.
@@ -52,40 +69,53 @@ class Monitor {
   [[nodiscard]] bool is_resting() const { return resting_; }
 
  private:
-  Result<> start_probe();
-  void ask();
-  void read();
-  void on_reading(const std::string& line);
+  struct Record {
+    Gpu as_read;
+    Ticket checked = 0;
+    Ticket sampled = 0;
+    Duration checked_at{};
+  };
+
+  struct Question {
+    char kind = 0;
+    size_t position = 0;
+  };
+
+  void ask(Question question);
+  void sample_if_due();
+  [[nodiscard]] const Record& least_recently_sampled() const;
+  void expect_word();
+  void on_line(const std::string& line);
+  void take_in(Reading reading, const Question& question);
+  void on_probe_end(bool had_answered);
   void on_overdue();
   void on_failure(const Error& error);
-  void dismiss_probe();
   void set_trouble(const Error& error);
 
-  Loop& loop_;
   const Config& config_;
   std::optional<std::string> simulate_;
+  Judge judge_;
   Callback on_change_;
-
-  Watch socket_;
-  os::Fd pidfd_;
-  int pid_ = 0;
-  bool probe_has_answered_ = false;
-  std::string input_;
-  std::list<Watch> dying_;
+  ProbeProcess probe_;
   Timer deadline_;
   Timer retry_;
+  Timer pace_;
 
-  Ticket wanted_ = 0;
+  std::optional<Question> question_;  ///< The one that the probe is working on.
   Ticket asked_ = 0;
-  Ticket answered_ = 0;
-  bool want_utilization_ = false;
+  Duration heard_at_{};
+  bool check_is_wanted_ = false;
+  std::set<Ticket> samplings_;  ///< Those of `sample_all` that are not complete.
+  Ticket urgent_ = 0;           ///< The latest of them that is not spread out.
+  Duration gap_{};              ///< Between the samples of one that is.
+  Duration slowest_{};
+  Duration slowest_at_{};
   bool overdue_ = false;
-  bool has_dismissed_ = false;
   bool resting_ = false;
-  std::vector<Xid> xids_;
 
-  std::vector<Gpu> gpus_;
-  Duration read_at_;
+  std::vector<Xid> xids_;
+  std::vector<Record> records_;
+  std::vector<Gpu> gpus_;  ///< Those of `records_`, with the verdicts.
   std::optional<Error> trouble_;
 };
 

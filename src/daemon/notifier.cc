@@ -160,12 +160,12 @@ void Notifier::send(const Notice& notice) {
 
 void Notifier::attempt(const protocol::Delivery& delivery,
                        const std::function<void(const protocol::DeliveryResult&)>& done) {
-  auto socket =
+  auto helper =
       start_helper(loop_, "gpu-lease-notify", os::own_environment(), os::Framing::kStream);
-  if (!socket) return loop_.post([done, error = socket.error()] { done({error.message}); });
-  os::send_some(*socket, protocol::encode_record(delivery));
-  ::shutdown(socket->get(), SHUT_WR);
-  const auto answer = std::make_shared<Watch>(loop_, std::move(*socket));
+  if (!helper) return loop_.post([done, error = helper.error()] { done({error.message}); });
+  os::send_some(helper->socket, protocol::encode_record(delivery));
+  ::shutdown(helper->socket.get(), SHUT_WR);
+  const auto answer = std::make_shared<Watch>(loop_, std::move(helper->socket));
   answer->once(Watch::kReadable, [answer, done] {
     std::string line;
     os::receive_some(answer->fd(), line);

@@ -1,6 +1,7 @@
 #include "daemon/outsiders.h"
 
 #include "os/clock.h"
+#include "os/container.h"
 
 namespace gl::daemon {
 
@@ -11,20 +12,22 @@ bool Outsiders::is_guest(int pid, UserId uid, const Gpu& gpu) const {
     const LiveJob& job = ledger_.jobs().at(id);
     if (job.parent != 0 || !job.holds(gpu)) return false;
     if (job.spec->request.share) return !job.has_command() && job.uid == uid;
-    return job.uid == uid || os::is_in_container(pid);
+    if (job.uid == uid) return true;
+    const auto starter = os::starter_of_container(pid);
+    return starter == 0U || starter == job.uid;
   });
 }
 
 std::vector<Outsider> Outsiders::on(const Gpu& gpu) {
   std::vector<Outsider> found;
   for (const GpuProcess& listed : gpu.processes) {
-    if (!listed.compute) continue;
+    if (!listed.blocks || gpu.excluded) continue;
     const Job* job = tenants_.job_on_card(listed.pid);
     while (job != nullptr && job->parent != 0) job = ledger_.find(job->parent);
     if (job != nullptr && job->holds(gpu)) continue;
     const auto process = os::inspect_process(listed.pid);
     const auto uid = os::user_of(listed.pid);
-    if (!process || !uid || os::is_named(*process, config_.display_servers)) continue;
+    if (!process || !uid) continue;
     const std::tuple key(gpu.names.uuid, listed.pid, process->id.start_ticks);
     if (job == nullptr && is_guest(listed.pid, *uid, gpu)) {
       first_seen_.erase(key);

@@ -18,9 +18,8 @@ struct Outsider {
 /// Finds outside use, and remembers since when it has been seen.
 class Outsiders {
  public:
-  Outsiders(const Config& config, Ledger& ledger, const Monitor& monitor, Tenants& tenants,
-            UserNames& users)
-      : config_(config), ledger_(ledger), monitor_(monitor), tenants_(tenants), users_(users) {}
+  Outsiders(Ledger& ledger, const Monitor& monitor, Tenants& tenants, UserNames& users)
+      : ledger_(ledger), monitor_(monitor), tenants_(tenants), users_(users) {}
 
   /// Those that are alive and visible from here.
   std::vector<Outsider> on(const Gpu& gpu);
@@ -32,7 +31,6 @@ class Outsiders {
  private:
   [[nodiscard]] bool is_guest(int pid, UserId uid, const Gpu& gpu) const;
 
-  const Config& config_;
   Ledger& ledger_;
   const Monitor& monitor_;
   Tenants& tenants_;

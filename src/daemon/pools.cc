@@ -2,48 +2,65 @@
 
 #include <algorithm>
 
+#include "os/clock.h"
 #include "os/process.h"
 
 namespace gl::daemon {
 
-const GpuProcess* Pools::intruder_on(const Gpu& gpu, const Holders& holders) const {
-  for (const GpuProcess& process : gpu.processes) {
-    const auto owns_it = [&](const LiveJob* job) { return tenants_.belongs_to(process.pid, *job); };
-    if (!process.compute || std::any_of(holders.begin(), holders.end(), owns_it)) continue;
-    const auto info = os::inspect_process(process.pid);
-    if (!info || !os::is_named(*info, config_.display_servers)) return &process;
-  }
-  return nullptr;
+const GpuProcess* Pools::intruder_on(const Gpu& gpu) {
+  const auto found = std::find_if(gpu.processes.begin(), gpu.processes.end(),
+                                  [](const GpuProcess& process) { return process.blocks; });
+  return found == gpu.processes.end() ? nullptr : &*found;
 }
 
-// The driver leaves out processes of other pid namespaces, but not their memory.
 Bytes Pools::unlisted_memory_on(const Gpu& gpu) const {
-  Bytes unlisted = gpu.memory_used.value_or(0);
-  for (const GpuProcess& process : gpu.processes) {
-    unlisted -= std::min(unlisted, process.memory.value_or(unlisted));
-  }
-  return unlisted > config_.unlisted_memory ? unlisted : 0;
+  return gpu.unlisted_memory() > config_.unlisted_memory ? gpu.unlisted_memory() : 0;
 }
 
 Bytes Pools::unbooked_on(const Gpu& gpu, const Holders& sharers, bool nested) const {
-  // An intruder has booked nothing, and may take any amount.
-  if (!nested && (intruder_on(gpu, sharers) != nullptr || unlisted_memory_on(gpu) > 0))
-    return gpu.memory_total.value_or(0);
-  Bytes others = gpu.memory_used.value_or(0);
   Bytes overrun = 0;
   for (const LiveJob* job : sharers) {
     const Bytes used = tenants_.memory_of(*job, gpu);
-    others -= std::min(others, used);
     overrun += used - std::min(used, job->spec->request.memory);
   }
-  return nested ? overrun : overrun + others;
+  if (nested) return overrun;
+  // In a container the jobs' own processes may be listed under the host's pids, or not at all.
+  Bytes strange = tenants_.hidden_memory(gpu);
+  strange -= std::min(
+      strange, Tenants::hidden_before(sharers, gpu) + tenants_.unseen_bookings(sharers, gpu));
+  const auto is_intruder = [&](const GpuProcess& process) {
+    return process.blocks && os::inspect_process(process.pid) &&
+           std::none_of(sharers.begin(), sharers.end(),
+                        [&](const LiveJob* job) { return tenants_.belongs_to(process.pid, *job); });
+  };
+  // An intruder has booked nothing, and may take any amount.
+  if (strange > config_.unlisted_memory ||
+      std::any_of(gpu.processes.begin(), gpu.processes.end(), is_intruder))
+    return gpu.memory_total.value_or(0);
+  return overrun + strange + gpu.background;
+}
+
+// Most outside use is someone's quick test. If the GPUs that are kept for a waiter went to other
+// jobs meanwhile, a second of it could cost that waiter a day.
+bool Pools::is_expected_back(const Card& card) const {
+  const std::string& uuid = card.gpu->names.uuid;
+  if (card.state != GpuState::kOutside && card.state != GpuState::kUnknown) {
+    absences_.erase(uuid);
+    return false;
+  }
+  const Duration now = os::monotonic_time();
+  const JobId waiter = ledger_.lines().machine().kept_for();
+  const Absence& absence = absences_.try_emplace(uuid, Absence{now, waiter}).first->second;
+  return waiter != 0 && absence.waiter == waiter && now - absence.since < config_.policy.first_hold;
 }
 
 Card Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) const {
   Card card{&gpu, holders.empty() ? GpuState::kFree : GpuState::kLeased};
   card.capacity = outer != nullptr && outer->spec->request.share ? outer->spec->request.memory
                                                                  : gpu.memory_total.value_or(0);
-  if (gpu.lost) {
+  if (gpu.excluded && outer == nullptr) {
+    if (holders.empty()) card.state = GpuState::kDrained;
+  } else if (gpu.lost) {
     card.state = GpuState::kFailed;
   } else if (const Outage* outage = outages_.find(gpu);
              outage != nullptr && (outer == nullptr || outage->state == GpuState::kFailed)) {
@@ -56,6 +73,7 @@ Card Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) c
     card.state = GpuState::kOutside;
   } else {
     card.usable = true;
+    if (outer == nullptr) card.unbooked = gpu.background;
     if (!holders.empty() && holders.front()->spec->request.share)
       card.unbooked = unbooked_on(gpu, holders, outer != nullptr);
   }
@@ -81,7 +99,7 @@ Pool Pools::pool_of(JobId parent) const {
   std::map<std::string_view, std::vector<size_t>> holdings_by_card;
   Holders jobs;
   for (const JobId id : ledger_.running()) {
-    const LiveJob& job = ledger_.jobs().at(id);
+    LiveJob& job = ledger_.jobs().at(id);
     if (job.parent != parent) continue;
     for (const GpuNames& gpu : job.gpus) holdings_by_card[gpu.uuid].push_back(jobs.size());
     jobs.push_back(&job);
@@ -95,13 +113,15 @@ Pool Pools::pool_of(JobId parent) const {
       pool.holdings[holding].cards.push_back(pool.cards.size());
       holders.push_back(jobs[holding]);
     }
-    pool.cards.push_back(card_for(gpu, holders, outer));
+    Card& card = pool.cards.emplace_back(card_for(gpu, holders, outer));
+    if (parent == 0 && !monitor_.trouble()) card.expected_back = is_expected_back(card);
   }
   return pool;
 }
 
 std::string Pools::card_reason(const Card& card, bool with_outsiders) const {
   const Gpu& gpu = *card.gpu;
+  if (gpu.excluded) return "an admin has left it out of the pool";
   const Outage* outage = gpu.lost ? nullptr : outages_.find(gpu);
   Strings reasons;
   if (outage != nullptr) {
@@ -124,9 +144,10 @@ std::string Pools::card_reason(const Card& card, bool with_outsiders) const {
                   outsiders.size() > 1 ? formatted(", and {} more", outsiders.size() - 1) : ""));
   } else if (card.state == GpuState::kOutside) {
     const GpuProcess* process = intruder_on(gpu);
-    return process != nullptr
-               ? formatted("pid {}, ended or not visible", process->pid)
-               : format_size(unlisted_memory_on(gpu)) + " held by no process that the driver lists";
+    return process != nullptr ? formatted("pid {}, ended or not visible", process->pid)
+                              : format_size(unlisted_memory_on(gpu)) +
+                                    " held by no process that the driver lists, which is over "
+                                    "gpus.unlisted_memory";
   }
   return join(reasons, "; ");
 }

@@ -25,9 +25,17 @@ class Pools {
   [[nodiscard]] std::string card_reason(const Card& card, bool with_outsiders = true) const;
 
  private:
-  using Holders = std::vector<const LiveJob*>;
+  using Holders = std::vector<LiveJob*>;
 
-  [[nodiscard]] const GpuProcess* intruder_on(const Gpu& gpu, const Holders& holders = {}) const;
+  /// A GPU that is in outside use, or could not be read.
+  struct Absence {
+    Duration since{};
+    JobId waiter = 0;  ///< The job that GPUs were being kept for as it began.
+  };
+
+  [[nodiscard]] bool is_expected_back(const Card& card) const;
+
+  static const GpuProcess* intruder_on(const Gpu& gpu);
   [[nodiscard]] Bytes unlisted_memory_on(const Gpu& gpu) const;
   [[nodiscard]] Bytes unbooked_on(const Gpu& gpu, const Holders& sharers, bool nested) const;
   [[nodiscard]] Card card_for(const Gpu& gpu, const Holders& holders, const Job* outer) const;
@@ -39,6 +47,7 @@ class Pools {
   Tenants& tenants_;
   Outsiders& outsiders_;
   const Outages& outages_;
+  mutable std::map<std::string, Absence> absences_;
 };
 
 }  // namespace gl::daemon

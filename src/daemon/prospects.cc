@@ -81,8 +81,16 @@ std::string Prospects::obstacles(const LiveJob& job, const Pool& pool, bool with
   Strings parts;
   if (!held.empty()) parts.push_back(join(held, ", "));
   for (const Card& card : pool.cards) {
-    if (!job.spec->request.accepts(*card.gpu)) continue;
     const int index = card.gpu->names.index;
+    if (!job.spec->request.accepts(*card.gpu)) {
+      if (card.gpu->background == 0) continue;
+      Gpu emptied = *card.gpu;
+      emptied.background = 0;
+      if (job.spec->request.accepts(emptied))
+        parts.push_back(formatted("GPU {} has too little memory left, as other programs hold {}",
+                                  index, format_size(card.gpu->background)));
+      continue;
+    }
     if (card.state == GpuState::kOutside) {
       parts.push_back(formatted("GPU {} is in outside use{}", index,
                                 with_names ? ": " + parts_.pools.card_reason(card) : ""));
@@ -136,7 +144,11 @@ std::string Prospects::compose(const LiveJob& job, const Outlook& outlook, bool 
   }
   if (const auto& trouble = parts_.monitor.trouble())
     return formatted("GPU readings are stale ({})", trouble->message);
-  if (outlook.verdict == Verdict::kStart) return std::string(kAboutToStart);
+  if (outlook.verdict == Verdict::kStart) {
+    return parts_.monitor.silence() < std::chrono::milliseconds(400)
+               ? std::string(kAboutToStart)
+               : "the driver is slow to say whether its GPUs are free";
+  }
   if (outlook.verdict == Verdict::kOverLimit) return over_limit(job, pool);
   if (outlook.verdict == Verdict::kBehind) return kept_cards(review.decisions, with_names);
   if (pool.holdings.empty() && outlook.verdict == Verdict::kCardsHeld)

@@ -62,8 +62,7 @@ class Service {
     if (!file && for_machine && os::exists(protocol::kMachineConfig))
       file = protocol::kMachineConfig;
     auto config = file ? load_config(*file, remarks) : Config{};
-    if (config && config->logs_link.empty() && for_machine)
-      config->logs_link = "/tmp/gpu_queue/logs";
+    if (config && config->logs_link.empty() && for_machine) config->logs_link = kMachineLogsLink;
     if (config && !file && daemon_)
       remarks.emplace_back(
           "the daemon was started with no configuration file, so the defaults stay");
@@ -126,8 +125,8 @@ class Service {
       if (const auto listening = listen(); !listening) fail_to_start(listening.error());
     }
     if (trouble && !daemon_->monitor.is_starting()) say_ready();
-    if (trouble || std::exchange(described_, true)) return;
     const auto& gpus = daemon_->monitor.gpus();
+    if (trouble || gpus.empty() || std::exchange(described_, true)) return;
     const std::string& limitation = daemon_->containment.limitation();
     log("{}; {}", counted(gpus.size(), options_.simulate ? "simulated GPU" : "GPU"),
         daemon_->containment.can_fence(gpus)

@@ -72,6 +72,43 @@ Bytes Tenants::memory_of(const Job& job, const Gpu& gpu) {
   return used;
 }
 
+Bytes Tenants::hidden_memory(const Gpu& gpu) {
+  Bytes hidden = gpu.unlisted_memory();
+  for (const GpuProcess& process : gpu.processes) {
+    if (!os::inspect_process(process.pid) && job_on_card(process.pid) == nullptr)
+      hidden += process.memory.value_or(0);
+  }
+  return hidden;
+}
+
+Bytes Tenants::hidden_before(const std::vector<LiveJob*>& jobs, const Gpu& gpu) {
+  Bytes most = 0;
+  for (const LiveJob* job : jobs) {
+    const auto& before = job->tracking().hidden_at_start;
+    if (const auto found = before.find(gpu.names.uuid); found != before.end())
+      most = std::max(most, found->second);
+  }
+  return most;
+}
+
+Bytes Tenants::unseen_bookings(const std::vector<LiveJob*>& sharers, const Gpu& gpu) {
+  Bytes unseen = 0;
+  for (const LiveJob* job : sharers) {
+    const Bytes booked = job->spec->request.booking();
+    unseen += booked - std::min(booked, memory_of(*job, gpu));
+  }
+  return unseen;
+}
+
+std::vector<LiveJob*> Tenants::holders_of(const Gpu& gpu, JobId parent) {
+  std::vector<LiveJob*> holders;
+  for (const JobId id : ledger_.running()) {
+    LiveJob& job = ledger_.jobs().at(id);
+    if (job.parent == parent && job.holds(gpu)) holders.push_back(&job);
+  }
+  return holders;
+}
+
 void Tenants::forget_unlisted() {
   if (known_.empty()) return;
   std::set<int> listed;

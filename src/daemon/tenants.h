@@ -20,6 +20,17 @@ class Tenants {
   bool belongs_to(int pid, const Job& job);
   /// What the job's processes have of one card.
   Bytes memory_of(const Job& job, const Gpu& gpu);
+  /// What is in use by no job and no process that can be seen: that of processes which have just
+  /// ended, and that of other pid namespaces, as where a container is told the host's pids.
+  Bytes hidden_memory(const Gpu& gpu);
+  /// How much of that was there before these jobs.
+  static Bytes hidden_before(const std::vector<LiveJob*>& jobs, const Gpu& gpu);
+  /// What these sharing jobs have booked and are not seen to use.
+  Bytes unseen_bookings(const std::vector<LiveJob*>& sharers, const Gpu& gpu);
+
+  /// The running jobs that have the GPU from this parent, or from the machine if that is 0.
+  std::vector<LiveJob*> holders_of(const Gpu& gpu, JobId parent);
+
   /// After each reading.
   void forget_unlisted();
 

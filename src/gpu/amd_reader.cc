@@ -62,7 +62,7 @@ std::vector<Node> read_nodes(const std::string& folder) {
   return nodes;
 }
 
-void add_processes(const std::string& root, const Node& node, Gpu& gpu) {
+void add_processes(const std::string& root, const AmdReader::Files& node, Gpu& gpu) {
   const std::string folder = root + "/sys/class/kfd/kfd/proc";
   const std::string id = read_line(node.folder + "/gpu_id");
   for (const std::string& name : os::list_folder(folder)) {
@@ -73,9 +73,10 @@ void add_processes(const std::string& root, const Node& node, Gpu& gpu) {
   }
 }
 
-void add_memory(const std::string& pci_folder, bool partition, const Node& node, Gpu& gpu) {
+void add_memory(const AmdReader::Files& node, Gpu& gpu) {
+  const std::string& pci_folder = node.pci_folder;
   // The figures of the PCI device are those of all its partitions.
-  if (!partition) {
+  if (!node.partition) {
     gpu.memory_total = read_number(pci_folder + "/mem_info_vram_total");
     gpu.memory_used = read_number(pci_folder + "/mem_info_vram_used");
     if (const auto busy = read_number(pci_folder + "/gpu_busy_percent")) gpu.utilization = *busy;
@@ -88,6 +89,28 @@ void add_memory(const std::string& pci_folder, bool partition, const Node& node,
   for (const GpuProcess& process : gpu.processes) *gpu.memory_used += process.memory.value_or(0);
 }
 
+/// Every render node but those of other makers' GPUs, such as the one in the processor.
+std::vector<DeviceRange> render_family(const std::string& root, uint32_t major_number) {
+  constexpr uint32_t kFirstRenderMinor = 128;
+  constexpr uint32_t kLastMinor = (1U << 20U) - 1;
+  constexpr std::string_view kPrefix = "renderD";
+  const std::string folder = root + "/sys/class/drm";
+  std::set<uint32_t> foreign{kLastMinor + 1};
+  for (const std::string& name : os::list_folder(folder)) {
+    if (!name.starts_with(kPrefix)) continue;
+    const std::string vendor = read_line(formatted("{}/{}/device/vendor", folder, name));
+    const auto number = to_integer<uint32_t>(name.substr(kPrefix.size()));
+    if (number && !vendor.empty() && vendor != "0x1002") foreign.insert(*number);
+  }
+  std::vector<DeviceRange> family;
+  uint32_t first = kFirstRenderMinor;
+  for (const uint32_t gap : foreign) {
+    if (gap > first) family.push_back({major_number, first, gap - 1});
+    first = gap + 1;
+  }
+  return family;
+}
+
 void add_render_node(const std::string& root, Gpu& gpu) {
   gpu.names.path = formatted("{}/dev/dri/renderD{}", root, gpu.names.minor);
   struct stat file {};
@@ -97,6 +120,7 @@ void add_render_node(const std::string& root, Gpu& gpu) {
   } else if (root.empty()) {
     gpu.devices.push_back({kDrmMajor, static_cast<uint32_t>(gpu.names.minor)});
   }
+  if (!gpu.devices.empty()) gpu.family = render_family(root, gpu.devices.front().major);
 }
 
 std::string model_of(const std::string& pci_folder, Node& node) {
@@ -110,8 +134,16 @@ std::string model_of(const std::string& pci_folder, Node& node) {
 
 }  // namespace
 
-std::vector<Gpu> read_amd_cards(const std::string& root) {
-  std::vector<Node> nodes = read_nodes(root + "/sys/class/kfd/kfd/topology/nodes");
+Gpu AmdReader::read(size_t position) const {
+  auto [files, gpu] = cards_.at(position);
+  add_processes(root_, files, gpu);
+  add_memory(files, gpu);
+  return gpu;
+}
+
+std::vector<Gpu> AmdReader::survey() {
+  cards_.clear();
+  std::vector<Node> nodes = read_nodes(root_ + "/sys/class/kfd/kfd/topology/nodes");
   std::map<uint64_t, int> with_id;
   for (Node& node : nodes) ++with_id[node.properties["unique_id"]];
 
@@ -128,18 +160,17 @@ std::vector<Gpu> read_amd_cards(const std::string& root) {
                                   location >> 8U, location >> 3U & 0x1fU, location & 7U)};
     // State is keyed by UUID, and some cards have none, or that of their sibling partitions.
     if (id == 0 || partition) gpu.names.uuid += "-" + join(split(gpu.names.pci, ":."), "-");
-    const std::string pci_folder = formatted("{}/sys/bus/pci/devices/{}", root, gpu.names.pci);
+    const std::string pci_folder = formatted("{}/sys/bus/pci/devices/{}", root_, gpu.names.pci);
     gpu.model = model_of(pci_folder, node);
-    add_render_node(root, gpu);
-    add_processes(root, node, gpu);
-    add_memory(pci_folder, partition, node, gpu);
+    add_render_node(root_, gpu);
     for (const Node& other : nodes) {
       const Link link = node.xgmi_peers.contains(other.number) ? Link::kNvlink
                         : node.cpu && node.cpu == other.cpu    ? Link::kNumaNode
                                                                : Link::kSystem;
       gpu.links += static_cast<char>('0' + static_cast<int>(link));
     }
-    gpus.push_back(std::move(gpu));
+    cards_.emplace_back(Files{node.folder, pci_folder, partition}, std::move(gpu));
+    gpus.push_back(read(gpus.size()));
   }
   return gpus;
 }

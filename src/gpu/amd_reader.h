@@ -5,8 +5,27 @@
 
 namespace gl {
 
-/// AMD's cards and their partitions, from the kernel's KFD files, in the order in which ROCm
-/// numbers them. `root` stands for /. None if there is no such driver.
-std::vector<Gpu> read_amd_cards(const std::string& root);
+/// Reads AMD's cards and their partitions from the kernel's KFD files.
+class AmdReader {
+ public:
+  struct Files {
+    std::string folder;
+    std::string pci_folder;
+    bool partition = false;
+  };
+
+  /// `root` stands for /.
+  explicit AmdReader(std::string root) : root_(std::move(root)) {}
+
+  /// In the order in which ROCm numbers them. None if there is no such driver.
+  std::vector<Gpu> survey();
+
+  /// One GPU of the last survey.
+  [[nodiscard]] Gpu read(size_t position) const;
+
+ private:
+  std::string root_;
+  std::vector<std::pair<Files, Gpu>> cards_;
+};
 
 }  // namespace gl

@@ -4,10 +4,13 @@
 
 #include <csignal>
 #include <functional>
+#include <memory>
 
 #include "gpu/amd_reader.h"
+#include "gpu/capture.h"
 #include "gpu/cuda_cards.h"
 #include "gpu/nvidia_reader.h"
+#include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "os/spawn.h"
@@ -17,56 +20,106 @@
 namespace gl {
 namespace {
 
-using Read = std::function<Result<Reading>(bool with_utilization)>;
+using namespace std::chrono_literals;
+
+/// Either maker's.
+struct Driver {
+  std::function<Result<std::vector<Gpu>>(const std::function<void()>& on_progress)> survey;
+  /// Nothing if the machine needs another survey.
+  std::function<std::optional<Gpu>(size_t position, Depth depth)> read;
+  std::function<std::vector<Xid>()> take_xids = [] { return std::vector<Xid>(); };
+};
 
 Result<std::string> library_path(const char* real) {
   if (!os::environment_value(protocol::kSimulateVariable)) return real;
   return os::find_companion("libgpu-lease-sim.so");
 }
 
-Read amd_driver(const std::string& root) {
-  return [root](bool /*with_utilization*/) -> Result<Reading> {
-    Reading reading{read_amd_cards(root)};
-    if (reading.gpus.empty()) return fail(Code::kNoGpu, "{}/sys/class/kfd lists no GPU", root);
-    return reading;
-  };
+Result<nvml::Library> load_nvml() {
+  const auto path = library_path(nvml::kDriverLibrary);
+  return path ? nvml::Library::load(*path) : pass_on(path);
 }
 
-Result<Read> find_driver() {
+Driver amd_driver(const std::string& root) {
+  const auto reader = std::make_shared<AmdReader>(root);
+  return {[reader, root](const auto& /*on_progress*/) -> Result<std::vector<Gpu>> {
+            auto gpus = reader->survey();
+            if (gpus.empty()) return fail(Code::kNoGpu, "{}/sys/class/kfd lists no GPU", root);
+            return gpus;
+          },
+          [reader](size_t position, Depth depth) -> std::optional<Gpu> {
+            // Nothing tells when a card comes or goes, so each round of samples begins with a
+            // survey.
+            if (position == 0 && depth == Depth::kSample) return std::nullopt;
+            return reader->read(position);
+          }};
+}
+
+Driver nvidia_driver(const nvml::Library& library) {
+  const auto reader = std::make_shared<NvidiaReader>(library);
+  return {[reader](const auto& on_progress) { return reader->survey(on_progress); },
+          [reader, library](size_t position, Depth depth) {
+            // This process would go on working with the old library while every new job fails.
+            // The daemon starts another probe, which meets what they would.
+            if (library.is_replaced()) ::_exit(0);
+            return reader->read(position, depth);
+          },
+          [reader] { return reader->take_xids(); }};
+}
+
+Result<Driver> find_driver() {
   const auto simulated = os::environment_value(protocol::kSimulateVariable);
   if (simulated && os::exists(*simulated + "/sys")) return amd_driver(*simulated);
-  const auto path = library_path(nvml::kDriverLibrary);
-  const auto library = path ? nvml::Library::load(*path) : pass_on(path);
+  const auto library = load_nvml();
   if (!library && !simulated && library.error().code == Code::kNoGpu) {
-    if (!read_amd_cards("").empty()) return amd_driver("");
+    if (!AmdReader("").survey().empty()) return amd_driver("");
     return fail(Code::kNoGpu, "{}, and found no AMD GPU in /sys/class/kfd",
                 library.error().message);
   }
   if (!library) return pass_on(library);
-  return [loaded = *library, reader = NvidiaReader(*library),
-          first = true](bool with_utilization) mutable -> Result<Reading> {
-    // This process would go on working with the old library while every new job fails. The
-    // daemon starts another probe, which meets what they would.
-    if (!std::exchange(first, false) && loaded.is_replaced()) ::_exit(0);
-    auto gpus = reader.read(with_utilization);
-    if (!gpus) return pass_on(gpus);
-    return Reading{std::move(*gpus), reader.take_xids()};
-  };
+  return nvidia_driver(*library);
+}
+
+/// The line that answers one request. `known` is what the daemon has been told so far.
+Result<std::string> answer(const Driver& driver, char request, size_t position,
+                           std::vector<Gpu>& known, const os::Fd& daemon) {
+  const bool of_one = request == protocol::kCheck || request == protocol::kSample;
+  const Depth depth = request == protocol::kCheck ? Depth::kCheck : Depth::kSample;
+  if (auto gpu = of_one && position < known.size() ? driver.read(position, depth) : std::nullopt) {
+    const Reading reading{{*gpu}, driver.take_xids(), false};
+    if (*gpu == known[position] && reading.xids.empty()) return "\n";
+    known[position] = std::move(*gpu);
+    return protocol::encode_reply(reading);
+  }
+  Duration told_at = os::monotonic_time();
+  auto gpus = driver.survey([&] {
+    if ((!of_one && request != protocol::kSurvey) || os::monotonic_time() - told_at < 50ms) return;
+    told_at = os::monotonic_time();
+    os::write_all(daemon.get(), formatted("{}\n", protocol::kStillWorking));
+  });
+  if (!gpus) return pass_on(gpus);
+  known = std::move(*gpus);
+  return protocol::encode_reply(Reading{known, driver.take_xids()});
 }
 
 /// Answers until the daemon goes, or a failure calls for a fresh start of NVML.
 Result<> serve(const os::Fd& daemon) {
-  const auto read = find_driver();
-  if (!read) return pass_on(read);
-  Reading last;
-  for (char request = 0; ::read(daemon.get(), &request, 1) == 1;) {
-    auto reading = (*read)(request == protocol::kFullReading);
-    if (!reading) return pass_on(reading);
-    const bool changed = reading->gpus != last.gpus || !reading->xids.empty();
-    last = std::move(*reading);
-    if (!os::write_all(daemon.get(), changed ? protocol::encode_reply(last) : "\n")) break;
+  const auto driver = find_driver();
+  if (!driver) return pass_on(driver);
+  std::vector<Gpu> known;
+  for (std::array<unsigned char, 2> request{}; ::read(daemon.get(), request.data(), 2) > 0;) {
+    const auto line = answer(*driver, static_cast<char>(request[0]), request[1], known, daemon);
+    if (!line) return pass_on(line);
+    if (!os::write_all(daemon.get(), *line)) break;
   }
   return {};
+}
+
+int print_capture() {
+  const auto library = load_nvml();
+  const auto machine = library ? capture_machine(*library) : pass_on(library);
+  os::write_all(STDOUT_FILENO, machine ? *machine : machine.error().message);
+  return machine ? 0 : 1;
 }
 
 int print_cuda_cards() {
@@ -82,6 +135,8 @@ int print_cuda_cards() {
 int main(int argc, char** argv) {
   if (argc > 1 && std::string_view(argv[1]) == gl::protocol::kListCudaArgument)
     return gl::print_cuda_cards();
+  if (argc > 1 && std::string_view(argv[1]) == gl::protocol::kCaptureArgument)
+    return gl::print_capture();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // A hung probe would not notice its socket closing.
   const gl::os::Fd daemon(STDIN_FILENO);
   const auto served = gl::serve(daemon);

@@ -50,6 +50,15 @@ bool add_capabilities(const std::string& root, const Slice& slice, Gpu& gpu) {
     gpu.devices.push_back({*major_number, *minor_number});
     gpu.lockable.push_back(formatted("{}/dev/nvidia-caps/nvidia-cap{}", root, *minor_number));
   }
+  // The file lists every slice that could ever be made, beside a few capabilities that are none.
+  DeviceRange slices{gpu.devices.back().major, UINT32_MAX, 0};
+  for (const std::string& line : split(minors, "\n")) {
+    const auto number = to_integer<uint32_t>(line.substr(line.find_last_of(" \t") + 1));
+    if (!line.starts_with("gpu") || !number) continue;
+    slices.first = std::min(slices.first, *number);
+    slices.last = std::max(slices.last, *number);
+  }
+  gpu.family.push_back(slices);
   return true;
 }
 

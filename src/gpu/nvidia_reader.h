@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <map>
-#include <vector>
 
 #include "core/gpu.h"
 #include "core/text.h"
 #include "gpu/mig.h"
+#include "gpu/nvml_library.h"
+#include "gpu/use_reader.h"
 
 namespace gl {
 
@@ -15,35 +17,58 @@ class NvidiaReader {
   explicit NvidiaReader(nvml::Library library) : nvml_(std::move(library)) {}
 
   /// The cards that this process may use, in PCI order, with a card in MIG mode as its slices.
-  /// Without `with_utilization`, a card keeps its last figure.
-  Result<std::vector<Gpu>> read(bool with_utilization);
-  /// Those since the last call, for the cards of the last reading.
+  /// `on_progress` is called between the driver's answers.
+  Result<std::vector<Gpu>> survey(const std::function<void()>& on_progress = [] {});
+
+  /// One GPU of the last survey. Nothing if the machine has changed, and needs another survey.
+  std::optional<Gpu> read(size_t position, Depth depth);
+
+  /// Those since the last call, for the cards of the last survey.
   std::vector<Xid> take_xids();
 
  private:
-  struct Slot {
-    Gpu card;  ///< A lost card no longer tells its names, so they are kept.
-    nvml::Device device = nullptr;
-    std::string watched;  ///< The UUID whose events were asked for.
-    bool split = false;
-    std::vector<std::pair<Slice, Gpu>> slices;
+  /// What the driver says is at one of its indices.
+  struct Layout {
+    nvml::Status status = nvml::kSuccess;
+    std::string uuid;
+    std::optional<Strings> slice_uuids;  ///< Nothing unless it is in MIG mode.
+
+    bool operator==(const Layout&) const = default;
   };
 
-  nvml::Status read_card(unsigned index, bool with_utilization, Slot& slot);
-  nvml::Status read_slices(const std::vector<Slice>& slices, Slot& slot) const;
-  nvml::Status read_use(nvml::Device device, Gpu& gpu) const;
-  nvml::Status identify(nvml::Device device, Gpu& gpu) const;
-  void watch_events(Slot& slot);
-  void find_device_files(nvml::Device device, Gpu& gpu) const;
-  void read_memory(nvml::Device device, Gpu& gpu) const;
-  nvml::Status read_processes(nvml::Device device, bool compute, Gpu& gpu) const;
-  void update_links(const std::vector<Slot*>& slots);
+  struct Card {
+    Gpu known;  ///< A lost card no longer tells its names, so they are kept.
+    nvml::Device device = nullptr;
+    Layout layout;
+    nvml::Status identified = nvml::kSuccess;
+    std::vector<Slice> slices;
+    std::string watched;  ///< The UUID whose events were asked for.
+  };
+
+  /// What can be leased: a card or a slice.
+  struct Unit {
+    unsigned card = 0;
+    std::optional<size_t> slice;
+    Gpu gpu;
+    UseReader use;
+  };
+
+  Layout read_layout(unsigned index, Card& card) const;
+  nvml::Status identify(Card& card) const;
+  [[nodiscard]] Gpu describe_slice(const Card& card, size_t slice) const;
+  Gpu read_unit(Unit& unit, Depth depth, bool with_utilization);
+  void watch_events(Card& card);
+  void update_links(const std::vector<Card*>& cards, const std::function<void()>& on_progress);
+  [[nodiscard]] unsigned simulated_changes() const;
 
   nvml::Library nvml_;
   nvml::EventSet events_ = nullptr;
+  unsigned count_ = 0;
+  unsigned changes_ = 0;
+  std::map<unsigned, Card> cards_;  ///< By the driver's index.
+  std::vector<Unit> units_;
   Strings links_;
   std::string linked_cards_;  ///< Those that `links_` is of: it takes a call for each pair.
-  std::map<unsigned, Slot> slots_;
 };
 
 }  // namespace gl

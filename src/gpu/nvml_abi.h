@@ -26,6 +26,7 @@ constexpr Status kGpuIsLost = 15;
 constexpr Status kResetRequired = 16;
 constexpr Status kVersionMismatch = 18;
 constexpr Status kArgumentVersionMismatch = 25;
+constexpr Status kUnknownError = 999;
 
 using Device = void*;
 using EventSet = void*;
@@ -85,6 +86,41 @@ struct Event {
   unsigned compute_instance;
 };
 
+constexpr unsigned char kFabricNotStarted = 1;
+constexpr unsigned char kFabricInProgress = 2;
+constexpr unsigned char kFabricCompleted = 3;
+
+struct FabricInfo {
+  std::array<unsigned char, 16> cluster;
+  Status status;
+  unsigned clique;
+  unsigned char state;
+};
+
+struct FabricInfoV2 {
+  unsigned version;
+  std::array<unsigned char, 16> cluster;
+  Status status;
+  unsigned clique;
+  unsigned char state;
+  unsigned health;
+};
+constexpr unsigned kFabricInfoV2Version = sizeof(FabricInfoV2) | (2U << 24U);
+
+/// Its value is 0 unless the GPU needs a reset, a reboot or a drain.
+constexpr unsigned kRecoveryActionField = 230;
+
+struct FieldValue {
+  unsigned field;
+  unsigned scope;
+  int64_t timestamp;
+  int64_t latency;
+  int type;
+  Status status;
+  unsigned value;  ///< The first half of a union, which is all that the fields we read fill.
+  unsigned rest_of_value;
+};
+
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's names
 #pragma GCC visibility push(default)
 extern GPU_LEASE_NVML_LINKAGE {
@@ -110,12 +146,16 @@ extern GPU_LEASE_NVML_LINKAGE {
   Status nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned index, Device* slice);
   Status nvmlDeviceGetGpuInstanceId(Device slice, unsigned* id);
   Status nvmlDeviceGetComputeInstanceId(Device slice, unsigned* id);
+  Status nvmlDeviceGetGpuFabricInfo(Device device, FabricInfo * info);
+  Status nvmlDeviceGetGpuFabricInfoV(Device device, FabricInfoV2 * info);
+  Status nvmlDeviceGetNumaNodeId(Device device, unsigned* node);
+  Status nvmlDeviceGetFieldValues(Device device, int count, FieldValue* values);
   Status nvmlEventSetCreate(EventSet * set);
   Status nvmlDeviceRegisterEvents(Device device, uint64_t types, EventSet set);
   Status nvmlEventSetWait_v2(EventSet set, Event * event, unsigned timeout_ms);
 
-  // The simulator's alone: how often its file has changed, the folder that stands for /, a card's
-  // device file, and why its last call failed.
+  // The simulator's alone: how often its hardware has changed, the folder that stands for /, a
+  // card's device file, and why its last call failed.
   const char* gpuLeaseSimRoot();
   unsigned gpuLeaseSimChanges();
   const char* gpuLeaseSimDeviceFile(Device device);

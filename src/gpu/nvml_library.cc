@@ -52,6 +52,10 @@ Result<Library> Library::load(const std::string& name) {
   find(library.slice, "nvmlDeviceGetMigDeviceHandleByIndex");
   find(library.gpu_instance, "nvmlDeviceGetGpuInstanceId");
   find(library.compute_instance, "nvmlDeviceGetComputeInstanceId");
+  find(library.fabric, "nvmlDeviceGetGpuFabricInfo");
+  find(library.fabric_v2, "nvmlDeviceGetGpuFabricInfoV");
+  find(library.numa_node, "nvmlDeviceGetNumaNodeId");
+  find(library.field_values, "nvmlDeviceGetFieldValues");
   find(library.create_events, "nvmlEventSetCreate");
   find(library.register_events, "nvmlDeviceRegisterEvents");
   find(library.next_event, "nvmlEventSetWait_v2");

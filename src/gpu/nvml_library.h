@@ -41,6 +41,10 @@ struct Library {
   decltype(&nvmlDeviceGetMigDeviceHandleByIndex) slice = nullptr;
   decltype(&nvmlDeviceGetGpuInstanceId) gpu_instance = nullptr;
   decltype(&nvmlDeviceGetComputeInstanceId) compute_instance = nullptr;
+  decltype(&nvmlDeviceGetGpuFabricInfo) fabric = nullptr;
+  decltype(&nvmlDeviceGetGpuFabricInfoV) fabric_v2 = nullptr;
+  decltype(&nvmlDeviceGetNumaNodeId) numa_node = nullptr;
+  decltype(&nvmlDeviceGetFieldValues) field_values = nullptr;
   decltype(&nvmlEventSetCreate) create_events = nullptr;
   decltype(&nvmlDeviceRegisterEvents) register_events = nullptr;
   decltype(&nvmlEventSetWait_v2) next_event = nullptr;

@@ -23,12 +23,14 @@ Link link_between(const nvml::Library& library, nvml::Device one, nvml::Device o
 
 }  // namespace
 
-Strings read_links(const nvml::Library& library, const std::vector<nvml::Device>& devices) {
+Strings read_links(const nvml::Library& library, const std::vector<nvml::Device>& devices,
+                   const std::function<void()>& on_progress) {
   Strings links(devices.size(), std::string(devices.size(), '0'));
   for (size_t one = 0; one < devices.size(); ++one) {
     for (size_t other = 0; other < one; ++other) {
       const Link link = link_between(library, devices[one], devices[other]);
       links[one][other] = links[other][one] = static_cast<char>('0' + static_cast<int>(link));
+      on_progress();
     }
   }
   return links;

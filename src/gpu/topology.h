@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "core/gpu.h"
@@ -8,7 +9,8 @@
 
 namespace gl {
 
-/// For each card, its `Gpu::links`. A null card has no link.
-Strings read_links(const nvml::Library& library, const std::vector<nvml::Device>& devices);
+/// For each card, its `Gpu::links`. A null card has no link. `on_progress` is called for each pair.
+Strings read_links(const nvml::Library& library, const std::vector<nvml::Device>& devices,
+                   const std::function<void()>& on_progress);
 
 }  // namespace gl

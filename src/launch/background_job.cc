@@ -1,5 +1,6 @@
 #include "launch/background_job.h"
 
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include "launch/memory_notes.h"
 #include "os/clock.h"
 #include "os/files.h"
+#include "os/process_tree.h"
 #include "os/socket.h"
 #include "os/spawn.h"
 #include "protocol/codec.h"
@@ -41,6 +43,7 @@ BackgroundJob::BackgroundJob(const protocol::SpawnOrder& order, os::Fd daemon, J
       signals_(std::move(signals)) {}
 
 void BackgroundJob::supervise() {
+  ::prctl(PR_SET_NAME, protocol::kStartingSupervisorName);
   send(protocol::BeginRequest{job_});
   while (!done_) await_events();
   if (streams_) streams_->finish();
@@ -155,11 +158,16 @@ Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams
   auto child = Child::start_held(signals_, {}, "");
   if (!child) return pass_on(child);
   child_ = std::move(*child);
+  // Marked from here, so that it is found even if this process is killed before it executes.
+  os::set_mark(child_->pid(), order.grant.mark);
+  ::prctl(PR_SET_NAME, protocol::kSupervisorName);
   child_->release(std::move(*command));
   return {};
 }
 
 void BackgroundJob::on_child_change() {
+  // Writing the log can block. The daemon can read the exit status of a command that is not reaped.
+  if (streams_) streams_->serve(true);
   child_->reap();
   const auto& exit = child_->exit();
   // It reports when the command ends, and again when the last leftover has.

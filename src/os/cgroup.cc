@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "os/files.h"
 
@@ -28,13 +29,6 @@ std::optional<CgroupMount> find_cgroup_mount(std::string_view mountinfo) {
 }
 
 Fd Cgroup::open() const { return open_file(folder_, O_RDONLY | O_DIRECTORY); }
-
-bool is_in_container(int pid) {
-  const std::string cgroups = read_file(formatted("/proc/{}/cgroup", pid)).value_or("");
-  const auto names = {"docker", "libpod", "containerd", "crio"};
-  return std::any_of(names.begin(), names.end(),
-                     [&](const char* name) { return cgroups.find(name) != std::string::npos; });
-}
 
 Result<bool> Cgroup::create() const {
   if (::mkdir(folder_.c_str(), 0755) == 0) return true;
@@ -71,21 +65,46 @@ bool Cgroup::remove() const {
   return !exists(folder_);
 }
 
-Result<> Cgroup::copy_limits(const Cgroup& source, const Cgroup& top) const {
-  for (const std::string file :
-       {"memory.max", "memory.high", "memory.swap.max", "cpu.max", "pids.max"}) {
-    const auto limit = read_file(formatted("{}/{}", source.folder_, file));
+/// A limit is a number or "max", and for cpu.max that is followed by the period.
+static double amount_of(const std::string& limit) {
+  const Strings words = split(limit, " \n");
+  const auto number = [&](size_t i) {
+    return i < words.size() ? to_integer<uint64_t>(words[i]) : std::nullopt;
+  };
+  return number(0) ? static_cast<double>(number(0).value_or(0)) /
+                         static_cast<double>(number(1).value_or(1))
+                   : HUGE_VAL;
+}
+
+Cgroup::Limits Cgroup::limits_below(const Cgroup& outer) const {
+  Limits limits;
+  for (std::string folder = folder_; folder.size() > outer.folder_.size();
+       folder = folder_of(folder)) {
+    for (const char* file :
+         {"memory.max", "memory.high", "memory.swap.max", "cpu.max", "pids.max"}) {
+      const auto limit = read_file(formatted("{}/{}", folder, file));
+      if (limit && (!limits.contains(file) || amount_of(*limit) < amount_of(limits[file])))
+        limits[file] = *limit;
+    }
+    const std::string processors = read_file(folder + "/cpuset.cpus").value_or("");
+    if (!trim(processors).empty()) limits.try_emplace("cpuset.cpus", processors);
+  }
+  return limits;
+}
+
+Result<> Cgroup::set_limits(const Limits& limits, const Cgroup& top) const {
+  for (const auto& [file, limit] : limits) {
     const std::string target = formatted("{}/{}", folder_, file);
-    const std::string present = limit ? read_file(target).value_or("") : "";
-    const bool both_open =
-        limit && limit->starts_with("max") && (present.empty() || present.starts_with("max"));
-    if (!limit || limit == present || both_open) continue;
+    const std::string present = read_file(target).value_or("");
+    if (limit == present ||
+        (limit.starts_with("max") && (present.empty() || present.starts_with("max"))))
+      continue;
     const std::string controller = "+" + file.substr(0, file.find('.'));
     for (size_t end = top.folder_.size(); end != std::string::npos;
          end = folder_.find('/', end + 1)) {
       write_file(folder_.substr(0, end) + "/cgroup.subtree_control", controller);
     }
-    if (!write_file(target, *limit)) return cannot("set", target);
+    if (!write_file(target, limit)) return cannot("set", target);
   }
   return {};
 }

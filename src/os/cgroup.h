@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,9 +21,6 @@ struct CgroupMount {
 
 /// The first cgroup v2 mount in the text of a /proc/PID/mountinfo.
 std::optional<CgroupMount> find_cgroup_mount(std::string_view mountinfo);
-
-/// Whether the process is in a container of Docker, Podman, containerd or CRI-O.
-bool is_in_container(int pid);
 
 /// One cgroup v2 and those below it.
 class Cgroup {
@@ -48,9 +46,12 @@ class Cgroup {
   /// Removes every empty cgroup from here down. Returns whether this one is gone.
   [[nodiscard]] bool remove() const;
 
-  /// Gives this cgroup the memory, CPU and task limits of `source`, enabling controllers from
-  /// `top` down as needed.
-  [[nodiscard]] Result<> copy_limits(const Cgroup& source, const Cgroup& top) const;
+  /// By the name of the file that holds each.
+  using Limits = std::map<std::string, std::string>;
+  /// The tightest memory, processor and task limits from this cgroup up to just below `outer`.
+  [[nodiscard]] Limits limits_below(const Cgroup& outer) const;
+  /// Enables controllers from `top` down as needed.
+  [[nodiscard]] Result<> set_limits(const Limits& limits, const Cgroup& top) const;
 
  private:
   /// This cgroup and all below it, parents first.

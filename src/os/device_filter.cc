@@ -22,7 +22,8 @@ int bpf(bpf_cmd command, bpf_attr& attributes) {
   return static_cast<int>(::syscall(SYS_bpf, command, &attributes, sizeof attributes));
 }
 
-std::vector<bpf_insn> assemble(std::span<const DeviceNumber> devices) {
+std::vector<bpf_insn> assemble(std::span<const DeviceRange> guarded,
+                               std::span<const DeviceNumber> allowed) {
   std::vector<bpf_insn> code;
   const auto load = [&](uint8_t to, size_t offset) {
     code.push_back({BPF_LDX | BPF_MEM | BPF_W, to, BPF_REG_1, static_cast<int16_t>(offset), 0});
@@ -31,8 +32,8 @@ std::vector<bpf_insn> assemble(std::span<const DeviceNumber> devices) {
     code.push_back(
         {static_cast<uint8_t>(BPF_JMP | test), from, 0, instructions, static_cast<int32_t>(value)});
   };
-  const auto answer = [&](bool allowed) {
-    code.push_back({BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, allowed ? 1 : 0});
+  const auto answer = [&](bool opens) {
+    code.push_back({BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, opens ? 1 : 0});
     code.push_back({BPF_JMP | BPF_EXIT, 0, 0, 0, 0});
   };
 
@@ -45,9 +46,15 @@ std::vector<bpf_insn> assemble(std::span<const DeviceNumber> devices) {
   answer(true);
   skip_if(BPF_JSET, BPF_REG_2, (BPF_DEVCG_ACC_READ | BPF_DEVCG_ACC_WRITE) << 16U, 2);
   answer(true);
-  for (const DeviceNumber& device : devices) {
+  for (const DeviceNumber& device : allowed) {
     skip_if(BPF_JNE, BPF_REG_3, device.major, 3);
     skip_if(BPF_JNE, BPF_REG_4, device.minor, 2);
+    answer(true);
+  }
+  for (const DeviceRange& range : guarded) {
+    skip_if(BPF_JNE, BPF_REG_3, range.major, 4);
+    skip_if(BPF_JLT, BPF_REG_4, range.first, 3);
+    skip_if(BPF_JGT, BPF_REG_4, range.last, 2);
     answer(false);
   }
   answer(true);
@@ -56,8 +63,9 @@ std::vector<bpf_insn> assemble(std::span<const DeviceNumber> devices) {
 
 }  // namespace
 
-Result<DeviceFilter> DeviceFilter::denying(std::span<const DeviceNumber> devices) {
-  const std::vector<bpf_insn> code = assemble(devices);
+Result<DeviceFilter> DeviceFilter::create(std::span<const DeviceRange> guarded,
+                                          std::span<const DeviceNumber> allowed) {
+  const std::vector<bpf_insn> code = assemble(guarded, allowed);
   bpf_attr attributes = zeroed_attributes();
   attributes.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
   attributes.insns = reinterpret_cast<uintptr_t>(code.data());

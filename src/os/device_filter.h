@@ -13,7 +13,9 @@ namespace gl::os {
 /// belongs to the cgroup, and stays in force when the daemon is gone.
 class DeviceFilter {
  public:
-  static Result<DeviceFilter> denying(std::span<const DeviceNumber> devices);
+  /// Of the devices in `guarded`, only the `allowed` can be opened.
+  static Result<DeviceFilter> create(std::span<const DeviceRange> guarded,
+                                     std::span<const DeviceNumber> allowed);
 
   /// Filters above and below the cgroup apply too.
   [[nodiscard]] Result<> attach(const Cgroup& cgroup) const;

@@ -1,7 +1,6 @@
 #include "os/identity.h"
 
 #include <grp.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -84,12 +83,18 @@ Fd peer_pidfd(const Fd& socket) {
   return peer ? open_pidfd(peer->pid) : Fd();
 }
 
-std::string confinement_of(int pid) {
+std::string container_of(int pid) {
   if (!shares(pid, "ns/user")) return "another user namespace";
   if (!shares(pid, "ns/mnt")) return "another mount namespace";
   if (!shares(pid, "root")) return "another root folder";
-  const bool own_flag = ::prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1;
-  if (!own_flag && status_field(pid, "NoNewPrivs") != "0") return "no_new_privs";
+  return "";
+}
+
+std::string confinement_of(int pid) {
+  if (std::string container = container_of(pid); !container.empty()) return container;
+  // gVisor shows this field for no process.
+  const auto own_flag = status_field(::getpid(), "NoNewPrivs");
+  if (own_flag == "0" && status_field(pid, "NoNewPrivs") != "0") return "no_new_privs";
   return "";
 }
 

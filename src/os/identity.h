@@ -19,6 +19,9 @@ Fd peer_pidfd(const Fd& socket);
 /// nothing does. What cannot be checked counts as confinement.
 std::string confinement_of(int pid);
 
+/// The same without `no_new_privs`: whether its view of users and files is another.
+std::string container_of(int pid);
+
 /// Takes on the identity for good. Without root, only the limits change.
 Result<> become(const Identity& identity);
 

@@ -81,12 +81,15 @@ class Search {
 
 }  // namespace
 
+// 52 bits, so that any JSON reader keeps it exact, with the top one set to stand out from limits.
+constexpr uint64_t kLowestMark = uint64_t{1} << 51U;
+
+bool could_be_mark(uint64_t mark) { return mark >= kLowestMark && mark < 2 * kLowestMark; }
+
 uint64_t new_mark() {
-  // 52 bits, so that any JSON reader keeps it exact, with the top one set to stand out from limits.
-  constexpr uint64_t kLowest = uint64_t{1} << 51U;
   static std::random_device source;
   static std::mt19937_64 generator((uint64_t{source()} << 32U) | source());
-  return kLowest + generator() % kLowest;
+  return kLowestMark + generator() % kLowestMark;
 }
 
 bool set_own_mark(uint64_t mark) {

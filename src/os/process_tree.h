@@ -13,6 +13,8 @@ namespace gl::os {
 // `env -i`, survives setproctitle, and can be read without touching the process's memory.
 
 uint64_t new_mark();
+/// Whether `new_mark` could have given it, as opposed to being a limit that any process may have.
+bool could_be_mark(uint64_t mark);
 
 /// Marks the calling process and all that it starts. Fails where the hard limit is finite.
 bool set_own_mark(uint64_t mark);

@@ -39,15 +39,15 @@ bool with_address(const Fd& socket, const std::string& path,
 
 }  // namespace
 
-Fd connect_to(const std::string& path) {
+Fd connect_to(const std::string& path, Duration patience) {
   Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  // Bounds the wait for a listener whose backlog is full, and for one that has stopped reading.
-  const timeval patience{.tv_sec = 10};
-  if (!socket ||
-      ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) != 0 ||
-      !with_address(socket, path, ::connect)) {
-    return {};
-  }
+  const auto wait_at_most = [&socket](Duration time) {
+    const timeval limit{time.count() / 1000, time.count() % 1000 * 1000};
+    return ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0;
+  };
+  if (!socket || !wait_at_most(patience) || !with_address(socket, path, ::connect)) return {};
+  // From here on it bounds the wait for a peer that has stopped reading.
+  if (patience != kSocketPatience) wait_at_most(kSocketPatience);
   return socket;
 }
 

@@ -18,8 +18,11 @@ struct Credentials {
   UserId uid = 0;
 };
 
+constexpr Duration kSocketPatience = std::chrono::seconds(10);
+
 /// On failure the result is empty and errno is set. The path may be longer than sun_path.
-Fd connect_to(const std::string& path);
+/// `patience` bounds the wait for a listener whose backlog is full.
+Fd connect_to(const std::string& path, Duration patience = kSocketPatience);
 
 /// A non-blocking listener, for `owner` alone or else for anyone who can reach its folder. It
 /// replaces whatever is at `path`, and appears there already listening.

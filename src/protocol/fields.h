@@ -23,6 +23,12 @@ void fields(auto& io, DeviceNumber& it) {
   io("minor", it.minor);
 }
 
+void fields(auto& io, DeviceRange& it) {
+  io("major", it.major);
+  io("first", it.first);
+  io("last", it.last);
+}
+
 template <typename T>
 void null_if(const T& unknown, auto& io, const char* key, T& value) {
   if (io.kReads) value = unknown;
@@ -43,6 +49,7 @@ void fields(auto& io, GpuProcess& it) {
   io("pid", it.pid);
   io("memory", it.memory);
   io("compute", it.compute);
+  io("graphics", it.graphics);
 }
 
 void fields(auto& io, Gpu& it) {
@@ -60,17 +67,23 @@ void fields(auto& io, Gpu& it) {
   io("mig", it.mig);
   io("amd", it.amd);
   io("lockable", it.lockable);
+  io("family", it.family);
+  io("remedy", it.remedy);
+  io("fabric_fault", it.fabric_fault);
+  io("caches_pages", it.caches_pages);
   io("parent", it.parent);
 }
 
 void fields(auto& io, Xid& it) {
   io("uuid", it.uuid);
   io("number", it.number);
+  io("needs_reset", it.needs_reset);
 }
 
 void fields(auto& io, Reading& it) {
   io("gpus", it.gpus);
   io("xids", it.xids);
+  io("whole", it.whole);
 }
 
 void fields(auto& io, Request& it) {
@@ -215,6 +228,7 @@ void fields(auto& io, GpuView& it) {
 void fields(auto& io, Freshness& it) {
   io("stale", it.stale);
   io("stale_reason", it.reason);
+  io("driver_slow", it.slow);
 }
 
 void fields(auto& io, Overview& it) {

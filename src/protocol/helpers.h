@@ -11,6 +11,11 @@
 
 namespace gl::protocol {
 
+/// A supervisor's process name before and after it has started its command. The daemon can read
+/// that also while the supervisor is stuck, and after a restart.
+constexpr const char* kStartingSupervisorName = "gpu-starting";
+constexpr const char* kSupervisorName = "gpu-supervisor";
+
 /// Asks the launcher for a supervisor. It holds nothing that the job's owner wrote. With it come
 /// descriptors: a connection to the daemon, the two logs, and then any cgroup and terminal socket.
 struct SpawnOrder {

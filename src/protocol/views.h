@@ -117,6 +117,7 @@ struct GpuView {
 struct Freshness {
   bool stale = false;
   std::optional<std::string> reason;
+  bool slow = false;  ///< Some figures are older than the request, and the driver is not given up.
 };
 
 struct Overview {

@@ -1,5 +1,6 @@
 #include "store/job_row.h"
 
+#include <algorithm>
 #include <type_traits>
 
 namespace gl::store {
@@ -110,14 +111,20 @@ Strings unpack(const std::string& packed) {
   return texts;
 }
 
+/// Under WSL a card has no device file, and may have no address.
+constexpr const char* kNoName = "-";
+
 std::string card_line(const GpuNames& gpu) {
-  return formatted("{}\t{}\t{}\t{}\t{}", gpu.index, gpu.uuid, gpu.minor, gpu.pci, gpu.path);
+  const auto cell = [](const std::string& name) { return name.empty() ? kNoName : name; };
+  return formatted("{}\t{}\t{}\t{}\t{}", gpu.index, gpu.uuid, gpu.minor, cell(gpu.pci),
+                   cell(gpu.path));
 }
 
 bool read_cards(const std::string& text, std::vector<GpuNames>& gpus) {
   for (const std::string& line : split(text, "\n")) {
-    const Strings names = split(line, "\t");
+    Strings names = split(line, "\t");
     if (names.size() != 5) return false;
+    std::replace(names.begin(), names.end(), std::string(kNoName), std::string());
     gpus.push_back({to_integer<int>(names[0]).value_or(0), names[1],
                     to_integer<int>(names[2]).value_or(0), names[3], names[4]});
   }

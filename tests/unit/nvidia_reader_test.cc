@@ -57,7 +57,7 @@ NvidiaReader make_reader(const Driver& behaviour) {
 }
 
 TEST(NvidiaReader, FencesByMinorAndDoesWithoutMemoryFigures) {
-  const Gpu gpu = make_reader({}).read(true).value().at(0);
+  const Gpu gpu = make_reader({}).survey().value().at(0);
   EXPECT_EQ(gpu.names, (GpuNames{0, "GPU-0", 2, "ffff:80:00.0", "/dev/nvidia2"}));
   EXPECT_EQ(gpu.devices, (std::vector<DeviceNumber>{{195, 2}}));
   EXPECT_EQ(gpu.memory_total, std::nullopt);
@@ -65,27 +65,41 @@ TEST(NvidiaReader, FencesByMinorAndDoesWithoutMemoryFigures) {
 }
 
 TEST(NvidiaReader, ReadsTheLongRecordsOfEarly535Drivers) {
-  const Gpu gpu = make_reader({.record_size = 32}).read(true).value().at(0);
-  EXPECT_EQ(gpu.processes, (std::vector<GpuProcess>{{100}, {101}}));
+  const Gpu gpu = make_reader({.record_size = 32}).survey().value().at(0);
+  EXPECT_EQ(gpu.processes, (std::vector<GpuProcess>{{100, {}, true, true}, {101, {}, true, true}}));
 }
 
 TEST(NvidiaReader, RenumbersAroundCardsThatItMayNotUse) {
-  const auto gpus = make_reader({.handles = {kNoPermission}}).read(true).value();
+  const auto gpus = make_reader({.handles = {kNoPermission}}).survey().value();
   ASSERT_EQ(gpus.size(), 2);
   EXPECT_EQ(std::pair(gpus[0].names.index, gpus[0].names.uuid), std::pair(0, std::string("GPU-1")));
 }
 
 TEST(NvidiaReader, RemembersTheNamesOfALostCard) {
   NvidiaReader reader = make_reader({});
-  EXPECT_FALSE(reader.read(true).value().at(1).lost);
+  EXPECT_FALSE(reader.survey().value().at(1).lost);
   driver.handles[1] = kGpuIsLost;
-  const Gpu gpu = reader.read(true).value().at(1);
+  const Gpu gpu = reader.survey().value().at(1);
   EXPECT_TRUE(gpu.lost);
   EXPECT_EQ(gpu.names.uuid, "GPU-1");
 }
 
+TEST(NvidiaReader, GuardsTheNumbersOfEveryPossibleCardAndNoSharedFile) {
+  EXPECT_EQ(make_reader({}).survey().value().at(0).family,
+            (std::vector<DeviceRange>{{195, 0, 247}}));
+}
+
+TEST(NvidiaReader, AsksForAnotherSurveyWhenACardDiesOrComesBack) {
+  NvidiaReader reader = make_reader({.handles = {kSuccess, kUnknownError}});
+  EXPECT_TRUE(reader.survey().value().at(1).lost);
+  EXPECT_TRUE(reader.read(1, Depth::kCheck).value().lost);
+  driver.handles = {kUnknownError, kSuccess};
+  EXPECT_EQ(reader.read(0, Depth::kSample), std::nullopt);
+  EXPECT_EQ(reader.read(1, Depth::kSample), std::nullopt);
+}
+
 TEST(NvidiaReader, AFailedProcessListIsAFault) {
-  EXPECT_NE(make_reader({.listing = kNoPermission}).read(false).value().at(0).fault, "");
+  EXPECT_NE(make_reader({.listing = kNoPermission}).survey().value().at(0).fault, "");
 }
 
 }  // namespace

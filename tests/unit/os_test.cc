@@ -31,12 +31,29 @@ TEST(Cgroup, CopiesOnlyTheLimitsThatAreSet) {
         "ours/user/memory.max", "ours/user/cpu.max"}) {
     top.write(file, "");
   }
-  EXPECT_TRUE(
-      Cgroup(top / "ours/user").copy_limits(Cgroup(top / "slice"), Cgroup(folder_of(top / ""))));
+  const Cgroup root(folder_of(top / ""));
+  EXPECT_TRUE(Cgroup(top / "ours/user").set_limits(Cgroup(top / "slice").limits_below(root), root));
   EXPECT_EQ(read_file(top / "ours/user/memory.max"), "1000\n");
   EXPECT_EQ(read_file(top / "ours/user/cpu.max"), "");
   EXPECT_EQ(read_file(top / "ours/cgroup.subtree_control"), "+memory");
   EXPECT_EQ(read_file(top / "ours/user/cgroup.subtree_control"), "");
+}
+
+TEST(Cgroup, TheTightestLimitOfEachKindCounts) {
+  const TempFolder top;
+  top.write("memory.max", "1\n");
+  top.write("system.slice/memory.max", "8000\n");
+  top.write("system.slice/cpu.max", "300000 100000\n");
+  top.write("system.slice/cpuset.cpus", "0-7\n");
+  top.write("system.slice/a.service/memory.max", "max\n");
+  top.write("system.slice/a.service/cpu.max", "500000 250000\n");
+  top.write("system.slice/a.service/cpuset.cpus", "\n");
+  top.write("system.slice/a.service/pids.max", "64\n");
+  EXPECT_EQ(Cgroup(top / "system.slice/a.service").limits_below(Cgroup(folder_of(top / ""))),
+            (Cgroup::Limits{{"cpu.max", "500000 250000\n"},
+                            {"cpuset.cpus", "0-7\n"},
+                            {"memory.max", "8000\n"},
+                            {"pids.max", "64\n"}}));
 }
 
 TEST(Process, ANameCannotForgeTheFieldsAfterIt) {

@@ -4,10 +4,19 @@
 
 #include "daemon/requests/requests.h"
 #include "os/identity.h"
+#include "os/process.h"
 
 namespace gl::daemon {
 
-bool is_admin(const Call& call) {
+std::string container_of_caller(const Call& call) {
+  if (::geteuid() != 0 || call.daemon.config.allow_confined) return "";
+  const os::Fd pidfd = os::peer_pidfd(call.client.fd());
+  std::string container = os::container_of(call.client.peer().pid);
+  // Alive afterwards, so what was read under its pid was its own.
+  return pidfd && !os::has_exited(pidfd) ? container : "a process that cannot be seen";
+}
+
+static bool has_admins_ids(const Call& call) {
   const UserId uid = call.client.peer().uid;
   if (uid == 0 || uid == ::geteuid()) return true;
   const Config& config = call.daemon.config;
@@ -17,8 +26,18 @@ bool is_admin(const Call& call) {
   return std::find(groups.begin(), groups.end(), gid->second) != groups.end();
 }
 
+bool is_admin(const Call& call) {
+  return has_admins_ids(call) && container_of_caller(call).empty();
+}
+
 Result<> require_admin(const Call& call, std::string_view act) {
   if (is_admin(call)) return {};
+  if (has_admins_ids(call)) {
+    return fail(Code::kDenied,
+                "only an admin may {}, and nobody is one from a container or sandbox ({}); run it "
+                "on the host",
+                act, container_of_caller(call));
+  }
   const std::string& group = call.daemon.config.admin_group;
   return fail(Code::kDenied, "only an admin may {}; run it as root{}", act,
               group.empty() ? "" : " or in the group " + group);

@@ -6,6 +6,7 @@
 #include "daemon/views.h"
 #include "os/clock.h"
 #include "os/identity.h"
+#include "os/process.h"
 
 namespace gl::daemon {
 namespace {
@@ -69,6 +70,14 @@ Result<> check_warning(const Job& job) {
 }
 
 }  // namespace
+
+Result<> check_kernel() {
+  static const bool has_pidfds = os::open_pidfd(::getpid()) || (errno != ENOSYS && errno != EPERM);
+  if (has_pidfds) return {};
+  return fail(Code::kInternal,
+              "no job can be followed here, as pidfd_open is missing or forbidden, as in gVisor "
+              "before May 2026; use Linux 5.3 or later, or another container runtime");
+}
 
 void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&)> admit) {
   call.daemon.when_cards_known([&daemon = call.daemon, client = call.client.defer(),

@@ -6,6 +6,9 @@
 
 namespace gl::daemon {
 
+/// Fails where the kernel cannot follow a job's processes.
+Result<> check_kernel();
+
 /// Runs `admit` once the cards are known, and sends the client any error that it returns.
 void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&)> admit);
 

@@ -11,7 +11,7 @@ Result<std::vector<GpuNames>> cards_of(Daemon& daemon, const Job& job, const std
   for (const Card& card : daemon.pools.pool_of(0).cards) {
     const auto& listed = card.gpu->processes;
     if (std::none_of(listed.begin(), listed.end(),
-                     [&](const GpuProcess& one) { return one.compute && pids.contains(one.pid); }))
+                     [&](const GpuProcess& one) { return one.blocks && pids.contains(one.pid); }))
       continue;
     if (card.state != GpuState::kOutside) {
       return fail(
@@ -45,8 +45,27 @@ Result<> check_cap(Daemon& daemon, const Job& job) {
               counted(held, "GPU"), *cap);
 }
 
+/// A mark draws every process that bears it into the job, and `kill` then signals them all.
+Result<> check_mark(Daemon& daemon, uint64_t mark) {
+  const auto is_its = [&](JobId id) { return daemon.ledger.jobs().at(id).mark == mark; };
+  const auto& running = daemon.ledger.running();
+  const auto& attended = daemon.ledger.attended();
+  if (os::could_be_mark(mark) && std::none_of(running.begin(), running.end(), is_its) &&
+      std::none_of(attended.begin(), attended.end(), is_its) &&
+      os::find_tree({.mark = mark}).empty())
+    return {};
+  return fail(Code::kBadRequest,
+              "the mark must be a new random number from 2^51 to 2^52; see docs/protocol.md");
+}
+
 Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& request) {
   Daemon& daemon = call.daemon;
+  if (auto able = check_kernel(); !able) return pass_on(able);
+  if (const std::string container = container_of_caller(call);
+      call.client.peer().uid == 0 && !container.empty())
+    return fail(Code::kDenied,
+                "root cannot adopt from a container or sandbox ({}); run it on the host",
+                container);
   const auto process = os::inspect_process(request.pid);
   os::Fd pidfd = process ? os::open_process(process->id) : os::Fd();
   const auto owner = os::user_of(request.pid);
@@ -65,6 +84,7 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
   draft.time_limit = request.time_limit;
   draft.supervisor = draft.process = process->id;
   draft.mark = request.mark != 0 ? request.mark : os::new_mark();
+  if (auto unused = check_mark(daemon, draft.mark); !unused) return pass_on(unused);
   std::set<int> pids;
   for (const os::ProcessInfo& member : os::find_tree({draft.mark, draft.uid, draft.process}))
     pids.insert(member.id.pid);

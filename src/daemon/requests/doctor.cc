@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "daemon/gpu_verdicts.h"
+#include "daemon/requests/admission.h"
 #include "daemon/requests/requests.h"
 #include "os/files.h"
 
@@ -16,6 +18,11 @@ class Doctor {
       : daemon_(daemon), config_(daemon.config), gpus_(daemon.monitor.gpus()), caller_(caller) {}
 
   protocol::Findings examine(const protocol::Freshness& freshness) {
+    if (const auto able = check_kernel(); !able) {
+      const std::string& message = able.error().message;
+      const size_t cut = message.rfind("; ");
+      add("kernel", Level::kFailure, message.substr(0, cut), message.substr(cut + 2));
+    }
     check_driver(freshness);
     check_cgroups();
     check_fence();
@@ -24,7 +31,7 @@ class Doctor {
     check_notifications();
     if (const auto trouble = daemon_.dispatcher.pause_reason())
       add("storage", Level::kFailure, "starts are paused: " + *trouble,
-          "make room on the state folder's disk, and see the daemon's log");
+          "see the daemon's log, and make room if the state folder's disk is full");
     return report_;
   }
 
@@ -35,26 +42,55 @@ class Doctor {
   }
 
   void check_driver(const protocol::Freshness& freshness) {
-    if (freshness.stale)
-      return add("driver", Level::kFailure, freshness.reason.value_or(""),
-                 "load or reload the driver, or reboot; the daemon then goes on by itself");
+    const Monitor& monitor = daemon_.monitor;
+    if (const auto& trouble = monitor.trouble()) {
+      return add(
+          "driver", Level::kFailure, trouble->message,
+          trouble->message == kNotAnswering
+              ? "wait a minute, as a job that pins much memory can stall it; if it stays so, "
+                "see the kernel's log, and reload the driver or reboot"
+              : "load or reload the driver, or reboot; the daemon then goes on by itself");
+    }
+    const Duration slowest = monitor.slowest_answer();
     add("driver", Level::kOk,
-        counted(gpus_.size(), daemon_.monitor.simulated() ? "simulated GPU" : "GPU") +
-            (daemon_.monitor.is_resting() ? ", all drained, so the driver is left alone" : ""));
-    for (const Card& card : daemon_.pools.pool_of(0).cards) {
-      if (card.usable || card.state == GpuState::kOutside) continue;
-      const int index = card.gpu->names.index;
-      const std::string text =
-          formatted("GPU {} is out of service: {}", index, daemon_.pools.card_reason(card, false));
-      const Outage* outage = daemon_.outages.find(*card.gpu);
-      if (outage != nullptr && !card.gpu->lost && outage->state == GpuState::kDrained) {
-        add("driver", Level::kNote, text,
-            formatted("when it is ready: gpuq admin resume {}", index));
-      } else {
-        add("driver", Level::kFailure, text,
-            formatted("reboot, or drain the machine and reset it; then: gpuq admin resume {}",
-                      index));
-      }
+        counted(gpus_.size(), monitor.simulated() ? "simulated GPU" : "GPU") +
+            (monitor.is_resting() ? ", all drained, so the driver is left alone"
+             : slowest > Duration(1)
+                 ? "; reading one has lately taken up to " + format_duration(slowest)
+                 : ""));
+    if (freshness.slow || slowest > std::chrono::milliseconds(250))
+      add("driver", Level::kNote, "it is slow, which delays the start of each job",
+          "if it stays so, turn persistence mode on: nvidia-smi -pm 1");
+    for (const Card& card : daemon_.pools.pool_of(0).cards) check_card(card);
+    for (const std::string& id : config_.excluded_gpus) {
+      if (std::none_of(gpus_.begin(), gpus_.end(),
+                       [&](const Gpu& gpu) { return is_named_by(id, gpu); }))
+        add("driver", Level::kWarning,
+            formatted("gpus.exclude has {}, which names no GPU", quoted_value(id)),
+            "take the UUID from 'gpuq status --detailed'");
+    }
+  }
+
+  void check_card(const Card& card) {
+    const Gpu& gpu = *card.gpu;
+    const int index = gpu.names.index;
+    if (gpu.undersized && !gpu.excluded)
+      add("driver", Level::kNote,
+          formatted("GPU {} is much smaller than the others, so a job gets it only by asking",
+                    index),
+          formatted("to keep all jobs off it, set [gpus] exclude = [\"{}\"]", gpu.names.uuid));
+    if (card.usable || card.state == GpuState::kOutside || gpu.excluded) return;
+    const std::string text =
+        formatted("GPU {} is out of service: {}", index, daemon_.pools.card_reason(card, false));
+    const Outage* outage = daemon_.outages.find(gpu);
+    if (outage != nullptr && !gpu.lost && outage->state == GpuState::kDrained) {
+      add("driver", Level::kNote, text, formatted("when it is ready: gpuq admin resume {}", index));
+    } else if (outage == nullptr && !gpu.remedy.empty()) {
+      add("driver", Level::kFailure, text, gpu.remedy);
+    } else {
+      add("driver", Level::kFailure, text,
+          "reboot, or drain the machine and reset it" +
+              (outage != nullptr ? formatted("; then: gpuq admin resume {}", index) : ""));
     }
   }
 
@@ -92,7 +128,9 @@ class Doctor {
     } else {
       add("fence", Level::kWarning, "off, as no device files of GPUs are known",
           daemon_.monitor.simulated() && !gpus_.empty() ? "give each simulated GPU a \"node\""
-                                                        : "mend the driver first");
+          : !gpus_.empty() && gpus_.front().names.minor == kUnknownNumber
+              ? "none is possible under WSL, where all GPUs share one device file"
+              : "mend the driver first");
     }
   }
 
@@ -183,10 +221,13 @@ class Doctor {
 }  // namespace
 
 void handle(const Call& call, const protocol::DoctorRequest& /*request*/) {
-  call.daemon.when_fresh(call.client, [&daemon = call.daemon, client = call.client.defer()](
-                                          const protocol::Freshness& freshness) {
-    client->reply(protocol::encode_reply(Doctor(daemon, client->peer().pid).examine(freshness)));
-  });
+  call.daemon.when_fresh(
+      call.client,
+      [&daemon = call.daemon, client = call.client.defer()](const protocol::Freshness& freshness) {
+        client->reply(
+            protocol::encode_reply(Doctor(daemon, client->peer().pid).examine(freshness)));
+      },
+      std::chrono::seconds(30));
 }
 
 }  // namespace gl::daemon

@@ -17,6 +17,11 @@ Result<Strings> uuids_of(const Strings& ids, const std::vector<Gpu>& gpus) {
       if (to_integer<int>(id) == gpu.names.index && uuids.size() == before)
         uuids.push_back(gpu.card_uuid());
     }
+    if (uuids.size() > before && uuids.back().empty())
+      return fail(Code::kUsage,
+                  "GPU {} has failed so early that the driver cannot name it; it gets no job while "
+                  "that lasts, and to reset it, drain the whole machine",
+                  id);
     if (uuids.size() > before) continue;
     const auto found = find_gpu(id, names);
     if (!found) return pass_on(found);
@@ -41,7 +46,8 @@ void resume(Daemon& daemon, const Strings& uuids) {
   } else if (const auto whole = before.find(Outages::kWholeMachine); whole != before.end()) {
     outages.set(whole->first, std::nullopt);
     for (const Gpu& gpu : daemon.monitor.gpus()) {
-      if (!before.contains(gpu.card_uuid())) outages.set(gpu.card_uuid(), whole->second);
+      if (!gpu.card_uuid().empty() && !before.contains(gpu.card_uuid()))
+        outages.set(gpu.card_uuid(), whole->second);
     }
   }
   for (const Gpu& gpu : daemon.monitor.gpus()) {

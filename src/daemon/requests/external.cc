@@ -24,7 +24,7 @@ LiveJob* find_lease(Ledger& ledger, const protocol::ExternalRequest& request) {
 Result<Guest> check_guest(const Call& call, const protocol::ExternalRequest& request) {
   const os::Credentials& peer = call.client.peer();
   const auto keeper = os::inspect_process(request.keeper);
-  if (peer.uid == 0) {
+  if (peer.uid == 0 && container_of_caller(call).empty()) {
     if (!keeper && !request.folder.starts_with('/'))
       return fail(Code::kUsage, "an external lease needs a keeper or a folder");
     return keeper ? Guest{request.group, keeper->id} : Guest{request.group, {}, request.folder};

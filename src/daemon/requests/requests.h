@@ -15,7 +15,11 @@ struct Call {
   int writer;  ///< The pid that wrote the request.
 };
 
-/// Root, the user that the daemon runs as, or a member of the configured group.
+/// What shows that the caller is in a container, whose user and group ids prove nothing on the
+/// host. Empty if it is not, or if the daemon has no power to lend or is told to trust containers.
+std::string container_of_caller(const Call& call);
+
+/// Root, the user that the daemon runs as, or a member of the configured group; on the host.
 bool is_admin(const Call& call);
 /// Fails for anyone else, saying that only an admin may `act`.
 Result<> require_admin(const Call& call, std::string_view act);

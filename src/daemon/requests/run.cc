@@ -1,4 +1,5 @@
 #include "daemon/requests/admission.h"
+#include "os/container.h"
 #include "os/files.h"
 #include "os/process_tree.h"
 
@@ -12,6 +13,7 @@ struct Pidfds {
 
 /// The pids come from the kernel, but may have been reused since, so each owner is checked too.
 Result<Pidfds> identify_processes(const Call& call, Job& job) {
+  if (auto able = check_kernel(); !able) return pass_on(able);
   const os::Credentials& peer = call.client.peer();
   if (peer.pid == 0) {
     return fail(Code::kDevicesHidden,
@@ -125,10 +127,13 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   }
 
   LiveJob& job = daemon.ledger.add(std::move(*complete));
+  // The client's word alone would let anyone leave the fence out by setting a variable.
+  const bool in_place = request.in_place && os::descends_from_scheduler(job.supervisor.pid);
   const bool in_cgroup = around != nullptr
                              ? !around->cgroup.empty() && daemon.containment.available()
-                             : whereabouts.movable && !request.in_place;
-  if (in_cgroup) job.cgroup = daemon.containment.folder_for(job, around);
+                             : whereabouts.movable && !in_place;
+  if (in_cgroup) job.cgroup = daemon.containment.folder_for(job, around, whereabouts.folder);
+  if (around == nullptr) job.tracking().callers_cgroup = whereabouts.folder;
   job.mark = os::new_mark();
   job.client = call.client.weak_from_this();
   job.waits = request.wait;

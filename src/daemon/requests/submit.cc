@@ -6,6 +6,7 @@
 #include "daemon/requests/admission.h"
 #include "launch/command.h"
 #include "launch/placeholders.h"
+#include "os/clock.h"
 #include "os/identity.h"
 
 namespace gl::daemon {
@@ -17,6 +18,7 @@ constexpr int kMostRetries = 100;
 
 /// A job starts outside whatever confines its submitter, so a confined one is refused.
 Result<Identity> identify_submitter(const Call& call) {
+  if (auto able = check_kernel(); !able) return pass_on(able);
   const os::Credentials& peer = call.client.peer();
   if (::geteuid() != 0 && peer.uid != ::geteuid()) {
     return fail(
@@ -102,6 +104,10 @@ Result<> check_options(Daemon& daemon, const Job& job) {
     return fail(Code::kUsage, "--retries {} is out of range; give 0 to {}", job.retries,
                 kMostRetries);
   const Conditions& conditions = job.conditions;
+  if (conditions.begin_at > os::wall_time() + kLongestDuration) {
+    return fail(Code::kUsage, "--begin is more than {} away; check its year",
+                format_duration(kLongestDuration));
+  }
   if (conditions.after.size() + conditions.after_any.size() > kMostDependencies) {
     return fail(Code::kUsage, "a job may depend on {} others; make them a sweep, and name that",
                 kMostDependencies);

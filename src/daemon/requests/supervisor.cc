@@ -79,6 +79,8 @@ void handle(const Call& call, const protocol::WithdrawRequest& request) {
     job.tracking().supervisor_exit.reset();
     if (job.attended()) {
       call.daemon.lifecycle.abandon(job, reason);
+    } else if (job.phase == Phase::kCommand && job.tracking().awaits_launch) {
+      call.daemon.lifecycle.put_back(job, reason);
     } else {
       call.daemon.lifecycle.stop(job, JobState::kFailed, reason);
     }
