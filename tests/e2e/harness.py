@@ -52,6 +52,11 @@ def cgroup_mount():
     return None
 
 
+def inside(cgroup):
+    """What to put before a command to run it in this cgroup."""
+    return ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"]
+
+
 def job_cgroups(folder):
     """Unlike glob, os.walk bears folders that vanish under it."""
     return [name for _, names, _ in os.walk(folder) for name in names if name.startswith("job-")]
@@ -174,6 +179,11 @@ class Machine:
 
     def change(self, index, **values):
         self.gpus[index].update(values)
+        self.write()
+
+    def set(self, **values):
+        """Changes the keys that stand beside the GPUs."""
+        self.extras.update(values)
         self.write()
 
     def set_hang(self, hang):
@@ -352,9 +362,10 @@ class Server:
 
     def close(self):
         """Stops every job, so that the daemon leaves no cgroup behind."""
+        self.machine.extras.pop("latency_ms", None)
         self.machine.set_hang(False)
         for index in range(len(self.machine.gpus)):
-            self.machine.change(index, processes=[])
+            self.machine.change(index, processes=[], unlisted_memory_mib=0)
         if self.daemon.poll() is not None:
             self.start()
         with Wire(self.socket) as wire:

@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import stat
 
 import pytest
-from harness import PATIENCE, PYTHON, is_alive, job_cgroups, until_file, wait_until
+from harness import PATIENCE, PYTHON, UNUSED_MAJOR, inside, is_alive, job_cgroups, until_file
+from harness import wait_until
 
 # ENXIO means that the kernel let the open through to a driver, of which there is none.
 TRY_NODES = """
@@ -34,10 +36,6 @@ def reachable(server, report):
     assert set(report["opened"].values()) <= {"ENXIO", "EPERM"}
     nodes = [gpu["node"] for gpu in server.machine.gpus]
     return [index for index, node in enumerate(nodes) if report["opened"][node] == "ENXIO"]
-
-
-def inside(cgroup):
-    return ["sh", "-c", f'echo $$ > {cgroup}/cgroup.procs && exec "$@"', "sh"]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +98,7 @@ def test_a_caller_with_its_own_pids_is_fenced(server):
     assert reachable(server, json.loads(result.stdout)) == [2]
 
 
-def test_a_caller_in_another_schedulers_job_is_not_moved(server, test_cgroup):
+def test_a_caller_in_another_schedulers_job_is_not_moved(server, sandbox, test_cgroup, alice):
     slurm = test_cgroup / "slurmstepd.scope" / "job_7"
     slurm.mkdir(parents=True)
     look = [
@@ -114,8 +112,51 @@ def test_a_caller_in_another_schedulers_job_is_not_moved(server, test_cgroup):
     ]
     by_cgroup = server.call_program(*inside(slurm), *look, user=None).stdout
     assert by_cgroup.startswith("2\n") and "slurmstepd.scope/job_7\n" in by_cgroup
-    by_variable = server.call_program(*look, env={"SGE_JOB_SPOOL_DIR": "/spool"}).stdout
-    assert by_variable.startswith("2\n") and "/job-" not in by_variable
+
+    shutil.copy("/bin/sh", sandbox.folder / "sge_shepherd")
+    shepherd = ["./sge_shepherd", "-c", '"$@"; true', "sh"]
+    spool = {"SGE_JOB_SPOOL_DIR": "/spool"}
+    as_alice = ["setpriv", f"--reuid={alice}"]
+    by_ancestry = server.call_program(*shepherd, *as_alice, *look, env=spool, user=None).stdout
+    assert by_ancestry.startswith("2\n") and "/job-" not in by_ancestry
+    for pretence in (look, [*shepherd, *look]):
+        fenced = server.call_program(*pretence, env=spool).stdout
+        assert fenced.startswith("0\n") and "/job-" in fenced
+
+
+@pytest.mark.parametrize("absence", ["dead", "unlisted"])
+@pytest.mark.parametrize("command", ["run", "submit"])
+def test_a_gpu_that_comes_back_is_closed_to_running_jobs(make_server, sandbox, absence, command):
+    (sandbox.folder / "try.py").write_text(TRY_NODES)
+    server = make_server(minors=[1, 3, 2, 0], root=True, start=False)
+    machine = server.machine
+    shared = machine.path.parent / "nvidiactl"
+    os.mknod(shared, stat.S_IFCHR, os.makedev(UNUSED_MAJOR, 255))
+    shared.chmod(0o666)
+    absent = machine.gpus.pop()
+    if absence == "dead":
+        machine.gpus.append(absent | {"errors": {"handle": 999}})
+    machine.write()
+    server.start()
+    script = f"echo up > up; {until_file('go')}; {' '.join(try_nodes(server))} > report"
+    server.spawn(command, "--ids", 1, "sh", "-c", script)
+    sandbox.read("up")
+    machine.gpus[3:] = [absent]
+    machine.write()
+    assert server.gpu_states() == ["free", "leased", "free", "free"]
+    sandbox.touch("go")
+    report = json.loads(sandbox.read("report"))
+    assert (reachable(server, report), report["opened"][str(shared)]) == ([1], "ENXIO")
+    server.close()
+
+
+def test_the_jobs_from_one_service_share_a_cgroup_for_its_limits(server, test_cgroup):
+    service = test_cgroup / "system.slice" / "notebook-ann.service"
+    service.mkdir(parents=True)
+    look = ["gpu-lease", "run", "cat", "/proc/self/cgroup"]
+    seen = server.call_program(*inside(service), *look, user=None).stdout
+    assert "/user-0/from-notebook-ann.service/job-1\n" in seen
+    wait_until(lambda: not any("from-" in path for path, _, _ in os.walk(test_cgroup)))
 
 
 def test_within_visible_reads_ordinals_behind_another_fence(server, make_server):

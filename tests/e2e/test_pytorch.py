@@ -1,0 +1,89 @@
+"""Real PyTorch and torchrun, on a busy machine whose driver takes as long as a real one."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from harness import PATIENCE, PYTHON
+
+TORCH = Path(os.environ.get("GPU_LEASE_TEST_TORCH", "/var/tmp/gpu-lease-torch")) / "bin"
+CHECK = Path(__file__).parents[2] / "scripts/check-hardware"
+
+pytestmark = [
+    pytest.mark.skipif(not TORCH.exists(), reason="needs PyTorch, from scripts/install-conda"),
+    pytest.mark.timeout(600),
+]
+
+# Each job waits until the other has made its process group, so both hold their ports at once.
+TRAIN = """
+import json, os, pathlib, sys, time, torch, torch.distributed as dist
+
+dist.init_process_group("gloo")
+pathlib.Path(sys.argv[1]).touch()
+while not pathlib.Path(sys.argv[2]).exists() and pathlib.Path("train.py").exists():
+    time.sleep(0.05)
+torch.manual_seed(0)
+inputs = torch.randn(256, 4)
+data = torch.utils.data.TensorDataset(inputs, inputs.sum(1, keepdim=True))
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1))
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+for batch, target in torch.utils.data.DataLoader(data, batch_size=4, num_workers=1):
+    optimizer.zero_grad()
+    loss = torch.nn.functional.mse_loss(model(batch), target)
+    loss.backward()
+    optimizer.step()
+if dist.get_rank() == 0:
+    told = {name: os.environ[name] for name in ("MASTER_PORT", "GPU_LEASE_PORT")}
+    print(json.dumps(told | {"loss": loss.item(), "ranks": dist.get_world_size()}))
+dist.destroy_process_group()
+"""
+
+
+@pytest.fixture
+def server(make_server, sandbox):
+    """Its programs listen on every address, so they get a network that has only loopback."""
+    server = make_server(gpus=8, root=True, start=False)
+    desktop = sandbox.spawn(["sleep", "600"])
+    for index in range(8):
+        listed = [{"pid": desktop.pid, "memory_mib": 54, "type": "both"}]
+        server.machine.change(index, processes=listed, utilization=90)
+    server.machine.set(latency_ms={"processes": 4.5, "other": 0.05})
+    script = "ip link set lo up && echo $$ > network && exec sleep 600"
+    sandbox.spawn(["unshare", "--net", "sh", "-c", script], env={"PATH": os.environ["PATH"]})
+    server.in_network = ["nsenter", f"--net=/proc/{sandbox.read('network')}/ns/net"]
+    command = server.daemon_command()
+    server.daemon_command = lambda: server.in_network + command
+    server.start()
+    yield server
+    server.close()
+
+
+def test_two_torchrun_jobs_train_side_by_side(server, sandbox, alice):
+    (sandbox.folder / "train.py").write_text(TRAIN)
+    torchrun = [TORCH / "torchrun", "--nproc-per-node", "%{gpu.count}", "train.py"]
+    env = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    job = server.submit("--gpus", 2, *torchrun, "one", "other", env=env)
+    run = [*server.in_network, "setpriv", f"--reuid={alice}", "gpu-lease", "run", "--count", 2]
+    foreground = server.spawn_program(*run, *torchrun, "other", "one", env=env, user=None)
+    output, errors = foreground.communicate(timeout=10 * PATIENCE)
+    assert foreground.returncode == 0, errors
+    assert server.wait(job) == 0
+    reports = [json.loads(text.splitlines()[-1]) for text in (output, server.logs(job))]
+    assert all(one["ranks"] == 2 and one["loss"] < 1e-3 for one in reports)
+    assert len({one["MASTER_PORT"] for one in reports}) == 2
+    assert all(one["MASTER_PORT"] == one["GPU_LEASE_PORT"] for one in reports)
+    assert server.gpu_states() == ["free"] * 8
+
+
+def test_the_hardware_check_writes_its_report(server, sandbox):
+    flags = ["--bin", sandbox.programs, "--python", TORCH / "python", "--report", "report.md"]
+    command = [*server.in_network, PYTHON, CHECK, *flags, "--simulate", server.machine.path]
+    check = sandbox.spawn(command, env={"GLOO_SOCKET_IFNAME": "lo"})
+    output, errors = check.communicate(timeout=400)
+    report = (sandbox.folder / "report.md").read_text()
+    assert check.returncode == 0, report + output + errors
+    for step in ("PyTorch under run", "PyTorch under submit", "torchrun", "capture", "kill"):
+        assert f"| {step} | passed |" in report
+    assert "| nvidia-smi | skipped |" in report and "simulated" in report
+    assert '"latency_ms"' in report
