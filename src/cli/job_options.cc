@@ -1,10 +1,10 @@
 #include "cli/job_options.h"
 
 #include <csignal>
-#include <cstring>
 
 #include "cli/output.h"
 #include "os/process.h"
+#include "os/signal_names.h"
 
 namespace gl::cli {
 namespace {
@@ -13,8 +13,8 @@ std::optional<int> signal_named(std::string_view text) {
   if (const auto number = to_integer<int>(text); number > 0) return number;
   const std::string name = lower(text);
   for (int number = 1; number < SIGRTMIN; ++number) {
-    const char* known = ::sigabbrev_np(number);
-    if (known != nullptr && (name == lower(known) || name == "sig" + lower(known))) return number;
+    const auto known = os::signal_name(number);
+    if (known && (name == lower(*known) || name == "sig" + lower(*known))) return number;
   }
   return std::nullopt;
 }

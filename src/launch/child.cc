@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "os/files.h"
+#include "os/signal_names.h"
 #include "os/socket.h"
 
 namespace gl::launch {
@@ -115,11 +116,11 @@ void Child::reap() {
 void Child::note_exit(const siginfo_t& info) {
   ChildExit& ended = exit_.emplace();
   if (info.si_code != CLD_EXITED) {
-    const char* name = ::sigabbrev_np(info.si_status);
+    const auto name = os::signal_name(info.si_status);
     ended.signal = info.si_status;
     ended.status = kExitSignalBase + ended.signal;
-    ended.reason = name != nullptr ? formatted("the command was killed by SIG{}", name)
-                                   : formatted("the command was killed by signal {}", ended.signal);
+    ended.reason = name ? formatted("the command was killed by SIG{}", *name)
+                        : formatted("the command was killed by signal {}", ended.signal);
   } else if (shared_->exec_error != 0) {
     std::tie(ended.status, ended.reason) =
         explain_exec_failure(shared_->command.arguments.front(), shared_->exec_error);

@@ -2,25 +2,17 @@
 // never forks. Nothing that a user wrote passes through it. A supervisor becomes its job's owner
 // first, and only then asks the daemon what to run.
 
-#include <linux/sched.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "launch/background_job.h"
 #include "os/files.h"
 #include "os/identity.h"
+#include "os/kernel_abi.h"
 #include "os/socket.h"
 #include "protocol/codec.h"
 
 namespace gl::launch {
 namespace {
-
-/// posix_spawn leaves glibc's own two signals ignored, and jobs would inherit that.
-void reset_reserved_signals() {
-  const std::array<uint64_t, 4> default_action{};
-  for (const int number : {32, 33})
-    ::syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, sizeof(uint64_t));
-}
 
 void give_up(const os::Fd& daemon, const Error& error) {
   os::send_all(daemon.get(), protocol::encode_request(protocol::WithdrawRequest{error.message}));
@@ -28,10 +20,10 @@ void give_up(const os::Fd& daemon, const Error& error) {
 
 /// Being born in the cgroup spares the slow move, where the kernel can (Linux 5.7).
 long fork_into(const os::Fd& cgroup, bool& needs_move) {
-  clone_args arguments{.flags = CLONE_INTO_CGROUP,
-                       .exit_signal = SIGCHLD,
-                       .cgroup = static_cast<uint64_t>(cgroup.get())};
-  const long pid = cgroup ? ::syscall(SYS_clone3, &arguments, sizeof arguments) : -1;
+  os::kernel::CloneArguments arguments{.flags = os::kernel::kCloneIntoCgroup,
+                                       .exit_signal = SIGCHLD,
+                                       .cgroup = static_cast<uint64_t>(cgroup.get())};
+  const long pid = cgroup ? ::syscall(os::kernel::kClone3, &arguments, sizeof arguments) : -1;
   needs_move = cgroup && pid < 0;
   return pid >= 0 ? pid : ::fork();
 }
@@ -74,7 +66,6 @@ void spawn(const protocol::SpawnOrder& order, std::vector<os::Fd> given) {
 }  // namespace gl::launch
 
 int main() {
-  gl::launch::reset_reserved_signals();
   (void)::signal(SIGCHLD, SIG_IGN);
   const gl::os::Fd orders(STDIN_FILENO);
   for (;;) {

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "os/close_from.h"
 #include "os/files.h"
 #include "os/process_tree.h"
 #include "os/socket.h"
@@ -27,7 +28,7 @@ void take_own_name() {
 [[noreturn]] void testify(int socket) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   ::dup2(socket, STDIN_FILENO);
-  ::closefrom(STDIN_FILENO + 1);
+  os::close_from(STDIN_FILENO + 1);
   take_own_name();
   for (int number = 0; ::read(STDIN_FILENO, &number, sizeof number) == sizeof number;) {
     sigset_t one;

@@ -2,12 +2,12 @@
 
 #include <poll.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "os/files.h"
+#include "os/kernel_abi.h"
 
 namespace gl::os {
 
@@ -83,7 +83,7 @@ std::vector<int> children_of(int pid) {
   return children;
 }
 
-Fd open_pidfd(int pid) { return Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))); }
+Fd open_pidfd(int pid) { return Fd(static_cast<int>(::syscall(kernel::kPidfdOpen, pid, 0))); }
 
 Fd open_process(const ProcessId& process) {
   Fd pidfd = open_pidfd(process.pid);
@@ -101,7 +101,7 @@ bool has_exited(const Fd& pidfd) {
 }
 
 bool send_signal(const Fd& pidfd, int signal) {
-  return ::syscall(SYS_pidfd_send_signal, pidfd.get(), signal, nullptr, 0) == 0;
+  return ::syscall(kernel::kPidfdSendSignal, pidfd.get(), signal, nullptr, 0) == 0;
 }
 
 bool send_signal(const ProcessId& process, int signal) {
