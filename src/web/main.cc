@@ -75,12 +75,12 @@ bool turn_away(const Listening& listening, const Request& request, Response& res
 }
 
 void add_routes(httplib::Server& server, State& state) {
-  for (const auto& [path, content, type] : {std::tuple{"/", kPage, "text/html"},
-                                            {"/page.js", kScript, "text/javascript"},
-                                            {"/page.css", kStyle, "text/css"}}) {
+  for (const auto& [path, content, type] : {std::tuple{"/", kPage, "text/html; charset=utf-8"},
+                                            {"/page.js", kScript, "text/javascript; charset=utf-8"},
+                                            {"/page.css", kStyle, "text/css; charset=utf-8"}}) {
     server.Get(path,
                [content = content, type = type](const Request& /*request*/, Response& response) {
-                 response.set_content(std::string(content), formatted("{}; charset=utf-8", type));
+                 response.set_content(content.data(), content.size(), type);
                });
   }
   server.Get("/metrics", [&state](const Request& /*request*/, Response& response) {
@@ -180,9 +180,10 @@ int run(const Strings& arguments) {
   });
   add_routes(server, state);
   const std::string& host = listening->host;
-  const int bound = listening->port == 0                         ? server.bind_to_any_port(host)
-                    : server.bind_to_port(host, listening->port) ? listening->port
-                                                                 : -1;
+  const char* address = host.c_str();  // cpp-httplib 0.10 takes no std::string.
+  const int bound = listening->port == 0 ? server.bind_to_any_port(address)
+                    : server.bind_to_port(address, listening->port) ? listening->port
+                                                                    : -1;
   if (bound < 0)
     return cli::report(
         {Code::kInternal, formatted("cannot listen at {}:{}; choose another with --listen",
