@@ -1,10 +1,6 @@
 # top, web and mcp: programs of their own, so that the client loads none of their libraries.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
-pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
-
 add_layer(top cli PkgConfig::NCURSES)
-add_layer(web cli PkgConfig::HTTPLIB Threads::Threads)
+add_layer(web cli httplib Threads::Threads)
 add_layer(mcp cli Threads::Threads)
 foreach(view top web mcp)
   add_program(gpu-lease-${view} ${view})

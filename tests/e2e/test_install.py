@@ -1,7 +1,9 @@
-"""What `cmake --install` leaves, used from outside the checkout."""
+"""What `cmake --install` leaves, used from outside the checkout, and what the build downloads."""
 
+import hashlib
 import re
 import subprocess
+import tarfile
 
 import pytest
 from conftest import BUILT
@@ -70,3 +72,29 @@ def test_completion(prefix, plain_server, open_terminal, shell, typed, completed
     terminal.expect("42\r")
     terminal.type(f"{typed}\t\x01echo RESULT $((6 * 7)) \n")
     terminal.expect(f"RESULT 42 {typed.rpartition(' ')[0]} {completed}")
+
+
+def test_a_download_is_unpacked_only_if_its_checksum_is_right(tmp_path):
+    published = tmp_path / "published.tar.gz"
+    with tarfile.open(published, "w:gz") as archive:
+        archive.add(__file__, "library/header.h")
+    right = hashlib.sha256(published.read_bytes()).hexdigest()
+    kept, header = tmp_path / "downloads/kept.tar.gz", tmp_path / "downloads/library/header.h"
+
+    def download(source, checksum):
+        (tmp_path / "script.cmake").write_text(
+            f'include("{BUILT.parents[2]}/cmake/download.cmake")\n'
+            f'download_and_unpack({kept.name} "{source.as_uri()}" {checksum})\n'
+        )
+        ran = subprocess.run(
+            ["cmake", "-P", "script.cmake"], cwd=tmp_path, capture_output=True, text=True
+        )
+        return " ".join(ran.stderr.split()) if ran.returncode else None
+
+    assert f"save it as {kept}" in download(tmp_path / "absent", right)
+    assert "delete it and try again" in download(published, "0" * 64)
+    assert not header.exists()
+    kept.unlink()
+    assert download(published, right) is None and header.exists()
+    header.unlink()
+    assert download(tmp_path / "absent", right) is None and header.exists()
