@@ -125,7 +125,7 @@ Result<> check_pages(Database& database, bool however_large) {
   const auto pages = database.query_integer("PRAGMA page_count");
   const auto whole =
       pages && (however_large || *pages <= kMostPages)
-          ? database.query_integer("SELECT quick_check = 'ok' FROM pragma_quick_check(1)")
+          ? database.query_integer("SELECT quick_check = 'ok' FROM pragma_quick_check LIMIT 1")
           : pages;
   if (!whole) return pass_on(whole);
   if (*pages > 0 && *whole == 0) return fail(Code::kStorage, "it is damaged");
