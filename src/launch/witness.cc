@@ -15,6 +15,8 @@
 namespace gl::launch {
 namespace {
 
+constexpr std::chrono::seconds kPatience{2};
+
 /// Otherwise `pkill gpu-lease` would reach the witness as well, and look like a group's signal.
 void take_own_name() {
   ::prctl(PR_SET_NAME, os::kWitnessName);
@@ -30,6 +32,7 @@ void take_own_name() {
   ::dup2(socket, STDIN_FILENO);
   os::close_from(STDIN_FILENO + 1);
   take_own_name();
+  os::send_all(STDIN_FILENO, "!");
   for (int number = 0; ::read(STDIN_FILENO, &number, sizeof number) == sizeof number;) {
     sigset_t one;
     ::sigemptyset(&one);
@@ -50,7 +53,12 @@ Witness::Witness() {
   // A fork with no exit signal: a plain wait does not see it, so it never counts as the job's.
   pid_ = static_cast<int>(::syscall(SYS_clone, 0, 0, 0, 0, 0));
   if (pid_ == 0) testify(pair->theirs.get());
-  if (pid_ > 0) socket_ = std::move(pair->ours);
+  if (pid_ < 0) return;
+  pair->theirs.reset();
+  // Until the witness has its own name, the daemon would take it for a process that the job left.
+  char named = 0;
+  if (os::wait_readable(pair->ours, kPatience) && ::read(pair->ours.get(), &named, 1) == 1)
+    socket_ = std::move(pair->ours);
 }
 
 Witness::~Witness() {
@@ -67,7 +75,7 @@ bool Witness::also_got(const Signal& signal) {
   // The kernel signals a group's newest member first, so the witness has it by now.
   int sender = -1;
   const bool answered = ::write(socket_.get(), &signal.number, sizeof signal.number) > 0 &&
-                        os::wait_readable(socket_, std::chrono::seconds(2)) &&
+                        os::wait_readable(socket_, kPatience) &&
                         ::read(socket_.get(), &sender, sizeof sender) == sizeof sender;
   if (!answered) socket_.reset();
   return answered && sender == signal.sender;
