@@ -35,10 +35,13 @@ def quietly(*command: str) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
-def write_machine(folder: Path) -> Path:
+def write_machine(folder: Path, count: int = 8, list_ms: float = 0, busy: bool = False) -> Path:
+    """On a `busy` machine a desktop program is on every GPU, in both of the driver's lists."""
     gpus = []
-    for index in range(8):
+    desktop = [{"pid": os.getpid(), "memory_mib": 54, "type": "both"}]
+    for index in range(count):
         node = folder / f"nvidia{index}"
+        node.unlink(missing_ok=True)
         os.mknod(node, 0o666 | stat.S_IFCHR, os.makedev(UNUSED_MAJOR, index))
         gpus.append(
             {
@@ -47,10 +50,15 @@ def write_machine(folder: Path) -> Path:
                 "minor": index,
                 "memory_mib": 81559,
                 "node": str(node),
+                "processes": desktop if busy else [],
+                "utilization": 90 if busy else 0,
             }
         )
     machine = folder / "machine.json"
-    machine.write_text(json.dumps({"gpus": gpus}))
+    draft = machine.with_suffix(".new")
+    latency = {"processes": list_ms, "other": 0.05 if list_ms else 0}
+    draft.write_text(json.dumps({"gpus": gpus, "latency_ms": latency}))
+    draft.replace(machine)
     return machine
 
 

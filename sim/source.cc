@@ -22,7 +22,9 @@ Result<> load_if_changed(const std::string& source) {
   auto machine = count ? numbered_machine(*count) : parse_machine(*text);
   if (!machine) return pass_on(machine);
   if (hardware_of(*machine) != hardware_of(now.machine)) ++now.changes;
-  now.machine = std::move(*machine);
+  // Copied into the same storage, as a handle is a pointer and must stay valid.
+  now.machine.gpus.reserve(kMostGpus);
+  now.machine = *machine;
   now.text = text;
   return {};
 }

@@ -78,6 +78,8 @@ void Dispatcher::on_placed(const JobHandle& handle, const Result<>& placed) {
 void Dispatcher::reschedule() {
   if (std::exchange(pass_is_due_, true)) return;
   loop_.post([this] {
+    // First, so that the GPU of a job that has just ended is chosen, and one check serves both.
+    parts_.releases.advance();
     if (pass_is_due_) pass();
   });
 }

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "daemon/log.h"
+#include "os/clock.h"
 #include "protocol/codec.h"
 
 namespace gl::daemon {
@@ -249,8 +250,13 @@ Tally& Ledger::tally(const TallyKey& key) {
   return unsaved_.tallies[key];
 }
 
-void Ledger::flush_soon() {
-  if (!flush_.is_set()) flush_.after(20ms, [this] { (void)flush(); });
+void Ledger::flush_soon() { flush_within(20ms); }
+
+void Ledger::flush_within(Duration delay) {
+  const Duration due = os::monotonic_time() + delay;
+  if (flush_.is_set() && (trouble_ || flush_due_ <= due)) return;
+  flush_due_ = due;
+  flush_.after(delay, [this] { (void)flush(); });
 }
 
 Result<> Ledger::flush() {

@@ -25,6 +25,7 @@ class Ledger {
   [[nodiscard]] const std::set<JobId>& running() const { return running_; }
   [[nodiscard]] const std::set<JobId>& attended() const { return attended_; }
 
+  [[nodiscard]] bool has_queued() const { return jobs_.size() > running_.size(); }
   Lines& lines() { return lines_; }
   void set_in_line(LiveJob& job, bool in_line);
   /// The queued jobs that wait for something other than cards.
@@ -76,6 +77,7 @@ class Ledger {
   /// Called with each job that is about to be stored.
   std::function<void(const Job&)> on_save;
   Result<> flush();
+  void flush_within(Duration delay);
 
   /// Flushes, and calls back from the loop when that would survive a power cut.
   void sync(std::function<void(const Result<>&)> callback);
@@ -125,6 +127,7 @@ class Ledger {
   store::Batch unsaved_;
   std::vector<Callback> after_flush_;
   Timer flush_;
+  Duration flush_due_{};
   std::optional<Error> trouble_;
   bool purge_is_due_ = false;
   bool wrote_lately_ = false;

@@ -23,6 +23,9 @@ constexpr Duration kReportPatience = 2s;
 /// How long `run` waits for processes that even SIGKILL does not end.
 constexpr Duration kUnkillablePatience = 5s;
 
+/// How long a job's client waits to hear of its end, where the driver is slow.
+constexpr Duration kSuccessorsHeadStart = 2ms;
+
 void tell(const LiveJob& job, const protocol::Event& event) {
   if (const auto client = job.client.lock()) client->send(protocol::encode_event(event));
 }
@@ -278,7 +281,7 @@ void Lifecycle::on_command_end(LiveJob& job, const protocol::FinishRequest& repo
     job.tracking().reported_end = report.at;
   // With others waiting, the probe works while the supervisor's word is checked.
   job.reading = 0;
-  if (report.tree_empty && ledger_.jobs().size() > 1) releases_.look_ahead(job);
+  if (report.tree_empty && ledger_.has_queued()) releases_.look_ahead(job);
   record_exit(job, report);
   job.awaits_done = true;
   if (job.phase == Phase::kCommand) enter(job, Phase::kSettling);
@@ -427,10 +430,10 @@ void Lifecycle::begin_release(LiveJob& job) {
   for (Timer* timer :
        {&job.tracking().limit, &job.tracking().warn, &job.tracking().kill, &job.tracking().recheck})
     timer->cancel();
-  const bool others_are_active = ledger_.jobs().size() > 1;
-  if (others_are_active) {
+  if (ledger_.has_queued()) {
     // A successor comes first, and its start and this end then share one write.
     ledger_.after_flush(std::move(acknowledge));
+    ledger_.flush_within(kSuccessorsHeadStart);
   } else {
     (void)ledger_.flush();
     acknowledge();
@@ -438,7 +441,7 @@ void Lifecycle::begin_release(LiveJob& job) {
   if (job.kind == JobKind::kConnection) {
     if (const auto client = job.client.lock()) client->close();
   }
-  releases_.add(job, others_are_active);
+  releases_.add(job, ledger_.has_queued());
 }
 
 void Lifecycle::nudge_parent(const LiveJob& job) {

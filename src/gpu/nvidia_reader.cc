@@ -168,7 +168,7 @@ Gpu NvidiaReader::read_unit(Unit& unit, Depth depth, bool with_utilization) {
   nvml::Status status = card.identified;
   if (status == nvml::kSuccess && !sliceless) {
     status = unit.use.read(nvml_, unit.slice ? card.slices[*unit.slice].device : card.device, depth,
-                           unit.gpu);
+                           list_times_, unit.gpu);
     unit.gpu.fabric_fault = fabric_fault(nvml_, card.device);
   } else {
     unit.gpu.processes.clear();

@@ -67,6 +67,7 @@ class NvidiaReader {
   unsigned changes_ = 0;
   std::map<unsigned, Card> cards_;  ///< By the driver's index.
   std::vector<Unit> units_;
+  ListTimes list_times_{};
   Strings links_;
   std::string linked_cards_;  ///< Those that `links_` is of: it takes a call for each pair.
 };

@@ -60,28 +60,28 @@ nvml::Status list_processes(const nvml::Library& library, nvml::Device device, b
   return status;
 }
 
-bool UseReader::is_list_due(const Gpu& gpu) const {
+bool UseReader::is_list_due(const ListTimes& times, const Gpu& gpu) const {
   // The least of a few, since one call may have been held up by something else.
-  const Clock::duration cost = *std::min_element(list_times_.begin(), list_times_.end());
+  const Clock::duration cost = *std::min_element(times.begin(), times.end());
   return !gpu.memory_used || gpu.memory_used != used_when_listed_ ||
          Clock::now() - listed_at_ >= std::min<Clock::duration>(cost * kListEvery, kOldestList);
 }
 
 nvml::Status UseReader::list(const nvml::Library& library, nvml::Device device, Depth depth,
-                             const Gpu& gpu) {
+                             ListTimes& times, const Gpu& gpu) {
   const std::vector<GpuProcess> before = compute_;
   used_when_listed_.reset();
   const Clock::time_point began = Clock::now();
   const nvml::Status status = list_processes(library, device, true, compute_);
   listed_at_ = Clock::now();
-  std::rotate(list_times_.begin(), list_times_.begin() + 1, list_times_.end());
-  list_times_.back() = listed_at_ - began;
+  std::rotate(times.begin(), times.begin() + 1, times.end());
+  times.back() = listed_at_ - began;
   // WSL has no lists, so there the memory figure alone shows use.
   if (status != nvml::kSuccess && status != nvml::kNotSupported) return status;
   used_when_listed_ = gpu.memory_used;
 
-  // The graphics list tells a desktop program from a job, and explains other memory. A grant needs
-  // it again only if there is a new process or that memory has changed.
+  // The graphics list tells a desktop program from a job, and explains other memory. It is asked
+  // for again only if there is a new process or that memory has changed.
   Bytes other = gpu.memory_used.value_or(0);
   bool has_new = false;
   for (const GpuProcess& process : compute_) {
@@ -93,20 +93,21 @@ nvml::Status UseReader::list(const nvml::Library& library, nvml::Device device, 
   if (compute_.empty() && gpu.memory_used == 0) {
     graphics_.clear();
     other_memory_ = 0;
-  } else if (has_new || changed || depth == Depth::kSample) {
+  } else if (has_new || changed || (has_newcomer_ && depth == Depth::kSample)) {
     list_processes(library, device, false, graphics_);
     other_memory_ = other;
+    has_newcomer_ = has_new;
   }
   return nvml::kSuccess;
 }
 
 nvml::Status UseReader::read(const nvml::Library& library, nvml::Device device, Depth depth,
-                             Gpu& gpu) {
+                             ListTimes& times, Gpu& gpu) {
   gpu.processes.clear();
   // Memory first: a process that starts in between is then listed, rather than unexplained.
   nvml::Status status = read_memory(library, device, gpu);
-  if (status == nvml::kSuccess && (depth == Depth::kCheck || is_list_due(gpu)))
-    status = list(library, device, depth, gpu);
+  if (status == nvml::kSuccess && (depth == Depth::kCheck || is_list_due(times, gpu)))
+    status = list(library, device, depth, times, gpu);
   if (status != nvml::kSuccess) return status;
   // A program that was in both lists has gone if it has left the compute list.
   std::erase_if(graphics_, [this](const GpuProcess& one) {

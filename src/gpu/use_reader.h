@@ -13,25 +13,30 @@ enum class Depth {
   kSample,  ///< They are listed only if they may have changed.
 };
 
+/// How long the driver took over its latest lists of processes, whichever GPUs they were of.
+using ListTimes = std::array<std::chrono::steady_clock::duration, 3>;
+
 /// Reads the memory and processes of one GPU or MIG slice. A list of processes takes milliseconds
 /// and holds a lock that running jobs need, while the memory figure takes microseconds. So that
 /// figure decides when a list is worth asking for.
 class UseReader {
  public:
-  nvml::Status read(const nvml::Library& library, nvml::Device device, Depth depth, Gpu& gpu);
+  nvml::Status read(const nvml::Library& library, nvml::Device device, Depth depth,
+                    ListTimes& times, Gpu& gpu);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  [[nodiscard]] bool is_list_due(const Gpu& gpu) const;
-  nvml::Status list(const nvml::Library& library, nvml::Device device, Depth depth, const Gpu& gpu);
+  [[nodiscard]] bool is_list_due(const ListTimes& times, const Gpu& gpu) const;
+  nvml::Status list(const nvml::Library& library, nvml::Device device, Depth depth,
+                    ListTimes& times, const Gpu& gpu);
 
   std::vector<GpuProcess> compute_;
   std::vector<GpuProcess> graphics_;
   std::optional<Bytes> used_when_listed_;
   Bytes other_memory_ = 0;  ///< What no compute process explained when `graphics_` was listed.
   Clock::time_point listed_at_;
-  std::array<Clock::duration, 3> list_times_{};  ///< Of the latest lists.
+  bool has_newcomer_ = false;  ///< It may have begun to compute just before it began to draw.
 };
 
 /// Both of the driver's lists have this form.

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 from campaign.checker import find_violations, read_record
-from campaign.faults import Faults, program_of
+from campaign.faults import USUAL_LATENCY, Faults, program_of
 from campaign.workload import Workload
 from harness import IS_ROOT, job_cgroups, wait_until
+from stalls import freezable_disk
 
 JOBS = int(os.environ.get("CAMPAIGN_JOBS", 2000))
 KILLS = int(os.environ.get("CAMPAIGN_KILLS", 20))
@@ -23,7 +24,7 @@ LOCK = '[enforce]\nmode = "lock"\n'
 
 
 class Campaign:
-    def __init__(self, server, users, while_down):
+    def __init__(self, server, users, while_down, output_disk):
         self.server = server
         self.users = users
         self.folder = server.state.parent
@@ -33,8 +34,8 @@ class Campaign:
         self.record = open(self.folder / "record")
         self.started = 0
         submitters = users if server.daemon_user is None else [server.daemon_user]
-        self.workload = Workload(server, self.folder, submitters)
-        self.faults = Faults(server, SEED, IS_ROOT, while_down)
+        self.workload = Workload(server, self.folder, submitters, output_disk)
+        self.faults = Faults(server, SEED, IS_ROOT, while_down, output_disk)
 
     def jobs_started(self):
         self.started += self.record.read().count("begins")
@@ -90,7 +91,7 @@ class Campaign:
 @contextlib.contextmanager
 def small_disk(folder, owner):
     if not IS_ROOT:
-        print("without root, the campaign has one user and the disk does not fill")
+        print("without root, the campaign has one user and no disk fills or freezes")
         yield
         return
     folder.mkdir()
@@ -110,10 +111,16 @@ def make_campaign(request, make_server, ordinary_user):
         def make(root, while_down=lambda server: None):
             server = make_server(gpus=16, config=CONFIG + LOCK * root, root=root, start=False)
             stack.enter_context(small_disk(server.state, server.daemon_user))
+            disk = (
+                stack.enter_context(freezable_disk(server.state.parent / "out"))
+                if IS_ROOT
+                else None
+            )
+            server.machine.set(latency_ms=USUAL_LATENCY)
             server.start()
             stack.callback(server.close)
             others = [request.getfixturevalue("bob"), "root"] if IS_ROOT else []
-            campaign = Campaign(server, [ordinary_user, *others], lambda: while_down(server))
+            campaign = Campaign(server, [ordinary_user, *others], lambda: while_down(server), disk)
             stack.enter_context(campaign.record)
             return campaign
 

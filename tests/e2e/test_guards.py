@@ -85,14 +85,9 @@ def test_the_logs_link_displaces_nothing(make_server, sandbox, link):
     assert (sandbox.folder / "own/file").read_text() == "data"
 
 
-def test_a_begin_centuries_away_is_refused_and_a_stored_one_spins_nothing(plain_server):
+def test_a_begin_centuries_away_spins_nothing(plain_server):
     server = plain_server
-    refused = server.call("submit", "--begin", "3027-01-31T22:00", "true")
-    assert refused.returncode == 2 and "check its year" in refused.stderr
-    job = server.submit("--begin", "+1h", "true")
-    server.stop()
-    server.query("UPDATE jobs SET begin_at_ms = 33358000000000")
-    server.start()
+    job = server.submit("--begin", "3027-01-31T22:00", "true")
 
     def processor_ticks():
         fields = Path(f"/proc/{server.daemon.pid}/stat").read_text().split()

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from conftest import SHORT_GRACE
-from harness import PATIENCE, Wire, open_result, wait_until
+from harness import PATIENCE, Wire, inside, open_result, wait_until
 
 LOCK = SHORT_GRACE + '[enforce]\nmode = "lock"\n'
 
@@ -100,8 +100,12 @@ def test_leaving_the_mode_restores_the_files(make_server, bob, how):
     assert acls(server) == before
 
 
-def test_with_no_fence_the_mask_has_uuids_and_bare_leases_are_refused(locked):
-    mask = locked.output("run", "printenv", "CUDA_VISIBLE_DEVICES", env={"SLURM_JOB_ID": "1"})
+def test_with_no_fence_the_mask_has_uuids_and_bare_leases_are_refused(locked, test_cgroup, alice):
+    (test_cgroup / "slurm").mkdir()
+    in_slurm = [*inside(test_cgroup / "slurm"), "setpriv", f"--reuid={alice}", "gpu-lease"]
+    mask = locked.call_program(
+        *in_slurm, "run", "printenv", "CUDA_VISIBLE_DEVICES", user=None
+    ).stdout
     assert mask.strip() == locked.machine.gpus[0]["uuid"]
     with Wire(locked.socket) as wire:
         assert "locks its GPUs" in wire.ask({"action": "lease", "count": 1})["error"]

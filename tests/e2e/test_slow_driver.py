@@ -37,13 +37,11 @@ def test_only_the_gpu_that_is_granted_has_its_processes_listed(make_server):
     for index in range(8):
         server.machine.change(index, processes=DESKTOP)
     log = CallLog(server)
-    # Three lists show the probe that they are slow.
-    for _ in range(3):
-        server.output("run", "--count", 8, "true")
+    server.output("run", "--count", 8, "true")
     wait_until(lambda: not server.status()["jobs"])
     before = log.count("processes")
     server.output("run", "--ids", 5, "true")
-    server.await_job(4, state="succeeded")
+    server.await_job(2, state="succeeded")
     samples = log.count("utilization")[0]
     wait_until(lambda: server.status() and log.count("utilization")[0] > samples + 3)
     assert log.count("processes") - before == {5: 2}
@@ -55,6 +53,8 @@ def test_only_the_gpu_that_is_granted_has_its_processes_listed(make_server):
 def test_a_grant_is_not_held_up_by_the_reading_of_other_gpus(make_server):
     server = slow_server(make_server, 300, gpus=32)
     log = CallLog(server)
+    for index in range(31):
+        server.machine.change(index, unlisted_memory_mib=100)
     assert server.status()["driver_slow"]
     server.output("run", "--ids", 31, "true")
     assert len(log.count("processes")) < 16

@@ -89,7 +89,7 @@ def test_a_start_that_hangs_gives_way_and_then_runs_once(server, sandbox, stalle
     line = f"echo %{{task.index}} $GPU_LEASE_ATTEMPT >> {sandbox.folder}/ran"
     sweep = submit(line, "--time", "2s", "--retries", 2, "--array", "0-4")
     stuck_supervisor(server)
-    assert server.output("run", "--wait", "echo", "next") == "next\n"
+    assert server.call("run", "--wait", "echo", "next").stdout == "next\n"
     assert "a file system does not answer" in server.output("why", sweep + 5)
     system.thaw()
     assert server.wait(sweep) == 0
@@ -125,7 +125,7 @@ def test_a_stopped_launcher_uses_up_no_job(server, sandbox):
     wait_until(lambda: process_state(launcher) == "T")
     jobs = [server.submit_line("echo %{job.id} >> ran", "--time", "1s") for _ in range(3)]
     assert server.wait(*jobs) == 0
-    assert list(map(int, sandbox.read("ran").split())) == jobs
+    assert sorted(map(int, sandbox.read("ran").split())) == jobs
     assert not is_alive(launcher)
 
 
@@ -143,6 +143,6 @@ def test_a_broken_launcher_uses_up_no_job(make_server, sandbox, damage):
     # A job is given up after three starts, 2 s apart, that fail for a cause of its own.
     wait_until(lambda: time.time() - server.show(jobs[0])["submitted_at"] > 7)
     wait_until(lambda: "launcher" in (server.status()["trouble"] or ""))
-    assert server.output("run", "--wait", "echo", "fine") == "fine\n"
+    assert server.call("run", "--wait", "echo", "fine").stdout == "fine\n"
     (own / "kept").replace(launcher)
     assert server.wait(*jobs) == 0

@@ -6,7 +6,6 @@
 #include "daemon/requests/admission.h"
 #include "launch/command.h"
 #include "launch/placeholders.h"
-#include "os/clock.h"
 #include "os/identity.h"
 
 namespace gl::daemon {
@@ -104,10 +103,6 @@ Result<> check_options(Daemon& daemon, const Job& job) {
     return fail(Code::kUsage, "--retries {} is out of range; give 0 to {}", job.retries,
                 kMostRetries);
   const Conditions& conditions = job.conditions;
-  if (conditions.begin_at > os::wall_time() + kLongestDuration) {
-    return fail(Code::kUsage, "--begin is more than {} away; check its year",
-                format_duration(kLongestDuration));
-  }
   if (conditions.after.size() + conditions.after_any.size() > kMostDependencies) {
     return fail(Code::kUsage, "a job may depend on {} others; make them a sweep, and name that",
                 kMostDependencies);

@@ -48,6 +48,19 @@ def overlaps(stays):
                 yield f"overlap: {earlier} and {later} on {uuid}"
 
 
+def starts_on_held_memory(stays, late_memory):
+    """A job whose predecessor ended while the GPU's memory was held must have waited for it."""
+    for uuid, began, ended in late_memory:
+        inside = [
+            name
+            for name, one in stays.items()
+            if began < one.times[0] < ended and uuid in one.uuids
+        ]
+        # One of them may have been granted before the memory appeared.
+        if len(inside) > 1:
+            yield f"overlap: {inside} started on {uuid} while its memory was held"
+
+
 def repeats(stays, acknowledged):
     tags = {job: tag for tag, (job, _) in acknowledged.items()}
     if len(tags) < len(acknowledged):
@@ -108,6 +121,7 @@ def misreports(stays, workload, states, killed):
 def find_violations(stays, workload, states, faults):
     return [
         *overlaps(stays),
+        *starts_on_held_memory(stays, faults.late_memory),
         *repeats(stays, workload.acknowledged),
         *losses(stays, workload, states, faults.counts["supervisors killed"]),
         *misreports(stays, workload, states, faults.killed),

@@ -9,6 +9,8 @@ from collections import Counter
 
 from harness import children_of
 
+USUAL_LATENCY = {"processes": 0.2, "other": 0}
+
 
 def program_of(pid):
     with contextlib.suppress(OSError):
@@ -17,13 +19,23 @@ def program_of(pid):
 
 
 class Faults:
-    def __init__(self, server, seed, has_own_disk, while_down):
+    def __init__(self, server, seed, has_own_disk, while_down, output_disk=None):
         self.server = server
         self.chance = random.Random(seed)
         self.while_down = while_down
         self.counts = Counter()
         self.killed = {1}  # A job whose supervisor has just been killed takes init for it.
         self.passing = {"driver hangs": self.hang, "cards lost": self.lose_card}
+        self.passing |= {"driver slows": self.slow_down, "memory lingers": self.linger}
+        self.passing |= {
+            "probes stopped": lambda: self.stop_one("-probe"),
+            "launchers stopped": lambda: self.stop_one("-launcher"),
+            "supervisors stopped": lambda: self.stop_one("-launcher", below="-launcher"),
+        }
+        self.output_disk = output_disk
+        if output_disk:
+            self.passing["output freezes"] = self.freeze_output
+        self.late_memory = []  # For each time: the GPU's UUID, and from when until when.
         if has_own_disk:
             self.passing["disk fills"] = self.fill_disk
         self.mends = {}  # By fault: when it passes, and how.
@@ -66,6 +78,45 @@ class Faults:
         self.server.machine.set_hang(True)
         return lambda: self.server.machine.set_hang(False)
 
+    def slow_down(self):
+        self.server.machine.set(latency_ms={"processes": 12, "other": 1})
+        return lambda: self.server.machine.set(latency_ms=USUAL_LATENCY)
+
+    def linger(self):
+        """Memory that no process explains, as after the job that is on the GPU now has ended."""
+        index = self.chance.randrange(len(self.server.machine.gpus))
+        self.server.machine.change(index, unlisted_memory_mib=30000)
+        began = time.monotonic_ns()
+
+        def free():
+            uuid = self.server.machine.gpus[index]["uuid"]
+            self.late_memory.append((uuid, began, time.monotonic_ns()))
+            self.server.machine.change(index, unlisted_memory_mib=0)
+
+        return free
+
+    def stop_one(self, name, below=None):
+        parents = [self.server.daemon.pid]
+        with contextlib.suppress(ProcessLookupError, IndexError):
+            pid = self.chance.choice(
+                self.helpers(name, self.helpers(below, parents) if below else parents)
+            )
+            pidfd = open(os.pidfd_open(pid))
+
+            def resume():
+                with pidfd, contextlib.suppress(ProcessLookupError):
+                    signal.pidfd_send_signal(pidfd.fileno(), signal.SIGCONT)
+
+            if program_of(pid).startswith(str(self.server.sandbox.programs)):
+                with contextlib.suppress(ProcessLookupError):
+                    signal.pidfd_send_signal(pidfd.fileno(), signal.SIGSTOP)
+            return resume
+        return None
+
+    def freeze_output(self):
+        self.output_disk.stall()
+        return self.output_disk.thaw
+
     def lose_card(self):
         index = self.chance.randrange(len(self.server.machine.gpus))
         self.server.machine.change(index, lost=True)
@@ -91,16 +142,22 @@ class Faults:
         self.mend(time.monotonic())
         daemon = [self.server.daemon.pid]
         draw = self.chance.random()
-        if draw < 0.45:
+        if draw < 0.4:
             if not spare_daemon:
                 self.kill_daemon()
-        elif draw < 0.6:
+        elif draw < 0.5:
             self.kill_one("probes killed", self.helpers("-probe", daemon))
-        elif draw < 0.65:
+        elif draw < 0.55:
             self.kill_one("launchers killed", self.helpers("-launcher", daemon))
-        elif draw < 0.9:
+        elif draw < 0.75:
             launchers = self.helpers("-launcher", daemon)
             self.kill_one("supervisors killed", self.helpers("-launcher", launchers))
         elif (name := self.chance.choice(sorted(self.passing))) not in self.mends:
-            self.mends[name] = (time.monotonic() + self.chance.uniform(0, 1), self.passing[name]())
-            self.counts[name] += 1
+            if mend := self.passing[name]():
+                # Some stalls must outlast the daemon's patience, which is a few seconds.
+                lasts = ("stopped" in name or "freezes" in name) and self.chance.random() < 0.25
+                self.mends[name] = (
+                    time.monotonic() + self.chance.uniform(0, 6 if lasts else 1),
+                    mend,
+                )
+                self.counts[name] += 1

@@ -23,10 +23,11 @@ AWAY_OR_BUSY = (75, 125)
 
 
 class Workload:
-    def __init__(self, server, folder, submitters):
+    def __init__(self, server, folder, submitters, output_disk=None):
         self.server = server
         self.folder = folder
         self.submitters = submitters
+        self.output_disk = output_disk
         self.environment = server.sandbox.environment | {"GPU_LEASE_SOCKET": str(server.socket)}
         self.tags = itertools.count()
         self.manners = {}  # By tag.
@@ -126,6 +127,9 @@ class Workload:
         flags = ["--key", key, "--retries", retries]
         if tasks:
             flags += ["--array", f"0-{tasks - 1}", *chance.choice([[], ["--max-parallel", 3]])]
+        if self.output_disk and chance.random() < 0.25:
+            name = f"{user}-%{{task.index}}" if tasks else user
+            flags += ["--output", self.output_disk.folder / name]
         manner, request = self.request(chance, key + ".%{task.index}" if tasks else key)
         job = self.insist(user, "submit", *flags, *request)["id"]
         ids = {f"{key}.{task}": job + 1 + task for task in range(tasks)} or {key: job}
