@@ -55,17 +55,18 @@ def _variables(indices: list[int], uuids: list[str], amd: bool) -> dict[str, str
     numbers = ",".join(map(str, indices))
     if amd:
         local = ",".join(map(str, range(len(indices))))
+        choice = os.environ.get("GPU_LEASE_ROCM_MASK", "").strip().lower()
         return {
-            "ROCR_VISIBLE_DEVICES": numbers,
-            "HIP_VISIBLE_DEVICES": local,
+            "ROCR_VISIBLE_DEVICES": None if choice == "hip" else numbers,
+            "HIP_VISIBLE_DEVICES": {"hip": numbers, "rocr": None}.get(choice, local),
             "CUDA_VISIBLE_DEVICES": None,
         }
     # Some frameworks cannot read UUIDs, so numbers are used wherever they are sure to be right.
     machine = ask("status")
     renumbered = machine["lock"] or any(
         gpu["mig"]
-        or gpu["state"] == "failed"
-        or (os.path.exists(gpu["path"]) and not os.access(gpu["path"], os.R_OK))
+        or gpu["state"] in ("failed", "unknown")
+        or (gpu["path"] and os.path.exists(gpu["path"]) and not os.access(gpu["path"], os.R_OK))
         for gpu in machine["gpus"]
     )
     return {
@@ -150,7 +151,7 @@ def acquire(
         own = _start_holder(options, held)
         cards = own["gpus"]
         indices, uuids = [gpu["index"] for gpu in cards], [gpu["uuid"] for gpu in cards]
-        variables = _variables(indices, uuids, amd="/renderD" in cards[0]["path"])
+        variables = _variables(indices, uuids, amd="/renderD" in (cards[0]["path"] or ""))
         held.callback(_set, {variable: os.environ.get(variable) for variable in variables})
         _set(variables)
         held.callback(lambda: _unreleased.remove(lease))

@@ -102,6 +102,7 @@ Result<std::string> Tools::call(const std::string& name, const json& arguments) 
     return line ? protocol::reply_to_json(*line) : line;
   }
   const JobId id = arguments["id"];
+  cli::EndpointOptions bounded = endpoint;
   Strings warnings;
   if (name == "kill") {
     const auto outcomes =
@@ -112,11 +113,12 @@ Result<std::string> Tools::call(const std::string& name, const json& arguments) 
   } else if (name == "wait") {
     const auto patience =
         Duration(std::llround(std::clamp(arguments.value("timeout_s", 50.0), 0.0, 3600.0) * 1000));
-    if (const auto ended = cli::JobWait(endpoint, {id}).await(os::monotonic_time() + patience);
+    bounded.deadline = os::monotonic_time() + patience + 2 * cli::kShortestPatience;
+    if (const auto ended = cli::JobWait(bounded, {id}).await(os::monotonic_time() + patience);
         !ended)
       return pass_on(ended);
   }
-  const auto job = cli::ask_daemon<protocol::JobView>(endpoint, protocol::ShowRequest{id});
+  const auto job = cli::ask_daemon<protocol::JobView>(bounded, protocol::ShowRequest{id});
   if (!job) return pass_on(job);
   if (!warnings.empty()) {
     json answer = json::parse(protocol::to_json(*job));

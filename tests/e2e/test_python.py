@@ -125,3 +125,18 @@ def test_a_lease_lasts_from_cell_to_cell_until_it_is_released(python):
         print([gpu.state for gpu in gpu_lease.status().gpus], os.environ["CUDA_VISIBLE_DEVICES"])
     """
     assert python(script) == "['leased', 'free'] 0"
+
+
+@pytest.mark.parametrize(
+    "keys, mask",
+    [({"errors": {"minor": 3}}, "1"), ({"mig": []}, "GPU-000000a1-0000-4000-8000-000000000000")],
+    ids=["no device files", "a card with no slices"],
+)
+def test_acquire_on_unusual_machines(python, server, keys, mask):
+    server.machine.change(0, **keys)
+    server.machine.change(1, errors=keys.get("errors", {}))
+    script = """
+        with gpu_lease.acquire(ids=[1]):
+            print(os.environ["CUDA_VISIBLE_DEVICES"])
+    """
+    assert python(script) == mask
