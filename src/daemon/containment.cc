@@ -229,6 +229,13 @@ Result<> Containment::fence(const Job& job, const std::vector<Gpu>& machine) {
   return cached->second.attach(os::Cgroup(job.cgroup));
 }
 
+// Every filter on a cgroup must allow an open, so this one is simply added.
+Result<> Containment::shut(const Job& job, const std::vector<Gpu>& machine) {
+  Job without_gpus = job;
+  without_gpus.gpus.clear();
+  return fence(without_gpus, machine);
+}
+
 void Containment::discard(const std::string& folder) {
   // In batches, away from the moment at which the next job is starting.
   if (discarded_.empty()) removal_.after(kRemovalDelay, [this] { remove_discarded(); });

@@ -51,6 +51,9 @@ class Containment {
   /// Lets the job open no GPU but its own, whether or not `machine` lists it.
   Result<> fence(const Job& job, const std::vector<Gpu>& machine);
 
+  /// Closes the job's own GPUs too, for the helpers that stay in its cgroup after its lease.
+  Result<> shut(const Job& job, const std::vector<Gpu>& machine);
+
   /// Removes a cgroup, soon or when the helpers that are still in it have gone.
   void discard(const std::string& folder);
 

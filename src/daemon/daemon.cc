@@ -1,6 +1,7 @@
 #include "daemon/daemon.h"
 
 #include "daemon/gpu_verdicts.h"
+#include "daemon/log.h"
 #include "daemon/views.h"
 #include "os/clock.h"
 
@@ -152,6 +153,10 @@ void Daemon::on_start(LiveJob& job) {
 }
 
 void Daemon::on_end(const LiveJob& job, LiveJob* again) {
+  if (job.fenced && job.tracking().left_helpers) {
+    if (const auto shut = containment.shut(job, monitor.gpus()); !shut)
+      log("the helpers of job {} can still open its GPUs: {}", job.id, shut.error().message);
+  }
   accounts.charge(job);
   meter.on_end(job);
   if (job.spec->script.interactive) files.remove_terminal(job.id);

@@ -398,6 +398,7 @@ void Lifecycle::advance(LiveJob& job) {
       os::monotonic_time() - *job.tracking().empty_since < kReportPatience) {
     return job.tracking().recheck.after(kReportPatience, then(job, &Lifecycle::advance));
   }
+  job.tracking().left_helpers = census.has_helpers;
   begin_release(job);
 }
 

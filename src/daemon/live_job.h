@@ -34,11 +34,12 @@ struct Tracking {
   std::set<std::string> cleared;                 ///< The GPUs that the driver has let go of.
   std::optional<Duration> empty_since;
   std::optional<Duration> unreported_since;  ///< Its command was first seen to have ended.
-  bool awaits_launch = false;                ///< Its supervisor has not been told what to run.
-  std::string stall;                         ///< Why it is put back, if it must not start at once.
-  std::optional<Duration> reported_end;      ///< When it ended, if that was while no daemon ran.
-  std::string complaint;                     ///< What it was last warned of.
-  std::string last_update;                   ///< What its waiting client was last told.
+  bool left_helpers = false;
+  bool awaits_launch = false;            ///< Its supervisor has not been told what to run.
+  std::string stall;                     ///< Why it is put back, if it must not start at once.
+  std::optional<Duration> reported_end;  ///< When it ended, if that was while no daemon ran.
+  std::string complaint;                 ///< What it was last warned of.
+  std::string last_update;               ///< What its waiting client was last told.
 };
 
 /// A queued or running job, with what the daemon knows of it only while it runs itself.

@@ -150,6 +150,18 @@ def test_a_gpu_that_comes_back_is_closed_to_running_jobs(make_server, sandbox, a
     server.close()
 
 
+@pytest.mark.parametrize("command", ["run", "submit"])
+def test_a_helper_that_outlives_its_job_can_open_no_gpu(server, sandbox, command):
+    shutil.copy("/bin/sh", sandbox.folder / "sccache")
+    later = f"echo $$ > helper; {until_file('go')}; {' '.join(try_nodes(server))} > report; true"
+    script = f"./sccache -c '{later}' >/dev/null 2>&1 & {until_file('helper')}"
+    server.output(command, "sh", "-c", script)
+    sandbox.read_pid("helper")
+    assert server.wait(1) == 0
+    sandbox.touch("go")
+    assert reachable(server, json.loads(sandbox.read("report"))) == []
+
+
 def test_the_jobs_from_one_service_share_a_cgroup_for_its_limits(server, test_cgroup):
     service = test_cgroup / "system.slice" / "notebook-ann.service"
     service.mkdir(parents=True)
