@@ -246,7 +246,7 @@ void ForegroundJob::on_error(const Error& error) {
 
 void ForegroundJob::on_event(const protocol::Queued& queued) {
   if (stage_ != Stage::kWaiting) return;
-  answer_due_.reset();
+  if (plan_.request.wait) answer_due_.reset();
   if (job_ == 0) {
     if (auto seen = launch::check_any_reachable(queued.files); !seen) return give_up(seen.error());
     if (plan_.wait_timeout)

@@ -7,6 +7,7 @@ namespace {
 
 /// Less is better, and each member counts for more than all that follow.
 struct Cost {
+  int64_t undersized = 0;
   int64_t opened = 0;  ///< Empty cards, which a sharing job may be able to leave whole.
   int64_t other_models = 0;
   int64_t worst_link = 0;
@@ -59,6 +60,7 @@ class Chooser {
     std::vector<std::pair<Cost, size_t>> steps;
     for (const size_t card : count == 1 ? std::vector{seed} : open_) {
       Cost step = ties_[card];
+      step.undersized = offer_.cards[card].gpu->undersized ? 1 : 0;
       step.opened = offer_.empty[card] ? 1 : 0;
       step.other_models = offer_.cards[card].gpu->model == offer_.cards[seed].gpu->model ? 0 : 1;
       // An X server holds a few MiB on every card, which is no reason to choose.
@@ -76,7 +78,8 @@ class Chooser {
       const auto [step, card] = *next;
       steps.erase(next);
       chosen.push_back(card);
-      total = {total.opened + step.opened,
+      total = {total.undersized + step.undersized,
+               total.opened + step.opened,
                total.other_models + step.other_models,
                std::max(total.worst_link, step.worst_link),
                total.all_links + step.all_links,

@@ -88,6 +88,9 @@ struct Gpu {
   bool excluded = false;    ///< An admin has left it out of the pool.
   bool undersized = false;  ///< It is a display card beside much larger ones.
   Bytes background = 0;     ///< In use by programs that do not block it.
+  /// They have just taken memory that the first waiter needs. `background` is what it was before,
+  /// and nothing starts on the GPU meanwhile.
+  bool squeezed = false;
 
   bool operator==(const Gpu&) const = default;
 

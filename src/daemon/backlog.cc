@@ -1,9 +1,6 @@
 #include "daemon/backlog.h"
 
-#include "daemon/log.h"
 #include "os/clock.h"
-#include "os/process.h"
-
 namespace gl::daemon {
 
 void Backlog::recover() {
@@ -53,10 +50,10 @@ void Backlog::doom(LiveJob& job, JobId dependency, std::string_view how) {
 
 void Backlog::consider(LiveJob& job) {
   if (job.state != JobState::kQueued) return;
-  const Stall* stall = find_stall(job);
-  const bool free = !job.conditions.held && job.unmet_dependencies == 0 &&
-                    (stall == nullptr || stall->reason.empty()) &&
-                    !begin_times_.contains({job.conditions.begin_at.value_or(Duration()), job.id});
+  const bool free =
+      !job.conditions.held && job.unmet_dependencies == 0 &&
+      !begin_times_.contains({job.conditions.begin_at.value_or(Duration()), job.id}) &&
+      !stalls_.holds_back(job);
   const LiveJob* sweep = ledger_.find(job.sweep);
   if (sweep == nullptr || sweep->spec->plan.max_parallel == 0) {
     ledger_.set_in_line(job, free);
@@ -83,51 +80,6 @@ void Backlog::hand_out_turns(const Job& sweep) {
 void Backlog::requeue(LiveJob& job) {
   const LiveJob* sweep = ledger_.find(job.sweep);
   set_held(job, sweep != nullptr && sweep->conditions.held);
-}
-
-Backlog::Paths Backlog::paths_of(const Job& job) {
-  return {job.uid, job.spec->script.directory, job.spec->script.output};
-}
-
-const Backlog::Stall* Backlog::find_stall(const Job& job) const {
-  const auto found = stalls_.empty() ? stalls_.end() : stalls_.find(paths_of(job));
-  return found == stalls_.end() ? nullptr : &found->second;
-}
-
-int Backlog::stalls_of(const Job& job) const {
-  const Stall* stall = find_stall(job);
-  return stall == nullptr ? 0 : stall->times;
-}
-
-void Backlog::set_aside(const Job& job, const std::string& reason) {
-  const Paths paths = paths_of(job);
-  Stall& stall = stalls_.try_emplace(paths, loop_).first->second;
-  stall.supervisors.push_back(job.supervisor);
-  log("job {} has not run, and is queued again: {}", job.id, reason);
-  if (!std::exchange(stall.reason, reason).empty()) return;
-  // 2 s, 8 s, 32 s and from then on two minutes.
-  stall.timer.after(std::chrono::seconds(2 << 2 * std::min(stall.times++, 3)),
-                    [this, paths] { end_stall(paths); });
-  consider_all(paths);
-}
-
-void Backlog::end_stall(const Paths& paths) {
-  Stall& stall = stalls_.at(paths);
-  std::erase_if(stall.supervisors, [](const ProcessId& one) { return !os::is_alive(one); });
-  // On a frozen file system even a killed process stays, and each further try would add one.
-  if (!stall.supervisors.empty())
-    return stall.timer.after(std::chrono::seconds(1), [this, paths] { end_stall(paths); });
-  stall.reason.clear();
-  stall.timer.after(std::chrono::minutes(10), [this, paths] { stalls_.erase(paths); });
-  consider_all(paths);
-}
-
-void Backlog::consider_all(const Paths& paths) {
-  for (auto& [id, job] : ledger_.jobs()) {
-    if (job.kind == JobKind::kBackground &&
-        std::tie(job.uid, job.spec->script.directory, job.spec->script.output) == paths)
-      consider(job);
-  }
 }
 
 void Backlog::set_held(LiveJob& job, bool held) {
@@ -220,8 +172,7 @@ std::string Backlog::obstacle(const LiveJob& job) const {
   if (const auto& begin_at = job.conditions.begin_at; begin_at > os::wall_time()) {
     return formatted("it is to begin in {}", format_duration(*begin_at - os::wall_time()));
   }
-  if (const Stall* stall = find_stall(job); stall != nullptr && !stall->reason.empty())
-    return stall->reason + "; it will be tried again";
+  if (std::string stall = stalls_.reason_for(job); !stall.empty()) return stall;
   const LiveJob* sweep = ledger_.find(job.sweep);
   if (sweep == nullptr) return "its dependency did not succeed";
   return formatted("sweep {} runs at most {} at once", sweep->id,

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "daemon/lifecycle.h"
+#include "daemon/stalled_starts.h"
 
 namespace gl::daemon {
 
@@ -13,10 +14,12 @@ namespace gl::daemon {
 class Backlog {
  public:
   /// `on_ready` is called when a job has joined the line.
-  Backlog(Loop& loop, Ledger& ledger, Lifecycle& lifecycle, Callback on_ready)
+  Backlog(Loop& loop, Ledger& ledger, Lifecycle& lifecycle, StalledStarts& stalls,
+          Callback on_ready)
       : loop_(loop),
         ledger_(ledger),
         lifecycle_(lifecycle),
+        stalls_(stalls),
         on_ready_(std::move(on_ready)),
         begin_(loop) {}
 
@@ -26,12 +29,9 @@ class Backlog {
   /// A job's next attempt, which keeps its turn within its sweep.
   void requeue(LiveJob& job);
 
-  /// After a start that stalled. Jobs with the same owner, directory and output would do the same,
-  /// each on a GPU, so they all leave the line for a while, and until that supervisor has gone.
-  void set_aside(const Job& job, const std::string& reason);
-  /// How many times running that has happened to jobs like this one.
-  [[nodiscard]] int stalls_of(const Job& job) const;
   void set_held(LiveJob& job, bool held);
+  /// Puts a queued job in line or takes it out, as its conditions now say.
+  void consider(LiveJob& job);
   void begin_those_due();
 
   /// Returns the job's sweep, if this is the first of its tasks to start.
@@ -56,33 +56,18 @@ class Backlog {
     std::set<JobId> wanted;
   };
 
-  using Paths = std::tuple<UserId, std::string, std::string>;
-
-  struct Stall {
-    explicit Stall(Loop& loop) : timer(loop) {}
-    std::string reason;  ///< Empty once the jobs are back in line.
-    int times = 0;
-    std::vector<ProcessId> supervisors;
-    Timer timer;
-  };
-
-  static Paths paths_of(const Job& job);
-  [[nodiscard]] const Stall* find_stall(const Job& job) const;
-  void end_stall(const Paths& paths);
-  void consider_all(const Paths& paths);
   void depend(LiveJob& job, JobId on, bool needs_success);
   void doom(LiveJob& job, JobId dependency, std::string_view how);
-  void consider(LiveJob& job);
   void hand_out_turns(const Job& sweep);
   void count_in_sweep(const Job& task);
 
   Loop& loop_;
   Ledger& ledger_;
   Lifecycle& lifecycle_;
+  StalledStarts& stalls_;
   Callback on_ready_;
   std::map<JobId, std::vector<Dependent>> dependents_;
   std::map<JobId, Turns> turns_;
-  std::map<Paths, Stall> stalls_;
   std::set<std::pair<Duration, JobId>> begin_times_;
   Timer begin_;
 };

@@ -1,6 +1,5 @@
 #include "daemon/daemon.h"
 
-#include "daemon/gpu_verdicts.h"
 #include "daemon/log.h"
 #include "daemon/views.h"
 #include "os/clock.h"
@@ -27,7 +26,7 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
       ledger(loop, config, std::move(store)),
       monitor(
           loop, config, std::move(simulate),
-          [this](Gpu& gpu, const std::vector<Gpu>& all) { judge_gpu(gpu, all, config, tenants); },
+          [this](Gpu& gpu, const std::vector<Gpu>& all) { gpu_judge.judge(gpu, all); },
           [this] { on_monitor_change(); }),
       containment(loop, config, state_dir),
       users(loop,
@@ -37,6 +36,7 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
             }),
       accounts(config, ledger, monitor),
       tenants(ledger, monitor, containment),
+      gpu_judge(config, ledger, tenants),
       outsiders(ledger, monitor, tenants, users),
       outages(ledger),
       lock(loop, config, ledger, monitor),
@@ -52,8 +52,9 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
                  {config, ledger, monitor, containment, pools, lifecycle, releases, launcher, users,
                   accounts, lock},
                  [this](LiveJob& job) { on_start(job); }),
-      backlog(loop, ledger, lifecycle, [this] { dispatcher.reschedule(); }),
-      supervisor_watch(ledger, lifecycle, launcher, backlog),
+      stalled_starts(loop, ledger, launcher, [this](LiveJob& job) { backlog.consider(job); }),
+      backlog(loop, ledger, lifecycle, stalled_starts, [this] { dispatcher.reschedule(); }),
+      supervisor_watch(ledger, lifecycle, launcher, stalled_starts),
       waits([this](const Job& job) { return view_of(*this, job); }),
       notifier(loop, config, ledger, users, [this](const Job& job) { return view_of(*this, job); }),
       housekeeping(loop, config, ledger, files),
@@ -161,7 +162,7 @@ void Daemon::on_end(const LiveJob& job, LiveJob* again) {
   meter.on_end(job);
   if (job.spec->script.interactive) files.remove_terminal(job.id);
   if (again != nullptr) {
-    if (!job.tracking().stall.empty()) backlog.set_aside(job, job.tracking().stall);
+    if (!job.tracking().stall.empty()) stalled_starts.add(job, job.tracking().stall);
     backlog.requeue(*again);
   } else {
     waits.on_change(job);

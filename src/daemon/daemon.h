@@ -8,6 +8,7 @@
 #include "daemon/audience.h"
 #include "daemon/backlog.h"
 #include "daemon/dispatcher.h"
+#include "daemon/gpu_verdicts.h"
 #include "daemon/health_watch.h"
 #include "daemon/housekeeping.h"
 #include "daemon/idle_watch.h"
@@ -57,6 +58,7 @@ class Daemon {
   UserNames users;
   Accounts accounts;
   Tenants tenants;
+  GpuJudge gpu_judge;
   Outsiders outsiders;
   Outages outages;
   DeviceLock lock;
@@ -66,6 +68,7 @@ class Daemon {
   Releases releases;
   Lifecycle lifecycle;
   Dispatcher dispatcher;
+  StalledStarts stalled_starts;
   Backlog backlog;
   SupervisorWatch supervisor_watch;
   Waits waits;

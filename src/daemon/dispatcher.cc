@@ -22,7 +22,7 @@ constexpr Duration kRecentCheck = 50ms;
 /// How long a waiter is left without a word while the driver checks its GPUs.
 constexpr Duration kSilentWait = 500ms;
 /// How long a job that would not wait still waits for the memory of the job before it.
-constexpr Duration kLongestRelease = 30s;
+constexpr Duration kLongestRelease = 15s;
 constexpr Duration kUpdateInterval = 100ms;
 constexpr Duration kPauseAfterFailure = 2s;
 constexpr int kMostFailedStarts = 3;
@@ -411,8 +411,12 @@ void Dispatcher::announce(LiveJob& job, const protocol::Queued& place, bool due_
   }
   // Its cards may be those of a job that has just ended, as in `run a; run b`.
   const Duration patience = due_now ? kLongestRelease : 1s;
-  if (parts_.releases.any_younger_than(patience) && os::wall_time() - job.submitted_at < patience)
+  const Duration waited = os::wall_time() - job.submitted_at;
+  if (parts_.releases.any_younger_than(patience) && waited < patience) {
+    // It has no place in line to be told of, only the reason.
+    if (job.wants_updates && waited > kSilentWait) send_place(job, {.reason = place.reason});
     return;  // Each look at that job's GPUs is followed by a pass.
+  }
   const char* noun = parts_.monitor.simulated() ? "simulated GPU" : "GPU";
   parts_.lifecycle.reject(
       job, {Code::kBusy, formatted("cannot have {} now: {}; add --wait to queue",

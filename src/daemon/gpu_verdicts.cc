@@ -1,6 +1,7 @@
 #include "daemon/gpu_verdicts.h"
 
 #include "core/gpu_ids.h"
+#include "os/clock.h"
 #include "os/process.h"
 
 namespace gl::daemon {
@@ -57,13 +58,30 @@ bool is_named_by(const std::string& id, const Gpu& gpu) {
   return find_gpu(id, {&gpu.names, 1}) || find_gpu(id, {&card, 1});
 }
 
-void judge_gpu(Gpu& gpu, const std::vector<Gpu>& machine, const Config& config, Tenants& tenants) {
-  for (GpuProcess& process : gpu.processes) process.blocks = blocks(process, gpu, config);
-  gpu.background = background_of(gpu, config, tenants);
-  gpu.undersized = is_undersized(gpu, machine, config);
-  gpu.excluded = is_excluded(gpu, config);
+// If a video that plays for a second made the GPU too small for that waiter, the other GPUs that
+// are kept for it would go to later jobs.
+void GpuJudge::shield_first_waiter(Gpu& gpu) {
+  const LiveJob* waiter = ledger_.find(ledger_.lines().machine().kept_for());
+  const Background current{gpu.background, os::monotonic_time()};
+  Background& harmless = harmless_[gpu.names.uuid];
+  if (waiter == nullptr || waiter->spec->request.accepts(gpu)) {
+    harmless = current;
+    return;
+  }
+  gpu.background = harmless.memory;
+  gpu.squeezed =
+      current.at - harmless.at < config_.policy.first_hold && waiter->spec->request.accepts(gpu);
+  if (!gpu.squeezed) gpu.background = current.memory;
+}
+
+void GpuJudge::judge(Gpu& gpu, const std::vector<Gpu>& machine) {
+  for (GpuProcess& process : gpu.processes) process.blocks = blocks(process, gpu, config_);
+  gpu.background = background_of(gpu, config_, tenants_);
+  gpu.undersized = is_undersized(gpu, machine, config_);
+  gpu.excluded = is_excluded(gpu, config_);
+  shield_first_waiter(gpu);
   if (gpu.excluded) gpu.lockable.clear();  // The desktop needs it.
-  if (config.wait_for_fabric && gpu.fault.empty() && !gpu.fabric_fault.empty()) {
+  if (config_.wait_for_fabric && gpu.fault.empty() && !gpu.fabric_fault.empty()) {
     gpu.fault = gpu.fabric_fault;
     gpu.remedy =
         "see 'systemctl status nvidia-fabricmanager'; its version must be the driver's, and jobs "

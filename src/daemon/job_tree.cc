@@ -6,6 +6,7 @@
 
 #include "os/cgroup.h"
 #include "os/process_tree.h"
+#include "os/zombie.h"
 #include "protocol/helpers.h"
 
 namespace gl::daemon {
@@ -79,6 +80,12 @@ bool kill_if_yet_to_start(const Job& job) {
   if (!supervisor || !os::send_signal(supervisor, SIGSTOP)) return false;
   const bool unstarted = has_yet_to_start(job);
   return os::send_signal(supervisor, unstarted ? SIGKILL : SIGCONT) && unstarted;
+}
+
+std::optional<int> unreaped_status(const Job& job) {
+  if (job.kind != JobKind::kBackground || !os::is_alive(job.supervisor)) return std::nullopt;
+  const std::vector<int> children = os::children_of(job.supervisor.pid);  // The oldest first.
+  return children.empty() ? std::nullopt : os::exit_status_of_zombie(children.front());
 }
 
 Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers) {

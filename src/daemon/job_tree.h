@@ -26,6 +26,9 @@ bool has_yet_to_start(const Job& job);
 /// The process may linger in the kernel, but it executes nothing more.
 bool kill_if_yet_to_start(const Job& job);
 
+/// The exit status of a background job's command that its supervisor has not got round to reaping.
+std::optional<int> unreaped_status(const Job& job);
+
 /// The processes of a job and of the jobs inside it. `helpers` are not members.
 Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers);
 

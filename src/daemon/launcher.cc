@@ -1,5 +1,7 @@
 #include "daemon/launcher.h"
 
+#include <sys/socket.h>
+
 #include <csignal>
 
 #include "daemon/helper_process.h"
@@ -32,6 +34,23 @@ Result<std::shared_ptr<Connection>> Launcher::launch(const Job& job, const Ident
   auto connection = server_->adopt(std::move(pair->ours), {.uid = job.uid});
   connection->start_later();
   return connection;
+}
+
+Result<os::Fd> Launcher::try_paths(const Job& job, const Identity& identity) {
+  auto pair = os::socket_pair();
+  if (!pair) return pass_on(pair);
+  // A launcher for this order alone, as nothing would notice if the usual one were stopped.
+  const auto helper = start_helper(loop_, "gpu-lease-launcher", {}, os::Framing::kPackets);
+  if (!helper) return pass_on(helper);
+  const protocol::SpawnOrder order{.job = job.id, .identity = identity, .only_try_paths = true};
+  if (!os::send_packet(helper->socket, protocol::encode_record(order), {pair->theirs.get()}))
+    return os::cannot("reach", "the launcher");
+  const Script& script = job.spec->script;
+  const size_t placeholder = script.output.find("%{");
+  const std::string output = placeholder == 0 ? "." : script.output.substr(0, placeholder);
+  os::send_some(pair->ours, script.directory + '\0' + output);
+  ::shutdown(pair->ours.get(), SHUT_WR);
+  return std::move(pair->ours);
 }
 
 void Launcher::dismiss() {

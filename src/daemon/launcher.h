@@ -23,6 +23,10 @@ class Launcher {
   /// where the cause is the launcher's, and not the job's.
   Result<std::shared_ptr<Connection>> launch(const Job& job, const Identity& identity);
 
+  /// Has a process of the job's owner look at the job's directory and output, and change nothing.
+  /// The socket closes when their file systems have answered.
+  Result<os::Fd> try_paths(const Job& job, const Identity& identity);
+
   /// Kills the launcher, with the orders that it has not taken. The next launch starts another.
   void dismiss();
 

@@ -189,6 +189,14 @@ void Lifecycle::watch_time_limit(LiveJob& job) {
                             then(job, &Lifecycle::on_warning_time));
 }
 
+void Lifecycle::postpone_time_limit(LiveJob& job) {
+  if (!job.time_limit) return;
+  job.limit_due = os::monotonic_time() + *job.time_limit;
+  job.tracking().warn.cancel();
+  job.tracking().limit.after(std::min<Duration>(*job.time_limit, 100ms),
+                             then(job, &Lifecycle::on_time_limit));
+}
+
 void Lifecycle::on_warning_time(LiveJob& job) {
   if (job.phase >= Phase::kStopping) return;
   job.warned = true;
@@ -197,12 +205,7 @@ void Lifecycle::on_warning_time(LiveJob& job) {
 }
 
 void Lifecycle::on_time_limit(LiveJob& job) {
-  // Time in which the command has not even started is not the job's.
-  if (job.phase == Phase::kCommand && has_yet_to_start(job) && job.time_limit) {
-    job.limit_due = os::monotonic_time() + *job.time_limit;
-    return job.tracking().limit.after(std::min<Duration>(*job.time_limit, 100ms),
-                                      then(job, &Lifecycle::on_time_limit));
-  }
+  if (job.phase == Phase::kCommand && has_yet_to_start(job)) return postpone_time_limit(job);
   if (job.limit_due > os::monotonic_time()) {
     ledger_.save_later(job);
     return watch_time_limit(job);
@@ -217,9 +220,12 @@ void Lifecycle::on_time_limit(LiveJob& job) {
 }
 
 void Lifecycle::stop(LiveJob& job, JobState outcome, const std::string& reason) {
-  if (job.state == JobState::kRunning && job.phase >= Phase::kStopping) return;
+  // One that was on its way back to the queue has no outcome yet.
+  const bool was_put_back = std::exchange(job.put_back, false);
+  if (job.state == JobState::kRunning && job.phase >= Phase::kStopping && !was_put_back) return;
   job.outcome = outcome;
   job.reason = reason;
+  if (was_put_back) return ledger_.save_later(job);
   if (job.state == JobState::kRunning) return begin_stopping(job);
   if (job.kind == JobKind::kConnection) return reject(job, {Code::kCancelled, reason});
   if (!job.attended()) return end(job);
@@ -398,6 +404,9 @@ void Lifecycle::advance(LiveJob& job) {
       os::monotonic_time() - *job.tracking().empty_since < kReportPatience) {
     return job.tracking().recheck.after(kReportPatience, then(job, &Lifecycle::advance));
   }
+  if (const auto status =
+          job.exit_code || !job.tracking().supervisor_exit ? std::nullopt : unreaped_status(job))
+    record_exit(job, {.job = job.id, .exit_code = *status});
   job.tracking().left_helpers = census.has_helpers;
   begin_release(job);
 }

@@ -27,6 +27,8 @@ class Lifecycle {
 
   void watch_supervisor(LiveJob& job, os::Fd pidfd);
   void watch_time_limit(LiveJob& job);
+  /// For a job whose command has yet to start: its time counts from when it does.
+  void postpone_time_limit(LiveJob& job);
 
   /// Ends a queued job, or begins to stop a running one.
   void stop(LiveJob& job, JobState outcome, const std::string& reason);

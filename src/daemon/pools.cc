@@ -44,7 +44,8 @@ Bytes Pools::unbooked_on(const Gpu& gpu, const Holders& sharers, bool nested) co
 // jobs meanwhile, a second of it could cost that waiter a day.
 bool Pools::is_expected_back(const Card& card) const {
   const std::string& uuid = card.gpu->names.uuid;
-  if (card.state != GpuState::kOutside && card.state != GpuState::kUnknown) {
+  if (card.gpu->squeezed) return true;
+  if (card.state != GpuState::kOutside && card.state != GpuState::kUnknown && !card.gpu->lost) {
     absences_.erase(uuid);
     return false;
   }
@@ -72,7 +73,7 @@ Card Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) c
     // Inside a job, whatever is on the card is that job's own affair.
     card.state = GpuState::kOutside;
   } else {
-    card.usable = true;
+    card.usable = outer != nullptr || !gpu.squeezed;
     if (outer == nullptr) card.unbooked = gpu.background;
     if (!holders.empty() && holders.front()->spec->request.share)
       card.unbooked = unbooked_on(gpu, holders, outer != nullptr);
@@ -132,6 +133,8 @@ std::string Pools::card_reason(const Card& card, bool with_outsiders) const {
                                 outage->reason));
   } else if (!gpu.fault.empty()) {
     reasons.push_back(gpu.fault);
+  } else if (gpu.squeezed) {
+    reasons.emplace_back("other programs have just taken memory that the first waiter needs");
   } else if (card.state == GpuState::kUnknown) {
     return "its readings are stale";
   }

@@ -63,9 +63,13 @@ std::string Prospects::obstacles(const LiveJob& job, const Pool& pool, bool with
         shared[card].second.push_back(std::to_string(holding.id));
       }
     }
-    if (!indices.empty())
-      held.push_back(
-          formatted("{} holds GPU {}", name_job(holding.id, with_names), comma_list(indices)));
+    if (indices.empty()) continue;
+    const LiveJob* holder = parts_.ledger.find(holding.id);
+    held.push_back(formatted("{} holds GPU {}{}", name_job(holding.id, with_names),
+                             comma_list(indices),
+                             holder != nullptr && holder->phase == Phase::kReleasing
+                                 ? " until the driver has freed its memory"
+                                 : ""));
   }
   for (const auto& [card, booked] : shared) {
     const auto& [size, ids] = booked;

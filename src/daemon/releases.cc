@@ -98,7 +98,6 @@ Duration Releases::patience_with(LiveJob& job, const Gpu& gpu) const {
         ((alone && process.blocks) || tenants_.belongs_to(process.pid, job)))
       return kLongPatience;
   }
-  if (alone && gpu.unlisted_memory() > config_.unlisted_memory) return kLongPatience;
   const Bytes hidden = tenants_.hidden_memory(gpu);
   const Bytes explained =
       Tenants::hidden_before({&job}, gpu) + tenants_.unseen_bookings(others, gpu);

@@ -7,7 +7,6 @@
 #include "os/clock.h"
 #include "os/process.h"
 #include "os/socket.h"
-#include "os/zombie.h"
 #include "protocol/helpers.h"
 
 namespace gl::daemon {
@@ -23,11 +22,11 @@ constexpr Duration kReportPatience = 1500ms;
 }  // namespace
 
 SupervisorWatch::SupervisorWatch(Ledger& ledger, Lifecycle& lifecycle, Launcher& launcher,
-                                 const Backlog& backlog)
+                                 const StalledStarts& stalls)
     : ledger_(ledger),
       lifecycle_(lifecycle),
       launcher_(launcher),
-      backlog_(backlog),
+      stalls_(stalls),
       awake_since_(os::wall_time()) {}
 
 Duration SupervisorWatch::time_since_start(const Job& job) const {
@@ -67,9 +66,10 @@ void SupervisorWatch::check_launcher(LiveJob& job) {
 }
 
 void SupervisorWatch::check_start(LiveJob& job) {
+  if (time_since_start(job) > 250ms) lifecycle_.postpone_time_limit(job);
   const Duration patience =
       std::clamp(job.time_limit.value_or(kStartPatience), kLauncherPatience, kStartPatience) *
-      (1 << std::min(backlog_.stalls_of(job), 2));
+      (1 << std::min(stalls_.count_for(job), 2));
   // One that awaits its launch waits for the daemon's own disk.
   if (job.tracking().awaits_launch || time_since_start(job) < patience ||
       !kill_if_yet_to_start(job))
@@ -93,8 +93,8 @@ void SupervisorWatch::check_end(LiveJob& job, bool stopped) {
   if (!since) since = os::monotonic_time();
   // Once it runs again, it reports the end with all that it knows.
   if (stopped) os::send_signal(job.supervisor, SIGCONT);
-  if (children.empty() || os::monotonic_time() - *since < kReportPatience) return;
-  const auto status = os::exit_status_of_zombie(children.front());
+  if (os::monotonic_time() - *since < kReportPatience) return;
+  const auto status = unreaped_status(job);
   if (!status) return;
   log("the supervisor of job {} is stuck, and its command has ended", job.id);
   lifecycle_.on_command_end(job, {.job = job.id, .exit_code = *status});

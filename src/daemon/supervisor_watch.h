@@ -1,8 +1,8 @@
 #pragma once
 
-#include "daemon/backlog.h"
 #include "daemon/launcher.h"
 #include "daemon/lifecycle.h"
+#include "daemon/stalled_starts.h"
 
 namespace gl::daemon {
 
@@ -10,7 +10,8 @@ namespace gl::daemon {
 /// file system. A job that has not run goes back to the queue with all of its attempts.
 class SupervisorWatch {
  public:
-  SupervisorWatch(Ledger& ledger, Lifecycle& lifecycle, Launcher& launcher, const Backlog& backlog);
+  SupervisorWatch(Ledger& ledger, Lifecycle& lifecycle, Launcher& launcher,
+                  const StalledStarts& stalls);
 
   /// Call each second.
   void check();
@@ -24,7 +25,7 @@ class SupervisorWatch {
   Ledger& ledger_;
   Lifecycle& lifecycle_;
   Launcher& launcher_;
-  const Backlog& backlog_;
+  const StalledStarts& stalls_;
   Duration awake_since_;
 };
 

@@ -6,6 +6,7 @@
 #include "gpu/card_health.h"
 #include "gpu/device_files.h"
 #include "gpu/topology.h"
+#include "os/clock.h"
 #include "os/files.h"
 
 namespace gl {
@@ -19,10 +20,10 @@ nvml::Status read_text(decltype(nvml::Library::uuid) function, nvml::Device devi
   return status;
 }
 
-/// A card that has fallen off the bus answers "Unknown Error" as often as "GPU is lost".
-bool means_lost(nvml::Status status) {
+/// A dead card answers "Unknown Error" as often as "GPU is lost", but so can a healthy one, once.
+bool means_lost(nvml::Status status, Duration failing_for) {
   return status == nvml::kGpuIsLost || status == nvml::kResetRequired ||
-         status == nvml::kUnknownError;
+         (status == nvml::kUnknownError && failing_for >= std::chrono::seconds(3));
 }
 
 }  // namespace
@@ -180,9 +181,12 @@ Gpu NvidiaReader::read_unit(Unit& unit, Depth depth, bool with_utilization) {
     unit.gpu.utilization = static_cast<int>(rates.gpu);
 
   Gpu gpu = unit.gpu;
+  const Duration now = os::monotonic_time();
+  const Duration failing_since = unit.failing_since.value_or(now);
+  unit.failing_since = status != nvml::kSuccess ? std::optional(failing_since) : std::nullopt;
   if (status != nvml::kSuccess) {
     gpu.fault = nvml_.describe(status);
-    gpu.lost = means_lost(status) ||
+    gpu.lost = means_lost(status, now - failing_since) ||
                (card.layout.status != nvml::kSuccess && status != nvml::kNoPermission);
   } else if (sliceless) {
     gpu.fault = "it is in MIG mode, and has no slices";

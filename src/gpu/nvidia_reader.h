@@ -51,6 +51,7 @@ class NvidiaReader {
     std::optional<size_t> slice;
     Gpu gpu;
     UseReader use;
+    std::optional<Duration> failing_since;
   };
 
   Layout read_layout(unsigned index, Card& card) const;

@@ -12,6 +12,8 @@ constexpr std::chrono::seconds kOldestList{30};
 /// A process that draws holds more than this.
 constexpr Bytes kNoticeableMemory = 2 * kMiB;
 
+constexpr Bytes kLargestDesktopProgram = 4 * kGiB;
+
 bool has_pid(const std::vector<GpuProcess>& processes, int pid) {
   return std::any_of(processes.begin(), processes.end(),
                      [pid](const GpuProcess& process) { return process.pid == pid; });
@@ -80,23 +82,27 @@ nvml::Status UseReader::list(const nvml::Library& library, nvml::Device device, 
   if (status != nvml::kSuccess && status != nvml::kNotSupported) return status;
   used_when_listed_ = gpu.memory_used;
 
-  // The graphics list tells a desktop program from a job, and explains other memory. It is asked
-  // for again only if there is a new process or that memory has changed.
+  // The graphics list tells a desktop program from a job, and explains other memory, so it is asked
+  // for again only where one of those is in doubt.
   Bytes other = gpu.memory_used.value_or(0);
   bool has_new = false;
+  bool may_draw_by_now = false;
   for (const GpuProcess& process : compute_) {
     other -= std::min(other, process.memory.value_or(0));
     has_new = has_new || !has_pid(before, process.pid);
+    may_draw_by_now = may_draw_by_now || (process.memory.value_or(0) <= kLargestDesktopProgram &&
+                                          !has_pid(graphics_, process.pid));
   }
   const bool changed =
       std::max(other, other_memory_) - std::min(other, other_memory_) > kNoticeableMemory;
   if (compute_.empty() && gpu.memory_used == 0) {
     graphics_.clear();
     other_memory_ = 0;
-  } else if (has_new || changed || (has_newcomer_ && depth == Depth::kSample)) {
-    list_processes(library, device, false, graphics_);
+  } else if (has_new || changed || graphics_failed_ ||
+             (may_draw_by_now && depth == Depth::kSample)) {
+    const nvml::Status listed = list_processes(library, device, false, graphics_);
+    graphics_failed_ = listed != nvml::kSuccess && listed != nvml::kNotSupported;
     other_memory_ = other;
-    has_newcomer_ = has_new;
   }
   return nvml::kSuccess;
 }

@@ -36,7 +36,7 @@ class UseReader {
   std::optional<Bytes> used_when_listed_;
   Bytes other_memory_ = 0;  ///< What no compute process explained when `graphics_` was listed.
   Clock::time_point listed_at_;
-  bool has_newcomer_ = false;  ///< It may have begun to compute just before it began to draw.
+  bool graphics_failed_ = false;
 };
 
 /// Both of the driver's lists have this form.

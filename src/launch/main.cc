@@ -29,7 +29,6 @@ long fork_into(const os::Fd& cgroup, bool& needs_move) {
 }
 
 Result<> supervise(const protocol::SpawnOrder& order, os::Fd& daemon, JobFiles files) {
-  ::prctl(PR_SET_NAME, "gpu-supervisor");
   JobStreams::disconnect();
   (void)::signal(SIGCHLD, SIG_DFL);
   auto signals = SignalInbox::open();
@@ -38,6 +37,20 @@ Result<> supervise(const protocol::SpawnOrder& order, os::Fd& daemon, JobFiles f
   BackgroundJob job(order, std::move(daemon), std::move(files), std::move(*signals));
   job.supervise();
   ::_exit(0);  // Taking it apart would only touch pages that are about to go.
+}
+
+/// Blocks for as long as the start of a job with these paths would.
+[[noreturn]] void try_paths(const Identity& owner, const os::Fd& daemon) {
+  ::prctl(PR_SET_NAME, "gpu-path-trial");
+  JobStreams::disconnect();
+  const Strings paths =
+      os::become(owner) ? split(os::read_all(daemon.get()).value_or(""), {"\0", 1}) : Strings();
+  if (!paths.empty() && ::chdir(paths[0].c_str()) == 0 && paths.size() > 1) {
+    (void)os::exists(paths[1]);
+    // There is no such folder, but a frozen file system holds up even the attempt to remove it.
+    ::rmdir(formatted("{}/.gpu-lease-{}", os::folder_of(paths[1]), ::getpid()).c_str());
+  }
+  ::_exit(0);
 }
 
 void spawn(const protocol::SpawnOrder& order, std::vector<os::Fd> given) {
@@ -50,7 +63,7 @@ void spawn(const protocol::SpawnOrder& order, std::vector<os::Fd> given) {
   const long pid = fork_into(cgroup, needs_move);
   if (pid < 0) give_up(daemon, os::cannot("start", "its supervisor").value());
   if (pid != 0) return;
-
+  if (order.only_try_paths) try_paths(order.identity, daemon);
   Result<> ran;
   if (needs_move &&
       !os::write_file(formatted("/proc/self/fd/{}/cgroup.procs", cgroup.get()), "0")) {

@@ -583,6 +583,7 @@ void fields(auto& io, SpawnOrder& it) {
   io("identity", it.identity);
   io("socket", it.socket);
   io("has_cgroup", it.has_cgroup);
+  io("only_try_paths", it.only_try_paths);
 }
 
 void fields(auto& io, MailServer& it) {

@@ -23,6 +23,9 @@ struct SpawnOrder {
   Identity identity;
   std::string socket;
   bool has_cgroup = false;
+  /// No supervisor is wanted. The one descriptor gives a directory, a NUL and the start of an
+  /// output's path, and is closed when their file systems have answered.
+  bool only_try_paths = false;
 };
 
 struct MailServer {

@@ -68,6 +68,22 @@ def test_their_memory_counts_against_a_request_and_in_the_choice(start_on, sandb
     assert server.wait(waiter) == 0
 
 
+def test_a_program_that_begins_to_draw_later_stops_blocking(start_on, sandbox):
+    listed = {"pid": program(sandbox, "nautilus").pid, "memory_mib": 54}
+    server = start_on({"processes": [listed]})
+    assert [server.gpu_states() for _ in range(3)] == [["outside"]] * 3
+    server.machine.change(0, processes=[listed | {"type": "both"}])
+    wait_until(lambda: server.gpu_states() == ["free"])
+
+
+def test_one_unknown_error_alarms_nobody(plain_server):
+    plain_server.machine.change(0, errors={"processes": 999})
+    assert plain_server.call("run", "--ids", 0, "true").returncode == 75
+    plain_server.machine.change(0, errors={})
+    assert granted(plain_server, "--ids", 0) == "0"
+    assert "has failed" not in plain_server.log.read_text()
+
+
 def test_a_jobs_own_drawing_costs_no_waiter_its_promise(start_on, sandbox):
     server = start_on({})
     server.launch(f"echo $$ > pid; {until_file('release')}", "--time", "1h")
@@ -83,7 +99,7 @@ DGX_STATION.insert(3, {"name": "NVIDIA DGX Display", "memory_mib": 4096})
 
 def test_a_display_card_goes_only_to_a_job_that_asks_for_it(start_on):
     server = start_on(*DGX_STATION)
-    assert granted(server) == "0"
+    assert granted(server) == granted(server, "--memory", 2) == "0"
     assert granted(server, "--count", 4) == "0,1,2,4"
     assert granted(server, "--count", 5) == "0,1,2,3,4"
     assert server.output("run", "--ids", 3, "gpu-lease", "run", "true") == ""

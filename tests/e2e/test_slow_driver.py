@@ -153,6 +153,15 @@ def test_the_next_run_waits_for_memory_that_is_freed_late(make_server, sandbox, 
     assert second.communicate(timeout=PATIENCE) == ("ran\n", "")
 
 
+def test_a_waiter_is_told_that_memory_is_being_freed(make_server, sandbox):
+    server = make_server(gpus=1)
+    first = server.hold()
+    server.machine.change(0, unlisted_memory_mib=30000)
+    sandbox.touch("release")
+    assert first.wait(PATIENCE) == 0
+    assert "until the driver has freed its memory" in server.output("why", server.submit("true"))
+
+
 def test_memory_that_was_there_before_a_job_is_not_waited_for(make_server):
     server = make_server(gpus=1)
     server.machine.change(0, unlisted_memory_mib=900, processes=DESKTOP)
@@ -160,29 +169,31 @@ def test_memory_that_was_there_before_a_job_is_not_waited_for(make_server):
     assert server.status()["jobs"] == []
 
 
-@pytest.mark.parametrize("disturbance", ["late memory", "outside use", "a failed query"])
+@pytest.mark.parametrize(
+    "disturbance, state",
+    [
+        ({"unlisted_memory_mib": 30000}, "leased"),
+        ({"processes": [{"pid": 1}]}, "outside"),
+        ({"errors": {"processes": 10}}, "unknown"),
+        ({"errors": {"handle": 999}}, "failed"),
+        ({"processes": [{"pid": 1, "memory_mib": 9000, "type": "graphics"}]}, "free"),
+    ],
+    ids=["late memory", "outside use", "a failed query", "a lost GPU", "drawing"],
+)
 def test_a_moments_disturbance_takes_no_kept_gpu_from_the_first_waiter(
-    make_server, sandbox, disturbance
+    make_server, sandbox, disturbance, state
 ):
     server = make_server(gpus=4)
     server.hold("--ids", 0, "--time", "11m", gate="last")
     brief = server.hold("--ids", 1, "--time", "1m")
-    wide = server.submit_line("echo wide >> order", "--gpus", 4)
+    wide = server.submit_line("echo wide >> order", "--gpus", 4, "--memory", 80)
     later = server.submit_line("echo later >> order", "--array", "1-6")
     promise = server.show(wide)["expected_start"]
 
-    server.machine.change(
-        1,
-        **{
-            "late memory": {"unlisted_memory_mib": 30000},
-            "outside use": {"processes": [{"pid": sandbox.spawn(["sleep", "600"]).pid}]},
-            "a failed query": {"errors": {"processes": 10}},
-        }[disturbance],
-    )
+    server.machine.change(1, **disturbance)
     sandbox.touch("release")
     assert brief.wait(PATIENCE) == 0
-    state = {"late memory": "leased", "outside use": "outside", "a failed query": "unknown"}
-    assert server.gpu_states() == ["leased", state[disturbance], "free", "free"]
+    assert server.gpu_states() == ["leased", state, "free", "free"]
     assert server.show(wide)["expected_start"] == pytest.approx(promise, abs=1)
 
     server.machine.change(1, unlisted_memory_mib=0, processes=[], errors={})

@@ -96,6 +96,57 @@ def test_a_start_that_hangs_gives_way_and_then_runs_once(server, sandbox, stalle
     assert sorted(sandbox.read("ran").splitlines()) == [f"{task} 1" for task in range(5)]
 
 
+def test_many_paths_on_one_stalled_disk_take_the_gpu_only_once(server, sandbox, disk):
+    disk.stall()
+    jobs = [
+        server.submit_line("echo fine", "--time", "3s", "--output", disk.folder / f"{n}.log")
+        for n in range(40)
+    ]
+    healthy = server.submit_line("true")
+    assert server.call("run", "--wait", "echo", "next").stdout == "next\n"
+    assert server.log.read_text().count("has not run") == 1
+    server.output("kill", *jobs[10:])
+    assert server.wait(healthy) == 0
+    disk.thaw()
+    assert server.wait(*jobs[:10]) == 0
+    assert {path.name for path in disk.folder.glob("*.log")} == {f"{n}.log" for n in range(10)}
+
+
+def test_a_slow_start_is_not_taken_out_of_the_time_limit(server, sandbox, disk):
+    disk.stall()
+    job = server.submit_line("sleep 2", "--time", "5s", "--output", disk.folder / "log")
+    stuck_supervisor(server)
+    wait_until(lambda: time.time() - server.show(job)["started_at"] > 3.5)
+    disk.thaw()
+    assert server.wait(job) == 0
+
+
+def test_a_job_that_is_killed_on_its_way_back_to_the_queue_is_cancelled(server, disk):
+    disk.stall()
+    job = server.submit_line("true", "--time", "3s", "--output", disk.folder / "log")
+    stuck_supervisor(server)
+    server.machine.change(0, unlisted_memory_mib=30000)
+    server.await_job(job, phase="releasing")
+    server.output("kill", job)
+    server.machine.change(0, unlisted_memory_mib=0)
+    assert server.wait(job) == 143
+
+
+def test_a_command_that_ended_in_time_behind_a_stuck_supervisor_has_succeeded(
+    server, sandbox, disk
+):
+    line = f"echo $$ >> ran; {until_file('go')}; echo done"
+    job = server.submit_line(line, "--time", "3s", "--retries", 1, "--output", disk.folder / "log")
+    command = int(sandbox.read("ran"))
+    server.crash()
+    disk.stall()
+    sandbox.touch("go")
+    wait_until(lambda: not is_alive(command))
+    wait_until(lambda: time.time() - (sandbox.folder / "ran").stat().st_mtime > 3)
+    server.start()
+    assert (server.wait(job), sandbox.read("ran")) == (0, str(command))
+
+
 @pytest.mark.parametrize("status", [0, 3])
 def test_a_supervisor_stuck_on_its_output_keeps_no_gpu(server, sandbox, disk, status):
     line = f"echo $PPID > supervisor; {until_file('go')}; echo last words; exit {status}"

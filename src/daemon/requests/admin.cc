@@ -35,7 +35,7 @@ Result<> require_admin(const Call& call, std::string_view act) {
   if (has_admins_ids(call)) {
     return fail(Code::kDenied,
                 "only an admin may {}, and nobody is one from a container or sandbox ({}); run it "
-                "on the host",
+                "on the host, or set submit.allow_confined",
                 act, container_of_caller(call));
   }
   const std::string& group = call.daemon.config.admin_group;

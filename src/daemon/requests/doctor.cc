@@ -79,7 +79,7 @@ class Doctor {
           formatted("GPU {} is much smaller than the others, so a job gets it only by asking",
                     index),
           formatted("to keep all jobs off it, set [gpus] exclude = [\"{}\"]", gpu.names.uuid));
-    if (card.usable || card.state == GpuState::kOutside || gpu.excluded) return;
+    if (card.usable || card.state == GpuState::kOutside || gpu.excluded || gpu.squeezed) return;
     const std::string text =
         formatted("GPU {} is out of service: {}", index, daemon_.pools.card_reason(card, false));
     const Outage* outage = daemon_.outages.find(gpu);
