@@ -20,7 +20,7 @@ constexpr int kRowsPerBatch = 500;
 std::vector<std::pair<JobId, std::string>> find_old_logs(const std::string& folder,
                                                          Duration before) {
   std::vector<std::pair<JobId, std::string>> old;
-  for (const std::string& name : os::list_folder(folder)) {
+  os::visit_folder(folder, [&](std::string_view name) {
     const Strings parts = split(name, "_");
     const auto id =
         parts.size() == 3 && parts[0] == "job" ? to_integer<JobId>(parts[1]) : std::nullopt;
@@ -30,7 +30,7 @@ std::vector<std::pair<JobId, std::string>> find_old_logs(const std::string& fold
         std::chrono::seconds(status.st_mtime) < before) {
       old.emplace_back(*id, std::move(path));
     }
-  }
+  });
   return old;
 }
 

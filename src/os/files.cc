@@ -20,15 +20,19 @@ struct FolderCloser {
   void operator()(DIR* folder) const { ::closedir(folder); }
 };
 
-Strings list_entries(const std::string& path, bool folders_only) {
-  Strings names;
+void visit_entries(const std::string& path, bool folders_only, const NameVisitor& visit) {
   const std::unique_ptr<DIR, FolderCloser> folder(::opendir(path.c_str()));
-  if (!folder) return names;
+  if (!folder) return;
   while (const dirent* entry = ::readdir(folder.get())) {
     const std::string_view name = entry->d_name;
     if (name == "." || name == ".." || (folders_only && entry->d_type != DT_DIR)) continue;
-    names.emplace_back(name);
+    visit(name);
   }
+}
+
+Strings list_entries(const std::string& path, bool folders_only) {
+  Strings names;
+  visit_entries(path, folders_only, [&](std::string_view name) { names.emplace_back(name); });
   return names;
 }
 
@@ -88,6 +92,10 @@ bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0;
 
 Strings list_folder(const std::string& path) { return list_entries(path, false); }
 Strings list_subfolders(const std::string& path) { return list_entries(path, true); }
+
+void visit_folder(const std::string& path, const NameVisitor& visit) {
+  visit_entries(path, false, visit);
+}
 
 std::string folder_of(const std::string& path) {
   const size_t slash = path.rfind('/');

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cerrno>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,6 +36,10 @@ bool exists(const std::string& path);
 /// The names in a folder, without "." and ".."; none if it cannot be read.
 Strings list_folder(const std::string& path);
 Strings list_subfolders(const std::string& path);
+
+/// The same names one at a time, for a folder that is too long to keep in memory.
+using NameVisitor = std::function<void(std::string_view)>;
+void visit_folder(const std::string& path, const NameVisitor& visit);
 
 std::string folder_of(const std::string& path);
 std::string absolute_path(const std::string& path);

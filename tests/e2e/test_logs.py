@@ -1,7 +1,12 @@
 """Where output goes, how much of it, and for how long."""
 
+import os
+import re
 import shutil
+import time
+from pathlib import Path
 
+import pytest
 from harness import PATIENCE, until_file, wait_until
 
 
@@ -44,6 +49,56 @@ def test_old_logs_and_history_expire_and_ids_are_not_reused(make_server):
     server.crash()
     server.start()
     assert server.submit("true") == old + 1
+
+
+@pytest.fixture
+def stopped_on_small_disk(make_server, sandbox):
+    """A daemon that has made its state folder on 64 MiB, of which it keeps 3.2 MiB free."""
+    server = make_server(root=True, config='[logs]\nkeep = "1d"\n', start=False)
+    server.state.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=64m,nr_inodes=0,mode=755", "none", server.state]
+    assert sandbox.call(mount).returncode == 0
+    try:
+        server.start()
+        server.stop()
+        yield server
+        server.close()
+    finally:
+        sandbox.call(["umount", "--lazy", server.state])
+
+
+def test_a_nearly_full_disk_costs_only_the_oldest_logs(stopped_on_small_disk):
+    server = stopped_on_small_disk
+    by_age = [server.state / "logs" / f"job_{1 + n * 7 % 29}_stdout.log" for n in range(29)]
+    for log in sorted(by_age):
+        log.write_bytes(bytes(2 << 20))
+        os.utime(log, (0, time.time() - 3600 + 60 * by_age.index(log)))
+    server.start()
+    wait_until(lambda: "were emptied" in server.log.read_text())
+    emptied = [log for log in by_age if log.stat().st_size < 2 << 20]
+    # Under 6 MiB were free, and it stops at three times the reserve.
+    assert emptied in (by_age[:2], by_age[:3], by_age[:4])
+
+
+def test_a_long_folder_of_logs_takes_none_of_the_daemons_memory(stopped_on_small_disk):
+    server = stopped_on_small_disk
+    logs = server.state / "logs"
+
+    def peak_kib_of_cleaning():
+        expired, flood = logs / "job_1_stdout.log", logs / "job_2_stdout.log"
+        expired.touch()
+        os.utime(expired, (0, 0))
+        flood.write_bytes(bytes(58 << 20))
+        server.start()
+        wait_until(lambda: not expired.exists() and flood.stat().st_size < 1000, "the cleaning")
+        status = Path(f"/proc/{server.daemon.pid}/status").read_text()
+        server.stop()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+
+    short = peak_kib_of_cleaning()
+    for job in range(3, 200_000):
+        os.mknod(logs / f"job_{job}_stdout.log")
+    assert peak_kib_of_cleaning() < short + 2048
 
 
 def test_a_full_disk_is_reported_and_harms_neither_job_nor_queue(make_server, sandbox):
