@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <map>
 
-#include "core/scheduler.h"
+#include "sched/scheduler.h"
 
 namespace gl::bench {
 
 struct ModelJob {
   UserId uid = 0;
   std::string agent;
-  Request request;
+  GpuRequest request;
   Duration limit = kNever;
   Duration run{};
   int priority = 0;
@@ -22,22 +22,22 @@ struct ModelJob {
 
 class Model {
  public:
-  static constexpr Bytes kCardSize = 80'000 * kMiB;
+  static constexpr Bytes kGpuSize = 80'000 * kMiB;
 
-  static std::vector<Gpu> plain_cards(int count) {
-    std::vector<Gpu> cards;
-    cards.reserve(count);
+  static std::vector<Gpu> plain_gpus(int count) {
+    std::vector<Gpu> gpus;
+    gpus.reserve(count);
     for (int index = 0; index < count; ++index)
-      cards.push_back({.names = {index, formatted("GPU-{}", index)}, .memory_total = kCardSize});
-    return cards;
+      gpus.push_back({.names = {index, formatted("GPU-{}", index)}, .memory_total = kGpuSize});
+    return gpus;
   }
 
-  Model(std::vector<Gpu> cards, Policy rules)
-      : gpus(std::move(cards)), policy(rules), scheduler(policy, shares) {
+  Model(std::vector<Gpu> machine, Policy rules)
+      : gpus(std::move(machine)), policy(rules), scheduler(policy, shares) {
     for (const Gpu& gpu : gpus)
-      pool.cards.push_back({&gpu, GpuState::kFree, true, gpu.memory_total.value_or(0)});
+      pool.gpus.push_back({&gpu, GpuState::kFree, true, gpu.memory_total.value_or(0)});
     shares.set_half_life(policy.half_life);
-    scheduler.line().adapt(policy.order, pool.cards);
+    scheduler.queue().adapt(policy.order, pool.gpus);
   }
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
@@ -53,9 +53,9 @@ class Model {
 
   void join(JobId id) {
     const ModelJob& job = jobs.at(id);
-    scheduler.line().add({id, job.uid, job.agent, &job.request, job.limit, job.submitted,
-                          job.priority, false, false, job.waits},
-                         now);
+    scheduler.queue().add({id, job.uid, job.agent, &job.request, job.limit, job.submitted,
+                           job.priority, false, false, job.waits},
+                          now);
   }
 
   /// Starts whatever the scheduler says.
@@ -65,28 +65,27 @@ class Model {
       ModelJob& job = jobs.at(start.id);
       job.started = now;
       scheduler.remove(start.id, true, now);
-      pool.holdings.push_back({start.id, job.uid, job.agent, start.cards, job.request.booking(),
-                               now, std::min(now + job.limit, kNever)});
+      pool.leases.push_back({start.id, job.uid, job.agent, start.gpus, job.request.booking(), now,
+                             std::min(now + job.limit, kNever)});
     }
-    hold_ends_ = decisions.hold_ends.value_or(kNever);
+    hold_ends_ = decisions.earmark_ends.value_or(kNever);
     return decisions;
   }
 
   /// When a job or a hold next ends.
   [[nodiscard]] Duration next_event() const {
     Duration next = hold_ends_;
-    for (const Holding& job : pool.holdings)
-      next = std::min(next, job.started + jobs.at(job.id).run);
+    for (const Lease& job : pool.leases) next = std::min(next, job.started + jobs.at(job.id).run);
     return next;
   }
 
   /// Ends the jobs that are over by then.
   void advance(Duration to) {
     now = to;
-    std::erase_if(pool.holdings, [this](const Holding& held) {
+    std::erase_if(pool.leases, [this](const Lease& held) {
       const ModelJob& job = jobs.at(held.id);
       if (held.started + job.run > now) return false;
-      const Weight weight = weight_of(held.cards.size(), held.share, kCardSize);
+      const Weight weight = weight_of(held.gpus.size(), held.share, kGpuSize);
       shares.add({job.uid, job.agent}, {shares.accrued(weight, held.started, now), now});
       return true;
     });

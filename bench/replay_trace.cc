@@ -4,9 +4,9 @@
 #include <cmath>
 #include <fstream>
 
-#include "cli/options.h"
-#include "cli/output.h"
 #include "model.h"
+#include "term/options.h"
+#include "term/output.h"
 
 namespace gl::bench {
 namespace {
@@ -46,10 +46,10 @@ Result<std::vector<ModelJob>> read_trace(const std::string& path, bool share) {
     if (row["gpus"] < 1 || row["gpus"] > kGpus || row["memory_fraction"] > 1)
       return fail(Code::kUsage, "{}, line {}: the job does not fit on {} GPUs", path, number,
                   kGpus);
-    const auto memory = std::max<Bytes>(std::llround(row["memory_fraction"] * Model::kCardSize), 1);
+    const auto memory = std::max<Bytes>(std::llround(row["memory_fraction"] * Model::kGpuSize), 1);
     jobs.push_back({.request = {.count = static_cast<int>(row["gpus"]),
                                 .memory = memory,
-                                .share = share && memory < Model::kCardSize},
+                                .share = share && memory < Model::kGpuSize},
                     .limit = row["limit_s"] > 0 ? seconds(row["limit_s"]) : kNever,
                     .run = seconds(row["run_s"]),
                     .submitted = seconds(row["submit_s"])});
@@ -60,7 +60,7 @@ Result<std::vector<ModelJob>> read_trace(const std::string& path, bool share) {
 }
 
 std::string replay(const std::vector<ModelJob>& trace, Order order, bool json) {
-  Model model(Model::plain_cards(kGpus), {.order = order});
+  Model model(Model::plain_gpus(kGpus), {.order = order});
   for (const ModelJob& job : trace) {
     if (job.submitted > model.now) model.run_until(job.submitted);
     model.submit(job);
@@ -106,7 +106,7 @@ int run(const Strings& arguments) {
       .about = "Replay a trace of jobs through the scheduler, on 8 GPUs, and print their waits.",
       .examples = "replay-trace philly.csv --order fair --json",
       .options = {{"--order", "fifo|fair", "The policy (default fifo)", &order_name},
-                  {"--share", "", "Jobs book only their memory_fraction of a card", &share},
+                  {"--share", "", "Jobs book only their memory_fraction of a GPU", &share},
                   cli::json_option(json)},
       .operands = &files};
   if (const auto status = cli::parse_arguments(syntax, arguments)) return *status;

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "cli/output.h"
 #include "model.h"
+#include "term/output.h"
 
 namespace gl::bench {
 namespace {
@@ -26,11 +26,11 @@ ModelJob random_job(std::mt19937& random) {
   return job;
 }
 
-/// With `stuck`, seven cards idle for a wide job that no other is short enough to pass, and each
+/// With `stuck`, seven GPUs idle for a wide job that no other is short enough to pass, and each
 /// event is a submit. Otherwise each is the end of a job and a submit.
 std::string measure(Order order, bool stuck) {
   std::mt19937 random(1);
-  Model model(Model::plain_cards(8), {.order = order});
+  Model model(Model::plain_gpus(8), {.order = order});
   if (stuck) {
     model.submit({.uid = 100, .limit = 1h, .run = 1h});
     model.step();

@@ -12,8 +12,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
-# GCC 12 gives false -Wrestrict alarms inside std::string.
+# GCC 12 gives false -Wrestrict alarms inside std::string, and takes a source file that is compiled
+# along with its folder for a header, where -Wsubobject-linkage would be right.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-restrict
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
   -fstack-protector-strong -ffunction-sections -fdata-sections)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-Wl,--gc-sections -Wl,-z,relro,-z,now)

@@ -1,9 +1,9 @@
 # top, web and mcp: programs of their own, so that the client loads none of their libraries.
-add_layer(top cli PkgConfig::NCURSES)
-add_layer(web cli httplib Threads::Threads)
-add_layer(mcp cli Threads::Threads)
+add_layer(top client PkgConfig::NCURSES)
+add_layer(web client httplib Threads::Threads)
+add_layer(mcp client Threads::Threads)
 foreach(view top web mcp)
-  add_program(gpu-lease-${view} ${view})
+  add_program(gpu-lease-${view} ${view} ${view})
 endforeach()
 
 foreach(kind html js css)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on every file of the release build, skipping those that passed as they are."""
+"""Runs clang-tidy on every file of the build, skipping those that passed as they are."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-BUILD = REPOSITORY / "build" / "release"
+BUILD = REPOSITORY / "build" / "lint"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gpu-lease" / "tidy"
 BATCH = 16
 HARMLESS = {"namespace", "gl", "handle", "admit", "operator"}  # Names that do not clash.

@@ -1,10 +1,10 @@
-// The CUDA driver's view of the simulated machine, by the rules that NVIDIA documents: the cards
+// The CUDA driver's view of the simulated machine, by the rules that NVIDIA documents: the GPUs
 // whose files can be opened, in PCI order, and of those the ones in CUDA_VISIBLE_DEVICES.
 
 #include <fcntl.h>
 
-#include "core/gpu_ids.h"
 #include "gpu/cuda_abi.h"
+#include "model/gpu_ids.h"
 #include "os/files.h"
 #include "source.h"
 
@@ -27,9 +27,9 @@ int cuInit(unsigned /*flags*/) {
   sim::follow_source();
   if (sim::state().machine.fabric == "starting") return kSystemNotReady;
   std::vector<GpuNames> open;
-  for (const sim::SimulatedGpu& card : sim::state().machine.gpus) {
-    if (card.lost || card.errors.handle != 0 || !can_open(card.node)) continue;
-    for (const sim::SimulatedGpu& unit : card.slices.value_or(std::vector{card}))
+  for (const sim::SimulatedGpu& gpu : sim::state().machine.gpus) {
+    if (gpu.lost || gpu.errors.handle != 0 || !can_open(gpu.node)) continue;
+    for (const sim::SimulatedGpu& unit : gpu.slices.value_or(std::vector{gpu}))
       open.push_back({static_cast<int>(open.size()), unit.uuid});
   }
   const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/gpu_ids.h"
+#include "model/gpu_ids.h"
 #include "protocol/json_fields.h"
 
 namespace gl::sim {
@@ -44,7 +44,7 @@ Result<> require(const FieldReader::Input& json, std::initializer_list<const cha
   return {};
 }
 
-/// What a card and a slice have in common. It is the last to read, so it reports any bad field.
+/// What a GPU and a slice have in common. It is the last to read, so it reports any bad field.
 Result<> read_unit(FieldReader& read, std::string_view prefix, SimulatedGpu& gpu) {
   uint32_t memory_mib = 0;
   uint32_t unlisted_mib = 0;
@@ -78,19 +78,19 @@ Result<> read_unit(FieldReader& read, std::string_view prefix, SimulatedGpu& gpu
 }
 
 Result<std::vector<SimulatedGpu>> parse_slices(const FieldReader::Input& list,
-                                               const SimulatedGpu& card) {
+                                               const SimulatedGpu& gpu) {
   if (!list.is_array()) return fail(Code::kUsage, "\"mig\" must be a list");
   std::vector<SimulatedGpu> slices;
   for (const auto& json : list) {
     if (auto whole = require(json, {"uuid", "profile", "gpu_instance", "memory_mib"}); !whole)
       return pass_on(whole);
-    SimulatedGpu& slice = slices.emplace_back(
-        SimulatedGpu{.node = card.node, .lost = card.lost, .errors = card.errors});
+    SimulatedGpu& slice =
+        slices.emplace_back(SimulatedGpu{.node = gpu.node, .lost = gpu.lost, .errors = gpu.errors});
     FieldReader read(json);
     read("profile", slice.name);
     read("gpu_instance", slice.gpu_instance);
     if (auto done = read_unit(read, "MIG-", slice); !done) return pass_on(done);
-    slice.name = formatted("{} MIG {}", card.name, slice.name);
+    slice.name = formatted("{} MIG {}", gpu.name, slice.name);
   }
   return slices;
 }

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/gpu.h"
+#include "model/gpu.h"
 
 namespace gl::sim {
 

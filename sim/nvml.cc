@@ -14,7 +14,7 @@ using sim::SimulatedGpu;
 
 using sim::state;
 
-/// For each card whose events were asked for, how many of its Xids have been told or came before.
+/// For each GPU whose events were asked for, how many of its Xids have been told or came before.
 std::map<std::string, size_t> xids_told;
 
 const SimulatedGpu& gpu_of(Device device) { return *static_cast<const SimulatedGpu*>(device); }

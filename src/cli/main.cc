@@ -2,12 +2,12 @@
 
 #include <array>
 
-#include "cli/command_set.h"
-#include "cli/commands.h"
-#include "cli/options.h"
-#include "cli/output.h"
-#include "core/version.h"
+#include "base/version.h"
+#include "cli/commands/commands.h"
 #include "os/spawn.h"
+#include "term/command_set.h"
+#include "term/options.h"
+#include "term/output.h"
 
 namespace gl::cli {
 namespace {

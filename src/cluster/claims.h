@@ -1,9 +1,9 @@
-// What other schedulers' variables say of a job's cards.
+// What other schedulers' variables say of a job's GPUs.
 #pragma once
 
 #include <map>
 
-#include "core/job.h"
+#include "model/job.h"
 
 namespace gl::cluster {
 
@@ -13,7 +13,7 @@ Variables own_variables();
 struct Claim {
   std::string variable;
   std::string value;
-  /// A mask's numbers count the cards that can be opened. Any other's are the host's indices,
+  /// A mask's numbers count the GPUs that can be opened. Any other's are the host's indices,
   /// except that Slurm's may count device files.
   bool is_mask = false;
   /// Each is a number, a UUID or its start, a PCI address, a device file or GPU:SLICE. None means

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "core/gpu_ids.h"
+#include "model/gpu_ids.h"
 
 namespace gl::cluster {
 namespace {
 
-using Cards = std::vector<size_t>;
+using Gpus = std::vector<size_t>;
 
 /// The entries as numbers, if all are.
 std::optional<std::vector<int>> numbers_of(const Claim& claim) {
@@ -21,12 +21,12 @@ std::optional<std::vector<int>> numbers_of(const Claim& claim) {
   return numbers;
 }
 
-bool is_within(const Cards& some, const Cards& all) {
+bool is_within(const Gpus& some, const Gpus& all) {
   return std::all_of(some.begin(), some.end(),
-                     [&](size_t card) { return std::count(all.begin(), all.end(), card) > 0; });
+                     [&](size_t gpu) { return std::count(all.begin(), all.end(), gpu) > 0; });
 }
 
-/// Whether they name cards in the same way, and have none in common.
+/// Whether they name GPUs in the same way, and have none in common.
 bool plainly_differ(const Claim& one, const Claim& other) {
   for (const std::string& a : one.entries) {
     for (const std::string& b : other.entries) {
@@ -62,7 +62,7 @@ class Resolver {
   Resolver(const Variables& variables, Inventory inventory)
       : variables_(variables),
         inventory_(std::move(inventory)),
-        cards_(inventory_.cards),
+        gpus_(inventory_.gpus),
         claims_(read_claims(variables, inventory_.amd)),
         host_(find_host(variables)) {}
 
@@ -72,24 +72,24 @@ class Resolver {
                .simulated = inventory_.simulated},
               {},
               inventory_.amd};
-    for (size_t i = 0; i < cards_.size(); ++i) {
-      if (cards_[i].opens != false) open_.push_back(i);
+    for (size_t i = 0; i < gpus_.size(); ++i) {
+      if (gpus_[i].opens != false) open_.push_back(i);
     }
-    // Kubernetes says "void" when it passes cards in by other means.
+    // Kubernetes says "void" when it passes GPUs in by other means.
     if (has_files() && !open_.empty())
       std::erase_if(claims_,
                     [](const Claim& one) { return one.is_runtimes() && one.entries.empty(); });
-    if (cards_.empty() && !claims_.empty()) return without_driver();
-    const auto cards = claims_.empty() ? by_device_files() : by_claims();
-    if (!cards) return pass_on(cards);
-    for (const size_t card : *cards) add(cards_[card].names);
-    if (std::any_of(cards->begin(), cards->end(),
-                    [this](size_t card) { return cards_[card].names.index == kUnknownNumber; }))
+    if (gpus_.empty() && !claims_.empty()) return without_driver();
+    const auto gpus = claims_.empty() ? by_device_files() : by_claims();
+    if (!gpus) return pass_on(gpus);
+    for (const size_t gpu : *gpus) add(gpus_[gpu].names);
+    if (std::any_of(gpus->begin(), gpus->end(),
+                    [this](size_t gpu) { return gpus_[gpu].names.index == kUnknownNumber; }))
       given_.own.notes.emplace_back(
-          "the host's indices cannot be known from here, as its other cards are hidden");
+          "the host's indices cannot be known from here, as its other GPUs are hidden");
     if (claims_.empty() || !claims_.front().is_mask ||
         claims_.front().variable == "GPU_DEVICE_ORDINAL" || order_in_doubt_)
-      given_.missing_mask = mask_for(*cards);
+      given_.missing_mask = mask_for(*gpus);
     return given_;
   }
 
@@ -99,41 +99,41 @@ class Resolver {
   }
 
   [[nodiscard]] bool has_files() const {
-    return std::any_of(cards_.begin(), cards_.end(),
-                       [](const SeenCard& card) { return card.opens.has_value(); });
+    return std::any_of(gpus_.begin(), gpus_.end(),
+                       [](const SeenGpu& gpu) { return gpu.opens.has_value(); });
   }
 
-  /// Whether the driver leaves some of the host's cards out of its list.
+  /// Whether the driver leaves some of the host's GPUs out of its list.
   [[nodiscard]] bool are_some_hidden() const {
-    return std::any_of(cards_.begin(), cards_.end(), [this](const SeenCard& card) {
-      return card.names.index != &card - cards_.data();
+    return std::any_of(gpus_.begin(), gpus_.end(), [this](const SeenGpu& gpu) {
+      return gpu.names.index != &gpu - gpus_.data();
     });
   }
 
-  [[nodiscard]] std::string mask_for(const Cards& cards) const {
+  [[nodiscard]] std::string mask_for(const Gpus& gpus) const {
     const bool slices =
-        std::any_of(cards_.begin(), cards_.end(), [](const SeenCard& card) { return card.slice; });
-    return join(cards, ",", [&](size_t card) {
-      return slices ? cards_[card].names.uuid
-                    : std::to_string(std::find(open_.begin(), open_.end(), card) - open_.begin());
+        std::any_of(gpus_.begin(), gpus_.end(), [](const SeenGpu& gpu) { return gpu.slice; });
+    return join(gpus, ",", [&](size_t gpu) {
+      return slices ? gpus_[gpu].names.uuid
+                    : std::to_string(std::find(open_.begin(), open_.end(), gpu) - open_.begin());
     });
   }
 
-  Result<Cards> by_device_files() {
-    const bool some_closed = open_.size() < cards_.size();
+  Result<Gpus> by_device_files() {
+    const bool some_closed = open_.size() < gpus_.size();
     const auto counted_by_slurm = variables_.find("SLURM_GPUS_ON_NODE");
     if (!some_closed && counted_by_slurm != variables_.end() && counted_by_slurm->second != "0")
       return fail(Code::kNotFound,
                   "Slurm has counted this job's GPUs, but not said which they are; ask an admin to "
                   "give their files in gres.conf");
-    if (cards_.empty() && inventory_.has_open_files)
+    if (gpus_.empty() && inventory_.has_open_files)
       return fail(
           Code::kNotFound,
           "some GPU's device file can be opened, but which GPUs those are cannot be known: {}",
-          inventory_.trouble);
+          inventory_.last_error);
     if (!some_closed && (host_.name == "slurm" || host_.name == "htcondor")) {
       given_.own.how = "its variables, which name none";
-      return Cards();
+      return Gpus();
     }
     if (!some_closed && !are_some_hidden() && host_.name == "gridengine") {
       return fail(Code::kNotFound,
@@ -148,19 +148,19 @@ class Resolver {
     if (host_.name.empty() && !some_closed)
       given_.own.notes.emplace_back(
           "no scheduler's job was found, so these may be in use by others");
-    if (cards_.empty()) given_.own.notes.push_back(inventory_.trouble);
+    if (gpus_.empty()) given_.own.notes.push_back(inventory_.last_error);
     return open_;
   }
 
-  /// Host indices beyond the cards in sight, and as many as those, tell which they are.
-  void notice_hidden_cards(const Claim& claim) {
+  /// Host indices beyond the GPUs in sight, and as many as those, tell which they are.
+  void notice_hidden_gpus(const Claim& claim) {
     auto numbers = numbers_of(claim);
-    if (claim.is_mask || !numbers || numbers->size() != cards_.size() ||
-        std::set(numbers->begin(), numbers->end()).size() != cards_.size())
+    if (claim.is_mask || !numbers || numbers->size() != gpus_.size() ||
+        std::set(numbers->begin(), numbers->end()).size() != gpus_.size())
       return;
     const auto in_sight = [this](int index) {
-      return std::any_of(cards_.begin(), cards_.end(),
-                         [&](const SeenCard& card) { return card.names.index == index; });
+      return std::any_of(gpus_.begin(), gpus_.end(),
+                         [&](const SeenGpu& gpu) { return gpu.names.index == index; });
     };
     if (std::all_of(numbers->begin(), numbers->end(), in_sight)) return;
     // Slurm's numbers need not be indices, so the kernel's word goes before them.
@@ -168,35 +168,35 @@ class Resolver {
       return;
     std::sort(numbers->begin(), numbers->end());
     std::vector<int> minors;
-    for (const SeenCard& card : cards_) minors.push_back(card.names.minor);
+    for (const SeenGpu& gpu : gpus_) minors.push_back(gpu.names.minor);
     const bool count_files = claim.is_slurms() && minors != *numbers &&
                              std::is_permutation(minors.begin(), minors.end(), numbers->begin());
-    for (size_t i = 0; i < cards_.size(); ++i)
-      cards_[i].names.index = count_files ? kUnknownNumber : (*numbers)[i];
+    for (size_t i = 0; i < gpus_.size(); ++i)
+      gpus_[i].names.index = count_files ? kUnknownNumber : (*numbers)[i];
   }
 
-  void rename(Claim& claim, const Cards& cards) const {
+  void rename(Claim& claim, const Gpus& gpus) const {
     claim.entries.clear();
-    for (const size_t card : cards) claim.entries.push_back(cards_[card].names.uuid);
+    for (const size_t gpu : gpus) claim.entries.push_back(gpus_[gpu].names.uuid);
   }
 
-  /// Slurm's numbers are places in its gres.conf. They are indices if Slurm found the cards itself,
+  /// Slurm's numbers are places in its gres.conf. They are indices if Slurm found the GPUs itself,
   /// minors if the file lists them in order, and anything with MIG. A fence or UUIDs tell which.
-  void identify_slurms_cards(Claim& grant) const {
+  void identify_slurms_gpus(Claim& grant) const {
     const auto numbers = numbers_of(grant);
     const Claim& first = claims_.front();
-    const auto masked = first.is_mask ? cards_of(first) : Cards();
-    const bool fenced = open_.size() < cards_.size() || are_some_hidden();
+    const auto masked = first.is_mask ? gpus_of(first) : Gpus();
+    const bool fenced = open_.size() < gpus_.size() || are_some_hidden();
     const bool by_uuid = first.is_mask && !numbers_of(first);
     if (!numbers || numbers->empty() || !masked || (!fenced && !by_uuid)) return;
-    if (const auto by_index = cards_of(grant); by_index && is_within(*masked, *by_index)) return;
-    Cards by_minor;
-    std::copy_if(open_.begin(), open_.end(), std::back_inserter(by_minor), [&](size_t card) {
-      return !cards_[card].slice &&
-             std::count(numbers->begin(), numbers->end(), cards_[card].names.minor) > 0;
+    if (const auto by_index = gpus_of(grant); by_index && is_within(*masked, *by_index)) return;
+    Gpus by_minor;
+    std::copy_if(open_.begin(), open_.end(), std::back_inserter(by_minor), [&](size_t gpu) {
+      return !gpus_[gpu].slice &&
+             std::count(numbers->begin(), numbers->end(), gpus_[gpu].names.minor) > 0;
     });
     const bool sliced =
-        std::any_of(cards_.begin(), cards_.end(), [](const SeenCard& card) { return card.slice; });
+        std::any_of(gpus_.begin(), gpus_.end(), [](const SeenGpu& gpu) { return gpu.slice; });
     if (by_minor.size() == numbers->size() && is_within(*masked, by_minor)) {
       rename(grant, by_minor);
     } else if (sliced && by_uuid && masked->size() <= numbers->size()) {
@@ -211,52 +211,51 @@ class Resolver {
     bool has_slices = false;
     for (std::string& entry : grant.entries) {
       const Strings parts = split(entry, ":");
-      const auto gpu = parts.size() == 2 ? to_integer<int>(parts[0]) : std::nullopt;
-      auto before = gpu ? to_integer<size_t>(parts[1]) : std::nullopt;
+      const auto index = parts.size() == 2 ? to_integer<int>(parts[0]) : std::nullopt;
+      auto before = index ? to_integer<size_t>(parts[1]) : std::nullopt;
       has_slices = has_slices || before || entry.starts_with("MIG-GPU-");
-      for (size_t card = 0; before && card < cards_.size(); ++card) {
-        if (!cards_[card].slice || cards_[card].names.index != gpu || (*before)-- > 0) continue;
-        entry = cards_[card].names.uuid;
+      for (size_t gpu = 0; before && gpu < gpus_.size(); ++gpu) {
+        if (!gpus_[gpu].slice || gpus_[gpu].names.index != index || (*before)-- > 0) continue;
+        entry = gpus_[gpu].names.uuid;
         break;
       }
     }
     // In a container the driver lists the granted slices alone, so their numbers no longer count.
-    if (has_slices && !cards_of(grant) && grant.entries.size() == open_.size())
-      rename(grant, open_);
+    if (has_slices && !gpus_of(grant) && grant.entries.size() == open_.size()) rename(grant, open_);
   }
 
-  [[nodiscard]] Result<Cards> cards_of(const Claim& claim) const {
+  [[nodiscard]] Result<Gpus> gpus_of(const Claim& claim) const {
     std::vector<GpuNames> names;
-    for (const SeenCard& card : cards_) names.push_back(card.names);
-    Cards cards;
+    for (const SeenGpu& gpu : gpus_) names.push_back(gpu.names);
+    Gpus gpus;
     for (const std::string& entry : claim.entries) {
       const size_t ordinal =
           claim.is_mask ? to_integer<size_t>(entry).value_or(SIZE_MAX) : SIZE_MAX;
       const auto by_file = std::find_if(names.begin(), names.end(),
                                         [&](const GpuNames& one) { return one.path == entry; });
-      Result<size_t> card =
+      Result<size_t> gpu =
           by_file != names.end() ? Result<size_t>(by_file - names.begin()) : find_gpu(entry, names);
       if (ordinal < open_.size()) {
-        card = open_[ordinal];
+        gpu = open_[ordinal];
       } else if (ordinal != SIZE_MAX) {
-        card = fail(Code::kUsage, "only {} can be opened from here", counted(open_.size(), "GPU"));
+        gpu = fail(Code::kUsage, "only {} can be opened from here", counted(open_.size(), "GPU"));
       }
-      if (card && std::count(cards.begin(), cards.end(), *card) > 0)
-        card = fail(Code::kUsage, "it names one GPU twice");
-      if (card && cards_[*card].opens == false)
-        card = fail(Code::kUsage, "{} cannot be opened from here", names[*card].path);
-      if (!card)
+      if (gpu && std::count(gpus.begin(), gpus.end(), *gpu) > 0)
+        gpu = fail(Code::kUsage, "it names one GPU twice");
+      if (gpu && gpus_[*gpu].opens == false)
+        gpu = fail(Code::kUsage, "{} cannot be opened from here", names[*gpu].path);
+      if (!gpu)
         return fail(Code::kUsage, "{} does not fit this machine: {}", claim.shown(),
-                    card.error().message);
-      cards.push_back(*card);
+                    gpu.error().message);
+      gpus.push_back(*gpu);
     }
-    return cards;
+    return gpus;
   }
 
   /// With no files to try, a mask of 0 to n-1 beside a grant of n is how a fence shows.
   void notice_fence(const Claim& grant) {
     const auto ordinals = numbers_of(claims_.front());
-    auto granted = cards_of(grant);
+    auto granted = gpus_of(grant);
     if (has_files() || grant.is_mask || !claims_.front().is_mask || !ordinals || !granted ||
         granted->empty() || ordinals->size() != granted->size())
       return;
@@ -267,21 +266,21 @@ class Resolver {
     open_ = *granted;
   }
 
-  /// Unless it is told otherwise, CUDA counts from the fastest card.
+  /// Unless it is told otherwise, CUDA counts from the fastest GPU.
   [[nodiscard]] bool is_order_in_doubt(const Claim& claim) const {
     const auto order = variables_.find("CUDA_DEVICE_ORDER");
     if (inventory_.amd || !claim.is_mask || claim.entries.empty() || !numbers_of(claim) ||
         (order != variables_.end() && order->second == "PCI_BUS_ID"))
       return false;
-    return std::any_of(open_.begin(), open_.end(), [this](size_t card) {
-      return cards_[card].model != cards_[open_.front()].model;
+    return std::any_of(open_.begin(), open_.end(), [this](size_t gpu) {
+      return gpus_[gpu].model != gpus_[open_.front()].model;
     });
   }
 
-  Result<Cards> by_claims() {
-    for (const Claim& claim : claims_) notice_hidden_cards(claim);
+  Result<Gpus> by_claims() {
+    for (const Claim& claim : claims_) notice_hidden_gpus(claim);
     for (Claim& claim : claims_) {
-      if (claim.is_slurms()) identify_slurms_cards(claim);
+      if (claim.is_slurms()) identify_slurms_gpus(claim);
       if (claim.is_runtimes()) identify_slices(claim);
     }
     for (const Claim& claim : claims_) notice_fence(claim);
@@ -289,26 +288,26 @@ class Resolver {
     order_in_doubt_ = is_order_in_doubt(first);
     if (order_in_doubt_ && claims_.back().is_mask && host_.name != "slurm") {
       return fail(Code::kNotFound,
-                  "which cards {} means cannot be known, as they differ and CUDA counts from the "
+                  "which GPUs {} means cannot be known, as they differ and CUDA counts from the "
                   "fastest; set CUDA_DEVICE_ORDER=PCI_BUS_ID",
                   first.shown());
     }
     if (order_in_doubt_)
       given_.own.notes.emplace_back(
-          "the cards differ, so CUDA will use these only with CUDA_DEVICE_ORDER=PCI_BUS_ID");
-    auto cards = cards_of(first);
-    if (!cards) return cards;
+          "the GPUs differ, so CUDA will use these only with CUDA_DEVICE_ORDER=PCI_BUS_ID");
+    auto gpus = gpus_of(first);
+    if (!gpus) return gpus;
     for (const Claim& other : claims_) {
-      auto theirs = cards_of(other);
+      auto theirs = gpus_of(other);
       if (!theirs) return theirs;
-      // A launcher may narrow the mask to one task's cards.
-      if (is_within(*cards, *theirs) &&
-          (cards->size() == theirs->size() || (first.is_mask && !cards->empty())))
+      // A launcher may narrow the mask to one task's GPUs.
+      if (is_within(*gpus, *theirs) &&
+          (gpus->size() == theirs->size() || (first.is_mask && !gpus->empty())))
         continue;
       return contradiction(first, other);
     }
     given_.own.how = join(claims_, " and ", [](const Claim& claim) { return claim.variable; });
-    return cards;
+    return gpus;
   }
 
   static Failure contradiction(const Claim& one, const Claim& other) {
@@ -336,16 +335,16 @@ class Resolver {
     }
     given_.own.how = join(claims_, " and ", [](const Claim& claim) { return claim.variable; });
     if (!first.entries.empty())
-      given_.own.notes.push_back("their other names cannot be known: " + inventory_.trouble);
+      given_.own.notes.push_back("their other names cannot be known: " + inventory_.last_error);
     return given_;
   }
 
   const Variables& variables_;
   Inventory inventory_;
-  std::vector<SeenCard>& cards_;
+  std::vector<SeenGpu>& gpus_;
   std::vector<Claim> claims_;
   Host host_;
-  Cards open_;
+  Gpus open_;
   bool order_in_doubt_ = false;
   GivenGpus given_;
 };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/gpu_ids.h"
+#include "model/gpu_ids.h"
 #include "os/capture.h"
 #include "os/files.h"
 #include "os/process.h"
@@ -12,14 +12,14 @@
 
 namespace gl::cluster {
 
-void restore_host_indices(const std::string& folder, std::vector<SeenCard>& cards) {
+void restore_host_indices(const std::string& folder, std::vector<SeenGpu>& gpus) {
   Strings addresses = os::list_folder(folder);
   std::erase_if(addresses,
                 [](const std::string& name) { return normal_pci_address(name) != name; });
   std::sort(addresses.begin(), addresses.end());
-  for (SeenCard& card : cards) {
-    const auto found = std::find(addresses.begin(), addresses.end(), card.names.pci);
-    card.names.index =
+  for (SeenGpu& seen_gpu : gpus) {
+    const auto found = std::find(addresses.begin(), addresses.end(), seen_gpu.names.pci);
+    seen_gpu.names.index =
         found == addresses.end() ? kUnknownNumber : static_cast<int>(found - addresses.begin());
   }
 }
@@ -32,7 +32,7 @@ Inventory take_inventory() {
             : pass_on(probe);
   const auto reading = answer ? protocol::decode_reply<Reading>(answer->output) : pass_on(answer);
   if (!reading) {
-    inventory.trouble = reading.error().message;
+    inventory.last_error = reading.error().message;
     for (const std::string& name : inventory.simulated ? Strings() : os::list_folder("/dev")) {
       if (name.starts_with("nvidia") && to_integer<int>(name.substr(6)) &&
           ::access(("/dev/" + name).c_str(), R_OK) == 0)
@@ -42,12 +42,13 @@ Inventory take_inventory() {
   }
   for (const Gpu& gpu : reading->gpus) {
     inventory.amd = gpu.amd;
-    SeenCard& card = inventory.cards.emplace_back(SeenCard{gpu.names, gpu.model, !gpu.mig.empty()});
+    SeenGpu& seen_gpu =
+        inventory.gpus.emplace_back(SeenGpu{gpu.names, gpu.model, !gpu.mig.empty()});
     if (!gpu.devices.empty() || gpu.has_file)
-      card.opens = ::access(gpu.names.path.c_str(), R_OK) == 0;
+      seen_gpu.opens = ::access(gpu.names.path.c_str(), R_OK) == 0;
   }
   if (!inventory.simulated && !inventory.amd)
-    restore_host_indices("/sys/bus/pci/drivers/nvidia", inventory.cards);
+    restore_host_indices("/sys/bus/pci/drivers/nvidia", inventory.gpus);
   return inventory;
 }
 

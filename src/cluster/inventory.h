@@ -1,30 +1,30 @@
 #pragma once
 
-#include "core/error.h"
-#include "core/gpu.h"
+#include "base/error.h"
+#include "model/gpu.h"
 
 namespace gl::cluster {
 
-struct SeenCard {
+struct SeenGpu {
   GpuNames names;
   std::string model;
   bool slice = false;
   std::optional<bool> opens;  ///< Nothing if it has no device file to try.
 };
 
-/// The cards, as far as this process can tell with no daemon.
+/// The GPUs, as far as this process can tell with no daemon.
 struct Inventory {
-  std::vector<SeenCard> cards;
+  std::vector<SeenGpu> gpus;
   bool amd = false;
   bool simulated = false;
-  std::string trouble;          ///< Why there are none.
+  std::string last_error;       ///< Why there are none.
   bool has_open_files = false;  ///< Though there are none.
 };
 
 Inventory take_inventory();
 
-/// Behind a fence the driver numbers what is left, but the kernel still lists every card that the
+/// Behind a fence the driver numbers what is left, but the kernel still lists every GPU that the
 /// driver has, in `folder`.
-void restore_host_indices(const std::string& folder, std::vector<SeenCard>& cards);
+void restore_host_indices(const std::string& folder, std::vector<SeenGpu>& gpus);
 
 }  // namespace gl::cluster

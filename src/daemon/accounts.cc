@@ -53,7 +53,7 @@ Limits Accounts::limits_of(UserId uid) const {
 TimeLimits Accounts::time_limits(const Job& job) const {
   if (job.kind == JobKind::kExternal) return {};
   TimeLimits limits =
-      job.attended() || job.kind == JobKind::kAdopted ? config_.run_time : config_.submit_time;
+      job.has_client() || job.kind == JobKind::kAdopted ? config_.run_time : config_.submit_time;
   auto own = limits_of(job.uid).time;
   // The limit for everyone only tightens those of run and submit.
   if (own && own == config_.limits.time) own = std::min(*own, limits.most.value_or(kNever));
@@ -66,7 +66,7 @@ void Accounts::charge(const Job& job) {
   Bytes largest = 0;
   for (const Gpu& gpu : monitor_.gpus()) largest = std::max(largest, gpu.memory_total.value_or(0));
   Lines& lines = ledger_.lines();
-  const Weight weight = weight_of(job.gpus.size(), job.spec->request.booking(), largest);
+  const Weight weight = weight_of(job.gpus.size(), job.spec->gpus.booking(), largest);
   const Account account{job.uid, job.spec->agent};
   lines.shares().add(account, {lines.shares().accrued(weight, *job.started_at, *job.ended_at),
                                *job.ended_at - lines.drift()});

@@ -12,7 +12,7 @@ class Accounts {
       : config_(config), ledger_(ledger), monitor_(monitor) {}
 
   Result<> load();
-  /// A user's groups are those that the kernel gave with their latest request for cards.
+  /// A user's groups are those that the kernel gave with their latest request for GPUs.
   void note_groups(UserId uid, std::vector<uint32_t> groups);
   [[nodiscard]] Limits limits_of(UserId uid) const;
   [[nodiscard]] TimeLimits time_limits(const Job& job) const;

@@ -9,7 +9,7 @@ void Backlog::recover() {
     if (job.sweep != 0) turns_[job.sweep].taken.insert(id);
   }
   for (auto& [id, job] : ledger_.jobs()) {
-    if (!job.attended() && job.kind != JobKind::kSweep && job.state == JobState::kQueued)
+    if (!job.has_client() && job.kind != JobKind::kSweep && job.state == JobState::kQueued)
       admit(job);
   }
 }
@@ -58,7 +58,7 @@ void Backlog::consider(LiveJob& job) {
   if (sweep == nullptr || sweep->spec->plan.max_parallel == 0) {
     ledger_.set_in_line(job, free);
   } else {
-    Turns& turns = turns_[job.sweep];
+    Ordering& turns = turns_[job.sweep];
     ledger_.set_in_line(job, false);
     turns.taken.erase(job.id);
     turns.wanted.erase(job.id);
@@ -69,7 +69,7 @@ void Backlog::consider(LiveJob& job) {
 }
 
 void Backlog::hand_out_turns(const Job& sweep) {
-  Turns& turns = turns_[sweep.id];
+  Ordering& turns = turns_[sweep.id];
   while (std::ssize(turns.taken) < sweep.spec->plan.max_parallel && !turns.wanted.empty()) {
     const JobId id = turns.wanted.extract(turns.wanted.begin()).value();
     turns.taken.insert(id);

@@ -30,7 +30,7 @@ class Backlog {
   void requeue(LiveJob& job);
 
   void set_held(LiveJob& job, bool held);
-  /// Puts a queued job in line or takes it out, as its conditions now say.
+  /// Puts a queued job in the queue or takes it out, as its conditions now say.
   void consider(LiveJob& job);
   void begin_those_due();
 
@@ -51,7 +51,7 @@ class Backlog {
   };
 
   /// Of a sweep with --max-parallel.
-  struct Turns {
+  struct Ordering {
     std::set<JobId> taken;  ///< In line or running.
     std::set<JobId> wanted;
   };
@@ -67,7 +67,7 @@ class Backlog {
   StalledStarts& stalls_;
   Callback on_ready_;
   std::map<JobId, std::vector<Dependent>> dependents_;
-  std::map<JobId, Turns> turns_;
+  std::map<JobId, Ordering> turns_;
   std::set<std::pair<Duration, JobId>> begin_times_;
   Timer begin_;
 };

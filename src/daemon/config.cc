@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <variant>
 
-#include "core/gpu_ids.h"
 #include "daemon/user_lookup.h"
+#include "model/gpu_ids.h"
 #include "os/files.h"
 
 namespace gl::daemon {
@@ -58,7 +58,7 @@ std::vector<Setting> settings_of(Config& config) {
           {"email.addresses", &config.addresses},
           {"slack.url", &config.slack_url},
           {"webhook.url", &config.webhook_url},
-          {"notify.events", &config.occasions},
+          {"notify.events", &config.notice_kinds},
           {"notify.near_limit", &config.near_limit},
           {"notify.retry", &config.first_retry},
           {"limits.max_gpus", &config.limits.gpus},
@@ -83,7 +83,7 @@ std::vector<Setting> settings_of(Config& config) {
           {"policy.order", &config.policy.order},
           {"policy.half_life", &config.policy.half_life},
           {"policy.patience", &config.policy.patience},
-          {"policy.first_hold", &config.policy.first_hold},
+          {"policy.first_hold", &config.policy.first_earmark},
           {"share.grace", &config.share_grace},
 
           {"jobs.grace", &config.grace},
@@ -232,7 +232,7 @@ std::optional<std::pair<std::string, std::string>> find_bad_value(const Config& 
     }
   }
   const auto is_occasion = [](const std::string& name) {
-    return from_name<Occasion>(name) && name != "test";
+    return from_name<NoticeKind>(name) && name != "test";
   };
   for (const auto& [fine, key, what] :
        std::initializer_list<std::tuple<bool, const char*, const char*>>{
@@ -248,7 +248,7 @@ std::optional<std::pair<std::string, std::string>> find_bad_value(const Config& 
             "one plain address"},
            {is_url(config.slack_url, "http"), "slack.url", "an https:// or http:// URL"},
            {is_url(config.webhook_url, "http"), "webhook.url", "an https:// or http:// URL"},
-           {std::all_of(config.occasions.begin(), config.occasions.end(), is_occasion),
+           {std::all_of(config.notice_kinds.begin(), config.notice_kinds.end(), is_occasion),
             "notify.events",
             R"(a choice of "ended", "failed", "near_limit", "warning" and "alert")"}}) {
     if (!fine) return std::pair(key, what);
@@ -408,7 +408,7 @@ Result<Config> load_config(const std::string& file, Strings& remarks) {
     if (const auto id = find(name)) {
       ids[name] = *id;
     } else {
-      remarks.push_back(formatted("{} names the {} {}, which does not exist; mend that, and reload",
+      remarks.push_back(formatted("{} names the {} {}, which does not exist; fix that, and reload",
                                   file, what, quoted_value(name)));
     }
   };

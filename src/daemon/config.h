@@ -6,11 +6,11 @@
 #include <string>
 #include <string_view>
 
-#include "core/policy.h"
-#include "core/pool.h"
-#include "core/text.h"
-#include "core/units.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "protocol/helpers.h"
+#include "sched/policy.h"
+#include "sched/pool.h"
 
 namespace gl::daemon {
 
@@ -56,7 +56,7 @@ struct Config {
   std::map<std::string, std::string> addresses;
   std::string slack_url;
   std::string webhook_url;
-  Strings occasions{"ended", "failed", "near_limit", "warning", "alert"};
+  Strings notice_kinds{"ended", "failed", "near_limit", "warning", "alert"};
   Duration near_limit = std::chrono::minutes(15);
   Duration first_retry = std::chrono::seconds(10);
 

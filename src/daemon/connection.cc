@@ -16,10 +16,10 @@ constexpr size_t kSmallMessage = size_t{64} * 1024;
 
 }  // namespace
 
-Connection::Connection(Loop& loop, Turnstile& turnstile, os::Fd socket, os::Credentials peer,
+Connection::Connection(Loop& loop, PerUserThrottle& throttle, os::Fd socket, os::Credentials peer,
                        LineHandler on_line, size_t& buffered)
     : loop_(loop),
-      turnstile_(turnstile),
+      throttle_(throttle),
       watch_(loop, std::move(socket)),
       stall_(loop),
       peer_(peer),
@@ -63,7 +63,7 @@ void Connection::flush() {
   if (!within_budget()) return close();
   if (output_.empty()) return stall_.cancel();
   if (sent > 0 || !stall_.is_set()) stall_.after(kStallLimit, [this] { close(); });
-  watch_.once(Watch::kWritable, [this] {
+  watch_.once(FdWatch::kWritable, [this] {
     flush();
     serve();
   });
@@ -96,7 +96,7 @@ void Connection::read() {
 
 void Connection::serve() {
   if (std::exchange(awaits_turn_, true)) return;
-  turnstile_.pass(peer_.uid, [self = shared_from_this()] {
+  throttle_.pass(peer_.uid, [self = shared_from_this()] {
     self->awaits_turn_ = false;
     self->serve_now();
   });
@@ -131,9 +131,9 @@ void Connection::serve_soon() {
 void Connection::await_next() {
   if (!output_.empty()) return;  // `flush` waits for room, which a hang-up also gives.
   if (!deferred_ && has_line()) return serve_soon();
-  if (!deferred_ && !input_ended_) return watch_.once(Watch::kReadable, [this] { serve(); });
+  if (!deferred_ && !input_ended_) return watch_.once(FdWatch::kReadable, [this] { serve(); });
   if ((!deferred_ && !keep_open_) || (input_ended_ && os::has_hung_up(watch_.fd()))) return close();
-  watch_.once(Watch::kHungUp, [this] {
+  watch_.once(FdWatch::kHungUp, [this] {
     if (deferred_ && os::has_hung_up(watch_.fd())) return close();
     serve();
   });

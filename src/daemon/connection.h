@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "daemon/loop.h"
 #include "daemon/turnstile.h"
 #include "os/socket.h"
@@ -19,7 +19,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   using LineHandler = std::function<void(Connection&, const std::string& line, int writer)>;
 
   /// `buffered` counts the bytes that all of this user's connections hold.
-  Connection(Loop& loop, Turnstile& turnstile, os::Fd socket, os::Credentials peer,
+  Connection(Loop& loop, PerUserThrottle& throttle, os::Fd socket, os::Credentials peer,
              LineHandler on_line, size_t& buffered);
 
   /// Begins to serve requests.
@@ -65,8 +65,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] bool has_line() const { return input_.find('\n') != std::string::npos; }
 
   Loop& loop_;
-  Turnstile& turnstile_;
-  Watch watch_;
+  PerUserThrottle& throttle_;
+  FdWatch watch_;
   Timer stall_;
   os::Credentials peer_;
   LineHandler on_line_;

@@ -85,7 +85,7 @@ Result<> create_and_move(const Job& job, const os::Fd& process, const std::strin
 
 }  // namespace
 
-Containment::Containment(Loop& loop, const Config& config, const std::string& state_dir)
+JobCgroups::JobCgroups(Loop& loop, const Config& config, const std::string& state_dir)
     : worker_(loop, 1), removal_(loop) {
   auto ready = set_up(config, state_dir);
   if (ready) ready = try_fence();
@@ -93,7 +93,7 @@ Containment::Containment(Loop& loop, const Config& config, const std::string& st
   if (!ready) limitation_ = ready.error().message;
 }
 
-Result<> Containment::set_up(const Config& config, const std::string& state_dir) {
+Result<> JobCgroups::set_up(const Config& config, const std::string& state_dir) {
   if (::geteuid() != 0) return fail(Code::kDenied, "the daemon is not root");
   if (!config.use_cgroups) return fail(Code::kDenied, "cgroups.enabled is false");
   mount_ = os::find_cgroup_mount(os::read_file("/proc/self/mountinfo").value_or(""));
@@ -113,7 +113,7 @@ Result<> Containment::set_up(const Config& config, const std::string& state_dir)
   return {};
 }
 
-Result<> Containment::try_fence() const {
+Result<> JobCgroups::try_fence() const {
   const os::Cgroup trial(base_->folder() + "/trial");
   if (auto made = trial.create(); !made) return pass_on(made);
   const auto filter = os::DeviceFilter::create({}, {});
@@ -122,19 +122,19 @@ Result<> Containment::try_fence() const {
   return attached;
 }
 
-bool Containment::can_fence(const std::vector<Gpu>& gpus) const {
+bool JobCgroups::can_fence(const std::vector<Gpu>& gpus) const {
   return fence_works_ && !gpus.empty() && std::all_of(gpus.begin(), gpus.end(), [](const Gpu& gpu) {
            return !gpu.devices.empty() || !gpu.fault.empty();
          });
 }
 
-Whereabouts Containment::locate(int pid) const {
+CgroupLocation JobCgroups::locate(int pid) const {
   if (!base_ || !mount_) return {};
   const std::string membership = os::read_file(formatted("/proc/{}/cgroup", pid)).value_or("");
   const auto folder = mount_->folder_for(membership);
   if (!folder) return {};
 
-  Whereabouts found{.movable = true, .folder = *folder};
+  CgroupLocation found{.movable = true, .folder = *folder};
   if (folder->starts_with(base_->folder() + "/")) {
     for (const std::string& name : split(folder->substr(base_->folder().size()), "/")) {
       const auto id = name.starts_with("job-")
@@ -155,8 +155,8 @@ Whereabouts Containment::locate(int pid) const {
   return found;
 }
 
-std::string Containment::folder_for(const Job& job, const Job* parent,
-                                    const std::string& caller) const {
+std::string JobCgroups::folder_for(const Job& job, const Job* parent,
+                                   const std::string& caller) const {
   std::string above = formatted("{}/user-{}", base_->folder(), job.uid);
   if (parent != nullptr) {
     above = parent->cgroup;
@@ -165,14 +165,14 @@ std::string Containment::folder_for(const Job& job, const Job* parent,
     above += formatted("/{}{}", kServicePrefix, service.substr(0, 200));
   }
   const std::string plain = formatted("{}/job-{}", above, job.id);
-  // One that exists is of an earlier attempt, with the fence of other cards, or holds the process
+  // One that exists is of an earlier attempt, with the fence of other GPUs, or holds the process
   // of a request that had this id when a daemon died before storing it.
   std::string folder = plain;
   for (int serial = 2; os::exists(folder); ++serial) folder = formatted("{}.{}", plain, serial);
   return folder;
 }
 
-void Containment::refresh_limits(UserId uid) {
+void JobCgroups::refresh_limits(UserId uid) {
   const Duration now = os::monotonic_time();
   if (!base_ || !mount_ || (limits_due_.contains(uid) && now < limits_due_[uid])) return;
   limits_due_[uid] = now + std::chrono::seconds(10);
@@ -183,22 +183,22 @@ void Containment::refresh_limits(UserId uid) {
   });
 }
 
-void Containment::place(const Job& job, os::Fd process, const std::string& caller,
-                        std::function<void(const Result<>&)> done) {
+void JobCgroups::place(const Job& job, os::Fd process, const std::string& caller,
+                       std::function<void(const Result<>&)> done) {
   worker_.run([job, caller, pidfd = std::make_shared<os::Fd>(std::move(process)),
                top = os::Cgroup(mount_->folder), done = std::move(done)] {
     return [done, moved = create_and_move(job, *pidfd, caller, top)] { done(moved); };
   });
 }
 
-Result<std::string> Containment::create_for(const Job& job) const {
+Result<std::string> JobCgroups::create_for(const Job& job) const {
   std::string folder = folder_for(job, nullptr);
   if (auto made = create_cgroup(folder, job.uid, os::Cgroup(mount_->folder)); !made)
     return pass_on(made);
   return folder;
 }
 
-Result<> Containment::fence(const Job& job, const std::vector<Gpu>& machine) {
+Result<> JobCgroups::fence(const Job& job, const std::vector<Gpu>& machine) {
   // Whole families are guarded, as a GPU that is dead or unlisted now may come back.
   std::vector<DeviceRange> guarded;
   std::vector<DeviceNumber> own;
@@ -213,7 +213,7 @@ Result<> Containment::fence(const Job& job, const std::vector<Gpu>& machine) {
     for (const DeviceRange& range : gpu.family) guard(range);
     for (const DeviceNumber& device : gpu.devices)
       guard({device.major, device.minor, device.minor});
-    if (job.holds(gpu)) own.insert(own.end(), gpu.devices.begin(), gpu.devices.end());
+    if (job.has_gpu(gpu)) own.insert(own.end(), gpu.devices.begin(), gpu.devices.end());
   }
   std::string key;
   for (const DeviceRange& range : guarded)
@@ -230,19 +230,19 @@ Result<> Containment::fence(const Job& job, const std::vector<Gpu>& machine) {
 }
 
 // Every filter on a cgroup must allow an open, so this one is simply added.
-Result<> Containment::shut(const Job& job, const std::vector<Gpu>& machine) {
+Result<> JobCgroups::shut(const Job& job, const std::vector<Gpu>& machine) {
   Job without_gpus = job;
   without_gpus.gpus.clear();
   return fence(without_gpus, machine);
 }
 
-void Containment::discard(const std::string& folder) {
+void JobCgroups::discard(const std::string& folder) {
   // In batches, away from the moment at which the next job is starting.
   if (discarded_.empty()) removal_.after(kRemovalDelay, [this] { remove_discarded(); });
   discarded_.push_back(folder);
 }
 
-void Containment::remove_discarded() {
+void JobCgroups::remove_discarded() {
   worker_.run([this, folders = std::exchange(discarded_, {})]() mutable -> Callback {
     std::erase_if(folders, [](const std::string& folder) {
       if (!os::Cgroup(folder).remove()) return false;
@@ -256,7 +256,7 @@ void Containment::remove_discarded() {
   });
 }
 
-void Containment::sweep(const std::set<std::string>& in_use) {
+void JobCgroups::sweep(const std::set<std::string>& in_use) {
   if (!base_) return;
   Strings groups;
   for (const std::string& user : os::list_subfolders(base_->folder()))
@@ -273,11 +273,11 @@ void Containment::sweep(const std::set<std::string>& in_use) {
   }
 }
 
-void Containment::retry_discards() {
+void JobCgroups::retry_discards() {
   for (const std::string& folder : std::exchange(lingering_, {})) discard(folder);
 }
 
-void Containment::close() {
+void JobCgroups::close() {
   worker_.finish();
   if (base_) (void)base_->remove();
 }

@@ -6,25 +6,25 @@
 #include <set>
 #include <string>
 
-#include "core/job.h"
 #include "daemon/config.h"
 #include "daemon/loop.h"
+#include "model/job.h"
 #include "os/cgroup.h"
 #include "os/device_filter.h"
 
 namespace gl::daemon {
 
 /// Where a caller stands among the cgroups.
-struct Whereabouts {
+struct CgroupLocation {
   std::vector<JobId> inside;  ///< Our jobs' cgroups that it is in, innermost first.
   bool movable = false;       ///< Whether its command may be put in a cgroup of ours.
   std::string folder;         ///< Of its own cgroup.
 };
 
 /// The jobs' cgroups, `user-UID/job-N` below one of the daemon's own, and their fences.
-class Containment {
+class JobCgroups {
  public:
-  Containment(Loop& loop, const Config& config, const std::string& state_dir);
+  JobCgroups(Loop& loop, const Config& config, const std::string& state_dir);
 
   /// Whether there are cgroups, and if so whether a fence can be attached to them.
   [[nodiscard]] bool available() const { return base_.has_value(); }
@@ -32,7 +32,7 @@ class Containment {
   [[nodiscard]] std::string folder() const { return base_ ? base_->folder() : ""; }
   [[nodiscard]] const std::string& limitation() const { return limitation_; }
 
-  [[nodiscard]] Whereabouts locate(int pid) const;
+  [[nodiscard]] CgroupLocation locate(int pid) const;
 
   /// The folder for a new job's cgroup. `caller` is that of the process that asks for it.
   [[nodiscard]] std::string folder_for(const Job& job, const Job* parent,

@@ -22,7 +22,7 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
                std::optional<std::string> simulate)
     : loop(event_loop),
       config(std::move(settings)),
-      turnstile(loop),
+      throttle(loop),
       ledger(loop, config, std::move(store)),
       monitor(
           loop, config, std::move(simulate),
@@ -74,11 +74,10 @@ Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> 
 Result<> Daemon::start() {
   if (ledger.store().is_new() && containment.available() &&
       os::Cgroup(containment.folder()).populated()) {
-    return fail(
-        Code::kStorage,
-        "its database is new, but an earlier one's jobs still run, and their cards would be "
-        "given out again; let them end, or end them with 'echo 1 > {}/cgroup.kill'",
-        containment.folder());
+    return fail(Code::kStorage,
+                "its database is new, but an earlier one's jobs still run, and their GPUs would be "
+                "given out again; let them end, or end them with 'echo 1 > {}/cgroup.kill'",
+                containment.folder());
   }
   auto ready = files.prepare();
   if (ready) ready = ledger.load();
@@ -89,7 +88,7 @@ Result<> Daemon::start() {
   if (ready) ready = meter.load();
   if (!ready) return ready;
   monitor.start();
-  // Commands are answered while a slow driver is still waking the cards.
+  // Commands are answered while a slow driver is still waking the GPUs.
   first_reading_.after(2s, [this] { on_monitor_change(); });
   for (const auto& [id, job] : ledger.jobs()) users.name(job.uid);
   lifecycle.recover();
@@ -183,7 +182,7 @@ void Daemon::record_usage(bool sampled) {
       if (gpu == nullptr) continue;
       job.usage.peak_memory =
           std::max(job.usage.peak_memory,
-                   job.spec->request.share ? tenants.memory_of(job, *gpu) : gpu->memory_used);
+                   job.spec->gpus.share ? tenants.memory_of(job, *gpu) : gpu->memory_used);
       if (!sampled || !gpu->utilization) continue;
       job.usage.utilization_sum += *gpu->utilization;
       if (++job.usage.samples % kSamplesPerSave == 0) ledger.save_later(job);
@@ -193,12 +192,12 @@ void Daemon::record_usage(bool sampled) {
 
 void Daemon::on_monitor_change() {
   first_reading_.cancel();
-  // The line is indexed by the cards, so a long one is put together only once those are known.
+  // The line is indexed by the GPUs, so a long one is put together only once those are known.
   if (!std::exchange(line_is_restored_, true)) {
-    ledger.lines().machine().line().adapt(config.policy.order, pools.pool_of(0).cards);
+    ledger.lines().machine().queue().adapt(config.policy.order, pools.pool_of(0).gpus);
     backlog.recover();
   }
-  // Before any client is let in, and for a card that has come.
+  // Before any client is let in, and for a GPU that has come.
   if (monitor.gpus().size() != std::exchange(cards_locked_, monitor.gpus().size()))
     (void)lock.update();
   if (on_reading) on_reading();
@@ -206,8 +205,8 @@ void Daemon::on_monitor_change() {
   health_watch.check();
   const bool sampled = sample_ && monitor.has_sampled(*sample_);
   if (sampled) sample_.reset();
-  if (!monitor.trouble()) record_usage(sampled);
-  if (sampled && !monitor.trouble()) {
+  if (!monitor.last_error()) record_usage(sampled);
+  if (sampled && !monitor.last_error()) {
     meter.sample();
     share_watch.check();
     outside_watch.check();
@@ -224,9 +223,9 @@ void Daemon::on_monitor_change() {
 
 void Daemon::when_cards_known(std::function<void(const Result<>&)> callback) {
   if (!monitor.gpus().empty()) return callback({});
-  if (const auto& trouble = monitor.trouble()) {
+  if (const auto& last_error = monitor.last_error()) {
     return callback(
-        fail(Code::kDriver, "the daemon has not seen its GPUs yet: {}", trouble->message));
+        fail(Code::kDriver, "the daemon has not seen its GPUs yet: {}", last_error->message));
   }
   awaiting_cards_.push_back(std::move(callback));
 }
@@ -234,7 +233,7 @@ void Daemon::when_cards_known(std::function<void(const Result<>&)> callback) {
 void Daemon::when_fresh(Connection& client, FreshCallback callback, Duration patience) {
   const auto in_turn = [this, asker = client.defer(),
                         callback = std::move(callback)](const protocol::Freshness& freshness) {
-    turnstile.pass(asker->peer().uid, [asker, callback, freshness] {
+    throttle.pass(asker->peer().uid, [asker, callback, freshness] {
       if (asker->is_open()) callback(freshness);
     });
   };
@@ -260,8 +259,8 @@ void Daemon::on_patience_over(std::list<Waiting>::iterator waiting, Duration lat
 
 void Daemon::answer(std::list<Waiting>::iterator waiting) {
   protocol::Freshness freshness;
-  if (const auto& trouble = monitor.trouble()) {
-    freshness = {true, trouble->message};
+  if (const auto& last_error = monitor.last_error()) {
+    freshness = {true, last_error->message};
   } else if (!monitor.has_sampled(waiting->reading)) {
     freshness.slow = true;
     freshness.stale = monitor.gpus().empty() ||

@@ -30,7 +30,7 @@ class Daemon {
          const std::string& state_dir, const std::string& socket,
          std::optional<std::string> simulate);
 
-  /// Takes up the stored jobs and begins to watch the cards.
+  /// Recovers the stored jobs and begins to watch the GPUs.
   Result<> start();
 
   /// Calls back when a reading of this moment has been acted on and users' names are known, or
@@ -39,7 +39,7 @@ class Daemon {
   void when_fresh(Connection& client, FreshCallback callback,
                   Duration patience = std::chrono::milliseconds(250));
 
-  /// Calls back when the cards are known, with an error if the driver does not tell them in time.
+  /// Calls back when the GPUs are known, with an error if the driver does not tell them in time.
   void when_cards_known(std::function<void(const Result<>&)> callback);
 
   /// Called after each reading, when the readings turn stale, and when the first one is late.
@@ -51,10 +51,10 @@ class Daemon {
 
   Loop& loop;
   Config config;
-  Turnstile turnstile;
+  PerUserThrottle throttle;
   Ledger ledger;
   Monitor monitor;
-  Containment containment;
+  JobCgroups containment;
   UserNames users;
   Accounts accounts;
   Tenants tenants;
@@ -83,9 +83,9 @@ class Daemon {
 
  private:
   struct Waiting {
-    Waiting(Loop& loop, Ticket ticket, FreshCallback then)
-        : reading(ticket), callback(std::move(then)), deadline(loop) {}
-    Ticket reading;
+    Waiting(Loop& loop, ReadingSeq seq, FreshCallback then)
+        : reading(seq), callback(std::move(then)), deadline(loop) {}
+    ReadingSeq reading;
     FreshCallback callback;
     Timer deadline;
   };
@@ -109,7 +109,7 @@ class Daemon {
   unsigned ticks_ = 0;
   size_t cards_locked_ = 0;
   bool line_is_restored_ = false;
-  std::optional<Ticket> sample_;  ///< The reading that will count toward mean utilisation.
+  std::optional<ReadingSeq> sample_;  ///< The reading that will count toward mean utilisation.
 };
 
 }  // namespace gl::daemon

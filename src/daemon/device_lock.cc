@@ -48,7 +48,7 @@ bool DeviceLock::is_on() const {
 }
 
 std::map<std::string, DeviceLock::Holders> DeviceLock::holders_by_file() const {
-  // A file that is no card's just now, as before the first reading, is closed too, unless a
+  // A file that is no GPU's just now, as before the first reading, is closed too, unless a
   // running job names it.
   std::map<std::string, Holders> files;
   for (const auto& [path, original] : originals_) files[path];
@@ -91,9 +91,9 @@ Result<> DeviceLock::update() {
     applied_.erase(path);
     ledger_.save_fact_later(kTopic, path, std::nullopt);
   }
-  if (!outcome && (!trouble_ || trouble_->message != outcome.error().message))
+  if (!outcome && (!last_error_ || last_error_->message != outcome.error().message))
     log("the lock: {}", outcome.error().message);
-  trouble_ = outcome ? std::nullopt : std::optional(outcome.error());
+  last_error_ = outcome ? std::nullopt : std::optional(outcome.error());
   return outcome;
 }
 
@@ -123,7 +123,7 @@ void DeviceLock::watch_folder(const std::string& path) {
   if (!changes_) {
     os::Fd notifier(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     if (!notifier) return;
-    changes_ = Watch(loop_, std::move(notifier));
+    changes_ = FdWatch(loop_, std::move(notifier));
     await_changes();
   }
   if (::inotify_add_watch(changes_.fd().get(), path.c_str(), IN_ATTRIB | IN_CREATE) >= 0)
@@ -131,7 +131,7 @@ void DeviceLock::watch_folder(const std::string& path) {
 }
 
 void DeviceLock::await_changes() {
-  changes_.once(Watch::kReadable, [this] {
+  changes_.once(FdWatch::kReadable, [this] {
     std::array<char, 4096> events;
     while (::read(changes_.fd().get(), events.data(), events.size()) > 0) {
     }

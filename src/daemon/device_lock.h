@@ -5,8 +5,8 @@
 
 namespace gl::daemon {
 
-/// Keeps each card's files for root and the card's holders alone, and puts them back as they were
-/// when that is no longer wanted. With the lock off, it does so for external jobs' cards alone.
+/// Keeps each GPU's files for root and the GPU's holders alone, and puts them back as they were
+/// when that is no longer wanted. With the lock off, it does so for external jobs' GPUs alone.
 class DeviceLock {
  public:
   DeviceLock(Loop& loop, const Config& config, Ledger& ledger, const Monitor& monitor)
@@ -16,7 +16,7 @@ class DeviceLock {
   [[nodiscard]] bool is_on() const;
   /// Makes the files agree with the mode and the leases. It may be called at any time.
   Result<> update();
-  [[nodiscard]] const std::optional<Error>& trouble() const { return trouble_; }
+  [[nodiscard]] const std::optional<Error>& last_error() const { return last_error_; }
   /// How often something else has opened a file up, since the daemon started.
   [[nodiscard]] int times_undone() const { return times_undone_; }
 
@@ -40,10 +40,10 @@ class DeviceLock {
   const Monitor& monitor_;
   std::map<std::string, std::string> originals_;
   std::map<std::string, FileAccess> applied_;
-  Watch changes_;
+  FdWatch changes_;
   std::set<std::string> watched_;
   Timer recheck_;
-  std::optional<Error> trouble_;
+  std::optional<Error> last_error_;
   int times_undone_ = 0;
 };
 

@@ -47,7 +47,7 @@ void Dispatcher::enqueue(LiveJob& job, os::Fd process) {
   job.announced = false;
   if (!job.waits) parts_.ledger.lines().update(job);
   newcomers_.insert(job.id);
-  job.reading = parts_.monitor.next_ticket();
+  job.reading = parts_.monitor.next_reading();
   job.placed = job.cgroup.empty();
   if (!job.placed) {
     parts_.containment.place(
@@ -94,7 +94,7 @@ void Dispatcher::pass() {
   // A start can remove a scheduler.
   for (auto next = schedulers.begin(); next != schedulers.end();) {
     const JobId parent = next->first;
-    if (next->second.line().size() > 0) {
+    if (next->second.queue().size() > 0) {
       anyone_waits = true;
       serve(parent, chosen_before);
     }
@@ -109,9 +109,9 @@ void Dispatcher::pass() {
 /// later.
 bool Dispatcher::is_ready_to_start(const LiveJob& job, const Start& start, const Pool& pool,
                                    Duration since) {
-  return std::all_of(start.cards.begin(), start.cards.end(),
+  return std::all_of(start.gpus.begin(), start.gpus.end(),
                      [&](size_t card) {
-                       return parts_.monitor.check(*pool.cards[card].gpu, job.reading,
+                       return parts_.monitor.check(*pool.gpus[card].reading, job.reading,
                                                    since - kRecentCheck);
                      }) &&
          job.placed;
@@ -119,18 +119,18 @@ bool Dispatcher::is_ready_to_start(const LiveJob& job, const Start& start, const
 
 /// Before a job is told that it cannot start, whatever stands in its way besides leases is checked.
 bool Dispatcher::is_ready_to_hear(const LiveJob& job) {
-  const Request& request = job.spec->request;
+  const GpuRequest& request = job.spec->gpus;
   if (!job.placed) return false;
   const Duration left = job.submitted_at + kSilentWait - os::wall_time();
   if (job.waits && left <= 0ms) return true;
   if (job.waits && !second_look_.is_set()) second_look_.after(left + 1ms, [this] { reschedule(); });
   if (chosen_.contains(job.id)) return false;
-  for (const Card& card : parts_.pools.pool_of(job.parent).cards) {
-    const bool in_doubt = request.accepts(*card.gpu)
+  for (const PoolGpu& card : parts_.pools.pool_of(job.parent).gpus) {
+    const bool in_doubt = request.accepts(*card.reading)
                               ? (!card.usable && card.state != GpuState::kDrained) ||
                                     (request.share && card.unbooked > 0)
-                              : request.memory > 0 && card.gpu->background > 0;
-    if (in_doubt && !parts_.monitor.check(*card.gpu, job.reading)) return false;
+                              : request.memory > 0 && card.reading->background > 0;
+    if (in_doubt && !parts_.monitor.check(*card.reading, job.reading)) return false;
   }
   return true;
 }
@@ -138,13 +138,13 @@ bool Dispatcher::is_ready_to_hear(const LiveJob& job) {
 Scheduler& Dispatcher::prepared_scheduler(JobId parent) {
   Scheduler& scheduler = parts_.ledger.lines().schedulers().at(parent);
   if (parent != 0) return scheduler;
-  scheduler.set_background_paused(pause_.is_set() || parts_.ledger.trouble());
-  for (const auto& [uid, owner] : scheduler.line().owners())
+  scheduler.set_background_paused(pause_.is_set() || parts_.ledger.last_error());
+  for (const auto& [uid, owner] : scheduler.queue().owners())
     scheduler.set_cap(uid, parts_.accounts.limits_of(uid).gpus);
   return scheduler;
 }
 
-/// Only a waiter that would take or keep cards is checked for Ctrl-Z, as that costs system calls.
+/// Only a waiter that would take or keep GPUs is checked for Ctrl-Z, as that costs system calls.
 Decisions Dispatcher::decide(JobId parent, const Pool& pool, Duration now) {
   Scheduler& scheduler = prepared_scheduler(parent);
   const auto skip_if_suspended = [&](JobId id) {
@@ -155,7 +155,7 @@ Decisions Dispatcher::decide(JobId parent, const Pool& pool, Duration now) {
   };
   for (;;) {
     Decisions decisions = scheduler.decide(pool, now);
-    bool again = decisions.keeps_cards && skip_if_suspended(decisions.first);
+    bool again = decisions.keeps_gpus && skip_if_suspended(decisions.first);
     for (const Start& start : decisions.starts) again = skip_if_suspended(start.id) || again;
     if (!again) return decisions;
   }
@@ -166,14 +166,14 @@ void Dispatcher::serve(JobId parent, const std::map<JobId, Duration>& chosen_bef
   const Duration monotonic_now = os::monotonic_time();
   const Duration now = parts_.ledger.lines().from_monotonic(monotonic_now);
   const Decisions decisions = decide(parent, pool, now);
-  if (decisions.hold_ends) {
+  if (decisions.earmark_ends) {
     hold_ends_.try_emplace(parent, loop_)
-        .first->second.after(*decisions.hold_ends - now + 1ms, [this] { reschedule(); });
+        .first->second.after(*decisions.earmark_ends - now + 1ms, [this] { reschedule(); });
   }
   std::vector<std::pair<JobHandle, std::vector<GpuNames>>> starts;
   for (const Start& decided : decisions.starts) {
     const LiveJob& job = parts_.ledger.jobs().at(decided.id);
-    // One that is not ready yet keeps the cards that it was given from those behind it.
+    // One that is not ready yet keeps the GPUs that it was given from those behind it.
     const Duration since =
         chosen_before.contains(job.id) ? chosen_before.at(job.id) : monotonic_now;
     if (!is_ready_to_start(job, decided, pool, since)) {
@@ -181,8 +181,8 @@ void Dispatcher::serve(JobId parent, const std::map<JobId, Duration>& chosen_bef
       continue;
     }
     starts.push_back({job.handle(), {}});
-    for (const size_t card : decided.cards)
-      starts.back().second.push_back(pool.cards[card].gpu->names);
+    for (const size_t card : decided.gpus)
+      starts.back().second.push_back(pool.gpus[card].reading->names);
   }
   for (const auto& [handle, cards] : starts) {
     if (LiveJob* job = parts_.ledger.find(handle)) start(*job, cards, monotonic_now);
@@ -220,7 +220,7 @@ void Dispatcher::start(LiveJob& job, const std::vector<GpuNames>& cards, Duratio
   parts_.releases.note_start(job);
   const JobHandle handle = job.handle();
   (void)parts_.lock.update();
-  if (job.attended()) {
+  if (job.has_client()) {
     start_attended(job);
   } else if (job.kind != JobKind::kBackground) {
     (void)parts_.ledger.save(job);
@@ -314,7 +314,7 @@ void Dispatcher::pause(LiveJob& job, const Error& error) {
 }
 
 std::optional<std::string> Dispatcher::pause_reason() const {
-  if (const auto& trouble = parts_.ledger.trouble()) return trouble->message;
+  if (const auto& last_error = parts_.ledger.last_error()) return last_error->message;
   if (pause_.is_set()) return pause_reason_;
   return std::nullopt;
 }
@@ -326,13 +326,13 @@ void Dispatcher::resume(LiveJob& job) {
     return reschedule();
   }
   if (job.phase != Phase::kCommand) return;
-  // Just after a restart, the cards are not known yet.
+  // Just after a restart, the GPUs are not known yet.
   if (parts_.monitor.gpus().empty()) {
     return job.tracking().recheck.after(kUpdateInterval, [this, handle = job.handle()] {
       if (LiveJob* still = parts_.ledger.find(handle)) resume(*still);
     });
   }
-  if (!job.attended()) return send_launch(job);
+  if (!job.has_client()) return send_launch(job);
   // The last daemon may have died between storing the start and attaching the fence.
   if (job.fenced && os::count_device_filters(os::Cgroup(job.cgroup), os::FilterScope::kOwn) == 0U) {
     if (const auto fenced = parts_.containment.fence(job, parts_.monitor.gpus()); !fenced) {
@@ -381,25 +381,25 @@ void Dispatcher::greet_newcomers() {
   Prospects prospects = review(kUsualHorizon, ready);
   std::vector<std::pair<protocol::Queued, bool>> places;
   for (const JobId id : ready) {
-    const Outlook& outlook = *prospects.find(id);
-    if (outlook.verdict == Verdict::kStart && !chosen_.contains(id)) {
-      second_look_.after(1ms, [this] { reschedule(); });  // Cards came free during this pass.
+    const WaitEstimate& estimate = *prospects.find(id);
+    if (estimate.verdict == Verdict::kStart && !chosen_.contains(id)) {
+      second_look_.after(1ms, [this] { reschedule(); });  // GPUs came free during this pass.
     } else {
-      places.emplace_back(place_of(parts_.ledger.jobs().at(id), outlook, prospects),
-                          outlook.start && *outlook.start <= parts_.ledger.lines().now());
+      places.emplace_back(place_of(parts_.ledger.jobs().at(id), estimate, prospects),
+                          estimate.start && *estimate.start <= parts_.ledger.lines().now());
     }
   }
   for (const auto& [place, due_now] : places)
     announce(parts_.ledger.jobs().at(place.job), place, due_now);
 }
 
-protocol::Queued Dispatcher::place_of(const LiveJob& job, const Outlook& outlook,
+protocol::Queued Dispatcher::place_of(const LiveJob& job, const WaitEstimate& estimate,
                                       Prospects& prospects) const {
   return {.job = job.id,
-          .place = outlook.place,
-          .reason = prospects.reason(job, outlook),
+          .place = estimate.place,
+          .reason = prospects.reason(job, estimate),
           .simulated = parts_.monitor.simulated(),
-          .expected = prospects.expectation(outlook)};
+          .expected = prospects.expectation(estimate)};
 }
 
 void Dispatcher::announce(LiveJob& job, const protocol::Queued& place, bool due_now) {
@@ -409,18 +409,18 @@ void Dispatcher::announce(LiveJob& job, const protocol::Queued& place, bool due_
       return parts_.lifecycle.reject(job, saved.error());
     return send_place(job, place);
   }
-  // Its cards may be those of a job that has just ended, as in `run a; run b`.
+  // Its GPUs may be those of a job that has just ended, as in `run a; run b`.
   const Duration patience = due_now ? kLongestRelease : 1s;
   const Duration waited = os::wall_time() - job.submitted_at;
   if (parts_.releases.any_younger_than(patience) && waited < patience) {
-    // It has no place in line to be told of, only the reason.
+    // It has no place in the queue to be told of, only the reason.
     if (job.wants_updates && waited > kSilentWait) send_place(job, {.reason = place.reason});
     return;  // Each look at that job's GPUs is followed by a pass.
   }
   const char* noun = parts_.monitor.simulated() ? "simulated GPU" : "GPU";
   parts_.lifecycle.reject(
       job, {Code::kBusy, formatted("cannot have {} now: {}; add --wait to queue",
-                                   counted(job.spec->request.count, noun), place.reason)});
+                                   counted(job.spec->gpus.count, noun), place.reason)});
 }
 
 void Dispatcher::send_place(LiveJob& job, protocol::Queued place) const {
@@ -437,7 +437,7 @@ void Dispatcher::send_place(LiveJob& job, protocol::Queued place) const {
 
 void Dispatcher::send_updates() {
   std::vector<JobId> watching;
-  for (const JobId id : parts_.ledger.attended()) {
+  for (const JobId id : parts_.ledger.has_client()) {
     const LiveJob& job = parts_.ledger.jobs().at(id);
     if (job.in_line && job.announced && job.wants_updates) watching.push_back(id);
   }

@@ -9,7 +9,7 @@
 
 namespace gl::daemon {
 
-/// How far back in line a start is estimated unasked. Looking further would slow every submit.
+/// How far back in the queue a start is estimated unasked. Looking further would slow every submit.
 constexpr size_t kUsualHorizon = 1000;
 
 /// Puts the scheduler's decisions into effect: starts jobs, and tells the others why not.
@@ -19,7 +19,7 @@ class Dispatcher {
     const Config& config;
     Ledger& ledger;
     Monitor& monitor;
-    Containment& containment;
+    JobCgroups& containment;
     Pools& pools;
     Lifecycle& lifecycle;
     Releases& releases;
@@ -47,7 +47,7 @@ class Dispatcher {
   /// How much later a running job may end without breaking a promise, and whose that is.
   std::pair<Duration, JobId> leeway(const Job& job);
 
-  /// Gives a new job the cards that its process is on already.
+  /// Gives a new job the GPUs that its process is on already.
   void adopt(LiveJob& job, const std::vector<GpuNames>& cards);
 
   /// A supervisor that has not had its grant is there, or is back.
@@ -74,7 +74,8 @@ class Dispatcher {
 
   void greet_newcomers();
   void announce(LiveJob& job, const protocol::Queued& place, bool due_now);
-  protocol::Queued place_of(const LiveJob& job, const Outlook& outlook, Prospects& prospects) const;
+  protocol::Queued place_of(const LiveJob& job, const WaitEstimate& estimate,
+                            Prospects& prospects) const;
   void send_place(LiveJob& job, protocol::Queued place) const;
   void send_updates();
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "core/job.h"
+#include "model/job.h"
 
 namespace gl::daemon {
 

@@ -1,6 +1,6 @@
 #include "daemon/gpu_verdicts.h"
 
-#include "core/gpu_ids.h"
+#include "model/gpu_ids.h"
 #include "os/clock.h"
 #include "os/process.h"
 
@@ -54,7 +54,7 @@ Bytes background_of(const Gpu& gpu, const Config& config, Tenants& tenants) {
 
 bool is_named_by(const std::string& id, const Gpu& gpu) {
   GpuNames card = gpu.names;
-  card.uuid = gpu.card_uuid();
+  card.uuid = gpu.physical_uuid();
   return find_gpu(id, {&gpu.names, 1}) || find_gpu(id, {&card, 1});
 }
 
@@ -64,13 +64,13 @@ void GpuJudge::shield_first_waiter(Gpu& gpu) {
   const LiveJob* waiter = ledger_.find(ledger_.lines().machine().kept_for());
   const Background current{gpu.background, os::monotonic_time()};
   Background& harmless = harmless_[gpu.names.uuid];
-  if (waiter == nullptr || waiter->spec->request.accepts(gpu)) {
+  if (waiter == nullptr || waiter->spec->gpus.accepts(gpu)) {
     harmless = current;
     return;
   }
   gpu.background = harmless.memory;
   gpu.squeezed =
-      current.at - harmless.at < config_.policy.first_hold && waiter->spec->request.accepts(gpu);
+      current.at - harmless.at < config_.policy.first_earmark && waiter->spec->gpus.accepts(gpu);
   if (!gpu.squeezed) gpu.background = current.memory;
 }
 

@@ -5,7 +5,7 @@
 
 namespace gl::daemon {
 
-/// Whether one of `gpus.exclude`'s entries names this GPU, or the card of this slice.
+/// Whether one of `gpus.exclude`'s entries names this GPU, or the GPU of this slice.
 bool is_named_by(const std::string& id, const Gpu& gpu);
 
 /// Fills in what the configuration makes of a reading: which processes block the GPU, how much

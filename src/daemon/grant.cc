@@ -29,11 +29,11 @@ protocol::Granted grant_for(const Job& job, const Monitor& monitor, const Config
   const auto& gpus = monitor.gpus();
   Bytes largest = 0;
   for (const Gpu& gpu : gpus) {
-    if (job.holds(gpu)) largest = std::max(largest, gpu.memory_total.value_or(0));
+    if (job.has_gpu(gpu)) largest = std::max(largest, gpu.memory_total.value_or(0));
   }
   std::optional<int> share;
-  if (job.spec->request.share)
-    share = std::max<Weight>(weight_of(1, job.spec->request.memory, largest), 1);
+  if (job.spec->gpus.share)
+    share = std::max<Weight>(weight_of(1, job.spec->gpus.memory, largest), 1);
   return {.job = job.id,
           .gpus = job.gpus,
           .port = job.port,
@@ -53,7 +53,7 @@ protocol::Launch launch_for(const Job& job, const Context& context, const Monito
                             const Config& config) {
   return {.grant = grant_for(job, monitor, config),
           .script = job.spec->script,
-          .surroundings = {context.environment, context.umask},
+          .submitter = {context.environment, context.umask},
           .sweep = job.sweep,
           .task = job.task,
           .attempt = job.attempt,

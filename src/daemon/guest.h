@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/job.h"
+#include "model/job.h"
 #include "os/files.h"
 #include "os/process.h"
 

@@ -22,7 +22,7 @@ bool breaks_gpu(const Xid& xid, const Config& config) {
   return xid.needs_reset != false || !is_among(kXidsOfEitherKind, xid.number);
 }
 
-/// A card that was dead from the start has no UUID.
+/// A GPU that was dead from the start has no UUID.
 std::string key_of(const Gpu& gpu) {
   return gpu.names.uuid.empty() ? formatted("unnamed {}", gpu.names.index) : gpu.names.uuid;
 }
@@ -38,7 +38,7 @@ void HealthWatch::check() {
 void HealthWatch::tell_holders(const std::string& uuid, const std::string& text) {
   for (const JobId id : parts_.ledger.running()) {
     LiveJob& job = parts_.ledger.jobs().at(id);
-    if (job.parent == 0 && job.holds({.names = {.uuid = uuid}})) parts_.notifier.warn(job, text);
+    if (job.parent == 0 && job.has_gpu({.names = {.uuid = uuid}})) parts_.notifier.warn(job, text);
   }
 }
 
@@ -49,7 +49,7 @@ void HealthWatch::on_xid(const Xid& xid) {
   if (breaks_gpu(xid, parts_.config)) {
     const bool is_new = outage == nullptr || outage->state != GpuState::kFailed;
     if (!is_new && gpu->parent.empty()) return;
-    outages_.set(gpu->card_uuid(),
+    outages_.set(gpu->physical_uuid(),
                  Outage{GpuState::kFailed, formatted("the driver reported Xid {}", xid.number)});
     (void)parts_.ledger.flush();
     if (is_new)
@@ -57,7 +57,7 @@ void HealthWatch::on_xid(const Xid& xid) {
           formatted("GPU {0} ({1}) is out of service after Xid {2}; to reset it, first run "
                     "'gpuq admin drain' so that the daemon lets go of the driver, and afterwards "
                     "'gpuq admin resume' and 'gpuq admin resume {0}'",
-                    gpu->names.index, gpu->card_uuid(), xid.number));
+                    gpu->names.index, gpu->physical_uuid(), xid.number));
     return tell_holders(
         xid.uuid,
         formatted("GPU {} has failed with Xid {}, which is not the job's fault; check its results",
@@ -72,7 +72,7 @@ void HealthWatch::on_xid(const Xid& xid) {
   if (is_among(parts_.config.ignored_xids, xid.number)) return;
   tell_holders(xid.uuid, formatted("GPU {} reported Xid {}, {}", gpu->names.index, xid.number,
                                    is_among(kXidsOfPrograms, xid.number)
-                                       ? "which points to a fault in a program and not in the card"
+                                       ? "which points to a fault in a program and not in the GPU"
                                        : "and stays in service; check the job's results"));
 }
 
@@ -91,7 +91,7 @@ void HealthWatch::check_for_losses() {
     const std::string text = formatted(
         "GPU {} ({}) {}", index, uuid,
         gpu != nullptr ? "has failed: " + gpu->fault : "is no longer listed by the driver");
-    // Slices come and go by an admin's hand, as do the cards of a drained machine.
+    // Slices come and go by an admin's hand, as do the GPUs of a drained machine.
     if (gpu != nullptr ||
         (!uuid.starts_with("MIG-") && outages_.find({.names = {.uuid = uuid}}) == nullptr))
       parts_.notifier.alert(text + "; see the kernel's log, and reboot or replace it");
@@ -104,8 +104,8 @@ void HealthWatch::check_for_losses() {
 }
 
 void HealthWatch::check_driver() {
-  const auto& trouble = parts_.monitor.trouble();
-  if (!trouble) {
+  const auto& last_error = parts_.monitor.last_error();
+  if (!last_error) {
     trouble_since_.reset();
     if (std::exchange(trouble_told_, false))
       parts_.notifier.alert("the driver works again, and jobs are starting");
@@ -116,13 +116,13 @@ void HealthWatch::check_driver() {
   // A driver that is slow for a moment is not worth a message.
   if (os::monotonic_time() - *trouble_since_ >= parts_.config.probe_restart &&
       !std::exchange(trouble_told_, true))
-    parts_.notifier.alert("no job can start: " + trouble->message);
+    parts_.notifier.alert("no job can start: " + last_error->message);
 }
 
 void HealthWatch::rest_if_drained() {
   const auto& gpus = parts_.monitor.gpus();
   const bool all_out =
-      gpus.empty() ? parts_.monitor.trouble() && outages_.all().contains(Outages::kWholeMachine)
+      gpus.empty() ? parts_.monitor.last_error() && outages_.all().contains(Outages::kWholeMachine)
                    : std::all_of(gpus.begin(), gpus.end(), [this](const Gpu& gpu) {
                        return gpu.excluded || outages_.find(gpu) != nullptr;
                      });

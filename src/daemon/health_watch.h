@@ -5,7 +5,7 @@
 
 namespace gl::daemon {
 
-/// Takes broken cards out of service, tells of them and of a failing driver, and lets go of the
+/// Takes broken GPUs out of service, tells of them and of a failing driver, and lets go of the
 /// driver when the machine is drained.
 class HealthWatch {
  public:
@@ -24,7 +24,7 @@ class HealthWatch {
 
   WatchParts parts_;
   Outages& outages_;
-  std::map<std::string, int> present_;  ///< The index of each card that was there and not lost.
+  std::map<std::string, int> present_;  ///< The index of each GPU that was there and not lost.
   std::set<std::string> seen_;
   std::map<std::pair<std::string, int>, Duration> xids_told_;
   std::optional<Duration> trouble_since_;

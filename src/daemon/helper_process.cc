@@ -17,8 +17,8 @@ Result<Helper> start_helper(Loop& loop, std::string_view name, const Strings& en
   if (!pid) return pass_on(pid);
   if (os::Fd pidfd = os::open_pidfd(*pid)) {
     // The callback keeps the watch alive until then.
-    const auto exit = std::make_shared<Watch>(loop, std::move(pidfd));
-    exit->once(Watch::kReadable, [exit, pid = *pid] { ::waitpid(pid, nullptr, WNOHANG); });
+    const auto exit = std::make_shared<FdWatch>(loop, std::move(pidfd));
+    exit->once(FdWatch::kReadable, [exit, pid = *pid] { ::waitpid(pid, nullptr, WNOHANG); });
   }
   const auto process = os::inspect_process(*pid);
   return Helper{std::move(pair->ours), process ? process->id : ProcessId()};

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "core/error.h"
-#include "core/job.h"
+#include "base/error.h"
 #include "daemon/loop.h"
+#include "model/job.h"
 #include "os/socket.h"
 
 namespace gl::daemon {

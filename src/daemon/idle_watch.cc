@@ -4,10 +4,10 @@
 
 namespace gl::daemon {
 
-// Utilisation is the whole card's, and a MIG slice has none, so there a process counts as use.
+// Utilisation is the whole GPU's, and a MIG slice has none, so there a process counts as use.
 bool IdleWatch::is_busy(const Job& job, const Gpu& gpu) const {
   if (!gpu.fault.empty()) return true;
-  if (gpu.utilization && (*gpu.utilization == 0 || !job.spec->request.share))
+  if (gpu.utilization && (*gpu.utilization == 0 || !job.spec->gpus.share))
     return *gpu.utilization > 0;
   return std::any_of(gpu.processes.begin(), gpu.processes.end(), [&](const GpuProcess& process) {
     const Job* owner = parts_.tenants.job_on_card(process.pid);
@@ -20,7 +20,7 @@ std::optional<Duration> IdleWatch::idle_time(const Gpu& gpu) const {
   std::optional<Duration> shortest;
   for (const JobId id : parts_.ledger.running()) {
     const LiveJob& job = parts_.ledger.jobs().at(id);
-    if (job.parent != 0 || !job.holds(gpu)) continue;
+    if (job.parent != 0 || !job.has_gpu(gpu)) continue;
     Duration idle = os::wall_time() - job.started_at.value_or(Duration());
     if (const auto record = records_.find(id); record != records_.end()) {
       const auto busy = record->second.last_busy.find(gpu.names.uuid);
@@ -69,15 +69,14 @@ JobId IdleWatch::wanted_by(const Job& job, const Prospects& prospects,
                            const std::map<JobId, Duration>& idlers) const {
   const auto& [pool, review] = prospects.lines().at(0);
   Pool without_idlers = pool;
-  std::erase_if(without_idlers.holdings,
-                [&](const Holding& one) { return idlers.contains(one.id); });
+  std::erase_if(without_idlers.leases, [&](const Lease& one) { return idlers.contains(one.id); });
   const Bookings bookings(without_idlers, parts_.ledger.lines().now());
-  for (const Outlook& outlook : review.line) {
-    if (outlook.verdict != Verdict::kCardsHeld) continue;
-    const Need need = parts_.ledger.lines().machine().line().find(outlook.id)->need();
-    const CardSet open = bookings.open_for(need);
-    for (size_t i = 0; i < pool.cards.size() && open.count() >= need.count; ++i) {
-      if (open[i] && job.holds(*pool.cards[i].gpu)) return outlook.id;
+  for (const WaitEstimate& estimate : review.queue) {
+    if (estimate.verdict != Verdict::kGpusLeased) continue;
+    const Need need = parts_.ledger.lines().machine().queue().find(estimate.id)->need();
+    const GpuSet open = bookings.open_for(need);
+    for (size_t i = 0; i < pool.gpus.size() && open.count() >= need.count; ++i) {
+      if (open[i] && job.has_gpu(*pool.gpus[i].reading)) return estimate.id;
     }
   }
   return 0;

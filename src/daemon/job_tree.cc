@@ -15,14 +15,14 @@ namespace {
 /// A background job's supervisor is in the cgroup, and is no member.
 Census census_of_cgroup(const os::Cgroup& cgroup, const Job& job) {
   Census census;
-  if (job.attended() && !cgroup.populated()) return census;
+  if (job.has_client() && !cgroup.populated()) return census;
   const auto list = [&] {
     std::vector<int> pids = cgroup.pids();
-    if (!job.attended()) std::erase(pids, job.supervisor.pid);
+    if (!job.has_client()) std::erase(pids, job.supervisor.pid);
     return pids;
   };
   const std::vector<int> pids = list();
-  if (pids.empty() && !job.attended()) return census;
+  if (pids.empty() && !job.has_client()) return census;
   for (const int pid : pids) {
     if (auto process = os::inspect_process(pid)) census.members.push_back(std::move(*process));
   }
@@ -101,7 +101,7 @@ Census take_census(Ledger& ledger, LiveJob& job, const Strings& helpers) {
   const size_t found = census.members.size();
   // A background job's command is not named to the daemon, but nothing in the job is older.
   const os::ProcessInfo* first = census.oldest();
-  const bool unnamed = !job.attended() && !job.exit_code && first != nullptr;
+  const bool unnamed = !job.has_client() && !job.exit_code && first != nullptr;
   os::drop_helpers(census.members, helpers, unnamed ? ProcessId(first->id) : job.process);
   census.has_helpers = census.members.size() < found;
   job.tracking().known_members.clear();

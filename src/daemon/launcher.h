@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "core/context.h"
 #include "daemon/helper_process.h"
 #include "daemon/job_files.h"
 #include "daemon/live_job.h"
 #include "daemon/server.h"
+#include "model/context.h"
 
 namespace gl::daemon {
 

@@ -81,7 +81,7 @@ size_t Ledger::bytes_of(const Job& job) {
                  64 * (job.conditions.after.size() + job.conditions.after_any.size());
   for (const Strings* texts :
        {&job.spec->script.arguments, &job.spec->script.variables, &job.task.params,
-        &job.spec->plan.params, &job.spec->request.within, &job.spec->request.ids}) {
+        &job.spec->plan.params, &job.spec->gpus.within, &job.spec->gpus.ids}) {
     for (const std::string& text : *texts) bytes += sizeof(std::string) + text.size();
   }
   return bytes;
@@ -101,8 +101,8 @@ LiveJob& Ledger::add(Job&& job) {
     job.spec = last->second.spec;
   LiveJob& added = jobs_.try_emplace(jobs_.end(), id, loop_, std::move(job), ++serial_)->second;
   if (added.parent != 0) parents_and_children_.emplace(added.parent, id);
-  if (added.attended()) attended_.insert(id);
-  if (added.attended() && added.state == JobState::kQueued) lines_.set(added, true);
+  if (added.has_client()) attended_.insert(id);
+  if (added.has_client() && added.state == JobState::kQueued) lines_.set(added, true);
   if (added.state == JobState::kRunning && added.kind != JobKind::kSweep) running_.insert(id);
   if (contexts_.contains(added.context)) ++contexts_[added.context].jobs;
   if (added.state == JobState::kQueued && added.kind != JobKind::kSweep) ++loads_[added.uid].queued;
@@ -154,7 +154,7 @@ void Ledger::forget(JobId id) {
 Result<> Ledger::load() {
   const auto unreadable = [](const Error& cause) {
     return fail(Code::kStorage,
-                "in private/state.db, {}; it is left as it is, so mend or restore it",
+                "in private/state.db, {}; it is left as it is, so fix or restore it",
                 cause.message);
   };
   auto contexts = store_->contexts();
@@ -254,7 +254,7 @@ void Ledger::flush_soon() { flush_within(20ms); }
 
 void Ledger::flush_within(Duration delay) {
   const Duration due = os::monotonic_time() + delay;
-  if (flush_.is_set() && (trouble_ || flush_due_ <= due)) return;
+  if (flush_.is_set() && (last_error_ || flush_due_ <= due)) return;
   flush_due_ = due;
   flush_.after(delay, [this] { (void)flush(); });
 }
@@ -267,17 +267,17 @@ Result<> Ledger::flush() {
   const auto saved = store_->save(unsaved_);
   if (saved) {
     unsaved_ = {};
-    if (std::exchange(trouble_, std::nullopt)) log("the database can be written again");
+    if (std::exchange(last_error_, std::nullopt)) log("the database can be written again");
     return {};
   }
-  if (!trouble_) log("cannot write the database: {}", saved.error().message);
-  trouble_ = cannot_write(saved.error()).value();
+  if (!last_error_) log("cannot write the database: {}", saved.error().message);
+  last_error_ = cannot_write(saved.error()).value();
   flush_.after(1s, [this] { (void)flush(); });
-  return Failure(*trouble_);
+  return Failure(*last_error_);
 }
 
 void Ledger::once_stored(const Callback& callback) {
-  if (!trouble_) return callback();
+  if (!last_error_) return callback();
   after_flush([this, callback] { once_stored(callback); });
 }
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <set>
 
-#include "core/context.h"
 #include "daemon/lines.h"
+#include "model/context.h"
 #include "store/store.h"
 
 namespace gl::daemon {
@@ -21,14 +21,14 @@ class Ledger {
   LiveJob* find(JobId id);
   LiveJob* find(const JobHandle& handle);
 
-  /// The jobs that hold cards.
+  /// The jobs that hold GPUs.
   [[nodiscard]] const std::set<JobId>& running() const { return running_; }
-  [[nodiscard]] const std::set<JobId>& attended() const { return attended_; }
+  [[nodiscard]] const std::set<JobId>& has_client() const { return attended_; }
 
   [[nodiscard]] bool has_queued() const { return jobs_.size() > running_.size(); }
   Lines& lines() { return lines_; }
   void set_in_line(LiveJob& job, bool in_line);
-  /// The queued jobs that wait for something other than cards.
+  /// The queued jobs that wait for something other than GPUs.
   [[nodiscard]] const std::set<JobId>& sidelined() const { return sidelined_; }
   /// Call now and then, so that a restart breaks no promise.
   void save_promise();
@@ -89,7 +89,7 @@ class Ledger {
   [[nodiscard]] bool is_flush_awaited() const { return !after_flush_.empty(); }
 
   /// Why the last write failed, if it did.
-  [[nodiscard]] const std::optional<Error>& trouble() const { return trouble_; }
+  [[nodiscard]] const std::optional<Error>& last_error() const { return last_error_; }
 
   /// Call now and then: wipes deleted environments from the disk when that delays nobody.
   void purge_if_quiet();
@@ -128,7 +128,7 @@ class Ledger {
   std::vector<Callback> after_flush_;
   Timer flush_;
   Duration flush_due_{};
-  std::optional<Error> trouble_;
+  std::optional<Error> last_error_;
   bool purge_is_due_ = false;
   bool wrote_lately_ = false;
 };

@@ -76,7 +76,7 @@ void record_exit(Job& job, const protocol::FinishRequest& report) {
 }
 
 Lifecycle::Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Releases& releases,
-                     Containment& containment, DeviceLock& lock, EndHandler on_end,
+                     JobCgroups& containment, DeviceLock& lock, EndHandler on_end,
                      Callback on_vacancy)
     : loop_(loop),
       config_(config),
@@ -97,7 +97,7 @@ Callback Lifecycle::then(const LiveJob& job, Step step) {
 void Lifecycle::recover() {
   std::set<std::string> cgroups;
   for (auto& [id, job] : ledger_.jobs()) {
-    if (!job.attended() && !ledger_.running().contains(id)) continue;
+    if (!job.has_client() && !ledger_.running().contains(id)) continue;
     cgroups.insert(job.cgroup);
     job.tracking().phase_began = os::monotonic_time();
     // What may end a job is posted, as that would disturb this loop.
@@ -121,8 +121,9 @@ void Lifecycle::recover() {
 // ---- What begins the end of a job
 
 void Lifecycle::watch_supervisor(LiveJob& job, os::Fd pidfd) {
-  job.tracking().supervisor_exit = Watch(loop_, std::move(pidfd));
-  job.tracking().supervisor_exit.once(Watch::kReadable, then(job, &Lifecycle::on_supervisor_exit));
+  job.tracking().supervisor_exit = FdWatch(loop_, std::move(pidfd));
+  job.tracking().supervisor_exit.once(FdWatch::kReadable,
+                                      then(job, &Lifecycle::on_supervisor_exit));
 }
 
 void Lifecycle::on_supervisor_exit(LiveJob& job) {
@@ -148,7 +149,7 @@ void Lifecycle::go_on_without_supervisor(LiveJob& job) {
   } else if (job.phase <= Phase::kSettling && !job.exit_code) {
     stop(job, JobState::kLost,
          formatted("{} went away without reporting how the command ended",
-                   job.attended() ? "'gpu-lease run'" : "its supervisor"));
+                   job.has_client() ? "'gpu-lease run'" : "its supervisor"));
   } else {
     advance(job);
   }
@@ -228,7 +229,7 @@ void Lifecycle::stop(LiveJob& job, JobState outcome, const std::string& reason) 
   if (was_put_back) return ledger_.save_later(job);
   if (job.state == JobState::kRunning) return begin_stopping(job);
   if (job.kind == JobKind::kConnection) return reject(job, {Code::kCancelled, reason});
-  if (!job.attended()) return end(job);
+  if (!job.has_client()) return end(job);
   const auto client = job.client.lock();
   const std::string done = protocol::encode_event(done_event(job));
   end(job);
@@ -247,7 +248,7 @@ void Lifecycle::restore_stop(LiveJob& job, JobState outcome, const std::string& 
 
 // Otherwise the next daemon would take the signal's exit status for a failure, and retry the job.
 void Lifecycle::entrust_stop(const LiveJob& job) const {
-  if (ledger_.trouble() && job.kind == JobKind::kBackground && job.phase >= Phase::kStopping &&
+  if (ledger_.last_error() && job.kind == JobKind::kBackground && job.phase >= Phase::kStopping &&
       job.outcome)
     tell(job, protocol::UnstoredStop{job.id, *job.outcome, job.reason});
 }
@@ -367,7 +368,7 @@ void Lifecycle::on_grace_over(LiveJob& job) {
 
 void Lifecycle::signal_members(LiveJob& job, const Census& census, int signal) {
   // Killing the cgroup would take a background job's supervisor along, so it is the last resort.
-  const bool spare_some = census.has_helpers || (!job.attended() && job.tracking().kill.is_set());
+  const bool spare_some = census.has_helpers || (!job.has_client() && job.tracking().kill.is_set());
   if (signal == SIGKILL && !job.cgroup.empty() && !spare_some) os::Cgroup(job.cgroup).kill();
   if (!os::signal_each(census.members, signal)) {
     tell(job, protocol::SignalTree{signal, config_.helpers});
@@ -376,7 +377,7 @@ void Lifecycle::signal_members(LiveJob& job, const Census& census, int signal) {
 
 void Lifecycle::stop_waiting_for_client(LiveJob& job) {  // NOLINT: a Step cannot be static
   log("job {} has processes that SIGKILL has not ended; it keeps its GPUs until they go", job.id);
-  if (job.attended() && std::exchange(job.awaits_done, false)) tell(job, done_event(job));
+  if (job.has_client() && std::exchange(job.awaits_done, false)) tell(job, done_event(job));
 }
 
 // ---- Waiting for the processes to go, and then for the driver
@@ -398,7 +399,7 @@ void Lifecycle::advance(LiveJob& job) {
     if (ledger_.jobs().at(id).phase != Phase::kReleasing) return;  // It will bring us back here.
   }
   // A background job's supervisor reports again when it has logged the leftovers' last output.
-  const bool logging = !job.attended() && !job.tree_known_empty && !census.has_helpers;
+  const bool logging = !job.has_client() && !job.tree_known_empty && !census.has_helpers;
   if (!job.tracking().empty_since) job.tracking().empty_since = os::monotonic_time();
   if ((!job.exit_code || logging) && job.tracking().supervisor_exit &&
       os::monotonic_time() - *job.tracking().empty_since < kReportPatience) {
@@ -420,8 +421,8 @@ void Lifecycle::await_member(LiveJob& job, const Census& census) {
   const bool patient = pidfd && !job.grace_over;
   job.tracking().recheck.after(patient ? 10s : recheck_delay(job), then(job, &Lifecycle::advance));
   if (!pidfd) return;
-  job.tracking().member_exit = Watch(loop_, std::move(pidfd));
-  job.tracking().member_exit.once(Watch::kReadable, then(job, &Lifecycle::advance));
+  job.tracking().member_exit = FdWatch(loop_, std::move(pidfd));
+  job.tracking().member_exit.once(FdWatch::kReadable, then(job, &Lifecycle::advance));
 }
 
 void Lifecycle::begin_release(LiveJob& job) {
@@ -430,12 +431,12 @@ void Lifecycle::begin_release(LiveJob& job) {
   nudge_parent(job);
   ledger_.save_later(job);
   Callback acknowledge = [] {};
-  const bool owed = std::exchange(job.awaits_done, false) || !job.attended();
+  const bool owed = std::exchange(job.awaits_done, false) || !job.has_client();
   if (const auto client = job.client.lock(); owed && client) {
     acknowledge = [client, done = done_event(job)] { client->send(protocol::encode_event(done)); };
   }
   // While the disk is full, only its supervisor can tell the next daemon how the job ended.
-  if (!job.attended()) acknowledge = [this, acknowledge] { ledger_.once_stored(acknowledge); };
+  if (!job.has_client()) acknowledge = [this, acknowledge] { ledger_.once_stored(acknowledge); };
   job.tracking().member_exit.reset();
   for (Timer* timer :
        {&job.tracking().limit, &job.tracking().warn, &job.tracking().kill, &job.tracking().recheck})

@@ -20,9 +20,9 @@ class Lifecycle {
 
   /// `on_vacancy` is called when GPUs that were kept for a waiter can go to others.
   Lifecycle(Loop& loop, const Config& config, Ledger& ledger, Releases& releases,
-            Containment& containment, DeviceLock& lock, EndHandler on_end, Callback on_vacancy);
+            JobCgroups& containment, DeviceLock& lock, EndHandler on_end, Callback on_vacancy);
 
-  /// Takes up the jobs that the last daemon left.
+  /// Recovers the jobs that the last daemon left.
   void recover();
 
   void watch_supervisor(LiveJob& job, os::Fd pidfd);
@@ -33,7 +33,7 @@ class Lifecycle {
   /// Ends a queued job, or begins to stop a running one.
   void stop(LiveJob& job, JobState outcome, const std::string& reason);
 
-  /// Takes up a stop that an earlier daemon could not store.
+  /// Recovers a stop that an earlier daemon could not store.
   void restore_stop(LiveJob& job, JobState outcome, const std::string& reason);
   /// If it is being stopped and that is not stored, has its supervisor keep the cause.
   void entrust_stop(const LiveJob& job) const;
@@ -82,7 +82,7 @@ class Lifecycle {
   const Config& config_;
   Ledger& ledger_;
   Releases& releases_;
-  Containment& containment_;
+  JobCgroups& containment_;
   DeviceLock& lock_;
   EndHandler on_end_;
   Callback on_vacancy_;

@@ -19,7 +19,7 @@ Waiter Lines::waiter_for(const LiveJob& job) const {
   return {.id = job.id,
           .uid = job.uid,
           .agent = job.spec->agent,
-          .request = &job.spec->request,
+          .request = &job.spec->gpus,
           .length = job.time_limit ? *job.time_limit + config_.grace : kNever,
           .since = job.submitted_at,
           .priority = job.priority,
@@ -31,13 +31,13 @@ Waiter Lines::waiter_for(const LiveJob& job) const {
 void Lines::set(LiveJob& job, bool in_line) {
   if (std::exchange(job.in_line, in_line) == in_line) return;
   Scheduler& scheduler = schedulers_.try_emplace(job.parent, config_.policy, shares_).first->second;
-  if (in_line) return scheduler.line().add(waiter_for(job), now());
+  if (in_line) return scheduler.queue().add(waiter_for(job), now());
   scheduler.remove(job.id, job.state == JobState::kRunning, now());
-  if (job.parent != 0 && scheduler.line().size() == 0) schedulers_.erase(job.parent);
+  if (job.parent != 0 && scheduler.queue().size() == 0) schedulers_.erase(job.parent);
 }
 
 void Lines::update(const LiveJob& job) {
-  if (job.in_line) schedulers_.at(job.parent).line().update(waiter_for(job));
+  if (job.in_line) schedulers_.at(job.parent).queue().update(waiter_for(job));
 }
 
 void Lines::set_away(const LiveJob& job) {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/scheduler.h"
 #include "daemon/config.h"
 #include "daemon/live_job.h"
+#include "sched/scheduler.h"
 
 namespace gl::daemon {
 
-/// The jobs that wait for nothing but cards: in the machine's scheduler, or in that of the job
+/// The jobs that wait for nothing but GPUs: in the machine's scheduler, or in that of the job
 /// that they are to run inside.
 class Lines {
  public:

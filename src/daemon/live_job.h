@@ -4,9 +4,9 @@
 #include <memory>
 #include <set>
 
-#include "core/job.h"
 #include "daemon/connection.h"
 #include "daemon/monitor.h"
+#include "model/job.h"
 
 namespace gl::daemon {
 
@@ -20,8 +20,8 @@ struct JobHandle {
 struct Tracking {
   explicit Tracking(Loop& loop) : limit(loop), warn(loop), kill(loop), step(loop), recheck(loop) {}
 
-  Watch supervisor_exit;
-  Watch member_exit;
+  FdWatch supervisor_exit;
+  FdWatch member_exit;
   Timer limit;
   Timer warn;
   Timer kill;
@@ -56,7 +56,7 @@ struct LiveJob : Job {
 
   uint64_t serial;
   std::weak_ptr<Connection> client;
-  Ticket reading = 0;  ///< The reading that it needs before it may start, or end.
+  ReadingSeq reading = 0;  ///< The reading that it needs before it may start, or end.
 
   // While it is queued.
   int unmet_dependencies = 0;

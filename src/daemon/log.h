@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/format.h"
+#include "base/format.h"
 
 namespace gl::daemon {
 

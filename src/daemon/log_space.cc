@@ -6,8 +6,8 @@
 
 #include <map>
 
-#include "core/job.h"
 #include "daemon/log.h"
+#include "model/job.h"
 #include "os/disk_space.h"
 #include "os/files.h"
 

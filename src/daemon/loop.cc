@@ -43,7 +43,7 @@ void Timer::after(Duration delay, Callback callback) {
       });
 }
 
-struct Watch::State {
+struct FdWatch::State {
   State(asio::io_context& context, os::Fd owned)
       : fd(std::move(owned)), descriptor(context, fd.get()) {}
   State(const State&) = delete;
@@ -76,12 +76,12 @@ struct Watch::State {
   std::array<bool, 3> awaited{};
 };
 
-Watch::Watch(Loop& loop, os::Fd fd)
+FdWatch::FdWatch(Loop& loop, os::Fd fd)
     : state_(std::make_shared<State>(loop.state_->context, std::move(fd))) {}
 
-const os::Fd& Watch::fd() const { return state_->fd; }
+const os::Fd& FdWatch::fd() const { return state_->fd; }
 
-void Watch::once(Event event, Callback callback) {
+void FdWatch::once(Event event, Callback callback) {
   if (!std::exchange(state_->awaited.at(event), true))
     State::await(state_, event, std::move(callback));
 }

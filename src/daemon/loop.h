@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "core/units.h"
+#include "base/units.h"
 #include "os/fd.h"
 
 namespace gl::daemon {
@@ -25,7 +25,7 @@ class Loop {
 
  private:
   friend class Timer;
-  friend class Watch;
+  friend class FdWatch;
   friend class Workers;
   struct State;
   std::unique_ptr<State> state_;
@@ -50,15 +50,15 @@ class Timer {
 };
 
 /// A descriptor that the loop can wait on.
-class Watch {
+class FdWatch {
  public:
   enum Event { kReadable, kWritable, kHungUp };
 
-  Watch() = default;
-  Watch(Loop& loop, os::Fd fd);
-  Watch(Watch&&) = default;
-  Watch& operator=(Watch&&) = default;
-  ~Watch() = default;
+  FdWatch() = default;
+  FdWatch(Loop& loop, os::Fd fd);
+  FdWatch(FdWatch&&) = default;
+  FdWatch& operator=(FdWatch&&) = default;
+  ~FdWatch() = default;
 
   /// Calls back once, and only when the event has really come. Does nothing if that event is
   /// already awaited.

@@ -44,8 +44,8 @@ void Meter::accrue(const LiveJob& job, Duration until) {
   const Duration from = std::max(*job.started_at, counted_until_);
   for (size_t card = 0; card < job.gpus.size() && from < until; ++card) {
     const Gpu* gpu = monitor_.find(job.gpus[card].uuid);
-    const Weight weight = weight_of(1, job.spec->request.booking(),
-                                    gpu != nullptr ? gpu->memory_total.value_or(0) : 0);
+    const Weight weight =
+        weight_of(1, job.spec->gpus.booking(), gpu != nullptr ? gpu->memory_total.value_or(0) : 0);
     const int busy =
         gpu == nullptr ? 0 : gpu->utilization.value_or(gpu->processes.empty() ? 0 : 100);
     // After a time with no daemon or no readings, this spans many periods.

@@ -46,15 +46,15 @@ const Monitor::Record& Monitor::least_recently_sampled() const {
                            [](const Record& a, const Record& b) { return a.sampled < b.sampled; });
 }
 
-bool Monitor::has_sampled(Ticket ticket) const {
-  return is_offline() || (!records_.empty() && least_recently_sampled().sampled >= ticket);
+bool Monitor::has_sampled(ReadingSeq seq) const {
+  return is_offline() || (!records_.empty() && least_recently_sampled().sampled >= seq);
 }
 
 Duration Monitor::silence() const { return question_ ? os::monotonic_time() - heard_at_ : 0ms; }
 
 // ---- Asking
 
-bool Monitor::check(const Gpu& gpu, Ticket since, Duration not_before) {
+bool Monitor::check(const Gpu& gpu, ReadingSeq since, Duration not_before) {
   const size_t position = &gpu - gpus_.data();
   const Record& record = records_.at(position);
   if (is_offline() || (record.checked >= since && record.checked_at >= not_before)) return true;
@@ -64,17 +64,17 @@ bool Monitor::check(const Gpu& gpu, Ticket since, Duration not_before) {
   return false;
 }
 
-Ticket Monitor::sample_all(Duration over) {
-  const Ticket ticket = next_ticket();
-  if (is_offline()) return ticket;
-  samplings_.insert(ticket);
+ReadingSeq Monitor::sample_all(Duration over) {
+  const ReadingSeq seq = next_reading();
+  if (is_offline()) return seq;
+  samplings_.insert(seq);
   if (over == 0ms) {
-    urgent_ = ticket;
+    urgent_ = seq;
   } else {
     gap_ = over / std::max<int64_t>(std::ssize(records_), 1);
   }
   sample_if_due();
-  return ticket;
+  return seq;
 }
 
 void Monitor::sample_if_due() {
@@ -104,15 +104,16 @@ void Monitor::expect_word() {
 void Monitor::set_resting(bool resting) {
   if (std::exchange(resting_, resting) == resting) return;
   log("{}", resting ? "every GPU is drained and empty; letting go of the driver"
-                    : "taking up the driver again");
+                    : "opening the driver again");
   if (!resting) return start();
   deadline_.cancel();
   retry_.cancel();
   probe_.dismiss();
   question_.reset();
   overdue_ = false;
-  trouble_ = gpus_.empty() ? std::optional(Error{Code::kDriver, "an admin has drained the machine"})
-                           : std::nullopt;
+  last_error_ = gpus_.empty()
+                    ? std::optional(Error{Code::kDriver, "an admin has drained the machine"})
+                    : std::nullopt;
   for (Record& record : records_) {
     Gpu& gpu = record.as_read;
     if (!gpu.lost) gpu.fault = "it has not been read since it was drained";
@@ -139,10 +140,10 @@ void Monitor::on_line(const std::string& line) {
   take_in(std::move(*reading), question);
   // A late answer may tell of the time before the hang, so only the next one is believed.
   if (std::exchange(overdue_, false)) return start();
-  if (std::exchange(trouble_, std::nullopt)) log("the driver answers again");
+  if (std::exchange(last_error_, std::nullopt)) log("the driver answers again");
 
   const size_t unfinished = samplings_.size();
-  std::erase_if(samplings_, [this](Ticket ticket) { return has_sampled(ticket); });
+  std::erase_if(samplings_, [this](ReadingSeq seq) { return has_sampled(seq); });
   // A slow driver is left to the running jobs for at least half of the time.
   if (question.kind == protocol::kSample && !samplings_.empty())
     pace_.after(std::max(gap_, took), [this] { sample_if_due(); });
@@ -170,7 +171,7 @@ void Monitor::take_in(Reading reading, const Question& question) {
   reading.gpus.resize(std::min(reading.gpus.size(), kMostGpus));
   std::vector<Record> records;
   for (Gpu& gpu : reading.gpus) {
-    // A new probe cannot name a card that died under the last one.
+    // A new probe cannot name a GPU that died under the last one.
     if (gpu.names.uuid.empty() && reading.gpus.size() == records_.size()) {
       const Gpu& known = records_[records.size()].as_read;
       std::tie(gpu.names, gpu.model, gpu.mig, gpu.parent) =
@@ -197,7 +198,7 @@ void Monitor::on_overdue() {
     start();
   });
   overdue_ = true;
-  set_trouble({Code::kDriver, kNotAnswering});
+  set_error({Code::kDriver, kNotAnswering});
 }
 
 void Monitor::on_failure(const Error& error) {
@@ -205,12 +206,13 @@ void Monitor::on_failure(const Error& error) {
   probe_.dismiss();
   question_.reset();
   retry_.after(simulated() ? 200ms : 5s, [this] { start(); });
-  set_trouble(error);
+  set_error(error);
 }
 
-void Monitor::set_trouble(const Error& error) {
-  if (!trouble_ || trouble_->message != error.message) log("no GPU readings: {}", error.message);
-  trouble_ = error;
+void Monitor::set_error(const Error& error) {
+  if (!last_error_ || last_error_->message != error.message)
+    log("no GPU readings: {}", error.message);
+  last_error_ = error;
   on_change_();
 }
 

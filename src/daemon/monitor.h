@@ -2,15 +2,15 @@
 
 #include <set>
 
-#include "core/gpu.h"
 #include "daemon/config.h"
 #include "daemon/loop.h"
 #include "daemon/probe_process.h"
+#include "model/gpu.h"
 
 namespace gl::daemon {
 
 /// Numbers the readings. One that is asked for now sees all that happened before now.
-using Ticket = uint64_t;
+using ReadingSeq = uint64_t;
 
 constexpr const char* kNotAnswering = "the driver is not answering";
 
@@ -28,51 +28,51 @@ class Monitor {
 
   void start();
 
-  /// The ticket of the first reading that will begin after now.
-  [[nodiscard]] Ticket next_ticket() const { return asked_ + 1; }
+  /// The number of the first reading that will begin after now.
+  [[nodiscard]] ReadingSeq next_reading() const { return asked_ + 1; }
 
-  /// Whether the GPU's memory and processes have been read with this ticket or a later one, and no
+  /// Whether the GPU's memory and processes have been read with this number or a later one, and no
   /// earlier than `not_before`; or there is no use waiting for that. If not, ask again after the
   /// next `on_change`.
-  bool check(const Gpu& gpu, Ticket since, Duration not_before = {});
+  bool check(const Gpu& gpu, ReadingSeq since, Duration not_before = {});
 
   /// Asks for every GPU's memory and utilisation, spread over this long.
-  Ticket sample_all(Duration over = {});
+  ReadingSeq sample_all(Duration over = {});
   /// Whether all of those have come, or there is no use waiting for them.
-  [[nodiscard]] bool has_sampled(Ticket ticket) const;
+  [[nodiscard]] bool has_sampled(ReadingSeq seq) const;
 
   /// Whether no reading is on its way.
-  [[nodiscard]] bool is_offline() const { return trouble_ || resting_; }
+  [[nodiscard]] bool is_offline() const { return last_error_ || resting_; }
 
-  /// The cards as last read, in index order. Empty before the first reading.
+  /// The GPUs as last read, in index order. Empty before the first reading.
   [[nodiscard]] const std::vector<Gpu>& gpus() const { return gpus_; }
   [[nodiscard]] const Gpu* find(const std::string& uuid) const;
   /// After a change to the configuration.
   void judge_all();
 
   /// Why the readings cannot be trusted, if they cannot.
-  [[nodiscard]] const std::optional<Error>& trouble() const { return trouble_; }
+  [[nodiscard]] const std::optional<Error>& last_error() const { return last_error_; }
   /// How long the driver has kept the current request waiting.
   [[nodiscard]] Duration silence() const;
   /// The longest that it has taken over one GPU in the last minute or so.
   [[nodiscard]] Duration slowest_answer() const { return slowest_; }
 
-  /// Whether the first probe is still at work. Waking the cards can take seconds for each.
+  /// Whether the first probe is still at work. Waking the GPUs can take seconds for each.
   [[nodiscard]] bool is_starting() const { return gpus_.empty() && !probe_.was_replaced(); }
   [[nodiscard]] bool simulated() const { return simulate_.has_value(); }
   [[nodiscard]] const std::optional<std::string>& simulation() const { return simulate_; }
 
   std::vector<Xid> take_xids() { return std::exchange(xids_, {}); }
 
-  /// While it rests there is no probe, so that a card can be reset or the driver reloaded.
+  /// While it rests there is no probe, so that a GPU can be reset or the driver reloaded.
   void set_resting(bool resting);
   [[nodiscard]] bool is_resting() const { return resting_; }
 
  private:
   struct Record {
     Gpu as_read;
-    Ticket checked = 0;
-    Ticket sampled = 0;
+    ReadingSeq checked = 0;
+    ReadingSeq sampled = 0;
     Duration checked_at{};
   };
 
@@ -90,7 +90,7 @@ class Monitor {
   void on_probe_end(bool had_answered);
   void on_overdue();
   void on_failure(const Error& error);
-  void set_trouble(const Error& error);
+  void set_error(const Error& error);
 
   const Config& config_;
   std::optional<std::string> simulate_;
@@ -102,12 +102,12 @@ class Monitor {
   Timer pace_;
 
   std::optional<Question> question_;  ///< The one that the probe is working on.
-  Ticket asked_ = 0;
+  ReadingSeq asked_ = 0;
   Duration heard_at_{};
   bool check_is_wanted_ = false;
-  std::set<Ticket> samplings_;  ///< Those of `sample_all` that are not complete.
-  Ticket urgent_ = 0;           ///< The latest of them that is not spread out.
-  Duration gap_{};              ///< Between the samples of one that is.
+  std::set<ReadingSeq> samplings_;  ///< Those of `sample_all` that are not complete.
+  ReadingSeq urgent_ = 0;           ///< The latest of them that is not spread out.
+  Duration gap_{};                  ///< Between the samples of one that is.
   Duration slowest_{};
   Duration slowest_at_{};
   bool overdue_ = false;
@@ -116,7 +116,7 @@ class Monitor {
   std::vector<Xid> xids_;
   std::vector<Record> records_;
   std::vector<Gpu> gpus_;  ///< Those of `records_`, with the verdicts.
-  std::optional<Error> trouble_;
+  std::optional<Error> last_error_;
 };
 
 }  // namespace gl::daemon

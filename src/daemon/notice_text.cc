@@ -15,11 +15,11 @@ std::string host_name() {
   return system.nodename;
 }
 
-std::string what_happened(Occasion occasion, const JobView& job) {
-  if (occasion == Occasion::kNearLimit) {
+std::string what_happened(NoticeKind kind, const JobView& job) {
+  if (kind == NoticeKind::kNearLimit) {
     return "is near its time limit of " + format_duration(job.time_limit.value_or(Duration()));
   }
-  if (occasion == Occasion::kWarning) return "has a warning";
+  if (kind == NoticeKind::kWarning) return "has a warning";
   switch (job.state) {
     case JobState::kCancelled: return "was cancelled";
     case JobState::kTimedOut: return "timed out";
@@ -29,13 +29,13 @@ std::string what_happened(Occasion occasion, const JobView& job) {
 }
 
 std::string headline(const Notice& notice, const std::optional<JobView>& job) {
-  const Occasion occasion = notice.occasion;
-  if (!job && occasion != Occasion::kTest)
+  const NoticeKind kind = notice.kind;
+  if (!job && kind != NoticeKind::kTest)
     return formatted("On {}, {}", host_name(), printable(notice.text));
   if (!job) return "A test of gpu-lease's notifications from " + host_name();
   return formatted("{} {}{} {} on {}{}", job->tasks ? "Sweep" : "Job", job->id,
                    job->name.empty() ? "" : formatted(" ({})", printable(job->name)),
-                   what_happened(occasion, *job), host_name(),
+                   what_happened(kind, *job), host_name(),
                    job->simulated ? " (simulated GPUs)" : "");
 }
 
@@ -47,8 +47,8 @@ std::string details(const Notice& notice, const JobView& job) {
   line("User", job.user);
   line("Command", job.command);
   line("Warning", notice.text);
-  if (notice.occasion == Occasion::kWarning) return text;
-  if (notice.occasion == Occasion::kNearLimit)
+  if (notice.kind == NoticeKind::kWarning) return text;
+  if (notice.kind == NoticeKind::kNearLimit)
     return text + formatted("For more time: gpuq extend {} 2h\n", job.id);
   line("Result", job.reason);
   if (job.started_at && job.ended_at)
@@ -78,22 +78,22 @@ std::string for_slack(std::string_view text) {
 protocol::Delivery compose_delivery(const Config& config, const Notice& notice,
                                     const std::optional<JobView>& job, const std::string& address) {
   const Channel channel = notice.channel;
-  const Occasion occasion = notice.occasion;
+  const NoticeKind kind = notice.kind;
   const std::string title = headline(notice, job);
   const std::string text = formatted("{}\n\n{}", title,
-                                     job                           ? details(notice, *job)
-                                     : occasion == Occasion::kTest ? "It works.\n"
-                                                                   : "More: gpuq status\n");
+                                     job                         ? details(notice, *job)
+                                     : kind == NoticeKind::kTest ? "It works.\n"
+                                                                 : "More: gpuq status\n");
   if (channel == Channel::kSlack) {
     return {.channel = channel,
             .recipient = config.slack_url,
             .body = protocol::encode_record(protocol::SlackPayload{for_slack(text)})};
   }
   if (channel == Channel::kWebhook) {
-    return {.channel = channel,
-            .recipient = config.webhook_url,
-            .body = protocol::encode_record(
-                protocol::WebhookPayload{occasion, host_name(), title, job})};
+    return {
+        .channel = channel,
+        .recipient = config.webhook_url,
+        .body = protocol::encode_record(protocol::WebhookPayload{kind, host_name(), title, job})};
   }
   protocol::Delivery mail{channel, address, config.mail,
                           "[gpu-lease] " + (job ? title : title.substr(0, title.find(';'))), text};

@@ -23,7 +23,7 @@ constexpr size_t kMostNoticesPerChannel = 10'000;
 constexpr int kMostAttempts = 32;
 
 bool gives_notice(const Job& job) {
-  return !job.attended() && job.sweep == 0 && job.kind != JobKind::kExternal;
+  return !job.has_client() && job.sweep == 0 && job.kind != JobKind::kExternal;
 }
 
 }  // namespace
@@ -49,7 +49,7 @@ std::string Notifier::address_of(UserId uid) {
 void Notifier::on_end(const Job& job) {
   if (!gives_notice(job)) return;
   const bool as_meant = job.state == JobState::kSucceeded || job.state == JobState::kCancelled;
-  post(job, as_meant ? Occasion::kEnded : Occasion::kFailed);
+  post(job, as_meant ? NoticeKind::kEnded : NoticeKind::kFailed);
 }
 
 void Notifier::notice_near_limits() {
@@ -63,7 +63,7 @@ void Notifier::notice_near_limits() {
       continue;
     job.limit_notified = true;
     ledger_.save_later(job);
-    post(job, Occasion::kNearLimit);
+    post(job, NoticeKind::kNearLimit);
   }
 }
 
@@ -72,26 +72,26 @@ void Notifier::warn(LiveJob& job, const std::string& text) {
   log("job {} is warned: {}", job.id, text);
   if (const auto client = job.client.lock(); client && job.has_command())
     client->send(protocol::encode_event(protocol::Warned{text}));
-  post(job, Occasion::kWarning, text);
+  post(job, NoticeKind::kWarning, text);
 }
 
 void Notifier::warn(UserId uid, const std::string& text) {
-  post({.occasion = Occasion::kWarning, .text = text, .uid = uid}, !config_.addresses.empty());
+  post({.kind = NoticeKind::kWarning, .text = text, .uid = uid}, !config_.addresses.empty());
 }
 
 void Notifier::alert(const std::string& text) {
   log("{}", text);
-  post({.occasion = Occasion::kAlert, .text = text}, !config_.admin_email.empty());
+  post({.kind = NoticeKind::kAlert, .text = text}, !config_.admin_email.empty());
 }
 
-void Notifier::post(const Job& job, Occasion occasion, const std::string& text) {
-  post({.job = job.id, .occasion = occasion, .text = text, .uid = job.uid},
+void Notifier::post(const Job& job, NoticeKind kind, const std::string& text) {
+  post({.job = job.id, .kind = kind, .text = text, .uid = job.uid},
        !job.spec->email.empty() || !config_.addresses.empty());
 }
 
 void Notifier::post(Notice notice, bool has_address) {
-  if (std::find(config_.occasions.begin(), config_.occasions.end(), name_of(notice.occasion)) ==
-      config_.occasions.end())
+  if (std::find(config_.notice_kinds.begin(), config_.notice_kinds.end(), name_of(notice.kind)) ==
+      config_.notice_kinds.end())
     return;
   const bool by_mail = has_address && can_mail();
   for (const auto& [channel, wanted] : {std::pair{Channel::kEmail, by_mail},
@@ -146,8 +146,8 @@ void Notifier::send(const Notice& notice) {
   if (notice.job == 0) {
     delivery = compose_delivery(
         config_, notice, std::nullopt,
-        notice.occasion == Occasion::kAlert ? config_.admin_email : address_of(notice.uid));
-  } else if (job && !(notice.occasion == Occasion::kNearLimit && job->ended())) {
+        notice.kind == NoticeKind::kAlert ? config_.admin_email : address_of(notice.uid));
+  } else if (job && !(notice.kind == NoticeKind::kNearLimit && job->ended())) {
     delivery = compose_delivery(config_, notice, describe_(*job),
                                 job->spec->email.empty() ? address_of(job->uid) : job->spec->email);
   }
@@ -165,8 +165,8 @@ void Notifier::attempt(const protocol::Delivery& delivery,
   if (!helper) return loop_.post([done, error = helper.error()] { done({error.message}); });
   os::send_some(helper->socket, protocol::encode_record(delivery));
   ::shutdown(helper->socket.get(), SHUT_WR);
-  const auto answer = std::make_shared<Watch>(loop_, std::move(helper->socket));
-  answer->once(Watch::kReadable, [answer, done] {
+  const auto answer = std::make_shared<FdWatch>(loop_, std::move(helper->socket));
+  answer->once(FdWatch::kReadable, [answer, done] {
     std::string line;
     os::receive_some(answer->fd(), line);
     done(protocol::decode_record<protocol::DeliveryResult>(line).value_or(

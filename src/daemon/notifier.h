@@ -55,7 +55,7 @@ class Notifier {
   };
 
   void post(Notice notice, bool has_address);
-  void post(const Job& job, Occasion occasion, const std::string& text = "");
+  void post(const Job& job, NoticeKind kind, const std::string& text = "");
   void keep(const Notice& notice);
   void send_those_due();
   void send(const Notice& notice);

@@ -2,10 +2,10 @@
 
 namespace gl::daemon {
 
-constexpr const char* kTopic = "outage";  // "UUID": "STATE REASON"
+constexpr const char* kOutageTopic = "outage";  // "UUID": "STATE REASON"
 
 Result<> Outages::load() {
-  const auto stored = ledger_.store().facts(kTopic);
+  const auto stored = ledger_.store().facts(kOutageTopic);
   if (!stored) return pass_on(stored);
   for (const auto& [uuid, value] : *stored) {
     const size_t space = value.find(' ');
@@ -17,7 +17,7 @@ Result<> Outages::load() {
 
 const Outage* Outages::find(const Gpu& gpu) const {
   if (outages_.empty()) return nullptr;
-  for (const std::string& key : {gpu.card_uuid(), gpu.names.uuid, std::string(kWholeMachine)}) {
+  for (const std::string& key : {gpu.physical_uuid(), gpu.names.uuid, std::string(kWholeMachine)}) {
     if (const auto found = outages_.find(key); found != outages_.end()) return &found->second;
   }
   return nullptr;
@@ -25,7 +25,7 @@ const Outage* Outages::find(const Gpu& gpu) const {
 
 void Outages::set(const std::string& uuid, const std::optional<Outage>& outage) {
   ledger_.save_fact_later(
-      kTopic, uuid,
+      kOutageTopic, uuid,
       outage ? std::optional(formatted("{} {}", name_of(outage->state), outage->reason))
              : std::nullopt);
   if (outage) {

@@ -9,10 +9,10 @@ struct Outage {
   std::string reason;
 };
 
-/// The cards that stay out of service until an admin resumes them.
+/// The GPUs that stay out of service until an admin resumes them.
 class Outages {
  public:
-  /// In place of a UUID. It covers cards that come later too, as new MIG slices do.
+  /// In place of a UUID. It covers GPUs that come later too, as new MIG slices do.
   static constexpr const char* kWholeMachine = "*";
 
   explicit Outages(Ledger& ledger) : ledger_(ledger) {}

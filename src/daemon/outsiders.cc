@@ -10,8 +10,8 @@ namespace gl::daemon {
 bool Outsiders::is_guest(int pid, UserId uid, const Gpu& gpu) const {
   return std::any_of(ledger_.running().begin(), ledger_.running().end(), [&](JobId id) {
     const LiveJob& job = ledger_.jobs().at(id);
-    if (job.parent != 0 || !job.holds(gpu)) return false;
-    if (job.spec->request.share) return !job.has_command() && job.uid == uid;
+    if (job.parent != 0 || !job.has_gpu(gpu)) return false;
+    if (job.spec->gpus.share) return !job.has_command() && job.uid == uid;
     if (job.uid == uid) return true;
     const auto starter = os::starter_of_container(pid);
     return starter == 0U || starter == job.uid;
@@ -24,7 +24,7 @@ std::vector<Outsider> Outsiders::on(const Gpu& gpu) {
     if (!listed.blocks || gpu.excluded) continue;
     const Job* job = tenants_.job_on_card(listed.pid);
     while (job != nullptr && job->parent != 0) job = ledger_.find(job->parent);
-    if (job != nullptr && job->holds(gpu)) continue;
+    if (job != nullptr && job->has_gpu(gpu)) continue;
     const auto process = os::inspect_process(listed.pid);
     const auto uid = os::user_of(listed.pid);
     if (!process || !uid) continue;

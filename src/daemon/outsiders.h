@@ -6,12 +6,12 @@
 
 namespace gl::daemon {
 
-/// A process on a card that no lease covers.
+/// A process on a GPU that no lease covers.
 struct Outsider {
   os::ProcessInfo process;
   UserId uid = 0;
   std::optional<Bytes> memory;
-  JobId job = 0;  ///< If it is part of a job that was given other cards.
+  JobId job = 0;  ///< If it is part of a job that was given other GPUs.
   Duration since{};
 };
 
@@ -35,7 +35,7 @@ class Outsiders {
   const Monitor& monitor_;
   Tenants& tenants_;
   UserNames& users_;
-  std::map<std::tuple<std::string, int, uint64_t>, Duration> first_seen_;  ///< By card and process.
+  std::map<std::tuple<std::string, int, uint64_t>, Duration> first_seen_;  ///< By GPU and process.
 };
 
 }  // namespace gl::daemon

@@ -21,7 +21,7 @@ Bytes Pools::unbooked_on(const Gpu& gpu, const Holders& sharers, bool nested) co
   Bytes overrun = 0;
   for (const LiveJob* job : sharers) {
     const Bytes used = tenants_.memory_of(*job, gpu);
-    overrun += used - std::min(used, job->spec->request.memory);
+    overrun += used - std::min(used, job->spec->gpus.memory);
   }
   if (nested) return overrun;
   // In a container the jobs' own processes may be listed under the host's pids, or not at all.
@@ -42,23 +42,24 @@ Bytes Pools::unbooked_on(const Gpu& gpu, const Holders& sharers, bool nested) co
 
 // Most outside use is someone's quick test. If the GPUs that are kept for a waiter went to other
 // jobs meanwhile, a second of it could cost that waiter a day.
-bool Pools::is_expected_back(const Card& card) const {
-  const std::string& uuid = card.gpu->names.uuid;
-  if (card.gpu->squeezed) return true;
-  if (card.state != GpuState::kOutside && card.state != GpuState::kUnknown && !card.gpu->lost) {
+bool Pools::is_expected_back(const PoolGpu& card) const {
+  const std::string& uuid = card.reading->names.uuid;
+  if (card.reading->squeezed) return true;
+  if (card.state != GpuState::kOutside && card.state != GpuState::kUnknown && !card.reading->lost) {
     absences_.erase(uuid);
     return false;
   }
   const Duration now = os::monotonic_time();
   const JobId waiter = ledger_.lines().machine().kept_for();
   const Absence& absence = absences_.try_emplace(uuid, Absence{now, waiter}).first->second;
-  return waiter != 0 && absence.waiter == waiter && now - absence.since < config_.policy.first_hold;
+  return waiter != 0 && absence.waiter == waiter &&
+         now - absence.since < config_.policy.first_earmark;
 }
 
-Card Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) const {
-  Card card{&gpu, holders.empty() ? GpuState::kFree : GpuState::kLeased};
-  card.capacity = outer != nullptr && outer->spec->request.share ? outer->spec->request.memory
-                                                                 : gpu.memory_total.value_or(0);
+PoolGpu Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) const {
+  PoolGpu card{&gpu, holders.empty() ? GpuState::kFree : GpuState::kLeased};
+  card.capacity = outer != nullptr && outer->spec->gpus.share ? outer->spec->gpus.memory
+                                                              : gpu.memory_total.value_or(0);
   if (gpu.excluded && outer == nullptr) {
     if (holders.empty()) card.state = GpuState::kDrained;
   } else if (gpu.lost) {
@@ -66,33 +67,33 @@ Card Pools::card_for(const Gpu& gpu, const Holders& holders, const Job* outer) c
   } else if (const Outage* outage = outages_.find(gpu);
              outage != nullptr && (outer == nullptr || outage->state == GpuState::kFailed)) {
     if (holders.empty() || outage->state == GpuState::kFailed) card.state = outage->state;
-  } else if (monitor_.trouble() || !gpu.fault.empty()) {
+  } else if (monitor_.last_error() || !gpu.fault.empty()) {
     if (holders.empty()) card.state = GpuState::kUnknown;
   } else if (holders.empty() && outer == nullptr &&
              (intruder_on(gpu) != nullptr || unlisted_memory_on(gpu) > 0)) {
-    // Inside a job, whatever is on the card is that job's own affair.
+    // Inside a job, whatever is on the GPU is that job's own affair.
     card.state = GpuState::kOutside;
   } else {
     card.usable = outer != nullptr || !gpu.squeezed;
     if (outer == nullptr) card.unbooked = gpu.background;
-    if (!holders.empty() && holders.front()->spec->request.share)
+    if (!holders.empty() && holders.front()->spec->gpus.share)
       card.unbooked = unbooked_on(gpu, holders, outer != nullptr);
   }
   return card;
 }
 
-Holding Pools::holding_for(const LiveJob& job) const {
+Lease Pools::holding_for(const LiveJob& job) const {
   const Lines& lines = ledger_.lines();
-  Holding holding{job.id,
-                  job.uid,
-                  job.spec->agent,
-                  {},
-                  job.spec->request.booking(),
-                  job.started_at.value_or(Duration()) - lines.drift()};
-  if (job.limit_due) holding.due = lines.from_monotonic(*job.limit_due + config_.grace);
-  if (job.kill_due) holding.due = std::min(holding.due, lines.from_monotonic(*job.kill_due));
-  if (job.phase == Phase::kReleasing) holding.due = {};
-  return holding;
+  Lease lease{job.id,
+              job.uid,
+              job.spec->agent,
+              {},
+              job.spec->gpus.booking(),
+              job.started_at.value_or(Duration()) - lines.drift()};
+  if (job.limit_due) lease.due = lines.from_monotonic(*job.limit_due + config_.grace);
+  if (job.kill_due) lease.due = std::min(lease.due, lines.from_monotonic(*job.kill_due));
+  if (job.phase == Phase::kReleasing) lease.due = {};
+  return lease;
 }
 
 Pool Pools::pool_of(JobId parent) const {
@@ -104,24 +105,24 @@ Pool Pools::pool_of(JobId parent) const {
     if (job.parent != parent) continue;
     for (const GpuNames& gpu : job.gpus) holdings_by_card[gpu.uuid].push_back(jobs.size());
     jobs.push_back(&job);
-    pool.holdings.push_back(holding_for(job));
+    pool.leases.push_back(holding_for(job));
   }
   const LiveJob* outer = ledger_.find(parent);
   for (const Gpu& gpu : monitor_.gpus()) {
-    if (parent != 0 && (outer == nullptr || !outer->holds(gpu))) continue;
+    if (parent != 0 && (outer == nullptr || !outer->has_gpu(gpu))) continue;
     Holders holders;
-    for (const size_t holding : holdings_by_card[gpu.names.uuid]) {
-      pool.holdings[holding].cards.push_back(pool.cards.size());
-      holders.push_back(jobs[holding]);
+    for (const size_t lease : holdings_by_card[gpu.names.uuid]) {
+      pool.leases[lease].gpus.push_back(pool.gpus.size());
+      holders.push_back(jobs[lease]);
     }
-    Card& card = pool.cards.emplace_back(card_for(gpu, holders, outer));
-    if (parent == 0 && !monitor_.trouble()) card.expected_back = is_expected_back(card);
+    PoolGpu& card = pool.gpus.emplace_back(card_for(gpu, holders, outer));
+    if (parent == 0 && !monitor_.last_error()) card.expected_back = is_expected_back(card);
   }
   return pool;
 }
 
-std::string Pools::card_reason(const Card& card, bool with_outsiders) const {
-  const Gpu& gpu = *card.gpu;
+std::string Pools::card_reason(const PoolGpu& card, bool with_outsiders) const {
+  const Gpu& gpu = *card.reading;
   if (gpu.excluded) return "an admin has left it out of the pool";
   const Outage* outage = gpu.lost ? nullptr : outages_.find(gpu);
   Strings reasons;

@@ -5,7 +5,7 @@
 
 namespace gl::daemon {
 
-/// Decides what state each card is in.
+/// Decides what state each GPU is in.
 class Pools {
  public:
   Pools(const Config& config, Ledger& ledger, const Monitor& monitor, Tenants& tenants,
@@ -17,12 +17,12 @@ class Pools {
         outsiders_(outsiders),
         outages_(outages) {}
 
-  /// The cards that a job chooses from: the machine's if `parent` is 0, or else that job's. The
+  /// The GPUs that a job chooses from: the machine's if `parent` is 0, or else that job's. The
   /// pool is valid until the loop's next event.
   [[nodiscard]] Pool pool_of(JobId parent) const;
 
-  /// Why the card is out of service, and who is on it without a lease; empty if neither applies.
-  [[nodiscard]] std::string card_reason(const Card& card, bool with_outsiders = true) const;
+  /// Why the GPU is out of service, and who is on it without a lease; empty if neither applies.
+  [[nodiscard]] std::string card_reason(const PoolGpu& card, bool with_outsiders = true) const;
 
  private:
   using Holders = std::vector<LiveJob*>;
@@ -33,13 +33,13 @@ class Pools {
     JobId waiter = 0;  ///< The job that GPUs were being kept for as it began.
   };
 
-  [[nodiscard]] bool is_expected_back(const Card& card) const;
+  [[nodiscard]] bool is_expected_back(const PoolGpu& card) const;
 
   static const GpuProcess* intruder_on(const Gpu& gpu);
   [[nodiscard]] Bytes unlisted_memory_on(const Gpu& gpu) const;
   [[nodiscard]] Bytes unbooked_on(const Gpu& gpu, const Holders& sharers, bool nested) const;
-  [[nodiscard]] Card card_for(const Gpu& gpu, const Holders& holders, const Job* outer) const;
-  [[nodiscard]] Holding holding_for(const LiveJob& job) const;
+  [[nodiscard]] PoolGpu card_for(const Gpu& gpu, const Holders& holders, const Job* outer) const;
+  [[nodiscard]] Lease holding_for(const LiveJob& job) const;
 
   const Config& config_;
   Ledger& ledger_;

@@ -33,8 +33,8 @@ Result<> ProbeProcess::start() {
   pid_ = *pid;
   pidfd_ = os::open_pidfd(pid_);
   has_answered_ = false;
-  socket_ = Watch(loop_, std::move(pair->ours));
-  socket_.once(Watch::kReadable, [this] { read(); });
+  socket_ = FdWatch(loop_, std::move(pair->ours));
+  socket_.once(FdWatch::kReadable, [this] { read(); });
   return {};
 }
 
@@ -50,7 +50,7 @@ void ProbeProcess::read() {
     dismiss();
     return on_end_(has_answered_);
   }
-  socket_.once(Watch::kReadable, [this] { read(); });
+  socket_.once(FdWatch::kReadable, [this] { read(); });
   while (const auto line = os::take_line(input_)) {
     has_answered_ = has_answered_ || *line != protocol::kStillWorking;
     on_line_(*line);
@@ -64,7 +64,7 @@ void ProbeProcess::dismiss() {
   if (!pidfd_) return;
   os::send_signal(pidfd_, SIGKILL);
   const auto dying = dying_.emplace(dying_.end(), loop_, std::move(pidfd_));
-  dying->once(Watch::kReadable, [this, dying, pid = pid_] {
+  dying->once(FdWatch::kReadable, [this, dying, pid = pid_] {
     ::waitpid(pid, nullptr, WNOHANG);
     dying_.erase(dying);
   });

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "daemon/loop.h"
 
 namespace gl::daemon {
@@ -33,13 +33,13 @@ class ProbeProcess {
   const std::optional<std::string>& simulate_;
   std::function<void(const std::string&)> on_line_;
   std::function<void(bool)> on_end_;
-  Watch socket_;
+  FdWatch socket_;
   os::Fd pidfd_;
   int pid_ = 0;
   bool has_answered_ = false;
   bool was_replaced_ = false;
   std::string input_;
-  std::list<Watch> dying_;
+  std::list<FdWatch> dying_;
 };
 
 }  // namespace gl::daemon

@@ -32,14 +32,14 @@ void Releases::note_start(LiveJob& job) {
 }
 
 void Releases::look_ahead(LiveJob& job) {
-  job.reading = monitor_.next_ticket();
+  job.reading = monitor_.next_reading();
   if (const Gpu* gpu = job.gpus.empty() ? nullptr : monitor_.find(job.gpus.front().uuid))
     monitor_.check(*gpu, job.reading);
 }
 
 void Releases::add(LiveJob& job, bool urgent) {
   jobs_.insert(job.id);
-  if (!job.tree_known_empty || job.reading == 0) job.reading = monitor_.next_ticket();
+  if (!job.tree_known_empty || job.reading == 0) job.reading = monitor_.next_reading();
   if (urgent || monitor_.is_offline()) return advance(job);
   ask_again(job, 10ms);
 }
@@ -48,7 +48,7 @@ void Releases::ask_again(const LiveJob& job, Duration delay) {
   job.tracking().recheck.after(delay, [this, handle = job.handle()] {
     LiveJob* still = ledger_.find(handle);
     if (still == nullptr) return;
-    still->reading = monitor_.next_ticket();
+    still->reading = monitor_.next_reading();
     advance(*still);
   });
 }
@@ -58,7 +58,7 @@ void Releases::hurry() {
     LiveJob& job = ledger_.jobs().at(id);
     if (!job.tracking().recheck.is_set()) continue;  // The driver is being asked already.
     job.tracking().recheck.cancel();
-    job.reading = monitor_.next_ticket();
+    job.reading = monitor_.next_reading();
   }
   advance();
 }
@@ -70,7 +70,7 @@ void Releases::advance() {
 }
 
 void Releases::advance(LiveJob& job) {
-  // With no readings no card is granted anyway, and the first one will show what is left.
+  // With no readings no GPU is granted anyway, and the first one will show what is left.
   if (monitor_.is_offline()) return on_released_(job);
   if (monitor_.gpus().empty()) return;
   std::set<std::string>& cleared = job.tracking().cleared;

@@ -21,16 +21,16 @@ size_t descriptor_limit() {
 
 }  // namespace
 
-Server::Server(Loop& loop, Turnstile& turnstile, os::Fd listener, size_t connections_per_user,
+Server::Server(Loop& loop, PerUserThrottle& throttle, os::Fd listener, size_t connections_per_user,
                Connection::LineHandler on_line)
     : loop_(loop),
-      turnstile_(turnstile),
+      throttle_(throttle),
       listener_(loop, std::move(listener)),
       pause_(loop),
-      // A job takes up to three descriptors, and no user may take all.
+      // A job recovers to three descriptors, and no user may take all.
       connections_per_user_(std::min(connections_per_user, descriptor_limit() / 4)),
       on_line_(std::move(on_line)) {
-  listener_.once(Watch::kReadable, [this] { accept(); });
+  listener_.once(FdWatch::kReadable, [this] { accept(); });
 }
 
 void Server::accept() {
@@ -46,7 +46,7 @@ void Server::accept() {
     // A poll is cheaper than an accept that finds nobody.
     if (!os::wait_readable(listener_.fd(), Duration())) break;
   }
-  listener_.once(Watch::kReadable, [this] { accept(); });
+  listener_.once(FdWatch::kReadable, [this] { accept(); });
 }
 
 void Server::admit(os::Fd socket) {
@@ -71,7 +71,7 @@ void Server::admit(os::Fd socket) {
 }
 
 std::shared_ptr<Connection> Server::adopt(os::Fd socket, os::Credentials peer) {
-  auto connection = std::make_shared<Connection>(loop_, turnstile_, std::move(socket), peer,
+  auto connection = std::make_shared<Connection>(loop_, throttle_, std::move(socket), peer,
                                                  on_line_, buffered_[peer.uid]);
   connections_[peer.uid].insert(connection);
   connection->when_closed([this, uid = peer.uid, closed = std::weak_ptr(connection)] {

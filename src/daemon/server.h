@@ -11,7 +11,7 @@ namespace gl::daemon {
 /// Accepts clients, up to a limit for each user.
 class Server {
  public:
-  Server(Loop& loop, Turnstile& turnstile, os::Fd listener, size_t connections_per_user,
+  Server(Loop& loop, PerUserThrottle& throttle, os::Fd listener, size_t connections_per_user,
          Connection::LineHandler on_line);
 
   [[nodiscard]] bool has_clients() const { return !connections_.empty(); }
@@ -24,8 +24,8 @@ class Server {
   void admit(os::Fd socket);
 
   Loop& loop_;
-  Turnstile& turnstile_;
-  Watch listener_;
+  PerUserThrottle& throttle_;
+  FdWatch listener_;
   Timer pause_;
   size_t connections_per_user_;
   Connection::LineHandler on_line_;

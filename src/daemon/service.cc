@@ -7,7 +7,7 @@
 
 #include <csignal>
 
-#include "core/version.h"
+#include "base/version.h"
 #include "daemon/instance.h"
 #include "daemon/log.h"
 #include "daemon/requests/requests.h"
@@ -105,7 +105,7 @@ class Service {
                                        instance_.state_dir(), options_.socket, options_.simulate);
     daemon_->on_reading = [this] { on_early_reading(); };
     daemon_->reload = [this](auto done) { reload(std::move(done)); };
-    signals_.once(Watch::kReadable, [this] { on_signal(); });
+    signals_.once(FdWatch::kReadable, [this] { on_signal(); });
     const auto started = daemon_->start();
     if (started) return {};
     // Nothing is written to a database that could not be read.
@@ -115,18 +115,18 @@ class Service {
                 started.error().message);
   }
 
-  /// It listens once it knows its cards, or knows that the driver is slow to tell them.
+  /// It listens once it knows its GPUs, or knows that the driver is slow to tell them.
   void on_early_reading() {
-    const auto& trouble = daemon_->monitor.trouble();
+    const auto& last_error = daemon_->monitor.last_error();
     if (!server_) {
       // Jobs that are still active need their daemon, GPUs or not.
-      if (trouble && is_hopeless(*trouble) && daemon_->ledger.jobs().empty())
-        fail_to_start(*trouble);
+      if (last_error && is_hopeless(*last_error) && daemon_->ledger.jobs().empty())
+        fail_to_start(*last_error);
       if (const auto listening = listen(); !listening) fail_to_start(listening.error());
     }
-    if (trouble && !daemon_->monitor.is_starting()) say_ready();
+    if (last_error && !daemon_->monitor.is_starting()) say_ready();
     const auto& gpus = daemon_->monitor.gpus();
-    if (trouble || gpus.empty() || std::exchange(described_, true)) return;
+    if (last_error || gpus.empty() || std::exchange(described_, true)) return;
     const std::string& limitation = daemon_->containment.limitation();
     log("{}; {}", counted(gpus.size(), options_.simulate ? "simulated GPU" : "GPU"),
         daemon_->containment.can_fence(gpus)
@@ -136,22 +136,23 @@ class Service {
   }
 
   /// A machine's daemon waits for a driver that has yet to load; a person at a prompt does not.
-  [[nodiscard]] bool is_hopeless(const Error& trouble) const {
-    if (os::is_service() && !options_.personal && trouble.code == Code::kNoGpu) return false;
-    return trouble.code != Code::kDriver || (options_.personal && !daemon_->monitor.is_starting());
+  [[nodiscard]] bool is_hopeless(const Error& last_error) const {
+    if (os::is_service() && !options_.personal && last_error.code == Code::kNoGpu) return false;
+    return last_error.code != Code::kDriver ||
+           (options_.personal && !daemon_->monitor.is_starting());
   }
 
   Result<> listen() {
     auto listener = os::listen_at(options_.socket);
     if (!listener) return pass_on(listener);
     server_ = std::make_unique<Server>(
-        loop_, daemon_->turnstile, std::move(*listener), daemon_->config.connections_per_user,
+        loop_, daemon_->throttle, std::move(*listener), daemon_->config.connections_per_user,
         [this](Connection& client, const std::string& line, int writer) {
           last_busy_ = os::monotonic_time();
           handle_line({*daemon_, client, writer}, line);
         });
     daemon_->launcher.use(*server_);
-    log("gpu-lease {} is listening at {}, with {} taken up", product_version(), options_.socket,
+    log("gpu-lease {} is listening at {}, with {} recovered", product_version(), options_.socket,
         counted(daemon_->ledger.jobs().size(), "job"));
     if (options_.personal) {
       exit_when_idle();
@@ -181,7 +182,7 @@ class Service {
     const bool got = ::read(signals_.fd().get(), &info, sizeof info) == sizeof info;
     if (got && info.ssi_signo != SIGHUP) return loop_.stop();
     if (got) reload([](const Result<Strings>& /*logged*/) {});
-    signals_.once(Watch::kReadable, [this] { on_signal(); });
+    signals_.once(FdWatch::kReadable, [this] { on_signal(); });
   }
 
   void close() {
@@ -217,7 +218,7 @@ class Service {
 
   const ServiceOptions& options_;
   Loop loop_;
-  Watch signals_;
+  FdWatch signals_;
   Timer idle_;
   Workers reader_;  ///< Looking up the users in a configuration can stall.
   Instance instance_;

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/error.h"
+#include "base/error.h"
 
 namespace gl::daemon {
 

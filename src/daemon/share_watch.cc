@@ -7,22 +7,21 @@ namespace gl::daemon {
 void ShareWatch::find_overruns(const Gpu& gpu, const std::vector<LiveJob*>& sharers,
                                std::map<JobId, Overrun>& found) const {
   const LiveJob* outer = parts_.ledger.find(sharers.front()->parent);
-  const Bytes capacity = outer != nullptr && outer->spec->request.share
-                             ? outer->spec->request.memory
-                             : gpu.memory_total.value_or(0);
+  const Bytes capacity = outer != nullptr && outer->spec->gpus.share ? outer->spec->gpus.memory
+                                                                     : gpu.memory_total.value_or(0);
   Bytes claimed = 0;
   std::multimap<Bytes, const LiveJob*, std::greater<>> by_excess;
   for (const LiveJob* job : sharers) {
     const Bytes used = parts_.tenants.memory_of(*job, gpu);
-    claimed += std::max(used, job->spec->request.memory);
-    if (used > job->spec->request.memory) by_excess.emplace(used - job->spec->request.memory, job);
+    claimed += std::max(used, job->spec->gpus.memory);
+    if (used > job->spec->gpus.memory) by_excess.emplace(used - job->spec->gpus.memory, job);
   }
   // The worst first, and no more of them than it takes for the bookings to fit again.
   for (const auto& [excess, job] : by_excess) {
     const bool squeezes = sharers.size() > 1 && claimed > capacity;
     if (squeezes || !found.contains(job->id))
-      found[job->id] = {gpu.names.index, job->spec->request.memory + excess, squeezes};
-    claimed -= job->spec->request.memory + excess;
+      found[job->id] = {gpu.names.index, job->spec->gpus.memory + excess, squeezes};
+    claimed -= job->spec->gpus.memory + excess;
   }
 }
 
@@ -30,7 +29,7 @@ void ShareWatch::answer(LiveJob& job, const Overrun& overrun) {
   const Duration now = os::monotonic_time();
   const std::string fact =
       formatted("it uses {} of GPU {}, and booked {}", format_size(overrun.used), overrun.gpu_index,
-                format_size(job.spec->request.memory));
+                format_size(job.spec->gpus.memory));
   const auto [entry, is_new] = warned_.try_emplace(job.id);
   Record& record = entry->second;
   record.last_seen = now;
@@ -58,7 +57,7 @@ void ShareWatch::check() {
   std::map<std::pair<JobId, const Gpu*>, std::vector<LiveJob*>> cards;
   for (const JobId id : parts_.ledger.running()) {
     LiveJob& job = parts_.ledger.jobs().at(id);
-    if (!job.spec->request.share || job.phase >= Phase::kStopping) continue;
+    if (!job.spec->gpus.share || job.phase >= Phase::kStopping) continue;
     for (const GpuNames& held : job.gpus) {
       if (const Gpu* gpu = parts_.monitor.find(held.uuid)) cards[{job.parent, gpu}].push_back(&job);
     }

@@ -99,8 +99,8 @@ void StalledStarts::begin_trials() {
       }
       ++trials;
       owner.on_trial.insert(paths);
-      entry.trial = Watch(loop_, std::move(*socket));
-      entry.trial.once(Watch::kReadable, [this, user = uid, paths] {
+      entry.trial = FdWatch(loop_, std::move(*socket));
+      entry.trial.once(FdWatch::kReadable, [this, user = uid, paths] {
         end_trial(user, paths);
         begin_trials();
       });

@@ -40,7 +40,7 @@ class StalledStarts {
     std::string reason;  ///< Empty once the paths have answered.
     int stalls = 0;
     std::set<JobId> jobs;  ///< Those that are held back.
-    Watch trial;
+    FdWatch trial;
     Timer timer;  ///< Until the next trial may begin, or until the entry is forgotten.
   };
 

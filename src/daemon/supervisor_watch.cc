@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 constexpr Duration kLauncherPatience = 3s;
 /// Enough for an automounter or a sleeping disk, and it doubles if it proves not to be.
 constexpr Duration kStartPatience = 10s;
-constexpr Duration kReportPatience = 1500ms;
+constexpr Duration kStuckPatience = 1500ms;
 
 }  // namespace
 
@@ -93,7 +93,7 @@ void SupervisorWatch::check_end(LiveJob& job, bool stopped) {
   if (!since) since = os::monotonic_time();
   // Once it runs again, it reports the end with all that it knows.
   if (stopped) os::send_signal(job.supervisor, SIGCONT);
-  if (os::monotonic_time() - *since < kReportPatience) return;
+  if (os::monotonic_time() - *since < kStuckPatience) return;
   const auto status = unreaped_status(job);
   if (!status) return;
   log("the supervisor of job {} is stuck, and its command has ended", job.id);

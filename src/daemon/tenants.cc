@@ -33,9 +33,9 @@ LiveJob* Tenants::enclosing_marked_job(int pid) {
   return nullptr;
 }
 
-LiveJob* Tenants::enclosing_job(int pid, const Whereabouts& whereabouts) {
+LiveJob* Tenants::enclosing_job(int pid, const CgroupLocation& location) {
   LiveJob* found = enclosing_marked_job(pid);
-  for (const JobId id : whereabouts.inside) {
+  for (const JobId id : location.inside) {
     LiveJob* job = ledger_.find(id);
     // Of two jobs around one process, the later is the inner.
     if (job != nullptr && can_enclose(*job) && (found == nullptr || found->id < id)) found = job;
@@ -94,7 +94,7 @@ Bytes Tenants::hidden_before(const std::vector<LiveJob*>& jobs, const Gpu& gpu) 
 Bytes Tenants::unseen_bookings(const std::vector<LiveJob*>& sharers, const Gpu& gpu) {
   Bytes unseen = 0;
   for (const LiveJob* job : sharers) {
-    const Bytes booked = job->spec->request.booking();
+    const Bytes booked = job->spec->gpus.booking();
     unseen += booked - std::min(booked, memory_of(*job, gpu));
   }
   return unseen;
@@ -104,7 +104,7 @@ std::vector<LiveJob*> Tenants::holders_of(const Gpu& gpu, JobId parent) {
   std::vector<LiveJob*> holders;
   for (const JobId id : ledger_.running()) {
     LiveJob& job = ledger_.jobs().at(id);
-    if (job.parent == parent && job.holds(gpu)) holders.push_back(&job);
+    if (job.parent == parent && job.has_gpu(gpu)) holders.push_back(&job);
   }
   return holders;
 }

@@ -9,16 +9,16 @@ namespace gl::daemon {
 /// Tells which job a process is part of.
 class Tenants {
  public:
-  Tenants(Ledger& ledger, const Monitor& monitor, const Containment& containment)
+  Tenants(Ledger& ledger, const Monitor& monitor, const JobCgroups& containment)
       : ledger_(ledger), monitor_(monitor), containment_(containment) {}
 
   /// The innermost running job around a process, or null.
-  LiveJob* enclosing_job(int pid, const Whereabouts& whereabouts);
+  LiveJob* enclosing_job(int pid, const CgroupLocation& location);
   /// The same for a process that the driver lists, which stays its job's for as long as it does.
   LiveJob* job_on_card(int pid);
   /// Whether it is of this job, or of one inside it.
   bool belongs_to(int pid, const Job& job);
-  /// What the job's processes have of one card.
+  /// What the job's processes have of one GPU.
   Bytes memory_of(const Job& job, const Gpu& gpu);
   /// What is in use by no job and no process that can be seen: that of processes which have just
   /// ended, and that of other pid namespaces, as where a container is told the host's pids.
@@ -39,7 +39,7 @@ class Tenants {
 
   Ledger& ledger_;
   const Monitor& monitor_;
-  const Containment& containment_;
+  const JobCgroups& containment_;
   std::map<int, JobHandle> known_;
 };
 

@@ -4,7 +4,7 @@ namespace gl::daemon {
 
 constexpr Duration kSlice = std::chrono::milliseconds(2);
 
-void Turnstile::pass(UserId uid, Callback work) {
+void PerUserThrottle::pass(UserId uid, Callback work) {
   Queue& queue = queues_.try_emplace(uid, loop_).first->second;
   queue.waiting.push_back(std::move(work));
   if (queue.working || queue.rest.is_set()) return;
@@ -12,7 +12,7 @@ void Turnstile::pass(UserId uid, Callback work) {
   work_off(queue);
 }
 
-void Turnstile::work_off(Queue& queue) {
+void PerUserThrottle::work_off(Queue& queue) {
   queue.working = true;
   while (!queue.waiting.empty() && queue.spent < kSlice) {
     const Callback work = std::move(queue.waiting.front());

@@ -3,16 +3,16 @@
 #include <deque>
 #include <map>
 
-#include "core/job.h"
 #include "daemon/loop.h"
+#include "model/job.h"
 
 namespace gl::daemon {
 
 /// Shares the loop among users. One who has had a slice of it at a stretch rests while the others
 /// are served, however many connections they ask on.
-class Turnstile {
+class PerUserThrottle {
  public:
-  explicit Turnstile(Loop& loop) : loop_(loop) {}
+  explicit PerUserThrottle(Loop& loop) : loop_(loop) {}
 
   /// Does the work now, or in order once the user has rested.
   void pass(UserId uid, Callback work);

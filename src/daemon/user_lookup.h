@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/job.h"
+#include "model/job.h"
 
 // These may block on a directory server, so the loop never calls them.
 namespace gl::daemon {

@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "core/job.h"
 #include "daemon/loop.h"
+#include "model/job.h"
 
 namespace gl::daemon {
 

@@ -30,7 +30,7 @@ protocol::JobView outline(Daemon& daemon, const Job& job) {
                          .state = job.state,
                          .name = job.spec->name,
                          .command = job.spec->command,
-                         .count = job.spec->request.count,
+                         .count = job.spec->gpus.count,
                          .fenced = job.fenced,
                          .simulated = daemon.monitor.simulated(),
                          .exit_code = job.exit_code,
@@ -46,12 +46,12 @@ protocol::JobView outline(Daemon& daemon, const Job& job) {
   for (const GpuNames& granted : job.gpus) {
     // An index can shift under a running job; its UUID cannot.
     const Gpu* now = job.ended() ? nullptr : daemon.monitor.find(granted.uuid);
-    view.cards.push_back(now != nullptr ? now->names : granted);
-    view.gpus.push_back(view.cards.back().index);
+    view.gpu_names.push_back(now != nullptr ? now->names : granted);
+    view.gpus.push_back(view.gpu_names.back().index);
   }
   if (job.state == JobState::kRunning && job.kind != JobKind::kSweep) view.phase = job.phase;
   if (!job.spec->agent.empty()) view.agent = job.spec->agent;
-  if (job.spec->request.share) view.share_mib = (job.spec->request.memory + kMiB - 1) / kMiB;
+  if (job.spec->gpus.share) view.share_mib = (job.spec->gpus.memory + kMiB - 1) / kMiB;
   return view;
 }
 
@@ -73,9 +73,9 @@ protocol::Expectation earliest_start(Daemon& daemon, const Job& job, Prospects& 
     for (const JobId id : *ids) {
       const LiveJob* other = daemon.ledger.find(id);
       if (other == nullptr) continue;
-      const Outlook* outlook = prospects.find(id);
+      const WaitEstimate* estimate = prospects.find(id);
       const auto begins =
-          outlook != nullptr ? prospects.expectation(*outlook).start : other->started_at;
+          estimate != nullptr ? prospects.expectation(*estimate).start : other->started_at;
       if (!begins || !other->time_limit || other->kind == JobKind::kSweep) return {};
       start = std::max(start, std::optional(*begins + *other->time_limit));
     }
@@ -85,13 +85,13 @@ protocol::Expectation earliest_start(Daemon& daemon, const Job& job, Prospects& 
 }
 
 /// Fills in why a queued job waits, and until when.
-void add_wait(Daemon& daemon, const LiveJob& job, const Outlook* outlook, Prospects& prospects,
-              bool with_names, protocol::JobView& view) {
-  if (outlook != nullptr && outlook->place > 0) view.place = outlook->place;
-  view.expected =
-      outlook != nullptr ? prospects.expectation(*outlook) : earliest_start(daemon, job, prospects);
-  view.reason = outlook != nullptr ? prospects.reason(job, *outlook, with_names)
-                                   : daemon.backlog.obstacle(job);
+void add_wait(Daemon& daemon, const LiveJob& job, const WaitEstimate* estimate,
+              Prospects& prospects, bool with_names, protocol::JobView& view) {
+  if (estimate != nullptr && estimate->place > 0) view.place = estimate->place;
+  view.expected = estimate != nullptr ? prospects.expectation(*estimate)
+                                      : earliest_start(daemon, job, prospects);
+  view.reason = estimate != nullptr ? prospects.reason(job, *estimate, with_names)
+                                    : daemon.backlog.obstacle(job);
   if (with_names && !job.reason.empty()) view.reason += formatted(" ({})", job.reason);
 }
 
@@ -118,10 +118,10 @@ protocol::JobView make_view(Daemon& daemon, const Job& job) {
   return view;
 }
 
-Strings uuids_of(const CardSet& cards, const Pool& pool) {
+Strings uuids_of(const GpuSet& cards, const Pool& pool) {
   Strings uuids;
-  for (size_t i = 0; i < pool.cards.size(); ++i) {
-    if (cards[i]) uuids.push_back(pool.cards[i].gpu->names.uuid);
+  for (size_t i = 0; i < pool.gpus.size(); ++i) {
+    if (cards[i]) uuids.push_back(pool.gpus[i].reading->names.uuid);
   }
   return uuids;
 }
@@ -134,11 +134,11 @@ protocol::ProcessView process_view(Daemon& daemon, const GpuProcess& process) {
   return view;
 }
 
-protocol::GpuView gpu_view(Daemon& daemon, Card card, bool stale) {
+protocol::GpuView gpu_view(Daemon& daemon, PoolGpu card, bool stale) {
   if (stale && (card.state == GpuState::kFree || card.state == GpuState::kOutside)) {
     card.state = GpuState::kUnknown;
   }
-  const Gpu& gpu = *card.gpu;
+  const Gpu& gpu = *card.reading;
   protocol::GpuView view{.names = gpu.names,
                          .model = gpu.model,
                          .state = card.state,
@@ -161,10 +161,10 @@ protocol::GpuView gpu_view(Daemon& daemon, Card card, bool stale) {
 
 std::vector<protocol::GpuView> gpu_views(Daemon& daemon, const Pool& pool, bool stale) {
   std::vector<protocol::GpuView> views;
-  for (const Card& card : pool.cards) {
+  for (const PoolGpu& card : pool.gpus) {
     views.push_back(gpu_view(daemon, card, stale));
     for (const JobId id : daemon.ledger.running()) {
-      if (daemon.ledger.jobs().at(id).holds(*card.gpu)) views.back().jobs.push_back(id);
+      if (daemon.ledger.jobs().at(id).has_gpu(*card.reading)) views.back().jobs.push_back(id);
     }
   }
   return views;
@@ -200,25 +200,25 @@ std::string encoded_overview(Daemon& daemon, const protocol::Freshness& freshnes
                               .fence = daemon.containment.can_fence(daemon.monitor.gpus()),
                               .lock = daemon.lock.is_on(),
                               .freshness = freshness,
-                              .trouble = daemon.dispatcher.pause_reason()};
+                              .last_error = daemon.dispatcher.pause_reason()};
   if (as_table) overview.table.emplace();
   Prospects prospects = daemon.dispatcher.review(room);
   overview.gpus = gpu_views(daemon, prospects.lines().at(0).pool, freshness.stale);
   overview.queued = daemon.ledger.sidelined().size();
   for (auto& [parent, scheduler] : daemon.ledger.lines().schedulers())
-    overview.queued += scheduler.line().size();
+    overview.queued += scheduler.queue().size();
 
   const Duration now = os::wall_time();
   std::string encoded = protocol::encode_reply(overview);
   encoded.reserve(encoded.size() + std::min(room, overview.queued) * (as_table ? 256 : 1024));
   std::string last_reason;
-  const auto add = [&](const LiveJob& job, const Outlook* outlook) {
+  const auto add = [&](const LiveJob& job, const WaitEstimate* estimate) {
     if (!job.announced || (job.state == JobState::kQueued && room == 0)) return;
     if (job.state == JobState::kQueued) --room;
     protocol::JobView view = as_table ? outline(daemon, job) : make_view(daemon, job);
-    if (job.state == JobState::kQueued) add_wait(daemon, job, outlook, prospects, !as_table, view);
-    if (outlook != nullptr && request.most_queued)
-      view.expected_cards = uuids_of(outlook->cards, prospects.lines().at(job.parent).pool);
+    if (job.state == JobState::kQueued) add_wait(daemon, job, estimate, prospects, !as_table, view);
+    if (estimate != nullptr && request.most_queued)
+      view.expected_gpus = uuids_of(estimate->gpus, prospects.lines().at(job.parent).pool);
     if (!as_table) return protocol::append_to_overview(encoded, view);
     if (job.state == JobState::kRunning) view.reason = job.tracking().complaint;
     if (view.reason == last_reason) {
@@ -229,8 +229,8 @@ std::string encoded_overview(Daemon& daemon, const protocol::Freshness& freshnes
     protocol::append_to_overview(encoded, protocol::status_row(view, now));
   };
   for (const auto& [parent, line] : prospects.lines()) {
-    for (const Outlook& outlook : line.review.line)
-      add(daemon.ledger.jobs().at(outlook.id), &outlook);
+    for (const WaitEstimate& estimate : line.review.queue)
+      add(daemon.ledger.jobs().at(estimate.id), &estimate);
   }
   for (const JobId id : daemon.ledger.sidelined()) add(daemon.ledger.jobs().at(id), nullptr);
   for (const JobId id : daemon.ledger.running()) add(daemon.ledger.jobs().at(id), nullptr);
@@ -240,10 +240,10 @@ std::string encoded_overview(Daemon& daemon, const protocol::Freshness& freshnes
 protocol::JobView plain_view_of(Daemon& daemon, const Job& job) { return make_view(daemon, job); }
 
 protocol::GpusEvent gpus_event(Daemon& daemon) {
-  const auto& trouble = daemon.monitor.trouble();
+  const auto& last_error = daemon.monitor.last_error();
   protocol::GpusEvent event{.gpus =
-                                gpu_views(daemon, daemon.pools.pool_of(0), trouble.has_value())};
-  if (trouble) event.freshness = {true, trouble->message};
+                                gpu_views(daemon, daemon.pools.pool_of(0), last_error.has_value())};
+  if (last_error) event.freshness = {true, last_error->message};
   // Or every second would be news.
   for (protocol::GpuView& gpu : event.gpus) {
     if (gpu.idle) gpu.idle = std::chrono::floor<std::chrono::minutes>(*gpu.idle);

@@ -48,7 +48,7 @@ std::vector<Node> read_nodes(const std::string& folder) {
   for (const std::string& name : os::list_folder(folder)) {
     Node node{to_integer<uint64_t>(name).value_or(0), formatted("{}/{}", folder, name)};
     node.properties = read_properties(node.folder);
-    // A processor has no SIMD units, and a card behind someone else's fence no readable properties.
+    // A processor has no SIMD units, and a GPU behind someone else's fence no readable properties.
     if (node.properties["simd_count"] == 0) continue;
     for (const std::string& link_name : os::list_folder(node.folder + "/io_links")) {
       Properties link = read_properties(formatted("{}/io_links/{}", node.folder, link_name));
@@ -66,7 +66,7 @@ void add_processes(const std::string& root, const AmdReader::Files& node, Gpu& g
   const std::string folder = root + "/sys/class/kfd/kfd/proc";
   const std::string id = read_line(node.folder + "/gpu_id");
   for (const std::string& name : os::list_folder(folder)) {
-    // The file is there for each card that the process could reach.
+    // The file is there for each GPU that the process could reach.
     const auto used = read_number(formatted("{}/{}/vram_{}", folder, name, id));
     if (const auto pid = to_integer<int>(name); pid && used > 0U)
       gpu.processes.push_back({*pid, used});
@@ -135,14 +135,14 @@ std::string model_of(const std::string& pci_folder, Node& node) {
 }  // namespace
 
 Gpu AmdReader::read(size_t position) const {
-  auto [files, gpu] = cards_.at(position);
+  auto [files, gpu] = gpus_.at(position);
   add_processes(root_, files, gpu);
   add_memory(files, gpu);
   return gpu;
 }
 
 std::vector<Gpu> AmdReader::survey() {
-  cards_.clear();
+  gpus_.clear();
   std::vector<Node> nodes = read_nodes(root_ + "/sys/class/kfd/kfd/topology/nodes");
   std::map<uint64_t, int> with_id;
   for (Node& node : nodes) ++with_id[node.properties["unique_id"]];
@@ -158,7 +158,7 @@ std::vector<Gpu> AmdReader::survey() {
                  .minor = static_cast<int>(node.properties["drm_render_minor"]),
                  .pci = formatted("{:04x}:{:02x}:{:02x}.{}", node.properties["domain"],
                                   location >> 8U, location >> 3U & 0x1fU, location & 7U)};
-    // State is keyed by UUID, and some cards have none, or that of their sibling partitions.
+    // State is keyed by UUID, and some GPUs have none, or that of their sibling partitions.
     if (id == 0 || partition) gpu.names.uuid += "-" + join(split(gpu.names.pci, ":."), "-");
     const std::string pci_folder = formatted("{}/sys/bus/pci/devices/{}", root_, gpu.names.pci);
     gpu.model = model_of(pci_folder, node);
@@ -169,7 +169,7 @@ std::vector<Gpu> AmdReader::survey() {
                                                                : Link::kSystem;
       gpu.links += static_cast<char>('0' + static_cast<int>(link));
     }
-    cards_.emplace_back(Files{node.folder, pci_folder, partition}, std::move(gpu));
+    gpus_.emplace_back(Files{node.folder, pci_folder, partition}, std::move(gpu));
     gpus.push_back(read(gpus.size()));
   }
   return gpus;

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/error.h"
-#include "core/gpu.h"
+#include "base/error.h"
+#include "model/gpu.h"
 
 namespace gl {
 
-/// Reads AMD's cards and their partitions from the kernel's KFD files.
+/// Reads AMD's GPUs and their partitions from the kernel's KFD files.
 class AmdReader {
  public:
   struct Files {
@@ -25,7 +25,7 @@ class AmdReader {
 
  private:
   std::string root_;
-  std::vector<std::pair<Files, Gpu>> cards_;
+  std::vector<std::pair<Files, Gpu>> gpus_;
 };
 
 }  // namespace gl

@@ -6,10 +6,10 @@
 #include <chrono>
 #include <cmath>
 
-#include "core/gpu_ids.h"
-#include "gpu/card_health.h"
+#include "gpu/gpu_health.h"
 #include "gpu/mig.h"
 #include "gpu/nvidia_reader.h"
+#include "model/gpu_ids.h"
 #include "os/process.h"
 
 namespace gl {
@@ -48,7 +48,7 @@ class CallTimes {
   std::map<std::string, std::vector<double>> times_;
 };
 
-/// The code of each call that fails. Nothing if the card is behind a fence, and so is not listed.
+/// The code of each call that fails. Nothing if the GPU is behind a fence, and so is not listed.
 std::optional<Json> try_calls(const nvml::Library& library, unsigned index, nvml::Device& device,
                               CallTimes& times) {
   Json errors = Json::object();
@@ -67,7 +67,7 @@ std::optional<Json> try_calls(const nvml::Library& library, unsigned index, nvml
   ask("minor", [&] { return library.minor_number(device, &minor_number); });
   ask("pci", [&] { return library.pci(device, &pci); });
   times.measure("utilization", [&] { return library.utilization(device, &rates); });
-  // A card in MIG mode is read through its slices.
+  // A GPU in MIG mode is read through its slices.
   const auto slices = list_slices(library, device).value_or(std::vector<Slice>{{device}});
   if (slices.empty()) return errors;
   ask("memory", [&] { return read_memory(library, slices[0].device, gpu); });
@@ -75,7 +75,7 @@ std::optional<Json> try_calls(const nvml::Library& library, unsigned index, nvml
   return errors;
 }
 
-/// What a card and a slice have in common.
+/// What a GPU and a slice have in common.
 void add_use(const Gpu& gpu, Json& json) {
   json["memory_mib"] = gpu.memory_total.value_or(0) / kMiB;
   Gpu with_cache = gpu;
@@ -91,20 +91,20 @@ void add_use(const Gpu& gpu, Json& json) {
   }
 }
 
-/// `units` is the card itself, or its slices.
-Json describe_card(const nvml::Library& library, nvml::Device device,
-                   const std::vector<const Gpu*>& units) {
+/// `units` is the GPU itself, or its slices.
+Json describe_gpu(const nvml::Library& library, nvml::Device device,
+                  const std::vector<const Gpu*>& units) {
   const Gpu& gpu = *units.front();
   const int index = gpu.names.index;
   // The simulator needs these names even where the driver does not tell them.
   constexpr int kUnusedMinors = 1000;
-  Json json{
-      {"uuid", gpu.card_uuid().empty() ? formatted("GPU-unknown-{}", index) : gpu.card_uuid()},
-      {"pci", gpu.names.pci},
-      {"minor", gpu.names.minor == kUnknownNumber ? kUnusedMinors + index : gpu.names.minor},
-      {"name", gpu.model.substr(0, gpu.model.find(" MIG "))},
-      {"utilization", gpu.utilization.value_or(0)},
-      {"memory_is_numa_node", gpu.caches_pages}};
+  Json json{{"uuid", gpu.physical_uuid().empty() ? formatted("GPU-unknown-{}", index)
+                                                 : gpu.physical_uuid()},
+            {"pci", gpu.names.pci},
+            {"minor", gpu.names.minor == kUnknownNumber ? kUnusedMinors + index : gpu.names.minor},
+            {"name", gpu.model.substr(0, gpu.model.find(" MIG "))},
+            {"utilization", gpu.utilization.value_or(0)},
+            {"memory_is_numa_node", gpu.caches_pages}};
   add_use(gpu.mig.empty() ? gpu : Gpu(), json);
   if (gpu.lost) return json;
   if (const auto verdict = needs_reset(library, device)) json["needs_reset"] = *verdict;
@@ -121,7 +121,7 @@ Json describe_card(const nvml::Library& library, nvml::Device device,
   return json;
 }
 
-/// A group is named after the first card in it.
+/// A group is named after the first GPU in it.
 void add_links(const Gpu& gpu, Json& json) {
   json["nvlink"] = Json::array();
   json["pcie_switch"] = json["numa_node"] = gpu.names.index;
@@ -134,7 +134,7 @@ void add_links(const Gpu& gpu, Json& json) {
   }
 }
 
-/// The address that follows this one, as the simulator orders its cards by address.
+/// The address that follows this one, as the simulator orders its GPUs by address.
 std::string next_address(const std::string& address) {
   const Strings parts = split(address, ":.");
   const auto number = [&](size_t part) {
@@ -153,23 +153,23 @@ Result<std::string> capture_machine(const nvml::Library& library) {
   library.count(&count);
   CallTimes times;
   Json machine = Json::object();
-  Json cards = Json::array();
+  Json captured = Json::array();
   std::string address = "0000:00:00.0";
   for (unsigned index = 0; index < count; ++index) {
     nvml::Device device = nullptr;
     const auto errors = try_calls(library, index, device, times);
     std::vector<const Gpu*> units;
     for (const Gpu& gpu : *gpus) {
-      if (gpu.names.index == std::ssize(cards)) units.push_back(&gpu);
+      if (gpu.names.index == std::ssize(captured)) units.push_back(&gpu);
     }
     if (!errors || units.empty()) continue;
-    Json card = describe_card(library, device, units);
-    add_links(*units.front(), card);
+    Json entry = describe_gpu(library, device, units);
+    add_links(*units.front(), entry);
     address = normal_pci_address(units.front()->names.pci).value_or(next_address(address));
-    card["pci"] = address;
-    if (!errors->empty()) card["errors"] = *errors;
+    entry["pci"] = address;
+    if (!errors->empty()) entry["errors"] = *errors;
     if (!units.front()->fabric_fault.empty()) machine["fabric"] = "starting";
-    cards.push_back(card);
+    captured.push_back(entry);
   }
   const Json medians = times.medians();
   double others = 0;
@@ -177,7 +177,7 @@ Result<std::string> capture_machine(const nvml::Library& library) {
   machine["latency_ms"] = {{"processes", medians.value("processes", 0.0)},
                            {"other", std::round(others / 3 * 1e4) / 1e4}};
   machine["measured_ms"] = medians;
-  machine["gpus"] = cards;
+  machine["gpus"] = captured;
   return printable_json(machine.dump(2, ' ', false, Json::error_handler_t::replace)) + "\n";
 }
 

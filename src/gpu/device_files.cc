@@ -9,10 +9,10 @@ namespace gl {
 namespace {
 
 constexpr uint32_t kNvidiaMajor = 195;
-/// The minors above this are files that all cards share, such as nvidiactl.
+/// The minors above this are files that all GPUs share, such as nvidiactl.
 constexpr uint32_t kLastGpuMinor = 247;
 
-/// The card's /dev/dri nodes, through which Vulkan and EGL reach it.
+/// The GPU's /dev/dri nodes, through which Vulkan and EGL reach it.
 void add_drm_devices(Gpu& gpu) {
   const std::string folder = formatted("/sys/bus/pci/devices/{}/drm", gpu.names.pci);
   for (const std::string& node : os::list_folder(folder)) {
@@ -38,7 +38,7 @@ void add_simulated_file(const std::string& node, Gpu& gpu) {
   const DeviceNumber number{major(status.st_rdev), minor(status.st_rdev)};
   gpu.devices.push_back(number);
   gpu.lockable = {node};
-  // With /dev/zero standing in for a card, jobs must not lose /dev/null.
+  // With /dev/zero standing in for a GPU, jobs must not lose /dev/null.
   if (number.major == kNvidiaMajor || !has_driver(number.major))
     gpu.family.push_back({number.major, 0, kLastGpuMinor});
 }
@@ -46,7 +46,7 @@ void add_simulated_file(const std::string& node, Gpu& gpu) {
 }  // namespace
 
 void find_device_files(const nvml::Library& library, nvml::Device device, Gpu& gpu) {
-  // WSL reaches every card through one file, /dev/dxg.
+  // WSL reaches every GPU through one file, /dev/dxg.
   if (gpu.names.minor == kUnknownNumber) return;
   gpu.names.path = formatted("/dev/nvidia{}", gpu.names.minor);
   if (library.simulated_file != nullptr) {

@@ -8,7 +8,7 @@
 
 #include "gpu/amd_reader.h"
 #include "gpu/capture.h"
-#include "gpu/cuda_cards.h"
+#include "gpu/cuda_gpus.h"
 #include "gpu/nvidia_reader.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -48,7 +48,7 @@ Driver amd_driver(const std::string& root) {
             return gpus;
           },
           [reader](size_t position, Depth depth) -> std::optional<Gpu> {
-            // Nothing tells when a card comes or goes, so each round of samples begins with a
+            // Nothing tells when a GPU comes or goes, so each round of samples begins with a
             // survey.
             if (position == 0 && depth == Depth::kSample) return std::nullopt;
             return reader->read(position);
@@ -122,9 +122,9 @@ int print_capture() {
   return machine ? 0 : 1;
 }
 
-int print_cuda_cards() {
+int print_cuda_gpus() {
   const auto path = library_path("libcuda.so.1");
-  const auto uuids = path ? list_cuda_cards(*path) : pass_on(path);
+  const auto uuids = path ? list_cuda_gpus(*path) : pass_on(path);
   os::write_all(STDOUT_FILENO, (uuids ? join(*uuids, "\n") : uuids.error().message) + "\n");
   return uuids ? 0 : 1;
 }
@@ -134,7 +134,7 @@ int print_cuda_cards() {
 
 int main(int argc, char** argv) {
   if (argc > 1 && std::string_view(argv[1]) == gl::protocol::kListCudaArgument)
-    return gl::print_cuda_cards();
+    return gl::print_cuda_gpus();
   if (argc > 1 && std::string_view(argv[1]) == gl::protocol::kCaptureArgument)
     return gl::print_capture();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // A hung probe would not notice its socket closing.

@@ -17,19 +17,19 @@ std::optional<uint32_t> number_beside(const std::string& name, const std::string
 
 }  // namespace
 
-std::optional<std::vector<Slice>> list_slices(const nvml::Library& library, nvml::Device card) {
+std::optional<std::vector<Slice>> list_slices(const nvml::Library& library, nvml::Device gpu) {
   unsigned mode = 0;
   unsigned pending = 0;
-  if (library.mig_mode == nullptr || library.mig_mode(card, &mode, &pending) != nvml::kSuccess ||
+  if (library.mig_mode == nullptr || library.mig_mode(gpu, &mode, &pending) != nvml::kSuccess ||
       mode != nvml::kMigEnabled)
     return std::nullopt;
   std::vector<Slice> slices;
   unsigned most = 0;
-  library.most_slices(card, &most);
+  library.most_slices(gpu, &most);
   for (unsigned place = 0; place < most; ++place) {
     Slice slice;
     // An empty place may be followed by full ones.
-    if (library.slice(card, place, &slice.device) == nvml::kSuccess &&
+    if (library.slice(gpu, place, &slice.device) == nvml::kSuccess &&
         library.gpu_instance(slice.device, &slice.gpu_instance) == nvml::kSuccess &&
         library.compute_instance(slice.device, &slice.compute_instance) == nvml::kSuccess)
       slices.push_back(slice);

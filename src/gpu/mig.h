@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/gpu.h"
 #include "gpu/nvml_library.h"
+#include "model/gpu.h"
 
 namespace gl {
 
@@ -11,8 +11,8 @@ struct Slice {
   unsigned compute_instance = 0;
 };
 
-/// Nothing unless the card is in MIG mode.
-std::optional<std::vector<Slice>> list_slices(const nvml::Library& library, nvml::Device card);
+/// Nothing unless the GPU is in MIG mode.
+std::optional<std::vector<Slice>> list_slices(const nvml::Library& library, nvml::Device gpu);
 
 /// Adds the two capability nodes that a process needs to use the slice. `root` stands for /.
 bool add_capabilities(const std::string& root, const Slice& slice, Gpu& gpu);

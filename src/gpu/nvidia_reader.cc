@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/gpu_ids.h"
-#include "gpu/card_health.h"
 #include "gpu/device_files.h"
+#include "gpu/gpu_health.h"
 #include "gpu/topology.h"
+#include "model/gpu_ids.h"
 #include "os/clock.h"
 #include "os/files.h"
 
@@ -20,7 +20,7 @@ nvml::Status read_text(decltype(nvml::Library::uuid) function, nvml::Device devi
   return status;
 }
 
-/// A dead card answers "Unknown Error" as often as "GPU is lost", but so can a healthy one, once.
+/// A dead GPU answers "Unknown Error" as often as "GPU is lost", but so can a healthy one, once.
 bool means_lost(nvml::Status status, Duration failing_for) {
   return status == nvml::kGpuIsLost || status == nvml::kResetRequired ||
          (status == nvml::kUnknownError && failing_for >= std::chrono::seconds(3));
@@ -34,11 +34,11 @@ unsigned NvidiaReader::simulated_changes() const {
 
 // ---- What is there
 
-NvidiaReader::Layout NvidiaReader::read_layout(unsigned index, Card& card) const {
-  Layout layout{nvml_.handle(index, &card.device)};
+NvidiaReader::Layout NvidiaReader::read_layout(unsigned index, Board& board) const {
+  Layout layout{nvml_.handle(index, &board.device)};
   if (layout.status == nvml::kSuccess)
-    layout.status = read_text(nvml_.uuid, card.device, layout.uuid);
-  auto slices = layout.status == nvml::kSuccess ? list_slices(nvml_, card.device) : std::nullopt;
+    layout.status = read_text(nvml_.uuid, board.device, layout.uuid);
+  auto slices = layout.status == nvml::kSuccess ? list_slices(nvml_, board.device) : std::nullopt;
   if (!slices) return layout;
   Strings uuids;
   for (const Slice& slice : *slices) {
@@ -46,45 +46,45 @@ NvidiaReader::Layout NvidiaReader::read_layout(unsigned index, Card& card) const
     if (status != nvml::kSuccess) return {status};
   }
   layout.slice_uuids = std::move(uuids);
-  card.slices = std::move(*slices);
+  board.slices = std::move(*slices);
   return layout;
 }
 
-nvml::Status NvidiaReader::identify(Card& card) const {
-  Gpu gpu{.names = {.uuid = card.layout.uuid, .minor = kUnknownNumber}};
+nvml::Status NvidiaReader::identify(Board& board) const {
+  Gpu gpu{.names = {.uuid = board.layout.uuid, .minor = kUnknownNumber}};
   unsigned minor_number = 0;
   nvml::PciInfo pci{};
-  const nvml::Status numbered = nvml_.minor_number(card.device, &minor_number);
-  const nvml::Status located = nvml_.pci(card.device, &pci);
+  const nvml::Status numbered = nvml_.minor_number(board.device, &minor_number);
+  const nvml::Status located = nvml_.pci(board.device, &pci);
   for (const nvml::Status status : {numbered, located}) {
     if (status == nvml::kSuccess || status == nvml::kNotSupported) continue;  // As under WSL.
-    if (card.known.names.uuid != gpu.names.uuid) card.known = std::move(gpu);
+    if (board.known.names.uuid != gpu.names.uuid) board.known = std::move(gpu);
     return status;
   }
   pci.bus_id.back() = '\0';
   if (numbered == nvml::kSuccess) gpu.names.minor = static_cast<int>(minor_number);
   if (located == nvml::kSuccess)
     gpu.names.pci = normal_pci_address(pci.bus_id.data()).value_or(pci.bus_id.data());
-  read_text(nvml_.name, card.device, gpu.model);
-  find_device_files(nvml_, card.device, gpu);
-  // Drivers that lack the call know no such card but the first.
+  read_text(nvml_.name, board.device, gpu.model);
+  find_device_files(nvml_, board.device, gpu);
+  // Drivers that lack the call know no such GPU but the first.
   unsigned node = 0;
   gpu.caches_pages = nvml_.numa_node != nullptr
-                         ? nvml_.numa_node(card.device, &node) == nvml::kSuccess
+                         ? nvml_.numa_node(board.device, &node) == nvml::kSuccess
                          : gpu.model.find("GH200") != std::string::npos;
-  card.known = std::move(gpu);
+  board.known = std::move(gpu);
   return nvml::kSuccess;
 }
 
-Gpu NvidiaReader::describe_slice(const Card& card, size_t slice) const {
-  Gpu gpu = card.known;
-  gpu.parent = card.known.names.uuid;
-  gpu.names.uuid = card.layout.slice_uuids.value_or(Strings()).at(slice);
+Gpu NvidiaReader::describe_slice(const Board& board, size_t slice) const {
+  Gpu gpu = board.known;
+  gpu.parent = board.known.names.uuid;
+  gpu.names.uuid = board.layout.slice_uuids.value_or(Strings()).at(slice);
   // A slice is named like "NVIDIA H100 80GB HBM3 MIG 1g.10gb".
-  read_text(nvml_.name, card.slices[slice].device, gpu.model);
+  read_text(nvml_.name, board.slices[slice].device, gpu.model);
   gpu.mig = lower(gpu.model.substr(gpu.model.rfind(' ') + 1));
   const std::string root = nvml_.simulated_root != nullptr ? nvml_.simulated_root() : "";
-  if (!gpu.devices.empty() && !add_capabilities(root, card.slices[slice], gpu))
+  if (!gpu.devices.empty() && !add_capabilities(root, board.slices[slice], gpu))
     gpu.fault = "its capability nodes are not in mig-minors";
   return gpu;
 }
@@ -95,37 +95,38 @@ Result<std::vector<Gpu>> NvidiaReader::survey(const std::function<void()>& on_pr
   }
   changes_ = simulated_changes();
   const std::vector<Unit> before = std::exchange(units_, {});
-  std::vector<Card*> listed;
+  std::vector<Board*> listed;
   for (unsigned index = 0; index < count_; ++index) {
-    Card& card =
-        cards_.try_emplace(index, Card{{.names = {.minor = kUnknownNumber}}}).first->second;
-    card.layout = read_layout(index, card);
-    card.identified = card.layout.status == nvml::kSuccess ? identify(card) : card.layout.status;
+    Board& board =
+        boards_.try_emplace(index, Board{{.names = {.minor = kUnknownNumber}}}).first->second;
+    board.layout = read_layout(index, board);
+    board.identified =
+        board.layout.status == nvml::kSuccess ? identify(board) : board.layout.status;
     on_progress();
-    // Behind someone else's fence, CUDA and nvidia-smi drop such a card and renumber the rest.
-    if (card.identified == nvml::kNoPermission && card.known.names.uuid.empty()) continue;
-    card.known.names.index = static_cast<int>(listed.size());
-    listed.push_back(&card);
+    // Behind someone else's fence, CUDA and nvidia-smi drop such a GPU and renumber the rest.
+    if (board.identified == nvml::kNoPermission && board.known.names.uuid.empty()) continue;
+    board.known.names.index = static_cast<int>(listed.size());
+    listed.push_back(&board);
 
     const size_t first = units_.size();
-    if (card.identified == nvml::kSuccess) {
-      watch_events(card);
-      for (size_t slice = 0; card.layout.slice_uuids && slice < card.slices.size(); ++slice)
-        units_.push_back({index, slice, describe_slice(card, slice)});
+    if (board.identified == nvml::kSuccess) {
+      watch_events(board);
+      for (size_t slice = 0; board.layout.slice_uuids && slice < board.slices.size(); ++slice)
+        units_.push_back({index, slice, describe_slice(board, slice)});
     } else {
-      // A lost card keeps its slices, as jobs hold them.
+      // A lost GPU keeps its slices, as jobs hold them.
       std::copy_if(before.begin(), before.end(), std::back_inserter(units_), [&](const Unit& unit) {
-        return unit.card == index && unit.gpu.card_uuid() == card.known.names.uuid;
+        return unit.board == index && unit.gpu.physical_uuid() == board.known.names.uuid;
       });
     }
-    if (units_.size() == first) units_.push_back({index, std::nullopt, card.known});
+    if (units_.size() == first) units_.push_back({index, std::nullopt, board.known});
   }
   if (listed.empty()) return fail(Code::kNoGpu, "the NVIDIA driver lists no GPU that may be used");
   update_links(listed, on_progress);
 
   std::vector<Gpu> gpus;
   for (Unit& unit : units_) {
-    unit.gpu.names.index = cards_[unit.card].known.names.index;
+    unit.gpu.names.index = boards_[unit.board].known.names.index;
     unit.gpu.links = links_[unit.gpu.names.index];
     gpus.push_back(read_unit(unit, Depth::kCheck, true));
     on_progress();
@@ -133,17 +134,16 @@ Result<std::vector<Gpu>> NvidiaReader::survey(const std::function<void()>& on_pr
   return gpus;
 }
 
-void NvidiaReader::update_links(const std::vector<Card*>& cards,
+void NvidiaReader::update_links(const std::vector<Board*>& boards,
                                 const std::function<void()>& on_progress) {
   std::string names = std::to_string(changes_);
   std::vector<nvml::Device> devices;
-  for (const Card* card : cards) {
-    const bool works = card->identified == nvml::kSuccess;
-    names.append(card->known.names.uuid).push_back(works ? ' ' : '!');
-    devices.push_back(works ? card->device : nullptr);
+  for (const Board* board : boards) {
+    const bool works = board->identified == nvml::kSuccess;
+    names.append(board->known.names.uuid).push_back(works ? ' ' : '!');
+    devices.push_back(works ? board->device : nullptr);
   }
-  if (std::exchange(linked_cards_, names) != names)
-    links_ = read_links(nvml_, devices, on_progress);
+  if (std::exchange(linked_gpus_, names) != names) links_ = read_links(nvml_, devices, on_progress);
 }
 
 // ---- What it is doing
@@ -154,9 +154,9 @@ std::optional<Gpu> NvidiaReader::read(size_t position, Depth depth) {
       position >= units_.size())
     return std::nullopt;
   Unit& unit = units_[position];
-  Card& card = cards_[unit.card];
-  if (read_layout(unit.card, card) != card.layout) return std::nullopt;
-  if (card.identified != card.layout.status && identify(card) != card.identified)
+  Board& board = boards_[unit.board];
+  if (read_layout(unit.board, board) != board.layout) return std::nullopt;
+  if (board.identified != board.layout.status && identify(board) != board.identified)
     return std::nullopt;
   // The driver makes its files on demand.
   if (!unit.gpu.lockable.empty()) unit.gpu.has_file = os::exists(unit.gpu.names.path);
@@ -164,20 +164,20 @@ std::optional<Gpu> NvidiaReader::read(size_t position, Depth depth) {
 }
 
 Gpu NvidiaReader::read_unit(Unit& unit, Depth depth, bool with_utilization) {
-  const Card& card = cards_[unit.card];
-  const bool sliceless = card.layout.slice_uuids && !unit.slice;
-  nvml::Status status = card.identified;
+  const Board& board = boards_[unit.board];
+  const bool sliceless = board.layout.slice_uuids && !unit.slice;
+  nvml::Status status = board.identified;
   if (status == nvml::kSuccess && !sliceless) {
-    status = unit.use.read(nvml_, unit.slice ? card.slices[*unit.slice].device : card.device, depth,
-                           list_times_, unit.gpu);
-    unit.gpu.fabric_fault = fabric_fault(nvml_, card.device);
+    status = unit.use.read(nvml_, unit.slice ? board.slices[*unit.slice].device : board.device,
+                           depth, list_times_, unit.gpu);
+    unit.gpu.fabric_fault = fabric_fault(nvml_, board.device);
   } else {
     unit.gpu.processes.clear();
   }
   if (with_utilization) unit.gpu.utilization.reset();
   if (nvml::Utilization rates{}; with_utilization && status == nvml::kSuccess &&
-                                 !card.layout.slice_uuids &&
-                                 nvml_.utilization(card.device, &rates) == nvml::kSuccess)
+                                 !board.layout.slice_uuids &&
+                                 nvml_.utilization(board.device, &rates) == nvml::kSuccess)
     unit.gpu.utilization = static_cast<int>(rates.gpu);
 
   Gpu gpu = unit.gpu;
@@ -187,7 +187,7 @@ Gpu NvidiaReader::read_unit(Unit& unit, Depth depth, bool with_utilization) {
   if (status != nvml::kSuccess) {
     gpu.fault = nvml_.describe(status);
     gpu.lost = means_lost(status, now - failing_since) ||
-               (card.layout.status != nvml::kSuccess && status != nvml::kNoPermission);
+               (board.layout.status != nvml::kSuccess && status != nvml::kNoPermission);
   } else if (sliceless) {
     gpu.fault = "it is in MIG mode, and has no slices";
     gpu.remedy = formatted(
@@ -200,12 +200,12 @@ Gpu NvidiaReader::read_unit(Unit& unit, Depth depth, bool with_utilization) {
 
 // ---- Xids
 
-void NvidiaReader::watch_events(Card& card) {
+void NvidiaReader::watch_events(Board& board) {
   if (nvml_.next_event == nullptr ||
-      std::exchange(card.watched, card.layout.uuid) == card.layout.uuid)
+      std::exchange(board.watched, board.layout.uuid) == board.layout.uuid)
     return;
   if (events_ == nullptr && nvml_.create_events(&events_) != nvml::kSuccess) events_ = nullptr;
-  if (events_ != nullptr) nvml_.register_events(card.device, nvml::kXidEvents, events_);
+  if (events_ != nullptr) nvml_.register_events(board.device, nvml::kXidEvents, events_);
 }
 
 std::vector<Xid> NvidiaReader::take_xids() {
@@ -219,10 +219,10 @@ std::vector<Xid> NvidiaReader::take_xids() {
        ++taken) {
     if (!verdicts.contains(event.device)) verdicts[event.device] = needs_reset(nvml_, event.device);
     for (const Unit& unit : units_) {
-      const Card& card = cards_[unit.card];
-      if (card.device != event.device) continue;
+      const Board& board = boards_[unit.board];
+      if (board.device != event.device) continue;
       if (!unit.slice || event.gpu_instance == kWholeCard ||
-          event.gpu_instance == card.slices.at(*unit.slice).gpu_instance)
+          event.gpu_instance == board.slices.at(*unit.slice).gpu_instance)
         xids.push_back({unit.gpu.names.uuid, static_cast<int>(event.xid), verdicts[event.device]});
     }
   }

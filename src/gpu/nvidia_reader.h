@@ -3,27 +3,27 @@
 #include <functional>
 #include <map>
 
-#include "core/gpu.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "gpu/mig.h"
 #include "gpu/nvml_library.h"
 #include "gpu/use_reader.h"
+#include "model/gpu.h"
 
 namespace gl {
 
-/// Reads the machine's cards through NVML. Any call may block for ever, so only the probe uses it.
+/// Reads the machine's GPUs through NVML. Any call may block for ever, so only the probe uses it.
 class NvidiaReader {
  public:
   explicit NvidiaReader(nvml::Library library) : nvml_(std::move(library)) {}
 
-  /// The cards that this process may use, in PCI order, with a card in MIG mode as its slices.
+  /// The GPUs that this process may use, in PCI order, with a GPU in MIG mode as its slices.
   /// `on_progress` is called between the driver's answers.
   Result<std::vector<Gpu>> survey(const std::function<void()>& on_progress = [] {});
 
   /// One GPU of the last survey. Nothing if the machine has changed, and needs another survey.
   std::optional<Gpu> read(size_t position, Depth depth);
 
-  /// Those since the last call, for the cards of the last survey.
+  /// Those since the last call, for the GPUs of the last survey.
   std::vector<Xid> take_xids();
 
  private:
@@ -36,8 +36,8 @@ class NvidiaReader {
     bool operator==(const Layout&) const = default;
   };
 
-  struct Card {
-    Gpu known;  ///< A lost card no longer tells its names, so they are kept.
+  struct Board {
+    Gpu known;  ///< A lost GPU no longer tells its names, so they are kept.
     nvml::Device device = nullptr;
     Layout layout;
     nvml::Status identified = nvml::kSuccess;
@@ -45,32 +45,32 @@ class NvidiaReader {
     std::string watched;  ///< The UUID whose events were asked for.
   };
 
-  /// What can be leased: a card or a slice.
+  /// What can be leased: a GPU or a slice.
   struct Unit {
-    unsigned card = 0;
+    unsigned board = 0;
     std::optional<size_t> slice;
     Gpu gpu;
     UseReader use;
     std::optional<Duration> failing_since;
   };
 
-  Layout read_layout(unsigned index, Card& card) const;
-  nvml::Status identify(Card& card) const;
-  [[nodiscard]] Gpu describe_slice(const Card& card, size_t slice) const;
+  Layout read_layout(unsigned index, Board& board) const;
+  nvml::Status identify(Board& board) const;
+  [[nodiscard]] Gpu describe_slice(const Board& board, size_t slice) const;
   Gpu read_unit(Unit& unit, Depth depth, bool with_utilization);
-  void watch_events(Card& card);
-  void update_links(const std::vector<Card*>& cards, const std::function<void()>& on_progress);
+  void watch_events(Board& board);
+  void update_links(const std::vector<Board*>& boards, const std::function<void()>& on_progress);
   [[nodiscard]] unsigned simulated_changes() const;
 
   nvml::Library nvml_;
   nvml::EventSet events_ = nullptr;
   unsigned count_ = 0;
   unsigned changes_ = 0;
-  std::map<unsigned, Card> cards_;  ///< By the driver's index.
+  std::map<unsigned, Board> boards_;  ///< By the driver's index.
   std::vector<Unit> units_;
   ListTimes list_times_{};
   Strings links_;
-  std::string linked_cards_;  ///< Those that `links_` is of: it takes a call for each pair.
+  std::string linked_gpus_;  ///< Those that `links_` is of: it takes a call for each pair.
 };
 
 }  // namespace gl

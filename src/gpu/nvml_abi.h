@@ -155,7 +155,7 @@ extern GPU_LEASE_NVML_LINKAGE {
   Status nvmlEventSetWait_v2(EventSet set, Event * event, unsigned timeout_ms);
 
   // The simulator's alone: how often its hardware has changed, the folder that stands for /, a
-  // card's device file, and why its last call failed.
+  // GPU's device file, and why its last call failed.
   const char* gpuLeaseSimRoot();
   unsigned gpuLeaseSimChanges();
   const char* gpuLeaseSimDeviceFile(Device device);

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <sys/stat.h>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace gl::nvml {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "gpu/nvml_abi.h"
 
 namespace gl::nvml {

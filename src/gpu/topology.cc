@@ -7,7 +7,7 @@ namespace {
 
 Link link_between(const nvml::Library& library, nvml::Device one, nvml::Device other) {
   if (one == nullptr || other == nullptr) return Link::kSystem;
-  // Unlike a walk over the links, this also holds for cards that meet at an NVSwitch.
+  // Unlike a walk over the links, this also holds for GPUs that meet at an NVSwitch.
   int answer = -1;
   if (library.p2p_status != nullptr &&
       library.p2p_status(one, other, nvml::kP2pNvlink, &answer) == nvml::kSuccess &&

@@ -30,7 +30,7 @@ nvml::Status read_memory(const nvml::Library& library, nvml::Device device, Gpu&
     memory = {.total = with_reserve.total, .used = with_reserve.used};
   }
   gpu.memory_used.reset();
-  // Cards that share the system's memory give no figures.
+  // GPUs that share the system's memory give no figures.
   if (status == nvml::kNotSupported || status == nvml::kNoPermission) return nvml::kSuccess;
   if (status != nvml::kSuccess) return status;
   gpu.memory_total = memory.total;

@@ -3,8 +3,8 @@
 #include <array>
 #include <chrono>
 
-#include "core/gpu.h"
 #include "gpu/nvml_library.h"
+#include "model/gpu.h"
 
 namespace gl {
 

@@ -139,7 +139,7 @@ void BackgroundJob::launch(const protocol::Launch& order) {
 }
 
 Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams) {
-  ::umask(order.surroundings.umask);
+  ::umask(order.submitter.umask);
   if (::chdir(order.script.directory.c_str()) != 0) {
     return os::cannot("enter the job's directory", order.script.directory);
   }
@@ -147,7 +147,7 @@ Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams
   if (order.attempt > 1) streams.note(formatted("attempt {} begins", order.attempt));
 
   // Kept for the life of the process, as `environ` points into them.
-  static const Strings environment = order.surroundings.environment;
+  static const Strings environment = order.submitter.environment;
   static std::vector<char*> entries = os::exec_array(environment);
   environ = entries.data();
   auto command = prepare_command(
@@ -155,7 +155,7 @@ Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams
   if (!command) return pass_on(command);
   command->own_session = true;
 
-  auto child = Child::start_held(signals_, {}, "");
+  auto child = Child::start_paused(signals_, {}, "");
   if (!child) return pass_on(child);
   child_ = std::move(*child);
   // Marked from here, so that it is found even if this process is killed before it executes.

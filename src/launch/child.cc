@@ -46,8 +46,8 @@ int Child::hold_then_execute(void* shared) {
   ::_exit(kExitOwnFailure);
 }
 
-Result<std::unique_ptr<Child>> Child::start_held(const SignalInbox& signals, const os::Fd& daemon,
-                                                 std::string introduction) {
+Result<std::unique_ptr<Child>> Child::start_paused(const SignalInbox& signals, const os::Fd& daemon,
+                                                   std::string introduction) {
   auto pair = os::socket_pair();
   if (!pair) return pass_on(pair);
   // Not value-initialised, which would touch every page of the stack.
@@ -79,8 +79,8 @@ void Child::release(Command command) {
   os::send_all(shared_->our_end.get(), "!");
 }
 
-void Child::call_witness() {
-  if (!witness_) witness_.emplace();
+void Child::start_detector() {
+  if (!detector_) detector_.emplace();
 }
 
 void Child::relay(const Signal& signal) {
@@ -92,7 +92,7 @@ void Child::relay(const Signal& signal) {
   // A hang-up goes to a session's leader alone; the terminal's other signals go to the group.
   const bool hang_up = signal.number == SIGHUP && ::getsid(0) == ::getpid();
   const bool to_group =
-      (witness_ && witness_->also_got(signal)) || (signal.from_kernel && !hang_up);
+      (detector_ && detector_->also_got(signal)) || (signal.from_kernel && !hang_up);
   if (meant_for_us || (to_group && ::getpgid(pid_) == ::getpgrp())) return;
   ::kill(pid_, signal.number);  // It is our child and not yet reaped, so the pid is still its own.
 }

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "launch/command.h"
+#include "launch/group_signal_detector.h"
 #include "launch/signals.h"
-#include "launch/witness.h"
 #include "os/fd.h"
 
 namespace gl::launch {
@@ -22,8 +22,9 @@ struct ChildExit {
 class Child {
  public:
   /// The child writes `introduction` to `daemon`, if that is open, and then waits for `release`.
-  static Result<std::unique_ptr<Child>> start_held(const SignalInbox& signals, const os::Fd& daemon,
-                                                   std::string introduction);
+  static Result<std::unique_ptr<Child>> start_paused(const SignalInbox& signals,
+                                                     const os::Fd& daemon,
+                                                     std::string introduction);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
@@ -33,7 +34,7 @@ class Child {
   void release(Command command);
 
   /// From now on, tells signals to the group from those to this process alone.
-  void call_witness();
+  void start_detector();
 
   /// Passes the signal on, unless the command has had it already.
   void relay(const Signal& signal);
@@ -57,7 +58,7 @@ class Child {
   std::unique_ptr<Shared> shared_;
   int pid_ = 0;
   bool released_ = false;
-  std::optional<Witness> witness_;
+  std::optional<GroupSignalDetector> detector_;
   std::optional<ChildExit> exit_;
   bool tree_empty_ = false;
   bool asked_to_stop_ = false;

@@ -69,7 +69,7 @@ std::optional<std::string> jax_fraction_name(const Strings& arguments) {
   return std::nullopt;
 }
 
-/// JAX and TensorFlow would otherwise take most of a card as they start. What the user has set
+/// JAX and TensorFlow would otherwise take most of a GPU as they start. What the user has set
 /// stays, and what an enclosing job's share set goes.
 Strings share_variables(std::optional<int> permille, const Strings& own, const Strings& arguments) {
   constexpr const char* kSetByUs = "GPU_LEASE_SHARE_VARIABLES";
@@ -192,10 +192,10 @@ Strings mask_variables(const std::string& mask, bool amd, const Strings& own) {
   if (choice == "rocr")
     return {"ROCR_VISIBLE_DEVICES=" + mask, "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
             "GPU_DEVICE_ORDINAL"};
-  // ROCm's masks stack: HIP's counts among the cards that the first leaves.
-  const std::vector<GpuNames> cards(split(mask, ",").size());
+  // ROCm's masks stack: HIP's counts among the GPUs that the first leaves.
+  const std::vector<GpuNames> gpus(split(mask, ",").size());
   return {"ROCR_VISIBLE_DEVICES=" + mask,
-          "HIP_VISIBLE_DEVICES=" + join(gpu_names_as("local", cards).value_or(Strings()), ","),
+          "HIP_VISIBLE_DEVICES=" + join(gpu_names_as("local", gpus).value_or(Strings()), ","),
           "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
 }
 
@@ -279,7 +279,7 @@ std::pair<int, std::string> explain_exec_failure(const std::string& program, int
   }
   if (is_path && os::exists(program)) {
     return {kExitNotFound,
-            formatted("the interpreter of {} was not found; check its first line", name)};
+            formatted("the interpreter of {} was not found; check its first in the queue", name)};
   }
   const bool is_script = program.find(' ') != std::string::npos;
   return {kExitNotFound, formatted("command {} was not found; {}", name,

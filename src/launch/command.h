@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "launch/placement.h"
 #include "protocol/messages.h"
 
@@ -38,7 +38,7 @@ bool assigns_cuda_mask(const CommandTemplate& command);
 
 /// Fills the placeholders, and no more.
 Result<Command> fill_command(const CommandTemplate& command, const Placement& placement);
-/// What tells CUDA, or ROCm, to use these cards. `own` are the job's --env variables.
+/// What tells CUDA, or ROCm, to use these GPUs. `own` are the job's --env variables.
 Strings mask_variables(const std::string& mask, bool amd, const Strings& own = {});
 /// Fails if GPU_LEASE_ROCM_MASK, in `own` or else in the environment, has no meaning.
 Result<> check_rocm_choice(const Strings& own);

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/units.h"
+#include "base/units.h"
 #include "os/fd.h"
 
 namespace gl::launch {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/job.h"
+#include "model/job.h"
 
 namespace gl::launch {
 
@@ -16,7 +16,7 @@ struct Placement {
   std::vector<GpuNames> gpus;  ///< In lease order.
   bool simulated = false;
   std::optional<Task> task;     ///< Of any background job; only then are its placeholders ours.
-  bool may_lack_names = false;  ///< Its cards are another scheduler's.
+  bool may_lack_names = false;  ///< Its GPUs are another scheduler's.
 };
 
 /// "local", "index", "uuid", "minor", "pci" and "path".
@@ -24,7 +24,7 @@ const Strings& gpu_name_kinds();
 
 constexpr std::string_view kUnknownName = "unknown";
 
-/// Each card under one kind of name; nothing if there is no such kind.
+/// Each GPU under one kind of name; nothing if there is no such kind.
 std::optional<Strings> gpu_names_as(std::string_view kind, const std::vector<GpuNames>& gpus);
 
 // The range of %{job.port}: below the kernel's ephemeral ports, and below torch's default of 29500.

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/job.h"
+#include "model/job.h"
 
 namespace gl::launch {
 

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <optional>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "os/fd.h"
 
 namespace gl::launch {

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "core/gpu_ids.h"
+#include "model/gpu_ids.h"
 #include "os/files.h"
 
 namespace gl::launch {
 namespace {
 
-/// Unlike an open, this does not wake the card. It meets the same cgroup and mode checks.
+/// Unlike an open, this does not wake the GPU. It meets the same cgroup and mode checks.
 bool is_reachable(const protocol::DeviceFile& file) {
   return file.path.empty() || ::access(file.path.c_str(), R_OK) == 0 ||
          (file.locked && errno == EACCES);

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/job_output.h"
-#include "cli/job_wait.h"
+#include "client/job_output.h"
+#include "client/job_wait.h"
 #include "os/capture.h"
 #include "os/clock.h"
 #include "os/spawn.h"

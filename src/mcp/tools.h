@@ -2,7 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "cli/endpoint.h"
+#include "client/endpoint.h"
 
 namespace gl::mcp {
 

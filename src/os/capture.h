@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/error.h"
-#include "core/text.h"
-#include "core/units.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
 
 namespace gl::os {
 

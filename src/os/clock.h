@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "core/units.h"
+#include "base/units.h"
 
 namespace gl::os {
 

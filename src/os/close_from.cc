@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "os/fd.h"
 #include "os/kernel_abi.h"
 

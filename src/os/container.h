@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/job.h"
+#include "model/job.h"
 
 namespace gl::os {
 

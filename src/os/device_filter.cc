@@ -38,7 +38,7 @@ std::vector<bpf_insn> assemble(std::span<const DeviceRange> guarded,
   };
 
   // The low half of access_type is the kind of device, and the high half the access. Making a
-  // node stays allowed, because the driver's tools make missing ones for every card.
+  // node stays allowed, because the driver's tools make missing ones for every GPU.
   load(BPF_REG_2, offsetof(bpf_cgroup_dev_ctx, access_type));
   load(BPF_REG_3, offsetof(bpf_cgroup_dev_ctx, major));
   load(BPF_REG_4, offsetof(bpf_cgroup_dev_ctx, minor));

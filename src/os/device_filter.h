@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "core/error.h"
-#include "core/gpu.h"
+#include "base/error.h"
+#include "model/gpu.h"
 #include "os/cgroup.h"
 #include "os/fd.h"
 

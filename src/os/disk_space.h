@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/units.h"
+#include "base/units.h"
 #include "os/fd.h"
 
 namespace gl::os {

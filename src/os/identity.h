@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/context.h"
-#include "core/error.h"
+#include "base/error.h"
+#include "model/context.h"
 #include "os/fd.h"
 
 namespace gl::os {

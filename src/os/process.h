@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/job.h"
+#include "model/job.h"
 #include "os/fd.h"
 
 namespace gl::os {

@@ -16,7 +16,7 @@ void add_adopted(const TreeRoots& roots, std::vector<int>& pids) {
   if (!is_alive(roots.supervisor)) return;
   for (const int pid : children_of(roots.supervisor.pid)) {
     const auto child = inspect_process(pid);
-    if (!child || child->name == kWitnessName) continue;
+    if (!child || child->name == kDetectorName) continue;
     // Older children are the shell's, as in `gpu-lease run ... > >(tee log)`.
     if (std::pair(child->id.start_ticks, pid) >
         std::pair(roots.command.start_ticks, roots.command.pid)) {

@@ -24,7 +24,7 @@ void clear_own_mark();
 std::optional<uint64_t> mark_of(int pid);
 
 /// The name of the helper that `run` keeps beside its command. It is no part of a job.
-constexpr const char* kWitnessName = "signal-witness";
+constexpr const char* kDetectorName = "signal-witness";
 
 struct TreeRoots {
   uint64_t mark = 0;

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/job.h"
+#include "model/job.h"
 #include "os/fd.h"
 
 namespace gl::os {

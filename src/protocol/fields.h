@@ -86,7 +86,7 @@ void fields(auto& io, Reading& it) {
   io("whole", it.whole);
 }
 
-void fields(auto& io, Request& it) {
+void fields(auto& io, GpuRequest& it) {
   io("count", it.count);
   io("ids", it.ids);
   io("within", it.within);
@@ -129,7 +129,7 @@ void fields(auto& io, Task& it) {
   io("params", it.params);
 }
 
-void fields(auto& io, Surroundings& it) {
+void fields(auto& io, SubmitEnvironment& it) {
   io("environment", it.environment);
   io("umask", it.umask);
 }
@@ -169,7 +169,7 @@ void fields(auto& io, JobView& it) {
   io("command", it.command);
   io("count", it.count);
   io("gpus", it.gpus);
-  io("cards", it.cards);
+  io("cards", it.gpu_names);
   io("port", it.port);
   io("fenced", it.fenced);
   io("simulated", it.simulated);
@@ -183,7 +183,7 @@ void fields(auto& io, JobView& it) {
   io("peak_memory_mib", it.peak_memory_mib);
   io("mean_utilization", it.mean_utilization);
   fields(io, it.expected);
-  if (!it.expected_cards.empty() || io.kReads) io("expected_cards", it.expected_cards);
+  if (!it.expected_gpus.empty() || io.kReads) io("expected_cards", it.expected_gpus);
   io("agent", it.agent);
   io("priority", it.priority);
   io("share_mib", it.share_mib);
@@ -238,7 +238,7 @@ void fields(auto& io, Overview& it) {
   io("lock", it.lock);
   io("queued", it.queued);
   fields(io, it.freshness);
-  io("trouble", it.trouble);
+  io("trouble", it.last_error);
   io("jobs", it.jobs);  // The list that `append_to_overview` adds to comes last.
   if (it.table || io.kReads) io("table", it.table);
 }
@@ -525,12 +525,12 @@ void fields(auto& io, SubmitRequest& it) {
   io("key", it.key);
   io("email", it.email);
   io("retries", it.retries);
-  fields(io, it.surroundings);
+  fields(io, it.submitter);
 }
 
 void fields(auto& io, RerunRequest& it) {
   io("job", it.job);
-  fields(io, it.surroundings);
+  fields(io, it.submitter);
 }
 
 void fields(auto& io, NotifyTestRequest& it) { io("email", it.email); }
@@ -570,7 +570,7 @@ void fields(auto& io, NotifyTestReply& it) { io("channels", it.channels); }
 void fields(auto& io, Launch& it) {
   fields(io, it.grant);
   fields(io, it.script);
-  fields(io, it.surroundings);
+  fields(io, it.submitter);
   io("sweep", it.sweep);
   fields(io, it.task);
   io("attempt", it.attempt);

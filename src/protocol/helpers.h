@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "core/context.h"
-#include "core/notice.h"
+#include "model/context.h"
+#include "model/notice.h"
 #include "protocol/views.h"
 
 namespace gl::protocol {
@@ -54,7 +54,7 @@ struct DeliveryResult {
 };
 
 struct WebhookPayload {
-  Occasion event = Occasion::kEnded;
+  NoticeKind event = NoticeKind::kEnded;
   std::string host;
   std::string text;
   std::optional<JobView> job;

@@ -14,8 +14,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/text.h"
-#include "core/units.h"
+#include "base/text.h"
+#include "base/units.h"
 
 namespace gl::protocol {
 

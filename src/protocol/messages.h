@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
-#include "core/context.h"
-#include "core/job.h"
-#include "core/tally.h"
+#include "model/context.h"
+#include "model/job.h"
+#include "model/tally.h"
 #include "protocol/views.h"
 
 namespace gl::protocol {
@@ -29,7 +29,7 @@ constexpr size_t kLongestCommandText = 4096;
 
 // ---- From a client
 
-/// Cards for as long as the connection lasts.
+/// GPUs for as long as the connection lasts.
 struct LeaseRequest {
   static constexpr const char* kName = "lease";
   int count = 0;
@@ -96,7 +96,7 @@ struct ReloadRequest {
   static constexpr const char* kName = "reload";
 };
 
-/// An admin's: takes cards out of service, or puts them back. With none named, the whole machine.
+/// An admin's: takes GPUs out of service, or puts them back. With none named, the whole machine.
 struct DrainRequest {
   static constexpr const char* kName = "drain";
   Strings gpus;
@@ -113,15 +113,15 @@ struct AdoptRequest {
   std::optional<Duration> time_limit;
 };
 
-/// Cards for another scheduler's job on this node. Requests with the same owner and name share one
-/// lease, and each adds a group that may open the cards. The answer is a `granted` event.
+/// GPUs for another scheduler's job on this node. Requests with the same owner and name share one
+/// lease, and each adds a group that may open the GPUs. The answer is a `granted` event.
 struct ExternalRequest {
   static constexpr const char* kName = "external";
   std::string name;
   UserId uid = 0;
   int count = 0;
   uint32_t group = 0;
-  int keeper = 0;      ///< The group has the cards for as long as this process lives,
+  int keeper = 0;      ///< The group has the GPUs for as long as this process lives,
   std::string folder;  ///< or, if there is none, as this folder exists.
   bool release = false;
 };
@@ -143,7 +143,7 @@ struct DoctorRequest {
 
 struct ReserveRequest {
   static constexpr const char* kName = "reserve";
-  Request request;
+  GpuRequest request;
   std::string name;
   std::optional<Duration> time_limit;
   std::string agent;
@@ -169,14 +169,14 @@ struct HistoryRequest {
 };
 
 /// What the kernel cannot tell of a submitter.
-struct Surroundings {
+struct SubmitEnvironment {
   Strings environment;
   int umask = 022;
 };
 
 struct SubmitRequest {
   static constexpr const char* kName = "submit";
-  Request request;
+  GpuRequest request;
   std::string name;
   std::optional<Duration> time_limit;
   Leftovers leftovers = Leftovers::kKeepOnSuccess;
@@ -189,7 +189,7 @@ struct SubmitRequest {
   std::string key;
   std::string email;
   int retries = 0;
-  Surroundings surroundings;
+  SubmitEnvironment submitter;
 };
 
 /// What `run` hands to another back end.
@@ -202,7 +202,7 @@ struct ForeignRun {
 struct RerunRequest {
   static constexpr const char* kName = "rerun";
   JobId job = 0;
-  Surroundings surroundings;
+  SubmitEnvironment submitter;
 };
 
 struct NotifyTestRequest {
@@ -220,7 +220,7 @@ struct BeginRequest {
 /// tells the daemon who wrote it.
 struct RunRequest {
   static constexpr const char* kName = "run";
-  Request request;
+  GpuRequest request;
   std::string name;
   std::string command;
   std::optional<Duration> time_limit;
@@ -229,7 +229,7 @@ struct RunRequest {
   std::string agent;
   int priority = 0;
   std::string key;   ///< Keeps its place for a while after it has stopped waiting.
-  JobId inside = 0;  ///< A reservation to take the cards from.
+  JobId inside = 0;  ///< A reservation to take the GPUs from.
   bool wait = false;
   bool updates = false;  ///< Send `queued` again whenever it would read differently.
   bool in_place =
@@ -288,10 +288,10 @@ struct LeaseTable {
   std::map<std::string, std::string> leases;
 };
 
-/// A card as a client needs it to tell whether it can open it.
+/// A GPU as a client needs it to tell whether it can open it.
 struct DeviceFile {
   int index = 0;
-  std::string path;     ///< Empty if the card has no file.
+  std::string path;     ///< Empty if the GPU has no file.
   bool locked = false;  ///< Its mode keeps out all but its holders.
 };
 
@@ -437,9 +437,9 @@ struct Granted {
   uint64_t mark = 0;
   bool fenced = false;
   bool simulated = false;
-  bool indices_in_doubt = false;      ///< With no fence, CUDA may number the cards otherwise.
-  std::vector<DeviceFile> files;      ///< Of the cards that our fence leaves open.
-  std::optional<int> share_permille;  ///< Of a sharing job: how much of each card it has booked.
+  bool indices_in_doubt = false;      ///< With no fence, CUDA may number the GPUs otherwise.
+  std::vector<DeviceFile> files;      ///< Of the GPUs that our fence leaves open.
+  std::optional<int> share_permille;  ///< Of a sharing job: how much of each GPU it has booked.
   bool amd = false;
 };
 
@@ -448,7 +448,7 @@ struct Launch {
   static constexpr const char* kName = "launch";
   Granted grant;
   Script script;
-  Surroundings surroundings;
+  SubmitEnvironment submitter;
   JobId sweep = 0;
   Task task;
   int attempt = 1;

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace gl::protocol {
 
@@ -23,7 +23,7 @@ constexpr char kCheck = 'c';
 /// Memory and utilisation. The slow list of processes is asked for only if it may have changed.
 constexpr char kSample = 's';
 
-/// Started with this, it instead prints the UUID of each card that CUDA shows it, one on a line.
+/// Started with this, it instead prints the UUID of each GPU that CUDA shows it, one on a line.
 constexpr const char* kListCudaArgument = "--list-cuda";
 /// Started with this, it instead prints the machine as a file for --simulate.
 constexpr const char* kCaptureArgument = "--capture";

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/job.h"
+#include "model/job.h"
 
 namespace gl::protocol {
 
@@ -33,7 +33,7 @@ struct JobView {
   std::string command;
   int count = 0;
   std::vector<int> gpus;
-  std::vector<GpuNames> cards;
+  std::vector<GpuNames> gpu_names;
   std::optional<int> port;
   bool fenced = false;
   bool simulated = false;
@@ -47,7 +47,7 @@ struct JobView {
   std::optional<uint64_t> peak_memory_mib;
   std::optional<int> mean_utilization;
   Expectation expected;
-  Strings expected_cards;  ///< UUIDs, for those who ask for the head of the queue alone.
+  Strings expected_gpus;  ///< UUIDs, for those who ask for the head of the queue alone.
   std::optional<std::string> agent;
   int priority = 0;
   std::optional<uint64_t> share_mib;
@@ -110,10 +110,10 @@ struct GpuView {
   std::vector<ProcessView> processes;
   std::optional<std::string> node;  ///< On a cluster.
   std::optional<std::string> mig;
-  std::optional<Duration> idle;  ///< Of a leased card.
+  std::optional<Duration> idle;  ///< Of a leased GPU.
 };
 
-/// Whether what is said of the cards is the driver's word of this moment.
+/// Whether what is said of the GPUs is the driver's word of this moment.
 struct Freshness {
   bool stale = false;
   std::optional<std::string> reason;
@@ -128,7 +128,7 @@ struct Overview {
   bool lock = false;
   size_t queued = 0;
   Freshness freshness;
-  std::optional<std::string> trouble;  ///< Why jobs cannot be stored or started.
+  std::optional<std::string> last_error;  ///< Why jobs cannot be stored or started.
   std::optional<Strings> table;  ///< A `status_row` for each job in place of `jobs`, if asked for.
 };
 

@@ -31,8 +31,8 @@ enum Column {
   kStarted,
   kEnded,
   kLimit,
-  kCardsPerNode,
-  kCardsInAll,
+  kGpusPerNode,
+  kGpusInAll,
   kNodes,
   kBatch,
   kFolder,
@@ -123,15 +123,15 @@ void add_files(const Row& row, JobView& job) {
 }
 
 Row read_row(const Strings& cells) {
-  const std::string& cards = cells[cells[kCardsPerNode].empty() ? kCardsInAll : kCardsPerNode];
-  Row row{.tag = Tag::decode(cells[kComment]), .has_gpus = cards.find("gpu") != std::string::npos};
+  const std::string& gpus = cells[cells[kGpusPerNode].empty() ? kGpusInAll : kGpusPerNode];
+  Row row{.tag = Tag::decode(cells[kComment]), .has_gpus = gpus.find("gpu") != std::string::npos};
   JobView& job = row.view;
   job = {.id = to_integer<JobId>(cells[kId]).value_or(0),
          .user = cells[kUser],
          .uid = to_integer<UserId>(cells[kUid]).value_or(0),
          .name = row.tag ? row.tag->name : "",
          .command = row.tag ? row.tag->command : cells[kName],
-         .count = to_integer<int>(cards.substr(cards.find_last_of(":=") + 1)).value_or(1),
+         .count = to_integer<int>(gpus.substr(gpus.find_last_of(":=") + 1)).value_or(1),
          .simulated = os::environment_value("GPU_LEASE_SIMULATE").has_value(),
          .submitted_at = moment(cells[kSubmitted]).value_or(Duration()),
          .kind = cells[kBatch] == "0" ? JobKind::kForeground : JobKind::kBackground,
@@ -201,19 +201,19 @@ std::vector<int> indices_in(std::string_view text) {
   return indices;
 }
 
-/// The cards of each job, by its nodes as Slurm abbreviates them.
-std::map<JobId, std::map<std::string, std::vector<int>>> cards_by_job(const Strings& ids) {
+/// The GPUs of each job, by its nodes as Slurm abbreviates them.
+std::map<JobId, std::map<std::string, std::vector<int>>> gpus_by_job(const Strings& ids) {
   Strings command{"scontrol", "--details", "show", "job"};
   command.insert(command.end(), ids.begin(), ids.end());
-  std::map<JobId, std::map<std::string, std::vector<int>>> cards;
+  std::map<JobId, std::map<std::string, std::vector<int>>> gpus;
   JobId id = 0;
   for (const std::string& line : split(ask(command).value_or(""), "\n")) {
     const Strings words = split(line, " ");
     if (line.starts_with("JobId=")) id = to_integer<JobId>(words.front().substr(6)).value_or(0);
     if (line.starts_with("     Nodes="))
-      cards[id][words.front().substr(6)] = indices_in(words.back());
+      gpus[id][words.front().substr(6)] = indices_in(words.back());
   }
-  return cards;
+  return gpus;
 }
 
 JobView sum_up(JobId id, const std::vector<Row>& tasks) {
@@ -259,10 +259,10 @@ JobView sum_up(JobId id, const std::vector<Row>& tasks) {
   return sweep;
 }
 
-Result<std::vector<protocol::GpuView>> list_cards() {
+Result<std::vector<protocol::GpuView>> list_gpus() {
   const auto nodes = ask_rows({"sinfo", "--Node"}, {"NodeList", "Gres", "GresUsed", "StateLong"});
   if (!nodes) return pass_on(nodes);
-  std::vector<protocol::GpuView> cards;
+  std::vector<protocol::GpuView> gpus;
   std::set<std::string> listed;
   for (const Strings& node : *nodes) {
     if (!listed.insert(node[0]).second) continue;  // Once for each partition.
@@ -277,19 +277,18 @@ Result<std::vector<protocol::GpuView>> list_cards() {
         const std::string& state = node[3];
         const bool down =
             state.starts_with("down") || state.starts_with("fail") || state.starts_with("inval");
-        cards.push_back({.names = {index, "", kUnknownNumber},
-                         .model = parts.size() > 2 ? parts[1] : "",
-                         .state = std::count(used.begin(), used.end(), index) > 0
-                                      ? GpuState::kLeased
-                                  : down                       ? GpuState::kFailed
-                                  : state.starts_with("drain") ? GpuState::kDrained
-                                  : state.ends_with('*')       ? GpuState::kUnknown
-                                                               : GpuState::kFree,
-                         .node = node[0]});
+        gpus.push_back({.names = {index, "", kUnknownNumber},
+                        .model = parts.size() > 2 ? parts[1] : "",
+                        .state = std::count(used.begin(), used.end(), index) > 0 ? GpuState::kLeased
+                                 : down                                          ? GpuState::kFailed
+                                 : state.starts_with("drain") ? GpuState::kDrained
+                                 : state.ends_with('*')       ? GpuState::kUnknown
+                                                              : GpuState::kFree,
+                        .node = node[0]});
       }
     }
   }
-  return cards;
+  return gpus;
 }
 
 }  // namespace
@@ -310,8 +309,8 @@ Result<JobView> show_job(JobId id) {
   if (rows->front().array == id) return sum_up(id, *rows);
   JobView job = rows->front().view;
   if (!job.started_at) return job;
-  auto cards = cards_by_job({std::to_string(id)});
-  if (!cards[id].empty()) job.gpus = cards[id].begin()->second;
+  auto gpus = gpus_by_job({std::to_string(id)});
+  if (!gpus[id].empty()) job.gpus = gpus[id].begin()->second;
   return job;
 }
 
@@ -324,13 +323,13 @@ std::optional<JobView> find_run(const std::string& token) {
 
 Result<protocol::Overview> overview(bool as_table) {
   auto rows = list_jobs({});
-  auto cards = rows ? list_cards() : pass_on(rows);
-  if (!cards) return pass_on(cards);
-  protocol::Overview all{.gpus = std::move(*cards),
+  auto gpus = rows ? list_gpus() : pass_on(rows);
+  if (!gpus) return pass_on(gpus);
+  protocol::Overview all{.gpus = std::move(*gpus),
                          .simulated = os::environment_value("GPU_LEASE_SIMULATE").has_value()};
   std::stable_partition(rows->begin(), rows->end(),
                         [](const Row& row) { return row.view.state == JobState::kQueued; });
-  auto held = cards_by_job({});
+  auto held = gpus_by_job({});
   int place = 0;
   for (Row& row : *rows) {
     JobView& job = row.view;

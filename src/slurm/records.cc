@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "core/sweep.h"
+#include "model/sweep.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "protocol/codec.h"

@@ -5,11 +5,11 @@
 #include <csignal>
 #include <set>
 
-#include "core/notice.h"
-#include "core/sweep.h"
 #include "launch/command.h"
 #include "launch/placeholders.h"
 #include "launch/signals.h"
+#include "model/notice.h"
+#include "model/sweep.h"
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
@@ -29,13 +29,13 @@ using protocol::SubmitRequest;
 using namespace std::chrono_literals;
 
 Result<> refuse_what_has_no_meaning(const SubmitRequest& job) {
-  const Request& cards = job.request;
+  const GpuRequest& gpus = job.request;
   for (const auto& [given, flag, instead] :
        std::initializer_list<std::tuple<bool, const char*, const char*>>{
-           {!cards.ids.empty(), "--ids", "use --count"},
-           {cards.share, "--share", "drop it"},
-           {cards.memory > 0, "--memory", "choose the cards with --model"},
-           {!cards.mig.empty(), "--mig", "name the slice's type with --model"},
+           {!gpus.ids.empty(), "--ids", "use --count"},
+           {gpus.share, "--share", "drop it"},
+           {gpus.memory > 0, "--memory", "choose the GPUs with --model"},
+           {!gpus.mig.empty(), "--mig", "name the slice's type with --model"},
            {job.priority != 0, "--priority", "drop it"},
            {job.agent != os::environment_value("GPU_LEASE_AGENT").value_or(""), "--agent",
             "drop it"},
@@ -64,7 +64,7 @@ Result<std::string> type_of(const std::string& model) {
     }
   }
   for (const std::string& type : types) {
-    if (lower(type) == lower(model) || Request{.model = model}.accepts({.model = type}))
+    if (lower(type) == lower(model) || GpuRequest{.model = model}.accepts({.model = type}))
       return type + ":";
   }
   return fail(Code::kImpossible, "--model {} matches no GPU; the cluster has {}",
@@ -102,7 +102,7 @@ Result<Strings> options_for(const SubmitRequest& job, Tag tag) {
 /// The command that each node runs.
 Result<Strings> task_command(SubmitRequest job) {
   constexpr size_t kLongestPlan = 100'000;
-  job.surroundings = {};
+  job.submitter = {};
   const auto self = os::find_companion("gpu-lease-slurm");
   if (!self) return pass_on(self);
   const std::string plan = escape(protocol::encode_record(protocol::ForeignRun{job}));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/job.h"
+#include "model/job.h"
 
 namespace gl::slurm {
 

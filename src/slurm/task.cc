@@ -1,8 +1,8 @@
 #include <fcntl.h>
 
 #include "cluster/foreign_command.h"
-#include "core/sweep.h"
 #include "launch/placeholders.h"
+#include "model/sweep.h"
 #include "os/capture.h"
 #include "os/files.h"
 #include "os/process.h"
@@ -16,7 +16,7 @@ std::string variable(const char* name) { return os::environment_value(name).valu
 
 /// For torchrun, which reads its flags from PET_ variables, and for scripts that ask for
 /// themselves.
-Result<Strings> rendezvous(const Request& request) {
+Result<Strings> rendezvous(const GpuRequest& request) {
   const auto nodes = ask({"scontrol", "show", "hostnames", variable("SLURM_JOB_NODELIST")});
   const auto rows =
       nodes ? ask_rows({"sinfo", "--Node", "--nodes=" + nodes->substr(0, nodes->find('\n'))},

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace gl::slurm {
 

@@ -62,13 +62,13 @@ void each_column(auto& job, auto&& column) {
 void each_spec_column(auto& spec, auto&& column) {
   column("name", spec.name);
   column("command", spec.command);
-  column("count", spec.request.count);
-  column("ids", spec.request.ids);
-  column("within", spec.request.within);
-  column("memory_bytes", spec.request.memory);
-  column("share", spec.request.share);
-  column("model", spec.request.model);
-  column("mig", spec.request.mig);
+  column("count", spec.gpus.count);
+  column("ids", spec.gpus.ids);
+  column("within", spec.gpus.within);
+  column("memory_bytes", spec.gpus.memory);
+  column("share", spec.gpus.share);
+  column("model", spec.gpus.model);
+  column("mig", spec.gpus.mig);
   column("agent", spec.agent);
   column("leftovers", spec.leftovers);
   column("warn_signal", spec.warning.signal);
@@ -95,7 +95,7 @@ Strings column_names() {
   return names;
 }
 
-// In a list of texts each ends with NUL, ids have commas between them, and each card has a line
+// In a list of texts each ends with NUL, ids have commas between them, and each GPU has a line
 // with tabs between its names.
 
 std::string pack(const Strings& texts) {
@@ -111,16 +111,16 @@ Strings unpack(const std::string& packed) {
   return texts;
 }
 
-/// Under WSL a card has no device file, and may have no address.
+/// Under WSL a GPU has no device file, and may have no address.
 constexpr const char* kNoName = "-";
 
-std::string card_line(const GpuNames& gpu) {
+std::string gpu_line(const GpuNames& gpu) {
   const auto cell = [](const std::string& name) { return name.empty() ? kNoName : name; };
   return formatted("{}\t{}\t{}\t{}\t{}", gpu.index, gpu.uuid, gpu.minor, cell(gpu.pci),
                    cell(gpu.path));
 }
 
-bool read_cards(const std::string& text, std::vector<GpuNames>& gpus) {
+bool read_gpus(const std::string& text, std::vector<GpuNames>& gpus) {
   for (const std::string& line : split(text, "\n")) {
     Strings names = split(line, "\t");
     if (names.size() != 5) return false;
@@ -146,7 +146,7 @@ void bind_value(Statement& statement, const T& value) {
   } else if constexpr (std::is_same_v<T, std::vector<JobId>>) {
     statement.bind(comma_list(value));
   } else if constexpr (std::is_same_v<T, std::vector<GpuNames>>) {
-    statement.bind(join(value, "\n", card_line));
+    statement.bind(join(value, "\n", gpu_line));
   } else if (value) {
     bind_value(statement, *value);
   } else {
@@ -170,7 +170,7 @@ bool read_value(const Statement& row, int column, T& value) {
     for (const std::string& id : split(row.text(column), ","))
       value.push_back(to_integer<JobId>(id).value_or(0));
   } else if constexpr (std::is_same_v<T, std::vector<GpuNames>>) {
-    return read_cards(row.text(column), value);
+    return read_gpus(row.text(column), value);
   } else if (!row.is_null(column)) {
     return read_value(row, column, value.emplace());
   }

@@ -70,10 +70,10 @@ Result<std::unique_ptr<Store>> Store::open(const std::string& path, const std::s
     store.reset(new Store(std::move(*database)));
     ready = store->prepare(path);
   }
-  if (ready) ready = store->take_up(same_boot, boot_id, now);
+  if (ready) ready = store->recover(same_boot, boot_id, now);
   if (ready) return store;
   return fail(Code::kStorage,
-              "cannot use the database {}: {}; it is left as it is, so mend or restore it, or "
+              "cannot use the database {}: {}; it is left as it is, so fix or restore it, or "
               "choose another --state-dir",
               path, ready.error().message);
 }
@@ -114,7 +114,7 @@ Result<> Store::prepare(const std::string& path) {
   return {};
 }
 
-Result<> Store::take_up(bool same_boot, const std::string& boot_id, Duration now) {
+Result<> Store::recover(bool same_boot, const std::string& boot_id, Duration now) {
   const auto highest = database_.query_integer("SELECT max(id) FROM jobs");
   if (!highest) return pass_on(highest);
   const auto first_safe = database_.query_integer(formatted(
@@ -178,7 +178,7 @@ Result<> Store::write(const Batch& batch) {
   for (const auto& [id, notice] : batch.notices) {
     Statement& change = (notice ? save_notice_ : drop_notice_).bind(id);
     if (notice) {
-      change.bind(notice->job).bind(name_of(notice->occasion)).bind(name_of(notice->channel));
+      change.bind(notice->job).bind(name_of(notice->kind)).bind(name_of(notice->channel));
       change.bind(notice->attempts)
           .bind(notice->due_at.count())
           .bind(notice->text)
@@ -256,10 +256,10 @@ Result<std::vector<Notice>> Store::notices() {
   std::vector<Notice> all;
   const auto read =
       each_row(database_, "SELECT * FROM notices ORDER BY id", [&](const Statement& row) {
-        const auto occasion = from_name<Occasion>(row.text(2));
+        const auto kind = from_name<NoticeKind>(row.text(2));
         const auto channel = from_name<Channel>(row.text(3));
-        if (!occasion || !channel) return;
-        all.push_back({row.integer(0), row.integer(1), *occasion, *channel,
+        if (!kind || !channel) return;
+        all.push_back({row.integer(0), row.integer(1), *kind, *channel,
                        static_cast<int>(row.integer(4)), Duration(row.integer(5)), row.text(6),
                        static_cast<UserId>(row.integer(7))});
       });

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/job.h"
-#include "core/notice.h"
+#include "model/job.h"
+#include "model/notice.h"
 #include "store/checkpoint_plan.h"
 #include "store/sqlite.h"
 #include "store/syncer.h"
@@ -102,7 +102,7 @@ class Store {
   explicit Store(Database database) : database_(std::move(database)) {}
 
   Result<> prepare(const std::string& path);
-  Result<> take_up(bool same_boot, const std::string& boot_id, Duration now);
+  Result<> recover(bool same_boot, const std::string& boot_id, Duration now);
   Result<> record_id_ceiling(JobId ceiling);
   Result<> write(const Batch& batch);
   void checkpoint_if_due();

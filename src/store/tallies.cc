@@ -20,7 +20,7 @@ Result<> add_tallies(Database& database, const Tallies& tallies) {
         .bind(key.uid)
         .bind(key.agent)
         .bind(key.gpu)
-        .bind(key.first_card ? 1 : 0);
+        .bind(key.first_gpu ? 1 : 0);
     insert->bind(tally.held_ms)
         .bind(tally.busy_ms)
         .bind(tally.jobs)

@@ -1,9 +1,9 @@
-// GPU time, summed by period, user, agent and card.
+// GPU time, summed by period, user, agent and GPU.
 #pragma once
 
 #include <map>
 
-#include "core/tally.h"
+#include "model/tally.h"
 #include "store/sqlite.h"
 
 namespace gl::store {

@@ -1,9 +1,9 @@
 // gpu-lease top
 
-#include "cli/event_feed.h"
-#include "cli/job_output.h"
-#include "cli/output.h"
+#include "client/event_feed.h"
+#include "client/job_output.h"
 #include "os/clock.h"
+#include "term/output.h"
 #include "top/screen.h"
 
 namespace gl::top {
@@ -37,7 +37,7 @@ class Top {
   void look() {
     auto overview = cli::ask_daemon<protocol::Overview>(
         endpoint_, protocol::OverviewRequest{.most_queued = 500});
-    scene_.trouble = overview ? "" : "The daemon is away; this is what it last said.";
+    scene_.last_error = overview ? "" : "The daemon is away; this is what it last said.";
     if (!overview) return;
     auto& jobs = (scene_.overview = std::move(*overview)).jobs;
     std::stable_partition(jobs.begin(), jobs.end(),

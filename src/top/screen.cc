@@ -2,9 +2,9 @@
 
 #include <clocale>
 
-#include "cli/table.h"
 #include "os/clock.h"
 #include "os/process.h"
+#include "term/table.h"
 #include "top/log_text.h"
 
 #define NCURSES_NOMACROS
@@ -36,7 +36,7 @@ std::string bar(double share) {
   return formatted("[{}{}]", std::string(full, '|'), std::string(width - full, ' '));
 }
 
-std::string card_line(const protocol::GpuView& gpu, const protocol::Overview& overview) {
+std::string gpu_line(const protocol::GpuView& gpu, const protocol::Overview& overview) {
   const auto used = static_cast<double>(gpu.memory_used_mib.value_or(0));
   const auto total = static_cast<double>(gpu.memory_mib.value_or(0));
   Strings holders;
@@ -55,7 +55,7 @@ std::string card_line(const protocol::GpuView& gpu, const protocol::Overview& ov
 }
 
 /// Returns the next row.
-int draw_cards(const protocol::Overview& overview, int row) {
+int draw_gpus(const protocol::Overview& overview, int row) {
   const size_t room = std::max(LINES / 2 - 2, 1);
   const size_t bar_width = bar(0).size();
   put(row++,
@@ -63,7 +63,7 @@ int draw_cards(const protocol::Overview& overview, int row) {
                 bar_width + 5),
       A_BOLD);
   for (size_t i = 0; i < std::min(room, overview.gpus.size()); ++i)
-    put(row++, card_line(overview.gpus[i], overview), colour_of(overview.gpus[i].state));
+    put(row++, gpu_line(overview.gpus[i], overview), colour_of(overview.gpus[i].state));
   if (overview.gpus.size() > room)
     put(row++, formatted("    and {} more; enlarge the window", overview.gpus.size() - room));
   return row + 1;
@@ -135,8 +135,9 @@ void Screen::draw(const Scene& scene) {
                 running, overview.queued),
       A_BOLD);
   put(1,
-      !scene.trouble.empty() ? scene.trouble
-                             : overview.freshness.reason.value_or(overview.trouble.value_or("")),
+      !scene.last_error.empty()
+          ? scene.last_error
+          : overview.freshness.reason.value_or(overview.last_error.value_or("")),
       COLOR_PAIR(kRed));
   if (scene.log) {
     put(2,
@@ -148,7 +149,7 @@ void Screen::draw(const Scene& scene) {
     for (size_t i = 0; i < shown; ++i)
       put(3 + static_cast<int>(i), lines[lines.size() - shown + i]);
   } else {
-    draw_jobs(scene, draw_cards(overview, 2));
+    draw_jobs(scene, draw_gpus(overview, 2));
   }
   put(LINES - 1,
       !scene.prompt.empty() ? scene.prompt

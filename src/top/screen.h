@@ -7,9 +7,9 @@ namespace gl::top {
 /// All that is on the screen.
 struct Scene {
   protocol::Overview overview;  ///< With the running jobs first.
-  std::string trouble;
+  std::string last_error;
   JobId selected = 0;
-  std::optional<std::string> log;  ///< Shown in place of the cards and jobs.
+  std::optional<std::string> log;  ///< Shown in place of the GPUs and jobs.
   bool log_is_errors = false;
   std::string prompt;
 };

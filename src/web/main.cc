@@ -3,9 +3,9 @@
 #include <arpa/inet.h>
 #include <httplib.h>
 
-#include "cli/output.h"
 #include "os/files.h"
 #include "os/process.h"
+#include "term/output.h"
 #include "web/assets.h"
 #include "web/metrics.h"
 #include "web/state.h"

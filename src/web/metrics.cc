@@ -28,8 +28,8 @@ double in_seconds(Duration time) { return std::chrono::duration<double>(time).co
 std::string metrics_text(const Result<protocol::Overview>& overview) {
   std::string text = single("up", "Whether the daemon answers.", overview ? 1 : 0);
   if (!overview) return text;
-  const auto each_card = [&](const char* name, const char* help, auto GpuView::*member,
-                             auto convert) {
+  const auto each_gpu = [&](const char* name, const char* help, auto GpuView::*member,
+                            auto convert) {
     text += heading(name, help);
     for (const GpuView& gpu : overview->gpus) {
       if (const auto& value = gpu.*member)
@@ -37,11 +37,11 @@ std::string metrics_text(const Result<protocol::Overview>& overview) {
     }
   };
   const auto in_bytes = [](uint64_t mib) { return mib * kMiB; };
-  each_card("gpu_memory_bytes", "The size of a GPU's memory.", &GpuView::memory_mib, in_bytes);
-  each_card("gpu_memory_used_bytes", "GPU memory in use.", &GpuView::memory_used_mib, in_bytes);
-  each_card("gpu_utilization_ratio", "The share of time in which a GPU was busy.",
-            &GpuView::utilization, [](int percent) { return percent / 100.0; });
-  each_card("gpu_idle_seconds", "How long a leased GPU has been idle.", &GpuView::idle, in_seconds);
+  each_gpu("gpu_memory_bytes", "The size of a GPU's memory.", &GpuView::memory_mib, in_bytes);
+  each_gpu("gpu_memory_used_bytes", "GPU memory in use.", &GpuView::memory_used_mib, in_bytes);
+  each_gpu("gpu_utilization_ratio", "The share of time in which a GPU was busy.",
+           &GpuView::utilization, [](int percent) { return percent / 100.0; });
+  each_gpu("gpu_idle_seconds", "How long a leased GPU has been idle.", &GpuView::idle, in_seconds);
   text += heading("gpu_state", "1 for the state that a GPU is in.");
   for (const GpuView& gpu : overview->gpus) {
     for (const std::string_view state : names_of(gpu.state))

@@ -4,7 +4,7 @@
 
 namespace gl::web {
 
-/// Prometheus's text format. The labels are cards and states alone, so their number is bounded.
+/// Prometheus's text format. The labels are GPUs and states alone, so their number is bounded.
 std::string metrics_text(const Result<protocol::Overview>& overview);
 
 }  // namespace gl::web

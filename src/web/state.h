@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "cli/event_feed.h"
+#include "client/event_feed.h"
 
 namespace gl::web {
 

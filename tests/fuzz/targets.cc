@@ -1,28 +1,28 @@
 #include "targets.h"
 
-#include "cli/options.h"
-#include "cli/times.h"
 #include "cluster/claims.h"
 #include "cluster/grid_engine.h"
-#include "core/gpu_ids.h"
-#include "core/sweep.h"
 #include "launch/placeholders.h"
 #include "launch/shell_line.h"
 #include "launch/visibility.h"
+#include "model/gpu_ids.h"
+#include "model/sweep.h"
 #include "os/files.h"
 #include "protocol/codec.h"
 #include "slurm/tag.h"
+#include "term/options.h"
+#include "term/times.h"
 
 namespace gl::fuzz {
 namespace {
 
-void require(bool holds, const char* what) {
-  if (holds) return;
+void require(bool has_gpu, const char* what) {
+  if (has_gpu) return;
   os::write_all(STDERR_FILENO, formatted("it is not so that {}\n", what));
   std::abort();
 }
 
-const std::vector<GpuNames>& cards() {
+const std::vector<GpuNames>& gpus() {
   static const std::vector<GpuNames> two{
       {0, "GPU-5f1c0a52-0000", 1, "0000:17:00.0", "/dev/nvidia1"},
       {1, "GPU-5f2d-0001", 0, "0000:8f:00.0", "/dev/nvidia0"}};
@@ -65,13 +65,13 @@ void feed_units(std::string_view text) {
 }
 
 void feed_lists(std::string_view text) {
-  if (const auto found = find_gpu(text, cards()))
-    require(*found < cards().size(), "a card that is found exists");
+  if (const auto found = find_gpu(text, gpus()))
+    require(*found < gpus().size(), "a GPU that is found exists");
   if (const auto address = normal_pci_address(text))
     require(normal_pci_address(*address) == address, "a normal address stays as it is");
   if (const auto ids = cli::parse_job_ids({std::string(text)}))
     require(cli::parse_job_ids({comma_list(*ids)}) == *ids, "job ids read as they are written");
-  (void)launch::uuids_in_mask(text, cards(), {0, 1});
+  (void)launch::uuids_in_mask(text, gpus(), {0, 1});
   const Strings lines = split(text, "\n");
   if (lines.empty()) return;
   if (const auto tasks = expand_sweep({lines.front(), Strings(lines.begin() + 1, lines.end())}))
@@ -79,7 +79,7 @@ void feed_lists(std::string_view text) {
 }
 
 void feed_placeholders(std::string_view text) {
-  const launch::Placement placement{7, 20000, cards(), false, Task{3, {"x=$(a) 'b\"\n"}}};
+  const launch::Placement placement{7, 20000, gpus(), false, Task{3, {"x=$(a) 'b\"\n"}}};
   const auto filled = launch::fill_placeholders(text, placement);
   require(filled.has_value() == launch::check_placeholders(text, 2, placement.task).has_value(),
           "what passes the check can be filled");
@@ -105,7 +105,7 @@ void feed_schedulers(std::string_view input) {
     variables[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
   for (const bool amd : {false, true}) {
     for (const cluster::Claim& claim : cluster::read_claims(variables, amd)) {
-      for (const std::string& entry : claim.entries) (void)find_gpu(entry, cards());
+      for (const std::string& entry : claim.entries) (void)find_gpu(entry, gpus());
     }
   }
   if (const auto amount = cluster::amount_requested("gpu", text, text, 4))

@@ -1,7 +1,8 @@
 find_package(GTest QUIET)
-find_library(RAPIDCHECK rapidcheck)
-if(NOT GTest_FOUND OR NOT RAPIDCHECK)
-  message(STATUS "No unit tests: GoogleTest or RapidCheck is missing")
+if(NOT GTest_FOUND)
+  add_custom_target(unit-tests
+    COMMAND ${CMAKE_COMMAND} -E echo "GoogleTest is missing: run scripts/install-deps test"
+    COMMAND ${CMAKE_COMMAND} -E false VERBATIM)
   return()
 endif()
 
@@ -20,4 +21,4 @@ set_target_properties(unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 target_include_directories(unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/sim ${PROJECT_SOURCE_DIR}/bench)
 # GoogleTest's macros take most of the build's time when they are optimised.
 set_source_files_properties(${tests} PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
-target_link_libraries(unit-tests PRIVATE fuzz-targets cli gpu notify store GTest::gtest_main ${RAPIDCHECK})
+target_link_libraries(unit-tests PRIVATE fuzz-targets cluster gpu notify sched store term GTest::gtest_main)

@@ -6,7 +6,7 @@
 namespace gl::launch {
 namespace {
 
-Placement two_cards() { return {7, 20001, {make_gpu(3).names, make_gpu(1).names}}; }
+Placement two_gpus() { return {7, 20001, {make_gpu(3).names, make_gpu(1).names}}; }
 
 TEST(Placeholders, AreFilledInLeaseOrder) {
   for (const auto& [text, filled] : std::vector<std::pair<std::string, std::string>>{
@@ -16,7 +16,7 @@ TEST(Placeholders, AreFilledInLeaseOrder) {
            {"%{gpu.path.0}", "/dev/nvidia4"},
            {"%%{gpu.uuid}", "%{gpu.uuid}"},
            {"100%% %{http_code} %{ %", "100%% %{http_code} %{ %"}}) {
-    EXPECT_EQ(fill_placeholders(text, two_cards()).value(), filled);
+    EXPECT_EQ(fill_placeholders(text, two_gpus()).value(), filled);
   }
 }
 
@@ -29,10 +29,10 @@ TEST(Placeholders, MistakesAreNamed) {
   }
 }
 
-TEST(Mask, CountsAmongTheCardsThatCanBeOpened) {
-  EXPECT_EQ(cuda_mask(two_cards().gpus, {0, 1, 2, 3}).value(), "3,1");
-  EXPECT_EQ(cuda_mask(two_cards().gpus, {1, 3}).value(), "1,0");
-  EXPECT_TRUE(fails_with(cuda_mask(two_cards().gpus, {0, 1}), "GPU 3"));
+TEST(Mask, CountsAmongTheGpusThatCanBeOpened) {
+  EXPECT_EQ(cuda_mask(two_gpus().gpus, {0, 1, 2, 3}).value(), "3,1");
+  EXPECT_EQ(cuda_mask(two_gpus().gpus, {1, 3}).value(), "1,0");
+  EXPECT_TRUE(fails_with(cuda_mask(two_gpus().gpus, {0, 1}), "GPU 3"));
 }
 
 TEST(Mask, IsReadAsCudaReadsIt) {

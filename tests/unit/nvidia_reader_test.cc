@@ -69,13 +69,13 @@ TEST(NvidiaReader, ReadsTheLongRecordsOfEarly535Drivers) {
   EXPECT_EQ(gpu.processes, (std::vector<GpuProcess>{{100, {}, true, true}, {101, {}, true, true}}));
 }
 
-TEST(NvidiaReader, RenumbersAroundCardsThatItMayNotUse) {
+TEST(NvidiaReader, RenumbersAroundGpusThatItMayNotUse) {
   const auto gpus = make_reader({.handles = {kNoPermission}}).survey().value();
   ASSERT_EQ(gpus.size(), 2);
   EXPECT_EQ(std::pair(gpus[0].names.index, gpus[0].names.uuid), std::pair(0, std::string("GPU-1")));
 }
 
-TEST(NvidiaReader, RemembersTheNamesOfALostCard) {
+TEST(NvidiaReader, RemembersTheNamesOfALostGpu) {
   NvidiaReader reader = make_reader({});
   EXPECT_FALSE(reader.survey().value().at(1).lost);
   driver.handles[1] = kGpuIsLost;
@@ -84,12 +84,12 @@ TEST(NvidiaReader, RemembersTheNamesOfALostCard) {
   EXPECT_EQ(gpu.names.uuid, "GPU-1");
 }
 
-TEST(NvidiaReader, GuardsTheNumbersOfEveryPossibleCardAndNoSharedFile) {
+TEST(NvidiaReader, GuardsTheNumbersOfEveryPossibleGpuAndNoSharedFile) {
   EXPECT_EQ(make_reader({}).survey().value().at(0).family,
             (std::vector<DeviceRange>{{195, 0, 247}}));
 }
 
-TEST(NvidiaReader, AsksForAnotherSurveyWhenACardDiesOrComesBack) {
+TEST(NvidiaReader, AsksForAnotherSurveyWhenAGpuDiesOrComesBack) {
   NvidiaReader reader = make_reader({.handles = {kSuccess, kUnknownError}});
   EXPECT_TRUE(reader.survey().value().at(1).lost);
   EXPECT_TRUE(reader.read(1, Depth::kCheck).value().lost);

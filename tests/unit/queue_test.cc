@@ -1,12 +1,12 @@
 // Sweeps, times, and what the supervisor and the notifier make of a job's text.
 
-#include "cli/times.h"
-#include "core/sweep.h"
 #include "launch/memory_notes.h"
 #include "launch/shell_line.h"
+#include "model/sweep.h"
 #include "notify/mail_text.h"
 #include "protocol/codec.h"
 #include "support.h"
+#include "term/times.h"
 
 namespace gl {
 namespace {
@@ -63,7 +63,7 @@ TEST(ShellLine, BareShellsAndReplsNeedATerminal) {
   }
 }
 
-TEST(MemoryNote, TellsTheCardFromTheHost) {
+TEST(MemoryNote, TellsTheGpuFromTheHost) {
   EXPECT_EQ(launch::memory_note("RESOURCE_EXHAUSTED: Out of memory", 1, false),
             "it ran out of GPU memory");
   EXPECT_EQ(launch::memory_note("what(): std::bad_alloc", 134, false), "it ran out of host memory");

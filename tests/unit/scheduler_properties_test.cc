@@ -24,7 +24,7 @@ struct Weather {
 class Story {
  public:
   Story(unsigned seed, Weather weather)
-      : random_(seed), weather_(weather), model_(random_cards(), {.order = weather.order}) {}
+      : random_(seed), weather_(weather), model_(random_gpus(), {.order = weather.order}) {}
 
   std::vector<Decisions> play() {
     for (UserId uid = 0; uid < 2; ++uid) {
@@ -36,7 +36,7 @@ class Story {
       model_.advance(std::min(model_.next_event(), model_.now + Duration(below(3'600'000))));
       step();
     }
-    for (Card& card : model_.pool.cards) card.usable = true;
+    for (PoolGpu& gpu : model_.pool.gpus) gpu.usable = true;
     for (const JobId id : held_) model_.join(id);
     for (step(); model_.next_event() < kNever; step()) model_.advance(model_.next_event());
     for (const auto& [id, job] : model_.jobs)
@@ -50,15 +50,15 @@ class Story {
   int below(size_t limit) { return static_cast<int>(random_() % limit); }
   bool one_in(size_t times) { return below(times) == 0; }
 
-  std::vector<Gpu> random_cards() {
-    auto cards = Model::plain_cards(1 + below(10));
-    for (Gpu& gpu : cards) {
-      gpu.memory_total = one_in(3) ? Model::kCardSize / 2 : Model::kCardSize;
+  std::vector<Gpu> random_gpus() {
+    auto gpus = Model::plain_gpus(1 + below(10));
+    for (Gpu& gpu : gpus) {
+      gpu.memory_total = one_in(3) ? Model::kGpuSize / 2 : Model::kGpuSize;
       gpu.model = one_in(2) ? "A" : "B";
-      for (size_t i = 0; i < cards.size(); ++i)
+      for (size_t i = 0; i < gpus.size(); ++i)
         gpu.links += static_cast<char>('0' + (gpu.names.index ^ i) % 6);
     }
-    return cards;
+    return gpus;
   }
 
   ModelJob random_job() {
@@ -82,11 +82,11 @@ class Story {
   void happen() {
     const int what = below(10);
     if (what == 0 && weather_.faults) {
-      model_.pool.cards[below(model_.gpus.size())].usable = one_in(2);
+      model_.pool.gpus[below(model_.gpus.size())].usable = one_in(2);
     } else if (what == 1 && !held_.empty()) {
       model_.join(held_.extract(held_.begin()).value());
-    } else if (what == 2 && !model_.pool.holdings.empty()) {
-      Holding& job = model_.pool.holdings[below(model_.pool.holdings.size())];
+    } else if (what == 2 && !model_.pool.leases.empty()) {
+      Lease& job = model_.pool.leases[below(model_.pool.leases.size())];
       if (job.due == kNever) return;
       const Duration more =
           std::min<Duration>(model_.scheduler.leeway(model_.pool, job.id, model_.now).first, 2h);
@@ -111,7 +111,7 @@ class Story {
     const Review review = model_.scheduler.review(model_.pool, model_.now, SIZE_MAX);
     const Decisions& decisions = history_.emplace_back(model_.step());
     ASSERT_EQ(review.decisions, decisions);
-    ASSERT_EQ(review.line.size(), decisions.starts.size() + model_.scheduler.line().size());
+    ASSERT_EQ(review.queue.size(), decisions.starts.size() + model_.scheduler.queue().size());
     for (const Start& start : decisions.starts) check_start(start);
     check_bookings();
     if (weather_.all_limited && !weather_.faults) check_promises(review);
@@ -120,39 +120,40 @@ class Story {
 
   void check_start(const Start& start) {
     const ModelJob& job = model_.jobs.at(start.id);
-    EXPECT_EQ(std::set(start.cards.begin(), start.cards.end()).size(), job.request.count);
-    for (const size_t card : start.cards)
-      EXPECT_TRUE(model_.pool.cards[card].usable && job.request.accepts(model_.gpus[card]));
+    EXPECT_EQ(std::set(start.gpus.begin(), start.gpus.end()).size(), job.request.count);
+    for (const size_t gpu : start.gpus)
+      EXPECT_TRUE(model_.pool.gpus[gpu].usable && job.request.accepts(model_.gpus[gpu]));
   }
 
   [[nodiscard]] std::vector<Bytes> booked() const {
     std::vector<Bytes> sums(model_.gpus.size());
-    for (const Holding& job : model_.pool.holdings) {
-      for (const size_t card : job.cards)
-        sums[card] += job.share == 0 ? model_.pool.cards[card].capacity : job.share;
+    for (const Lease& job : model_.pool.leases) {
+      for (const size_t gpu : job.gpus)
+        sums[gpu] += job.share == 0 ? model_.pool.gpus[gpu].capacity : job.share;
     }
     return sums;
   }
 
   void check_bookings() {
     const auto sums = booked();
-    for (size_t card = 0; card < sums.size(); ++card)
-      EXPECT_LE(sums[card], model_.pool.cards[card].capacity);
+    for (size_t gpu = 0; gpu < sums.size(); ++gpu)
+      EXPECT_LE(sums[gpu], model_.pool.gpus[gpu].capacity);
     std::map<UserId, size_t> whole;
-    for (const Holding& job : model_.pool.holdings)
-      whole[job.uid] += job.share == 0 ? job.cards.size() : 0;
+    for (const Lease& job : model_.pool.leases)
+      whole[job.uid] += job.share == 0 ? job.gpus.size() : 0;
     for (const auto& [uid, count] : whole)
       EXPECT_LE(count, model_.scheduler.cap_of(uid).value_or(99));
   }
 
   void check_promises(const Review& review) {
-    for (const Outlook& outlook : review.line) {
-      const auto earlier = promises_.find(outlook.id);
+    for (const WaitEstimate& estimate : review.queue) {
+      const auto earlier = promises_.find(estimate.id);
       if (earlier != promises_.end()) {
-        EXPECT_TRUE(outlook.promised || outlook.verdict == Verdict::kStart) << "job " << outlook.id;
-        EXPECT_LE(outlook.start, earlier->second) << "job " << outlook.id;
+        EXPECT_TRUE(estimate.promised || estimate.verdict == Verdict::kStart)
+            << "job " << estimate.id;
+        EXPECT_LE(estimate.start, earlier->second) << "job " << estimate.id;
       }
-      if (outlook.promised) promises_[outlook.id] = outlook.start.value_or(kNever);
+      if (estimate.promised) promises_[estimate.id] = estimate.start.value_or(kNever);
     }
   }
 
@@ -160,26 +161,26 @@ class Story {
   void check_nobody_was_overlooked(const Review& review) {
     const auto sums = booked();
     const Decisions& decisions = review.decisions;
-    for (const Outlook& outlook : review.line) {
-      if (outlook.verdict == Verdict::kStart || outlook.verdict == Verdict::kOverLimit) continue;
-      const ModelJob& job = model_.jobs.at(outlook.id);
+    for (const WaitEstimate& estimate : review.queue) {
+      if (estimate.verdict == Verdict::kStart || estimate.verdict == Verdict::kOverLimit) continue;
+      const ModelJob& job = model_.jobs.at(estimate.id);
       int open = 0;
       int of_no_use_to_first = 0;
       for (size_t i = 0; i < sums.size(); ++i) {
-        const Card& card = model_.pool.cards[i];
+        const PoolGpu& gpu = model_.pool.gpus[i];
         const bool fits =
-            job.request.share ? sums[i] + job.request.memory <= card.capacity : sums[i] == 0;
-        if (!fits || !card.usable || !job.request.accepts(*card.gpu)) continue;
+            job.request.share ? sums[i] + job.request.memory <= gpu.capacity : sums[i] == 0;
+        if (!fits || !gpu.usable || !job.request.accepts(*gpu.reading)) continue;
         ++open;
-        if (decisions.first == 0 || !model_.jobs.at(decisions.first).request.accepts(*card.gpu))
+        if (decisions.first == 0 || !model_.jobs.at(decisions.first).request.accepts(*gpu.reading))
           ++of_no_use_to_first;
       }
       if (open < job.request.count) continue;
-      EXPECT_EQ(outlook.verdict, Verdict::kBehind);
-      EXPECT_NE(outlook.id, decisions.first);
+      EXPECT_EQ(estimate.verdict, Verdict::kBehind);
+      EXPECT_NE(estimate.id, decisions.first);
       EXPECT_LT(of_no_use_to_first, job.request.count);
       EXPECT_GT(model_.now + job.limit,
-                decisions.first_starts_by.value_or(decisions.hold_ends.value_or(kNever)));
+                decisions.first_starts_by.value_or(decisions.earmark_ends.value_or(kNever)));
     }
   }
 

@@ -1,4 +1,4 @@
-#include "core/scheduler.h"
+#include "sched/scheduler.h"
 
 #include "model.h"
 #include "support.h"
@@ -8,12 +8,12 @@ namespace {
 
 using namespace std::chrono_literals;
 using bench::Model;
-using Cards = std::vector<size_t>;
+using Gpus = std::vector<size_t>;
 
 struct Scene : Model {
   explicit Scene(int count, Order order = Order::kFifo)
-      : Model(plain_cards(count), {.order = order}) {}
-  explicit Scene(std::vector<Gpu> cards) : Model(std::move(cards), {}) {}
+      : Model(plain_gpus(count), {.order = order}) {}
+  explicit Scene(std::vector<Gpu> machine) : Model(std::move(machine), {}) {}
 
   /// A job that uses all of its limit.
   JobId add(int count, Duration limit, UserId uid = 0) {
@@ -22,13 +22,13 @@ struct Scene : Model {
   JobId add_unlimited(int count, Duration run) {
     return submit({.request = {.count = count}, .run = run});
   }
-  Cards place(Request request) {
+  Gpus place(GpuRequest request) {
     submit({.request = std::move(request), .run = 1h});
     const Decisions decisions = step();
-    return decisions.starts.empty() ? Cards() : decisions.starts.front().cards;
+    return decisions.starts.empty() ? Gpus() : decisions.starts.front().gpus;
   }
-  Outlook outlook(JobId id) {
-    for (const Outlook& one : scheduler.review(pool, now, SIZE_MAX).line) {
+  WaitEstimate estimate(JobId id) {
+    for (const WaitEstimate& one : scheduler.review(pool, now, SIZE_MAX).queue) {
       if (one.id == id) return one;
     }
     return {};
@@ -36,11 +36,11 @@ struct Scene : Model {
   [[nodiscard]] std::optional<Duration> start_of(JobId id) const { return jobs.at(id).started; }
 };
 
-/// Each string has the digit of a card's link to every card.
-std::vector<Gpu> linked_cards(const Strings& links) {
-  auto cards = Model::plain_cards(static_cast<int>(links.size()));
-  for (size_t i = 0; i < links.size(); ++i) cards[i].links = links[i];
-  return cards;
+/// Each string has the digit of a GPU's link to every GPU.
+std::vector<Gpu> linked_gpus(const Strings& links) {
+  auto gpus = Model::plain_gpus(static_cast<int>(links.size()));
+  for (size_t i = 0; i < links.size(); ++i) gpus[i].links = links[i];
+  return gpus;
 }
 
 TEST(Backfill, OnlyJobsThatEndInTimeGoFirst) {
@@ -51,16 +51,16 @@ TEST(Backfill, OnlyJobsThatEndInTimeGoFirst) {
   const JobId brief = scene.add(1, 2h);
   scene.step();
   EXPECT_EQ(scene.start_of(brief), 0h);
-  EXPECT_TRUE(scene.outlook(wide).promised);
-  EXPECT_EQ(scene.outlook(wide).start, 2h);
-  EXPECT_FALSE(scene.outlook(too_long).promised);
-  EXPECT_EQ(scene.outlook(too_long).start, 3h);
+  EXPECT_TRUE(scene.estimate(wide).promised);
+  EXPECT_EQ(scene.estimate(wide).start, 2h);
+  EXPECT_FALSE(scene.estimate(too_long).promised);
+  EXPECT_EQ(scene.estimate(too_long).start, 3h);
   scene.run_until(kNever);
   EXPECT_EQ(scene.start_of(wide), 2h);
   EXPECT_EQ(scene.start_of(too_long), 3h);
 }
 
-TEST(Backfill, ALongJobMayHaveTheCardsThatTheFirstCanSpare) {
+TEST(Backfill, ALongJobMayHaveTheGpusThatTheFirstCanSpare) {
   Scene scene(4);
   scene.add(2, 2h);
   scene.add(3, 1h);
@@ -68,12 +68,12 @@ TEST(Backfill, ALongJobMayHaveTheCardsThatTheFirstCanSpare) {
   const JobId next = scene.add_unlimited(1, 99h);
   scene.step();
   EXPECT_EQ(scene.start_of(spared), 0h);
-  EXPECT_EQ(scene.outlook(next).verdict, Verdict::kBehind);
+  EXPECT_EQ(scene.estimate(next).verdict, Verdict::kBehind);
 }
 
-TEST(Backfill, NoCardIdlesForASuspendedOrHopelessWaiter) {
+TEST(Backfill, NoGpuIdlesForASuspendedOrHopelessWaiter) {
   Scene scene(3);
-  scene.pool.cards[0].usable = false;
+  scene.pool.gpus[0].usable = false;
   scene.add(1, 1h);
   const JobId hopeless = scene.add(3, 1h);
   const JobId suspended = scene.add(2, 1h);
@@ -81,8 +81,8 @@ TEST(Backfill, NoCardIdlesForASuspendedOrHopelessWaiter) {
   scene.scheduler.set_suspended(suspended, true);
   scene.step();
   EXPECT_EQ(scene.start_of(last), 0h);
-  EXPECT_EQ(scene.outlook(hopeless).verdict, Verdict::kCardsUnavailable);
-  EXPECT_EQ(scene.outlook(hopeless).start, std::nullopt);
+  EXPECT_EQ(scene.estimate(hopeless).verdict, Verdict::kGpusUnavailable);
+  EXPECT_EQ(scene.estimate(hopeless).start, std::nullopt);
 }
 
 TEST(Backfill, AJobMayBeExtendedUpToThePromise) {
@@ -109,7 +109,7 @@ TEST(Holds, AStreamOfUnlimitedJobsDoesNotStarveAWideOne) {
   }
 }
 
-TEST(Holds, CardsIdleOnceBehindAServer) {
+TEST(Holds, GpusIdleOnceBehindAServer) {
   Scene scene(4);
   scene.add_unlimited(1, 72h);
   std::vector<JobId> wide;
@@ -118,7 +118,7 @@ TEST(Holds, CardsIdleOnceBehindAServer) {
   const JobId first = scene.add_unlimited(1, 3min);
   for (int i = 1; i < 6000; ++i) scene.add_unlimited(1, 3min);
   scene.run_until(2min);
-  EXPECT_TRUE(scene.outlook(wide[0]).gives_way);
+  EXPECT_TRUE(scene.estimate(wide[0]).gives_way);
   scene.run_until(kNever);
   EXPECT_EQ(scene.start_of(first), 1min);
   EXPECT_EQ(scene.start_of(first + 3000), 1min + 1000 * 3min);
@@ -134,7 +134,7 @@ TEST(Priority, ReordersOwnJobsAndPassesNobodyElse) {
   scene.step();
   const JobId high = scene.submit({.uid = 1, .limit = 1h, .run = 1h, .priority = 5});
   const JobId eager = scene.submit({.uid = 3, .limit = 1h, .run = 1h, .priority = 99});
-  EXPECT_EQ(scene.outlook(low).place, 3);
+  EXPECT_EQ(scene.estimate(low).place, 3);
   scene.run_until(kNever);
   EXPECT_EQ(scene.start_of(high), 1h);
   EXPECT_EQ(scene.start_of(other), 2h);
@@ -142,14 +142,14 @@ TEST(Priority, ReordersOwnJobsAndPassesNobodyElse) {
   EXPECT_EQ(scene.start_of(eager), 4h);
 }
 
-TEST(Fair, OneJobBehindFiveHundredGetsTheNextCard) {
+TEST(Fair, OneJobBehindFiveHundredGetsTheNextGpu) {
   for (const Duration when : {Duration(90min), Duration(100h + 30min)}) {
     for (const UserId uid : {0, 1}) {
       Scene scene(2, Order::kFair);
       for (int i = 0; i < 500; ++i) scene.add(1, 1h);
       scene.run_until(when);
       const JobId one = scene.submit({.uid = uid, .agent = "other", .limit = 24h, .run = 1h});
-      EXPECT_EQ(scene.outlook(one).place, 1);
+      EXPECT_EQ(scene.estimate(one).place, 1);
       scene.run_until(kNever);
       EXPECT_EQ(scene.start_of(one), when + 30min);
     }
@@ -179,7 +179,7 @@ TEST(Fair, AHeavyUserIsNotStarvedByNewcomers) {
 
 TEST(Fair, AStuckJobDoesNotKeepItsOwnersOthersFromAgeing) {
   Scene scene(2, Order::kFair);
-  scene.pool.cards[1].usable = false;
+  scene.pool.gpus[1].usable = false;
   scene.shares.add({0, ""}, {1e12, {}});
   scene.add(2, 1h);
   const JobId heavy = scene.add(1, 1h);
@@ -190,7 +190,7 @@ TEST(Fair, AStuckJobDoesNotKeepItsOwnersOthersFromAgeing) {
   EXPECT_EQ(scene.start_of(heavy), scene.policy.patience);
 }
 
-TEST(Fair, ARequestThatDoesNotWaitGivesNoKeptCardAway) {
+TEST(Fair, ARequestThatDoesNotWaitGivesNoKeptGpuAway) {
   Scene scene(2, Order::kFair);
   scene.add(1, 1h);
   scene.run_until(1min);
@@ -233,8 +233,8 @@ TEST(Caps, AJobOverItsOwnersLimitBlocksNobody) {
   const JobId other = scene.add(3, 1h, 2);
   scene.step();
   EXPECT_EQ(scene.start_of(other), 0h);
-  EXPECT_EQ(scene.outlook(over).verdict, Verdict::kOverLimit);
-  EXPECT_EQ(scene.outlook(over).start, 5h);
+  EXPECT_EQ(scene.estimate(over).verdict, Verdict::kOverLimit);
+  EXPECT_EQ(scene.estimate(over).start, 5h);
 }
 
 TEST(Caps, OwnSmallJobsDoNotKeepALargeOneOverTheLimitForEver) {
@@ -247,52 +247,52 @@ TEST(Caps, OwnSmallJobsDoNotKeepALargeOneOverTheLimitForEver) {
   EXPECT_LE(scene.start_of(large), scene.policy.patience + 1h);
 }
 
-TEST(Placement, NamedCardsComeInTheOrderAsked) {
-  EXPECT_EQ(Scene(3).place({.count = 2, .ids = {"GPU-2", "GPU-0"}}), (Cards{2, 0}));
+TEST(Placement, NamedGpusComeInTheOrderAsked) {
+  EXPECT_EQ(Scene(3).place({.count = 2, .ids = {"GPU-2", "GPU-0"}}), (Gpus{2, 0}));
 }
 
 TEST(Placement, SingleJobsLeaveLinkedPairsWhole) {
-  Scene scene(linked_cards({"05550555", "50555055", "55055505", "55505550", "05550555", "50555055",
-                            "55055505", "55505550"}));
-  for (const size_t card : {0, 4, 1, 5}) EXPECT_EQ(scene.place({}), Cards{card});
-  EXPECT_EQ(scene.place({.count = 2}), (Cards{2, 6}));
-  EXPECT_EQ(scene.place({.count = 2}), (Cards{3, 7}));
+  Scene scene(linked_gpus({"05550555", "50555055", "55055505", "55505550", "05550555", "50555055",
+                           "55055505", "55505550"}));
+  for (const size_t gpu : {0, 4, 1, 5}) EXPECT_EQ(scene.place({}), Gpus{gpu});
+  EXPECT_EQ(scene.place({.count = 2}), (Gpus{2, 6}));
+  EXPECT_EQ(scene.place({.count = 2}), (Gpus{3, 7}));
 }
 
 TEST(Placement, NvlinkBeatsASwitchWhichBeatsANumaNode) {
   Scene scene(
-      linked_cards({"0555455", "5055515", "5505550", "5550555", "4555055", "5155505", "5505550"}));
-  EXPECT_EQ(scene.place({.count = 2}), (Cards{2, 6}));
-  EXPECT_EQ(scene.place({.count = 2}), (Cards{1, 5}));
-  EXPECT_EQ(scene.place({.count = 2}), (Cards{0, 4}));
+      linked_gpus({"0555455", "5055515", "5505550", "5550555", "4555055", "5155505", "5505550"}));
+  EXPECT_EQ(scene.place({.count = 2}), (Gpus{2, 6}));
+  EXPECT_EQ(scene.place({.count = 2}), (Gpus{1, 5}));
+  EXPECT_EQ(scene.place({.count = 2}), (Gpus{0, 4}));
 }
 
 TEST(Placement, OneModelAndTheSmallestThatFits) {
-  auto cards = Model::plain_cards(5);
+  auto gpus = Model::plain_gpus(5);
   for (const auto& [index, model, size] : {std::tuple{0, "NVIDIA H200", 141},
                                            {1, "NVIDIA A10", 24},
                                            {2, "NVIDIA A100-SXM4", 40},
                                            {3, "NVIDIA H200", 141},
                                            {4, "NVIDIA GH200", 96}}) {
-    cards[index].model = model;
-    cards[index].memory_total = size * kGiB;
+    gpus[index].model = model;
+    gpus[index].memory_total = size * kGiB;
   }
-  EXPECT_EQ(Scene(cards).place({}), Cards{1});
-  EXPECT_EQ(Scene(cards).place({.memory = 30 * kGiB}), Cards{2});
-  EXPECT_EQ(Scene(cards).place({.count = 2}), (Cards{0, 3}));
-  EXPECT_EQ(Scene(cards).place({.model = "h200"}), Cards{0});
-  EXPECT_EQ(Scene(cards).place({.model = "A100"}), Cards{2});
+  EXPECT_EQ(Scene(gpus).place({}), Gpus{1});
+  EXPECT_EQ(Scene(gpus).place({.memory = 30 * kGiB}), Gpus{2});
+  EXPECT_EQ(Scene(gpus).place({.count = 2}), (Gpus{0, 3}));
+  EXPECT_EQ(Scene(gpus).place({.model = "h200"}), Gpus{0});
+  EXPECT_EQ(Scene(gpus).place({.model = "A100"}), Gpus{2});
 }
 
 TEST(Placement, SharersArePackedAndNeverJoinAnExclusiveJob) {
   Scene scene(3);
   const auto share = [&](Bytes gib) { return scene.place({.memory = gib * kGiB, .share = true}); };
-  EXPECT_EQ(scene.place({}), Cards{0});
-  EXPECT_EQ(share(30), Cards{1});
-  EXPECT_EQ(share(60), Cards{2});
-  EXPECT_EQ(share(15), Cards{2});
-  EXPECT_EQ(share(40), Cards{1});
-  EXPECT_EQ(share(10), Cards{});
+  EXPECT_EQ(scene.place({}), Gpus{0});
+  EXPECT_EQ(share(30), Gpus{1});
+  EXPECT_EQ(share(60), Gpus{2});
+  EXPECT_EQ(share(15), Gpus{2});
+  EXPECT_EQ(share(40), Gpus{1});
+  EXPECT_EQ(share(10), Gpus{});
 }
 
 }  // namespace

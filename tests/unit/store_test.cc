@@ -28,7 +28,7 @@ TEST_F(StoreTest, AJobComesBackWhole) {
   Job job;
   job.uid = 4'000'000'000;
   job.spec.edit().name = std::string("nul\0'\xff", 6);
-  job.spec.edit().request = {.count = 2, .ids = {"GPU-b", "GPU-a"}};
+  job.spec.edit().gpus = {.count = 2, .ids = {"GPU-b", "GPU-a"}};
   job.time_limit = Duration(5);
   job.state = JobState::kRunning;
   job.outcome = JobState::kTimedOut;
@@ -39,9 +39,8 @@ TEST_F(StoreTest, AJobComesBackWhole) {
   add_job(*open("boot"), job);
   Job back;
   ASSERT_TRUE(open("boot")->each_active_job([&](Job&& active) { back = std::move(active); }));
-  EXPECT_EQ(
-      std::tie(back.uid, back.spec->name, back.spec->request.ids, back.time_limit, back.state),
-      std::tie(job.uid, job.spec->name, job.spec->request.ids, job.time_limit, job.state));
+  EXPECT_EQ(std::tie(back.uid, back.spec->name, back.spec->gpus.ids, back.time_limit, back.state),
+            std::tie(job.uid, job.spec->name, job.spec->gpus.ids, job.time_limit, job.state));
   EXPECT_EQ(back.spec->script.arguments, job.spec->script.arguments);
   EXPECT_EQ(back.conditions.after, job.conditions.after);
   EXPECT_EQ(std::tie(back.outcome, back.exit_code, back.gpus, back.supervisor),

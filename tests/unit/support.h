@@ -7,7 +7,7 @@
 #include <fstream>
 #include <string>
 
-#include "core/gpu.h"
+#include "model/gpu.h"
 
 namespace gl {
 

@@ -1,8 +1,8 @@
 // Sizes, durations, GPU names and text, as people type and read them.
 
-#include "core/gpu_ids.h"
-#include "core/request.h"
-#include "core/units.h"
+#include "base/units.h"
+#include "model/gpu_ids.h"
+#include "model/gpu_request.h"
 #include "support.h"
 
 namespace gl {
@@ -94,16 +94,17 @@ TEST(PciAddress, EverySpellingGivesSysfs) {
   }
 }
 
-TEST(Request, IdsBecomeUuidsInTheirOrder) {
+TEST(GpuRequest, IdsBecomeUuidsInTheirOrder) {
   const Gpu first = make_gpu(0);
   const Gpu second = make_gpu(1);
   const std::array pool{&first, &second};
-  const Request request = resolve_request({.ids = {"11:00.0", "gpu-0000"}}, pool, "here").value();
+  const GpuRequest request =
+      resolve_request({.ids = {"11:00.0", "gpu-0000"}}, pool, "here").value();
   EXPECT_EQ(request.ids, (Strings{second.names.uuid, first.names.uuid}));
   EXPECT_EQ(request.count, 2);
 }
 
-TEST(Request, CountsOnlyCardsThatAreLargeEnough) {
+TEST(GpuRequest, CountsOnlyGpusThatAreLargeEnough) {
   const Gpu small = make_gpu(0, 24 * kGiB);
   const Gpu large = make_gpu(1);
   Gpu unknown = make_gpu(2);

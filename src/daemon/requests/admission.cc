@@ -19,12 +19,12 @@ Result<> check_limits(Daemon& daemon, const Job& job, size_t jobs,
   Bytes largest = 0;
   for (const Gpu* gpu : cards) largest = std::max(largest, gpu->memory_total.value_or(0));
   if (job.parent == 0 && limits.gpus &&
-      weight_of(job.spec->request.count, job.spec->request.booking(), largest) >
+      weight_of(job.spec->gpus.count, job.spec->gpus.booking(), largest) >
           *limits.gpus * kWholeGpu) {
     return fail(
         Code::kImpossible,
         "--count {} can never be met: your limit is {} at once; ask for fewer, or ask an admin",
-        job.spec->request.count, counted(*limits.gpus, "GPU"));
+        job.spec->gpus.count, counted(*limits.gpus, "GPU"));
   }
   if (limits.queued && jobs > static_cast<size_t>(*limits.queued)) {
     return fail(Code::kImpossible,
@@ -95,14 +95,14 @@ Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
     daemon.accounts.note_groups(job.uid, os::groups_of_peer(call.client.fd()));
   daemon.containment.refresh_limits(job.uid);
   const LiveJob* parent = daemon.ledger.find(job.parent);
-  Request& asked = job.spec.edit().request;
-  if (parent != nullptr && asked.mig.empty()) asked.mig = parent->spec->request.mig;
+  GpuRequest& asked = job.spec.edit().gpus;
+  if (parent != nullptr && asked.mig.empty()) asked.mig = parent->spec->gpus.mig;
   if (parent != nullptr && parent->phase == Phase::kStopping) {
     return fail(Code::kCancelled, "job {}, which this runs inside, is being stopped", parent->id);
   }
   std::vector<const Gpu*> cards;
   for (const Gpu& gpu : daemon.monitor.gpus()) {
-    if (parent == nullptr || parent->holds(gpu)) cards.push_back(&gpu);
+    if (parent == nullptr || parent->has_gpu(gpu)) cards.push_back(&gpu);
   }
   const std::string pool = parent != nullptr ? formatted("the enclosing job {}", parent->id)
                            : daemon.monitor.simulated() ? "this simulated machine"
@@ -110,13 +110,12 @@ Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
   auto request = resolve_request(std::move(asked), cards, pool);
   if (!request) return pass_on(request);
   asked = std::move(*request);
-  if (parent != nullptr && parent->spec->request.share &&
-      asked.memory > parent->spec->request.memory) {
+  if (parent != nullptr && parent->spec->gpus.share && asked.memory > parent->spec->gpus.memory) {
     return fail(Code::kImpossible, "--memory asks for {}, but {} has booked {}; ask for less",
-                format_size(asked.memory), pool, format_size(parent->spec->request.memory));
+                format_size(asked.memory), pool, format_size(parent->spec->gpus.memory));
   }
-  if (parent != nullptr && parent->spec->request.share && !std::exchange(asked.share, true))
-    asked.memory = parent->spec->request.memory;
+  if (parent != nullptr && parent->spec->gpus.share && !std::exchange(asked.share, true))
+    asked.memory = parent->spec->gpus.memory;
   if (auto within = check_limits(daemon, job, jobs, cards); !within) return pass_on(within);
   if (job.spec->agent.size() > kLongestAgent)
     return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}",
@@ -184,7 +183,7 @@ Result<> store_and_queue(const Call& call, std::vector<Job> jobs, protocol::Subm
       (void)daemon.files.open_log(*added.front(), stream);
   }
   for (LiveJob* job : added) {
-    job->reading = daemon.monitor.next_ticket();
+    job->reading = daemon.monitor.next_reading();
     if (job->kind != JobKind::kSweep) daemon.backlog.admit(*job);
   }
   add_outlook(daemon, *added.front(), *answer);

@@ -9,18 +9,18 @@ namespace gl::daemon {
 /// Fails where the kernel cannot follow a job's processes.
 Result<> check_kernel();
 
-/// Runs `admit` once the cards are known, and sends the client any error that it returns.
+/// Runs `admit` once the GPUs are known, and sends the client any error that it returns.
 void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&)> admit);
 
 /// Completes a job that has its owner, request, time limit and parent: checks that the request can
 /// be met, applies the admin's limits to it as `jobs` that queue, and gives it an id.
 Result<Job> complete_job(const Call& call, Job job, size_t jobs = 1);
 
-/// What every request for cards has in common.
+/// What every request for GPUs has in common.
 template <typename Message>
 Job draft_from(const Message& message) {
   Job job;
-  job.spec.edit() = {.name = message.name, .request = message.request, .agent = message.agent};
+  job.spec.edit() = {.name = message.name, .gpus = message.request, .agent = message.agent};
   job.time_limit = message.time_limit;
   job.priority = message.priority;
   return job;

@@ -5,11 +5,11 @@
 namespace gl::daemon {
 namespace {
 
-/// The cards that the process and its descendants are on.
+/// The GPUs that the process and its descendants are on.
 Result<std::vector<GpuNames>> cards_of(Daemon& daemon, const Job& job, const std::set<int>& pids) {
   std::vector<GpuNames> cards;
-  for (const Card& card : daemon.pools.pool_of(0).cards) {
-    const auto& listed = card.gpu->processes;
+  for (const PoolGpu& card : daemon.pools.pool_of(0).gpus) {
+    const auto& listed = card.reading->processes;
     if (std::none_of(listed.begin(), listed.end(),
                      [&](const GpuProcess& one) { return one.blocks && pids.contains(one.pid); }))
       continue;
@@ -17,15 +17,15 @@ Result<std::vector<GpuNames>> cards_of(Daemon& daemon, const Job& job, const std
       return fail(
           Code::kBusy,
           "pid {} is on GPU {}, which is {}; stop it, and start it again with 'gpu-lease run'",
-          job.process.pid, card.gpu->names.index, name_of(card.state));
+          job.process.pid, card.reading->names.index, name_of(card.state));
     }
-    for (const Outsider& other : daemon.outsiders.on(*card.gpu)) {
+    for (const Outsider& other : daemon.outsiders.on(*card.reading)) {
       if (other.uid != job.uid)
         return fail(Code::kBusy,
                     "GPU {} is also used by {}; agree on who leaves it, and then adopt",
-                    card.gpu->names.index, daemon.outsiders.describe(other));
+                    card.reading->names.index, daemon.outsiders.describe(other));
     }
-    cards.push_back(card.gpu->names);
+    cards.push_back(card.reading->names);
   }
   if (cards.empty())
     return fail(
@@ -37,9 +37,9 @@ Result<std::vector<GpuNames>> cards_of(Daemon& daemon, const Job& job, const std
 
 Result<> check_cap(Daemon& daemon, const Job& job) {
   const auto cap = daemon.accounts.limits_of(job.uid).gpus;
-  size_t held = job.spec->request.count;
-  for (const Holding& holding : daemon.pools.pool_of(0).holdings)
-    held += holding.uid == job.uid && holding.share == 0 ? holding.cards.size() : 0;
+  size_t held = job.spec->gpus.count;
+  for (const Lease& lease : daemon.pools.pool_of(0).leases)
+    held += lease.uid == job.uid && lease.share == 0 ? lease.gpus.size() : 0;
   if (!cap || held <= static_cast<size_t>(*cap)) return {};
   return fail(Code::kLimit, "you would hold {}, and your limit is {} at once; end a job first",
               counted(held, "GPU"), *cap);
@@ -49,9 +49,9 @@ Result<> check_cap(Daemon& daemon, const Job& job) {
 Result<> check_mark(Daemon& daemon, uint64_t mark) {
   const auto is_its = [&](JobId id) { return daemon.ledger.jobs().at(id).mark == mark; };
   const auto& running = daemon.ledger.running();
-  const auto& attended = daemon.ledger.attended();
+  const auto& has_client = daemon.ledger.has_client();
   if (os::could_be_mark(mark) && std::none_of(running.begin(), running.end(), is_its) &&
-      std::none_of(attended.begin(), attended.end(), is_its) &&
+      std::none_of(has_client.begin(), has_client.end(), is_its) &&
       os::find_tree({.mark = mark}).empty())
     return {};
   return fail(Code::kBadRequest,
@@ -88,7 +88,7 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
   std::set<int> pids;
   for (const os::ProcessInfo& member : os::find_tree({draft.mark, draft.uid, draft.process}))
     pids.insert(member.id.pid);
-  for (const JobId id : daemon.ledger.attended()) {
+  for (const JobId id : daemon.ledger.has_client()) {
     if (pids.contains(daemon.ledger.jobs().at(id).supervisor.pid))
       return fail(Code::kUsage,
                   "job {} was started below pid {}; adopt the process that is on the GPU itself",
@@ -96,7 +96,7 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
   }
   const auto cards = cards_of(daemon, draft, pids);
   if (!cards) return pass_on(cards);
-  for (const GpuNames& card : *cards) draft.spec.edit().request.ids.push_back(card.uuid);
+  for (const GpuNames& card : *cards) draft.spec.edit().gpus.ids.push_back(card.uuid);
   auto complete = complete_job(call, std::move(draft), 0);
   if (!complete) return pass_on(complete);
   if (auto within = check_cap(daemon, *complete); !within) return pass_on(within);

@@ -29,8 +29,8 @@ class Doctor {
     check_lock();
     check_policy();
     check_notifications();
-    if (const auto trouble = daemon_.dispatcher.pause_reason())
-      add("storage", Level::kFailure, "starts are paused: " + *trouble,
+    if (const auto last_error = daemon_.dispatcher.pause_reason())
+      add("storage", Level::kFailure, "starts are paused: " + *last_error,
           "see the daemon's log, and make room if the state folder's disk is full");
     return report_;
   }
@@ -43,10 +43,10 @@ class Doctor {
 
   void check_driver(const protocol::Freshness& freshness) {
     const Monitor& monitor = daemon_.monitor;
-    if (const auto& trouble = monitor.trouble()) {
+    if (const auto& last_error = monitor.last_error()) {
       return add(
-          "driver", Level::kFailure, trouble->message,
-          trouble->message == kNotAnswering
+          "driver", Level::kFailure, last_error->message,
+          last_error->message == kNotAnswering
               ? "wait a minute, as a job that pins much memory can stall it; if it stays so, "
                 "see the kernel's log, and reload the driver or reboot"
               : "load or reload the driver, or reboot; the daemon then goes on by itself");
@@ -56,12 +56,12 @@ class Doctor {
         counted(gpus_.size(), monitor.simulated() ? "simulated GPU" : "GPU") +
             (monitor.is_resting() ? ", all drained, so the driver is left alone"
              : slowest > Duration(1)
-                 ? "; reading one has lately taken up to " + format_duration(slowest)
+                 ? "; reading one has lately recovered to " + format_duration(slowest)
                  : ""));
     if (freshness.slow || slowest > std::chrono::milliseconds(250))
       add("driver", Level::kNote, "it is slow, which delays the start of each job",
           "if it stays so, turn persistence mode on: nvidia-smi -pm 1");
-    for (const Card& card : daemon_.pools.pool_of(0).cards) check_card(card);
+    for (const PoolGpu& card : daemon_.pools.pool_of(0).gpus) check_card(card);
     for (const std::string& id : config_.excluded_gpus) {
       if (std::none_of(gpus_.begin(), gpus_.end(),
                        [&](const Gpu& gpu) { return is_named_by(id, gpu); }))
@@ -71,8 +71,8 @@ class Doctor {
     }
   }
 
-  void check_card(const Card& card) {
-    const Gpu& gpu = *card.gpu;
+  void check_card(const PoolGpu& card) {
+    const Gpu& gpu = *card.reading;
     const int index = gpu.names.index;
     if (gpu.undersized && !gpu.excluded)
       add("driver", Level::kNote,
@@ -95,7 +95,7 @@ class Doctor {
   }
 
   void check_cgroups() {
-    const Containment& containment = daemon_.containment;
+    const JobCgroups& containment = daemon_.containment;
     if (!containment.available()) {
       return add("cgroups", Level::kWarning,
                  formatted("none, as {}; a job's processes are followed by a mark",
@@ -112,7 +112,7 @@ class Doctor {
   }
 
   void check_fence() {
-    const Containment& containment = daemon_.containment;
+    const JobCgroups& containment = daemon_.containment;
     if (containment.can_fence(gpus_)) {
       add("fence", Level::kOk, "on: a job can open its own GPUs alone");
       if (!containment.locate(caller_).movable)
@@ -130,7 +130,7 @@ class Doctor {
           daemon_.monitor.simulated() && !gpus_.empty() ? "give each simulated GPU a \"node\""
           : !gpus_.empty() && gpus_.front().names.minor == kUnknownNumber
               ? "none is possible under WSL, where all GPUs share one device file"
-              : "mend the driver first");
+              : "fix the driver first");
     }
   }
 
@@ -148,8 +148,8 @@ class Doctor {
     if (!lock.is_on())
       return add("lock", Level::kFailure, "asked for, but not in force",
                  "run the daemon as root, on GPUs that have device files");
-    if (const auto& trouble = lock.trouble())
-      return add("lock", Level::kFailure, trouble->message,
+    if (const auto& last_error = lock.last_error())
+      return add("lock", Level::kFailure, last_error->message,
                  "keep the device files on a file system with ACLs");
     add("lock", Level::kOk, "on: a GPU can be opened by root and its holders alone");
     const bool resets =
@@ -160,12 +160,12 @@ class Doctor {
         resets ? "any user can have nvidia-modprobe open the files up for a moment"
                : formatted("something has opened the files up, {}",
                            counted(lock.times_undone(), "time")),
-        "load the driver with NVreg_ModifyDeviceFiles=0 and keep desktop logins off these cards; "
+        "load the driver with NVreg_ModifyDeviceFiles=0 and keep desktop logins off these GPUs; "
         "see docs/enforcement.md");
   }
 
   void check_policy() {
-    static constexpr std::array kActions{"is shown, and its card avoided",
+    static constexpr std::array kActions{"is shown, and its GPU avoided",
                                          "is shown, and its user and the admin are told",
                                          "is stopped"};
     const bool stops = config_.outside_action == OutsideAction::kStop;

@@ -1,11 +1,11 @@
-#include "core/gpu_ids.h"
 #include "daemon/log.h"
 #include "daemon/requests/admission.h"
+#include "model/gpu_ids.h"
 
 namespace gl::daemon {
 namespace {
 
-/// An index names the card, whatever slices it has now or later.
+/// An index names the GPU, whatever slices it has now or later.
 Result<Strings> uuids_of(const Strings& ids, const std::vector<Gpu>& gpus) {
   std::vector<GpuNames> names;
   names.reserve(gpus.size());
@@ -15,7 +15,7 @@ Result<Strings> uuids_of(const Strings& ids, const std::vector<Gpu>& gpus) {
     const size_t before = uuids.size();
     for (const Gpu& gpu : gpus) {
       if (to_integer<int>(id) == gpu.names.index && uuids.size() == before)
-        uuids.push_back(gpu.card_uuid());
+        uuids.push_back(gpu.physical_uuid());
     }
     if (uuids.size() > before && uuids.back().empty())
       return fail(Code::kUsage,
@@ -46,23 +46,23 @@ void resume(Daemon& daemon, const Strings& uuids) {
   } else if (const auto whole = before.find(Outages::kWholeMachine); whole != before.end()) {
     outages.set(whole->first, std::nullopt);
     for (const Gpu& gpu : daemon.monitor.gpus()) {
-      if (!gpu.card_uuid().empty() && !before.contains(gpu.card_uuid()))
-        outages.set(gpu.card_uuid(), whole->second);
+      if (!gpu.physical_uuid().empty() && !before.contains(gpu.physical_uuid()))
+        outages.set(gpu.physical_uuid(), whole->second);
     }
   }
   for (const Gpu& gpu : daemon.monitor.gpus()) {
     if (!is_among(gpu, uuids)) continue;
     outages.set(gpu.names.uuid, std::nullopt);
-    if (std::count(uuids.begin(), uuids.end(), gpu.card_uuid()) > 0)
-      outages.set(gpu.card_uuid(), std::nullopt);
+    if (std::count(uuids.begin(), uuids.end(), gpu.physical_uuid()) > 0)
+      outages.set(gpu.physical_uuid(), std::nullopt);
   }
 }
 
 Strings describe(Daemon& daemon, const Strings& uuids) {
   Strings remarks;
   const Pool pool = daemon.pools.pool_of(0);
-  for (const Card& card : pool.cards) {
-    const Gpu& gpu = *card.gpu;
+  for (const PoolGpu& card : pool.gpus) {
+    const Gpu& gpu = *card.reading;
     if (!uuids.empty() && !is_among(gpu, uuids)) continue;
     const std::string reason = daemon.pools.card_reason(card);
     remarks.push_back(formatted("GPU {}{} is {}{}", gpu.names.index,
@@ -71,7 +71,7 @@ Strings describe(Daemon& daemon, const Strings& uuids) {
   }
   if (daemon.monitor.is_resting()) {
     remarks.emplace_back(
-        "The daemon has let go of the driver, so a card can be reset once nothing else is on it");
+        "The daemon has let go of the driver, so a GPU can be reset once nothing else is on it");
   } else if (daemon.outages.all().contains(Outages::kWholeMachine)) {
     remarks.emplace_back("The daemon will let go of the driver when the last job has ended");
   }

@@ -69,7 +69,7 @@ Result<> admit(const Call& call, const protocol::ExternalRequest& request) {
   draft.uid = request.uid;
   draft.spec.edit().name = request.name;
   draft.spec.edit().command = "(a job of Grid Engine)";
-  draft.spec.edit().request.count = request.count;
+  draft.spec.edit().gpus.count = request.count;
   draft.guests = {guest->encode()};
   auto complete = complete_job(call, std::move(draft), 0);
   if (!complete) return pass_on(complete);

@@ -5,14 +5,14 @@
 namespace gl::daemon {
 namespace {
 
-Result<Request> cards_asked_for(const protocol::LeaseRequest& request) {
+Result<GpuRequest> cards_asked_for(const protocol::LeaseRequest& request) {
   if (request.ids.empty() && request.count < 1) {
     return fail(Code::kUsage, R"(a lease needs "ids", or a "count" of 1 or more)");
   }
   if (!request.ids.empty() && request.count != 0 && request.count != std::ssize(request.ids)) {
     return fail(Code::kUsage, R"("count" and "ids" disagree; give only one of them)");
   }
-  Request cards{.count = request.count};
+  GpuRequest cards{.count = request.count};
   for (const int index : request.ids) cards.ids.push_back(std::to_string(index));
   return cards;
 }
@@ -35,7 +35,7 @@ Result<> admit(const Call& call, const protocol::LeaseRequest& request) {
   draft.uid = peer.uid;
   draft.spec.edit().command =
       formatted("(held by pid {}, {})", peer.pid, process ? process->name : "not visible");
-  draft.spec.edit().request = *cards;
+  draft.spec.edit().gpus = *cards;
   auto complete = complete_job(call, std::move(draft), request.wait ? 1 : 0);
   if (!complete) return pass_on(complete);
 
@@ -65,10 +65,10 @@ void handle(const Call& call, const protocol::LeaseTableRequest& /*request*/) {
                                        client = call.client.defer()](const auto& /*freshness*/) {
     protocol::LeaseTable table;
     const Pool pool = daemon.pools.pool_of(0);
-    for (const Holding& holding : pool.holdings) {
-      for (const size_t card : holding.cards)
-        table.leases.try_emplace(std::to_string(pool.cards[card].gpu->names.index),
-                                 formatted("lease-{}", holding.id));
+    for (const Lease& lease : pool.leases) {
+      for (const size_t card : lease.gpus)
+        table.leases.try_emplace(std::to_string(pool.gpus[card].reading->names.index),
+                                 formatted("lease-{}", lease.id));
     }
     client->reply(protocol::encode_reply(table));
   });

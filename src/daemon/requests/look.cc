@@ -1,6 +1,6 @@
 // Requests that change nothing.
 
-#include "core/version.h"
+#include "base/version.h"
 #include "daemon/grant.h"
 #include "daemon/requests/admission.h"
 #include "daemon/views.h"

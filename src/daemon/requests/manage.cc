@@ -110,7 +110,7 @@ Result<> check_promises(Daemon& daemon, const Job& job, Duration by) {
 Result<> rerank(Daemon& daemon, const Job& job, const std::function<void(Job&)>& change) {
   if (auto active = check_active(job); !active) return active;
   if (job.kind != JobKind::kSweep && job.state == JobState::kRunning)
-    return fail(Code::kUsage, "job {} is already running, so it has no place in line", job.id);
+    return fail(Code::kUsage, "job {} is already running, so it has no place in the queue", job.id);
   for_each_part(daemon, job, [&](LiveJob& part) {
     change(part);
     daemon.ledger.lines().update(part);
@@ -138,7 +138,7 @@ void handle(const Call& call, const protocol::KillRequest& request) {
     if (!job.ended()) log("uid {} kills job {}", caller, job.id);
     for_each_part(daemon, job, [&](LiveJob& part) {
       part.killed = true;
-      if (!part.attended()) daemon.ledger.save_later(part);
+      if (!part.has_client()) daemon.ledger.save_later(part);
       daemon.lifecycle.stop(part, JobState::kCancelled,
                             job.uid == caller ? "its owner killed it" : "an admin killed it");
     });
@@ -150,7 +150,7 @@ void handle(const Call& call, const protocol::HoldRequest& request) {
   Daemon& daemon = call.daemon;
   change_each(call, request.jobs, request.any_user, [&](const Job& job) -> Result<> {
     if (auto active = check_active(job); !active) return active;
-    if (job.attended())
+    if (job.has_client())
       return fail(Code::kUsage, "job {} is not a background job; Ctrl-Z holds a waiting run",
                   job.id);
     if (job.kind != JobKind::kSweep && job.state == JobState::kRunning) {
@@ -185,7 +185,7 @@ void handle(const Call& call, const protocol::ExtendRequest& request) {
   change_each(call, request.jobs, request.any_user, [&](const Job& job) -> Result<> {
     if (auto allowed = check_extension(daemon, job, request.by); !allowed) return allowed;
     if (job.kind == JobKind::kSweep) extend(daemon.ledger.jobs().at(job.id));
-    // One by one, as each may use up the cards that the first waiter can do without.
+    // One by one, as each may use up the GPUs that the first waiter can do without.
     Result<> outcome;
     for_each_part(daemon, job, [&](LiveJob& part) {
       const auto allowed = request.force ? Result<>() : check_promises(daemon, part, request.by);

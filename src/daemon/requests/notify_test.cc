@@ -10,8 +10,8 @@ void try_channels(Daemon& daemon, const std::shared_ptr<Connection>& client, std
   const auto reply = std::make_shared<protocol::NotifyTestReply>();
   std::vector<protocol::Delivery> deliveries;
   for (const Channel channel : {Channel::kEmail, Channel::kSlack, Channel::kWebhook}) {
-    auto delivery = compose_delivery(
-        daemon.config, {.occasion = Occasion::kTest, .channel = channel}, std::nullopt, address);
+    auto delivery = compose_delivery(daemon.config, {.kind = NoticeKind::kTest, .channel = channel},
+                                     std::nullopt, address);
     if (!delivery.recipient.empty()) deliveries.push_back(std::move(delivery));
   }
   if (address.empty() && !daemon.config.mail.url.empty())

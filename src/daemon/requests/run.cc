@@ -38,7 +38,7 @@ Result<Pidfds> identify_processes(const Call& call, Job& job) {
 
 /// A supervisor that heard nothing before a restart asks again, with a new child.
 Result<> drop_unheard_request(const Call& call, const Job& job) {
-  for (const JobId id : call.daemon.ledger.attended()) {
+  for (const JobId id : call.daemon.ledger.has_client()) {
     LiveJob& earlier = call.daemon.ledger.jobs().at(id);
     if (earlier.supervisor != job.supervisor || earlier.exit_code) continue;
     if (os::is_alive(earlier.process)) {
@@ -55,7 +55,7 @@ Result<> drop_unheard_request(const Call& call, const Job& job) {
   return {};
 }
 
-/// The job whose cards it takes: the reservation that it names, or else the job around it.
+/// The job whose GPUs it takes: the reservation that it names, or else the job around it.
 Result<const LiveJob*> choose_parent(const Call& call, const LiveJob* around, JobId named) {
   Ledger& ledger = call.daemon.ledger;
   if (named == 0) return around;
@@ -84,7 +84,7 @@ Result<const LiveJob*> find_kept_place(const Call& call, const Job& draft) {
     return fail(Code::kUsage, "--key has {} bytes; keep it to {}", draft.spec->key.size(),
                 protocol::kLongestName);
   for (const JobId id :
-       draft.spec->key.empty() ? std::set<JobId>() : call.daemon.ledger.attended()) {
+       draft.spec->key.empty() ? std::set<JobId>() : call.daemon.ledger.has_client()) {
     const LiveJob& job = call.daemon.ledger.jobs().at(id);
     if (job.uid != draft.uid || job.spec->agent != draft.spec->agent ||
         job.spec->key != draft.spec->key || job.phase != Phase::kCommand)
@@ -108,8 +108,8 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   if (!pidfds) return pass_on(pidfds);
   if (auto dropped = drop_unheard_request(call, draft); !dropped) return dropped;
 
-  const Whereabouts whereabouts = daemon.containment.locate(draft.process.pid);
-  const LiveJob* around = daemon.tenants.enclosing_job(call.client.peer().pid, whereabouts);
+  const CgroupLocation location = daemon.containment.locate(draft.process.pid);
+  const LiveJob* around = daemon.tenants.enclosing_job(call.client.peer().pid, location);
   const auto chosen = choose_parent(call, around, request.inside);
   if (!chosen) return pass_on(chosen);
   const LiveJob* parent = *chosen;
@@ -131,9 +131,9 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   const bool in_place = request.in_place && os::descends_from_scheduler(job.supervisor.pid);
   const bool in_cgroup = around != nullptr
                              ? !around->cgroup.empty() && daemon.containment.available()
-                             : whereabouts.movable && !in_place;
-  if (in_cgroup) job.cgroup = daemon.containment.folder_for(job, around, whereabouts.folder);
-  if (around == nullptr) job.tracking().callers_cgroup = whereabouts.folder;
+                             : location.movable && !in_place;
+  if (in_cgroup) job.cgroup = daemon.containment.folder_for(job, around, location.folder);
+  if (around == nullptr) job.tracking().callers_cgroup = location.folder;
   job.mark = os::new_mark();
   job.client = call.client.weak_from_this();
   job.waits = request.wait;

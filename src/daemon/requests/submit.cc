@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/sweep.h"
 #include "daemon/requests/admission.h"
 #include "launch/command.h"
 #include "launch/placeholders.h"
+#include "model/sweep.h"
 #include "os/identity.h"
 
 namespace gl::daemon {
@@ -59,7 +59,7 @@ Result<> check_script(const Job& job, const Task& task, const Strings& environme
       return fail(Code::kUsage, "a job's texts cannot hold NUL");
   }
   const size_t count =
-      job.spec->request.ids.empty() ? job.spec->request.count : job.spec->request.ids.size();
+      job.spec->gpus.ids.empty() ? job.spec->gpus.count : job.spec->gpus.ids.size();
   if (auto checked =
           launch::check_template({script.arguments, script.variables, script.shell, task}, count);
       !checked)
@@ -80,7 +80,7 @@ Result<> check_sweep(const Job& job, const std::vector<Task>& tasks) {
   for (const Task& task : tasks) {
     const launch::Placement placement{
         .job = std::ssize(files),
-        .gpus = std::vector<GpuNames>(std::clamp(job.spec->request.count, 1, 1024)),
+        .gpus = std::vector<GpuNames>(std::clamp(job.spec->gpus.count, 1, 1024)),
         .task = task};
     if (!files.insert(launch::fill_placeholders(job.spec->script.output, placement).value_or(""))
              .second) {
@@ -138,7 +138,7 @@ bool is_same_work(const Spec& earlier, const Spec& asked) {
   return earlier.script.arguments == asked.script.arguments &&
          earlier.script.variables == asked.script.variables &&
          earlier.script.directory == asked.script.directory && earlier.plan == asked.plan &&
-         (!asked.request.ids.empty() || earlier.request.count == asked.request.count);
+         (!asked.gpus.ids.empty() || earlier.gpus.count == asked.gpus.count);
 }
 
 protocol::SubmitReply reply_with_warnings(Daemon& daemon, const Job& job) {
@@ -173,7 +173,7 @@ Result<std::vector<Job>> make_jobs(Ledger& ledger, Job first, const std::vector<
   return jobs;
 }
 
-Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surroundings) {
+Result<> admit(const Call& call, Job draft, const protocol::SubmitEnvironment& submitter) {
   Daemon& daemon = call.daemon;
   const auto identity = identify_submitter(call);
   if (!identity) return pass_on(identity);
@@ -201,9 +201,9 @@ Result<> admit(const Call& call, Job draft, const protocol::Surroundings& surrou
       draft.spec->plan.empty() ? std::vector{draft.task} : expand_sweep(draft.spec->plan);
   if (!tasks) return pass_on(tasks);
   store::StoredContext context{
-      draft.uid, protocol::encode_record(
-                     Context{*identity, surroundings.environment, surroundings.umask & 0777})};
-  auto checked = check_script(draft, tasks->front(), surroundings.environment);
+      draft.uid,
+      protocol::encode_record(Context{*identity, submitter.environment, submitter.umask & 0777})};
+  auto checked = check_script(draft, tasks->front(), submitter.environment);
   if (checked) checked = check_room(daemon, draft, tasks->size(), context.content.size());
   if (checked) checked = check_sweep(draft, *tasks);
   if (checked) checked = check_options(daemon, draft);
@@ -236,7 +236,7 @@ void handle(const Call& call, const protocol::SubmitRequest& request) {
     spec.plan = request.plan;
     draft.conditions = request.conditions;
     draft.retries = request.retries;
-    return admit(now, std::move(draft), request.surroundings);
+    return admit(now, std::move(draft), request.submitter);
   });
 }
 
@@ -259,7 +259,7 @@ void handle(const Call& call, const protocol::RerunRequest& request) {
     draft.priority = old->priority;
     draft.retries = old->retries;
     draft.task = old->task;
-    return admit(now, std::move(draft), request.surroundings);
+    return admit(now, std::move(draft), request.submitter);
   });
 }
 

@@ -17,7 +17,7 @@ Result<Job> own_job(const Call& call, JobId id) {
     return job;
   }
   // A background supervisor's first connection is made by the daemon, so it has no peer's pid.
-  const auto caller = os::inspect_process(job->attended() ? call.client.peer().pid : call.writer);
+  const auto caller = os::inspect_process(job->has_client() ? call.client.peer().pid : call.writer);
   if (job->uid != call.client.peer().uid || !caller || caller->id != job->supervisor) {
     return fail(Code::kDenied, "job {} is supervised by another process", id);
   }
@@ -26,7 +26,7 @@ Result<Job> own_job(const Call& call, JobId id) {
 
 void send_done(const Call& call, const Job& job) {
   const std::string done = protocol::encode_event(done_event(job));
-  if (job.attended()) return call.client.reply(done);
+  if (job.has_client()) return call.client.reply(done);
   // Until the end is stored, only the supervisor could tell the next daemon of it.
   (void)call.daemon.ledger.flush();
   call.daemon.ledger.once_stored([client = call.client.defer(), done] { client->reply(done); });
@@ -47,14 +47,14 @@ void handle(const Call& call, const protocol::ResumeRequest& request) {
   reconnect(call, *live);
   live->wants_updates = request.updates;
   const bool never_to_launch =
-      !live->attended() && !request.started && live->phase == Phase::kStopping;
+      !live->has_client() && !request.started && live->phase == Phase::kStopping;
   if (never_to_launch || live->phase == Phase::kReleasing) return send_done(call, *live);
   if (!request.started) call.daemon.dispatcher.resume(*live);
 }
 
 void handle(const Call& call, const protocol::BeginRequest& request) {
   LiveJob* job = call.daemon.ledger.find(request.job);
-  if (job == nullptr || job->attended() || job->client.lock().get() != &call.client ||
+  if (job == nullptr || job->has_client() || job->client.lock().get() != &call.client ||
       job->supervisor.pid != 0) {
     return call.client.refuse(
         {Code::kDenied, formatted("job {} is not waiting for this supervisor", request.job)});
@@ -70,14 +70,14 @@ void handle(const Call& call, const protocol::BeginRequest& request) {
 void handle(const Call& call, const protocol::WithdrawRequest& request) {
   const std::string reason = request.reason.substr(0, kLongestReason);
   Ledger& ledger = call.daemon.ledger;
-  std::vector<JobId> candidates(ledger.attended().begin(), ledger.attended().end());
+  std::vector<JobId> candidates(ledger.has_client().begin(), ledger.has_client().end());
   candidates.insert(candidates.end(), ledger.running().begin(), ledger.running().end());
   for (const JobId id : candidates) {
     LiveJob& job = ledger.jobs().at(id);
     if (job.kind == JobKind::kConnection || job.client.lock().get() != &call.client) continue;
     job.client.reset();
     job.tracking().supervisor_exit.reset();
-    if (job.attended()) {
+    if (job.has_client()) {
       call.daemon.lifecycle.abandon(job, reason);
     } else if (job.phase == Phase::kCommand && job.tracking().awaits_launch) {
       call.daemon.lifecycle.put_back(job, reason);

@@ -1,4 +1,4 @@
-// A job for the fault campaign, which keeps its own record of when it has which cards.
+// A job for the fault campaign, which keeps its own record of when it has which GPUs.
 // Usage: campaign-job FOLDER TAG MANNER MILLISECONDS
 
 #include <fcntl.h>
@@ -63,13 +63,13 @@ int run(const Strings& arguments) {
   ::sigprocmask(SIG_BLOCK, &endings, nullptr);
 
   const Holder holder(arguments.at(0), arguments.at(1));
-  const std::string& manner = arguments.at(2);
-  const int status = manner == "fails" || manner == "orphans" ? 3 : 0;
-  if (manner == "detaches" || manner == "orphans") {
+  const std::string& output_options = arguments.at(2);
+  const int status = output_options == "fails" || output_options == "orphans" ? 3 : 0;
+  if (output_options == "detaches" || output_options == "orphans") {
     if (::fork() != 0) return status;
     ::setsid();
   }
-  if (manner == "ignores") ::sigemptyset(&endings);
+  if (output_options == "ignores") ::sigemptyset(&endings);
   const int ms = to_integer<int>(arguments.at(3)).value_or(0);
   const timespec length{ms / 1000, ms % 1000 * 1'000'000L};
   const bool stopped = ::sigtimedwait(&endings, nullptr, &length) > 0;

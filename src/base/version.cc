@@ -1,0 +1,7 @@
+#include "base/version.h"
+
+namespace gl {
+
+std::string_view product_version() { return VERSION; }
+
+}  // namespace gl

@@ -1,0 +1,355 @@
+#include "cli/session/foreground_job.h"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "launch/visibility.h"
+#include "os/clock.h"
+#include "os/files.h"
+#include "os/process_tree.h"
+#include "os/socket.h"
+#include "term/output.h"
+#include "term/times.h"
+
+namespace gl::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long an exit status is kept for a daemon that is away.
+constexpr Duration kReportPatience = 10s;
+constexpr Duration kLongestReconnectDelay = 250ms;
+
+/// A command that ends sooner than this never pays for the detector.
+constexpr Duration kDetectorDelay = 3ms;
+
+/// "3 processes (python, raylet)".
+std::string describe_processes(const Strings& names) {
+  const std::set<std::string> distinct(names.begin(), names.end());
+  return formatted("{} ({})", counted(names.size(), "process"),
+                   shorten(join(Strings(distinct.begin(), distinct.end()), ", "), 60));
+}
+
+/// A pipe must see its end when the command closes it, so the supervisor keeps no copy.
+void let_go_of_input_and_output() {
+  const os::Fd null = os::open_file("/dev/null", O_RDWR);
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) ::dup2(null.get(), fd);
+}
+
+/// The same for any others that were inherited. Ours are all close-on-exec.
+void let_go_of_other_descriptors() {
+  for (const std::string& name : os::list_folder("/proc/self/fd")) {
+    const int fd = to_integer<int>(name).value_or(0);
+    if (fd > STDERR_FILENO && ::fcntl(fd, F_GETFD) == 0) ::close(fd);
+  }
+}
+
+bool has_come(std::optional<Duration>& due, Duration now) {
+  if (!due || *due > now) return false;
+  due.reset();
+  return true;
+}
+
+}  // namespace
+
+ForegroundJob::ForegroundJob(RunPlan plan, DaemonLink link, launch::SignalInbox signals)
+    : plan_(std::move(plan)),
+      link_(std::move(link)),
+      signals_(std::move(signals)),
+      began_(os::monotonic_time()) {
+  plan_.request.updates = line_.is_live();
+}
+
+int ForegroundJob::supervise() {
+  answer_due_ = began_ + kAnswerPatience;
+  wait_due_ = plan_.endpoint.deadline;
+  wait_reason_ = "the daemon has not answered";
+  ask();
+  while (!status_) await_events();
+  line_.erase();
+  child_.reset();
+  // A shell carries on with its script or loop after Ctrl-C, unless its child died of it.
+  if (interrupted_at_terminal_ && status_ == kExitSignalBase + SIGINT &&
+      ::getsid(0) != ::getpid()) {
+    launch::suffer(SIGINT);
+  }
+  return *status_;
+}
+
+void ForegroundJob::ask() {
+  child_.reset();
+  auto child =
+      launch::Child::start_paused(signals_, link_->fd(), protocol::encode_request(plan_.request));
+  if (!child) {
+    status_ = report(child.error());
+    return;
+  }
+  child_ = std::move(*child);
+}
+
+void ForegroundJob::await_events() {
+  int timeout = -1;
+  for (const auto& due : {answer_due_, reconnect_due_, detector_due_, wait_due_}) {
+    if (!due) continue;
+    const auto left = std::clamp<Duration>(*due - os::monotonic_time(), 0ms, 1h).count();
+    if (timeout < 0 || left < timeout) timeout = static_cast<int>(left);
+  }
+  std::array<pollfd, 2> ready{
+      {{signals_.fd().get(), POLLIN, 0}, {link_ ? link_->fd().get() : -1, POLLIN, 0}}};
+  ::poll(ready.data(), ready.size(), timeout);
+
+  if (ready[0].revents != 0) {
+    while (const auto signal = status_ ? std::nullopt : signals_.next()) on_signal(*signal);
+  }
+  // An answer that is already here counts, however late this process gets to read it.
+  if (!status_ && link_ && ready[1].revents != 0) {
+    read_daemon();
+  } else if (!status_) {
+    on_time(os::monotonic_time());
+  }
+}
+
+void ForegroundJob::on_time(Duration now) {
+  if (has_come(detector_due_, now)) {
+    let_go_of_other_descriptors();
+    child_->start_detector();
+    // A rehearsal: the page faults of a first report would otherwise delay the next job.
+    protocol::encode_request(protocol::FinishRequest{job_});
+  }
+  if (has_come(wait_due_, now)) {
+    give_up({Code::kWaitTimeout,
+             formatted("no GPUs after waiting {}: {}; {}",
+                       format_duration(plan_.wait_timeout.value_or(0s)), wait_reason_,
+                       plan_.request.key.empty()
+                           ? "try again, or wait longer"
+                           : "run it again with the same --key to keep its place")});
+  } else if (has_come(reconnect_due_, now)) {
+    reconnect();
+  } else if (has_come(answer_due_, now)) {
+    on_error({Code::kNoDaemon,
+              formatted("the daemon at {} does not answer; see its log", plan_.endpoint.socket)});
+  }
+}
+
+// ---- Signals
+
+void ForegroundJob::on_signal(const launch::Signal& signal) {
+  if (signal.number == SIGINT && signal.from_kernel) interrupted_at_terminal_ = true;
+  if (signal.number == SIGCHLD) {
+    child_->reap();
+    if (const auto& exit = child_->exit(); exit && stage_ != Stage::kReporting) {
+      on_command_exit(*exit);
+    }
+  } else if (stage_ == Stage::kWaiting) {
+    on_signal_while_waiting(signal);
+  } else if (stage_ == Stage::kRunning) {
+    child_->relay(signal);
+  } else if (launch::would_terminate(signal.number) && signal.sender != ::getpid()) {
+    send_report();
+    status_ = command_status();  // The daemon does the rest by itself.
+  }
+}
+
+void ForegroundJob::on_signal_while_waiting(const launch::Signal& signal) {
+  if (launch::would_terminate(signal.number) && signal.sender != ::getpid()) {
+    withdraw("it was interrupted while it waited", kExitSignalBase + signal.number);
+  } else if (launch::is_stop_signal(signal.number)) {
+    line_.erase();
+    launch::suffer(signal.number);
+  } else if (signal.number == SIGCONT) {
+    child_->relay(signal);
+    if (link_ && job_ != 0) link_->send(protocol::ResumeRequest{job_, line_.is_live()});
+  } else if (signal.number == SIGWINCH) {
+    line_.redraw();
+  }
+}
+
+void ForegroundJob::on_command_exit(const launch::ChildExit& exit) {
+  if (stage_ == Stage::kWaiting) return withdraw("it was killed while it waited", exit.status);
+  stage_ = Stage::kReporting;
+  detector_due_.reset();
+  if (exit.signal != SIGINT) interrupted_at_terminal_ = false;
+  if (exit.failed_to_start) say(exit.reason);
+  answer_due_ = os::monotonic_time() + kReportPatience;
+  if (!link_) return reconnect();
+  send_report();
+}
+
+// ---- The daemon
+
+void ForegroundJob::read_daemon() {
+  const bool open = link_->receive();
+  while (const auto line = status_ || !link_ ? std::nullopt : link_->next_line()) {
+    reconnect_delay_ = {};
+    const auto event = protocol::decode_event(*line);
+    if (!event) {
+      on_error(event.error());
+    } else if (const auto& known = *event) {
+      std::visit([this](const auto& one) { on_event(one); }, *known);
+    }
+  }
+  if (!open && link_ && !status_) on_disconnect();
+}
+
+void ForegroundJob::on_disconnect() {
+  link_.reset();
+  reconnect_delay_ = std::min<Duration>(reconnect_delay_ * 2 + 5ms, kLongestReconnectDelay);
+  reconnect_due_ = os::monotonic_time() + reconnect_delay_;
+  if (stage_ == Stage::kReporting && !answer_due_) answer_due_ = *reconnect_due_ + kReportPatience;
+  if (stage_ == Stage::kWaiting && job_ != 0) {
+    wait_reason_ = "the daemon is not running";
+    line_.show(formatted("job {} keeps its place while the daemon is away", job_));
+  }
+}
+
+void ForegroundJob::reconnect() {
+  reconnect_due_.reset();
+  auto link = DaemonLink::connect(plan_.endpoint);
+  if (!link) return on_disconnect();
+  link_ = std::move(*link);
+  if (stage_ == Stage::kReporting) return send_report();
+  if (job_ == 0) return ask();
+  link_->send(protocol::ResumeRequest{job_, line_.is_live(), stage_ != Stage::kWaiting});
+}
+
+void ForegroundJob::send_report() {
+  const auto& exit = child_->exit();
+  if (!link_ || !exit) return;
+  link_->send(protocol::FinishRequest{job_, exit->status, exit->reason, child_->tree_empty()});
+}
+
+void ForegroundJob::on_error(const Error& error) {
+  if (error.code == Code::kLimit && job_ != 0) {
+    reconnect_delay_ = kLongestReconnectDelay;
+    on_disconnect();
+  } else if (stage_ == Stage::kReporting) {
+    say(formatted("job {} ended, but that could not be recorded: {}", job_, error.message));
+    status_ = command_status();
+  } else if (stage_ == Stage::kRunning) {
+    say(formatted("job {} runs on without a lease: {}", job_, error.message));
+    link_.reset();
+  } else if (error.code == Code::kDriver && plan_.request.wait) {
+    // The daemon has not seen its GPUs yet, so it cannot take the request.
+    on_event(protocol::Queued{.reason = error.message});
+    reconnect_delay_ = kLongestReconnectDelay;
+    on_disconnect();
+  } else {
+    line_.erase();
+    status_ = report(error);
+  }
+}
+
+void ForegroundJob::on_event(const protocol::Queued& queued) {
+  if (stage_ != Stage::kWaiting) return;
+  if (plan_.request.wait) answer_due_.reset();
+  if (job_ == 0) {
+    if (auto seen = launch::check_any_reachable(queued.files); !seen) return give_up(seen.error());
+    if (plan_.wait_timeout)
+      wait_due_ = std::min(wait_due_.value_or(kNever), began_ + *plan_.wait_timeout);
+  }
+  job_ = queued.job;
+  wait_reason_ = queued.reason;
+  if (job_ == 0) return line_.show("waiting: " + queued.reason);
+  const std::string place =
+      formatted("job {} is waiting, {} in line{}", job_,
+                queued.place > 0 ? formatted("#{}", queued.place) : "far back",
+                queued.simulated ? " (simulated GPUs)" : "");
+  if (!queued.expected.start) return line_.show(formatted("{}: {}", place, queued.reason));
+  if (!line_.is_live())
+    return line_.show(
+        formatted("{}: {}; it {}", place, queued.reason, start_phrase(queued.expected)));
+  // A terminal cuts the line's end, and the cause can be long.
+  line_.show(formatted("{}, {}: {}", place, protocol::start_cell(queued.expected, os::wall_time()),
+                       queued.reason));
+}
+
+void ForegroundJob::on_event(const protocol::Warned& warning) {
+  say(formatted("warning for job {}: {}", job_, warning.text));
+}
+
+void ForegroundJob::on_event(const protocol::Granted& grant) {
+  if (stage_ != Stage::kWaiting) return;
+  job_ = grant.job;
+  mark_ = grant.mark;
+  line_.erase();
+  auto command = launch::prepare_command(plan_.command, grant);
+  if (!command) return give_up(command.error());
+  if (!grant.fenced && launch::assigns_cuda_mask(plan_.command)) {
+    say(formatted("warning: {}", launch::kMaskWarning));
+  }
+  child_->release(std::move(*command));
+  stage_ = Stage::kRunning;
+  plan_.endpoint.deadline.reset();
+  answer_due_.reset();
+  wait_due_.reset();
+  detector_due_ = os::monotonic_time() + kDetectorDelay;
+  let_go_of_input_and_output();
+}
+
+void ForegroundJob::on_event(const protocol::SignalTree& order) {
+  const auto self = os::inspect_process(::getpid());
+  const auto command = child_->exit() ? std::nullopt : os::inspect_process(child_->pid());
+  os::TreeRoots roots{.mark = mark_, .owner = ::getuid()};
+  if (self && command) roots = {mark_, ::getuid(), command->id, self->id};
+  auto processes = os::find_tree(roots);
+  os::drop_helpers(processes, order.helpers, roots.command);
+  os::signal_each(processes, order.signal);
+}
+
+void ForegroundJob::on_event(const protocol::StoppingLeftovers& stopping) {
+  answer_due_.reset();
+  say(formatted("stopping {} that job {} left behind", describe_processes(stopping.processes),
+                job_));
+}
+
+void ForegroundJob::on_event(const protocol::Done& done) {
+  if (stage_ == Stage::kRunning) return;  // The command's own end is about to be seen.
+  line_.erase();
+  if (done.outcome == JobState::kTimedOut) {
+    say(formatted("job {} was stopped: {}; allow more with --time", job_, done.reason));
+    status_ = kExitTimeLimit;
+  } else if (stage_ == Stage::kWaiting) {
+    say(formatted("job {} did not start: {}", job_, done.reason));
+    status_ =
+        exit_status_for(done.outcome == JobState::kCancelled ? Code::kCancelled : Code::kInternal);
+  } else {
+    if (done.outcome == JobState::kCancelled) {
+      say(formatted("job {} was stopped: {}", job_, done.reason));
+    } else if (!done.leftovers.empty()) {
+      say(formatted("job {0} keeps its GPUs for {1} left running; '{2} kill {0}{3}' stops it", job_,
+                    describe_processes(done.leftovers), program_name(), plan_.endpoint.flags));
+    }
+    status_ = command_status();
+  }
+}
+
+void ForegroundJob::withdraw(const std::string& reason, int status) {
+  child_.reset();
+  status_ = status;
+  if (!link_) return;
+  link_->send(protocol::WithdrawRequest{reason});
+  // Once it is acknowledged, the caller's next command finds the job gone.
+  const Duration patience = status == exit_status_for(Code::kWaitTimeout) ? 250ms : 1s;
+  while (os::wait_readable(link_->fd(), patience) && link_->receive()) {
+    while (const auto line = link_->next_line()) {
+      const auto event = protocol::decode_event(*line);
+      if (!event || (*event && std::holds_alternative<protocol::Done>(**event))) return;
+    }
+  }
+}
+
+void ForegroundJob::give_up(const Error& error) {
+  line_.erase();
+  withdraw(error.message, report(error));
+}
+
+int ForegroundJob::command_status() const {
+  const auto& exit = child_->exit();
+  return exit ? exit->status : kExitOwnFailure;
+}
+
+}  // namespace gl::cli

@@ -1,7 +1,0 @@
-#include "core/version.h"
-
-namespace gl {
-
-std::string_view product_version() { return VERSION; }
-
-}  // namespace gl

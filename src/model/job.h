@@ -1,0 +1,216 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/shared.h"
+#include "model/gpu.h"
+#include "model/gpu_request.h"
+
+namespace gl {
+
+using JobId = int64_t;
+using UserId = uint32_t;
+
+/// A process for all time: its pid may be reused, but not with the same start time.
+struct ProcessId {
+  int pid = 0;
+  uint64_t start_ticks = 0;
+  bool operator==(const ProcessId&) const = default;
+};
+
+enum class JobKind {
+  kForeground,   ///< `gpu-lease run`: lasts as long as its processes.
+  kConnection,   ///< The `lease` request: lasts as long as its connection.
+  kBackground,   ///< `submit`: the daemon starts its supervisor.
+  kSweep,        ///< Stands for its tasks, which are background jobs. It holds no GPU itself.
+  kReservation,  ///< `reserve`: GPUs with no command, for the jobs that run inside it.
+  kAdopted,      ///< `adopt`: a process that was on its GPUs already.
+  kExternal,     ///< Another scheduler's job, whose processes are that scheduler's affair.
+};
+
+constexpr auto names_of(JobKind /*unused*/) {
+  return std::to_array<std::string_view>(
+      {"foreground", "connection", "background", "sweep", "reservation", "adopted", "external"});
+}
+
+enum class JobState { kQueued, kRunning, kSucceeded, kFailed, kCancelled, kTimedOut, kLost };
+
+constexpr auto names_of(JobState /*unused*/) {
+  return std::to_array<std::string_view>(
+      {"queued", "running", "succeeded", "failed", "cancelled", "timed_out", "lost"});
+}
+
+/// How far a running job has come. It moves down this list only.
+enum class Phase {
+  kCommand,    ///< The command runs.
+  kSettling,   ///< The command has ended; its other processes have a moment to follow.
+  kLeftovers,  ///< They did not, and keep the lease.
+  kStopping,   ///< Every process has had TERM, and will get KILL.
+  kReleasing,  ///< No process is left; the driver may still be letting go.
+};
+
+constexpr auto names_of(Phase /*unused*/) {
+  return std::to_array<std::string_view>(
+      {"command", "settling", "leftovers", "stopping", "releasing"});
+}
+
+/// What happens to processes that outlive the command.
+enum class Leftovers { kKeepOnSuccess, kKeep, kStop };
+
+constexpr auto names_of(Leftovers /*unused*/) {
+  return std::to_array<std::string_view>({"auto", "keep", "stop"});
+}
+
+/// A signal ahead of the time limit. With signal 0 there is none.
+struct Warning {
+  int signal = 0;
+  Duration before{};
+  bool operator==(const Warning&) const = default;
+};
+
+/// What a background job runs. Its texts may hold placeholders.
+struct Script {
+  Strings arguments;
+  bool shell = false;  ///< The one argument is a line for bash.
+  Strings variables;   ///< NAME=VALUE
+  std::string directory;
+  std::string output;  ///< A file that takes the place of the logs.
+  bool interactive = false;
+  bool operator==(const Script&) const = default;
+};
+
+/// What must come about before a background job joins the line.
+struct Conditions {
+  std::vector<JobId> after;      ///< These succeed.
+  std::vector<JobId> after_any;  ///< These end.
+  std::optional<Duration> begin_at;
+  bool held = false;
+};
+
+/// The tasks of a sweep, as they were asked for.
+struct SweepPlan {
+  std::string array;
+  Strings params;  ///< NAME=VALUE,VALUE...
+  int max_parallel = 0;
+
+  bool operator==(const SweepPlan&) const = default;
+  [[nodiscard]] bool empty() const { return array.empty() && params.empty(); }
+};
+
+/// One point of a sweep.
+struct Task {
+  std::optional<int> index;
+  Strings params;  ///< NAME=VALUE
+};
+
+/// What a job's GPUs did while it ran, from a reading each second.
+struct Usage {
+  std::optional<Bytes> peak_memory;  ///< On any one GPU.
+  int64_t utilization_sum = 0;
+  int64_t samples = 0;
+};
+
+/// What starts afresh when a job is tried again.
+struct Attempt {
+  JobState state = JobState::kQueued;
+  Phase phase = Phase::kCommand;
+  std::optional<JobState> outcome;  ///< The state it will end in, once that is known.
+  std::optional<int> exit_code;
+  std::string reason;
+
+  std::vector<GpuNames> gpus;
+  int port = 0;
+  bool fenced = false;
+  std::string output_path;  ///< `script.output`, filled in and absolute.
+  Usage usage;
+  bool put_back = false;  ///< It never ran, and returns to the queue.
+  bool killed = false;    ///< So it is not tried again, whatever it was already ending of.
+  bool warned = false;
+  bool limit_notified = false;
+
+  // Since the Unix epoch, for people.
+  std::optional<Duration> started_at;
+  std::optional<Duration> ended_at;
+
+  // The rest has meaning only during the boot in which it was written.
+  std::optional<Duration> limit_due;  ///< On the monotonic clock, which nobody can set.
+  std::optional<Duration> kill_due;
+  ProcessId supervisor;
+  ProcessId process;
+  std::string cgroup;  ///< Its folder; empty if it has none.
+  uint64_t mark = 0;
+  Strings guests;  ///< Of an external job: each an encoded Guest.
+};
+
+/// What a job was asked to be. It never changes, so copies of a job and the tasks of a sweep share
+/// it.
+struct Spec {
+  std::string name;
+  std::string command;
+  GpuRequest gpus;
+  std::string agent;
+  std::string key;
+  Leftovers leftovers = Leftovers::kKeepOnSuccess;
+  Warning warning;
+
+  // Of a background job or a sweep.
+  Script script;
+  std::string email;
+  SweepPlan plan;
+
+  bool operator==(const Spec&) const = default;
+};
+
+/// All that is stored of a job.
+struct Job : Attempt {
+  JobId id = 0;
+  JobId parent = 0;  ///< The job whose GPUs this one takes from, or 0.
+  JobKind kind = JobKind::kForeground;
+  UserId uid = 0;
+  Shared<Spec> spec;
+  std::optional<Duration> time_limit;
+  Duration submitted_at{};
+  int priority = 0;
+  bool promoted = false;
+
+  // Of a background job or a sweep.
+  Conditions conditions;
+  int64_t context = 0;  ///< The stored identity and environment that it runs with.
+  int retries = 0;
+  int attempt = 1;
+  JobId sweep = 0;  ///< Of a task.
+  Task task;
+
+  // Of a sweep. Its tasks have the ids that follow its own.
+  int tasks = 0;
+  int tasks_ended = 0;
+  int tasks_succeeded = 0;
+  JobId first_failure = 0;
+
+  /// Whether a client waits for its GPUs, as opposed to the daemon starting it.
+  [[nodiscard]] bool has_client() const {
+    return kind == JobKind::kForeground || kind == JobKind::kConnection;
+  }
+
+  [[nodiscard]] bool has_command() const {
+    return kind == JobKind::kForeground || kind == JobKind::kBackground ||
+           kind == JobKind::kAdopted;
+  }
+  [[nodiscard]] bool was_submitted() const {
+    return kind == JobKind::kBackground || kind == JobKind::kSweep;
+  }
+  [[nodiscard]] bool has_gpu(const Gpu& gpu) const {
+    return std::any_of(gpus.begin(), gpus.end(),
+                       [&](const GpuNames& own) { return own.uuid == gpu.names.uuid; });
+  }
+  [[nodiscard]] bool ended() const {
+    return state != JobState::kQueued && state != JobState::kRunning;
+  }
+};
+
+}  // namespace gl

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "base/error.h"
+#include "model/job.h"
+
+namespace gl {
+
+constexpr size_t kMostTasks = 10'000;
+
+/// Every combination of the array's indices and the parameters' values, the last parameter
+/// changing fastest. With no array, the tasks are numbered from 0.
+Result<std::vector<Task>> expand_sweep(const SweepPlan& plan);
+
+}  // namespace gl

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "sched/pool.h"
+
+namespace gl {
+
+struct GpuOffer {
+  std::span<const PoolGpu> gpus;
+  std::span<const Bytes> room;
+  GpuSet open;   ///< To choose from.
+  GpuSet empty;  ///< Nobody is on these.
+  GpuSet costly;
+  size_t most_costly = 0;  ///< How many of the costly may be chosen.
+};
+
+/// The best `count` of the open GPUs, in the pool's order. docs/scheduling.md says what is best.
+std::vector<size_t> choose_gpus(const GpuOffer& offer, size_t count);
+
+}  // namespace gl
