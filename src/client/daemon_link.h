@@ -23,6 +23,9 @@ class DaemonLink {
 
   [[nodiscard]] const os::Fd& fd() const { return socket_; }
 
+  /// Gives up the socket. Every answer must have been read.
+  os::Fd release() && { return std::move(socket_); }
+
   /// A failure shows as the end of the connection, at the next `receive`.
   void send(const protocol::ClientMessage& message) const;
 

@@ -71,7 +71,7 @@ void Accounts::charge(const Job& job) {
   lines.shares().add(account, {lines.shares().accrued(weight, *job.started_at, *job.ended_at),
                                *job.ended_at - lines.drift()});
   unsaved_.insert(account);
-  if (!job.time_limit) lines.machine().note_unlimited_run(*job.ended_at - *job.started_at);
+  if (!job.terms.time_limit) lines.machine().note_unlimited_run(*job.ended_at - *job.started_at);
 }
 
 void Accounts::save() {

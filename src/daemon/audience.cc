@@ -38,8 +38,8 @@ void Audience::tell_of(const Job& job) {
   const std::string essence = formatted(
       "{} {} {} {} {} {} {}", name_of(job.state),
       job.phase == Phase::kLeftovers || job.phase == Phase::kStopping ? name_of(job.phase) : "",
-      job.attempt, job.time_limit.value_or(Duration()).count(), job.conditions.held, job.priority,
-      job.promoted);
+      job.attempt, job.terms.time_limit.value_or(Duration()).count(), job.terms.held,
+      job.terms.priority, job.promoted);
   if (job.phase == Phase::kReleasing && !job.ended()) return;
   if (std::exchange(told_[job.id], essence) != essence) held_.push_back(describe_(job));
   if (!users_.busy()) release_held();

@@ -15,9 +15,9 @@ void Backlog::recover() {
 }
 
 void Backlog::admit(LiveJob& job) {
-  for (const JobId id : job.conditions.after) depend(job, id, true);
-  for (const JobId id : job.conditions.after_any) depend(job, id, false);
-  if (const auto& begin_at = job.conditions.begin_at; begin_at > os::wall_time()) {
+  for (const JobId id : job.spec->conditions.after) depend(job, id, true);
+  for (const JobId id : job.spec->conditions.after_any) depend(job, id, false);
+  if (const auto& begin_at = job.spec->conditions.begin_at; begin_at > os::wall_time()) {
     begin_times_.emplace(*begin_at, job.id);
     begin_those_due();
   }
@@ -51,8 +51,8 @@ void Backlog::doom(LiveJob& job, JobId dependency, std::string_view how) {
 void Backlog::consider(LiveJob& job) {
   if (job.state != JobState::kQueued) return;
   const bool free =
-      !job.conditions.held && job.unmet_dependencies == 0 &&
-      !begin_times_.contains({job.conditions.begin_at.value_or(Duration()), job.id}) &&
+      !job.terms.held && job.unmet_dependencies == 0 &&
+      !begin_times_.contains({job.spec->conditions.begin_at.value_or(Duration()), job.id}) &&
       !stalls_.holds_back(job);
   const LiveJob* sweep = ledger_.find(job.sweep);
   if (sweep == nullptr || sweep->spec->plan.max_parallel == 0) {
@@ -79,11 +79,11 @@ void Backlog::hand_out_turns(const Job& sweep) {
 
 void Backlog::requeue(LiveJob& job) {
   const LiveJob* sweep = ledger_.find(job.sweep);
-  set_held(job, sweep != nullptr && sweep->conditions.held);
+  set_held(job, sweep != nullptr && sweep->terms.held);
 }
 
 void Backlog::set_held(LiveJob& job, bool held) {
-  job.conditions.held = held;
+  job.terms.held = held;
   ledger_.save_later(job);
   if (job.kind != JobKind::kSweep) consider(job);
 }
@@ -108,7 +108,7 @@ const Job* Backlog::on_start(const Job& job) {
 }
 
 void Backlog::on_end(const Job& job) {
-  if (job.conditions.begin_at) begin_times_.erase({*job.conditions.begin_at, job.id});
+  if (job.spec->conditions.begin_at) begin_times_.erase({*job.spec->conditions.begin_at, job.id});
   if (auto waiting = dependents_.extract(job.id)) {
     for (const Dependent& dependent : waiting.mapped()) {
       LiveJob* next = ledger_.find(dependent.id);
@@ -161,15 +161,15 @@ std::vector<JobId> Backlog::tasks_of(const Job& sweep) const {
 }
 
 std::string Backlog::obstacle(const LiveJob& job) const {
-  if (job.conditions.held) return formatted("it is held; 'gpuq release {}' lets it go", job.id);
-  for (const auto& [ids, goal] :
-       {std::pair{&job.conditions.after, "succeed"}, {&job.conditions.after_any, "end"}}) {
+  if (job.terms.held) return formatted("it is held; 'gpuq release {}' lets it go", job.id);
+  for (const auto& [ids, goal] : {std::pair{&job.spec->conditions.after, "succeed"},
+                                  {&job.spec->conditions.after_any, "end"}}) {
     for (const JobId id : *ids) {
       if (ledger_.find(id) != nullptr)
         return formatted("its dependency, job {}, has yet to {}", id, goal);
     }
   }
-  if (const auto& begin_at = job.conditions.begin_at; begin_at > os::wall_time()) {
+  if (const auto& begin_at = job.spec->conditions.begin_at; begin_at > os::wall_time()) {
     return formatted("it is to begin in {}", format_duration(*begin_at - os::wall_time()));
   }
   if (std::string stall = stalls_.reason_for(job); !stall.empty()) return stall;

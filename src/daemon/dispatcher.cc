@@ -215,7 +215,7 @@ void Dispatcher::start(LiveJob& job, const std::vector<GpuNames>& cards, Duratio
   job.reason.clear();
   job.started_at = os::wall_time();
   job.port = pick_port();
-  if (job.time_limit) job.limit_due = monotonic_now + *job.time_limit;
+  if (job.terms.time_limit) job.limit_due = monotonic_now + *job.terms.time_limit;
   job.announced = true;
   parts_.releases.note_start(job);
   const JobHandle handle = job.handle();

@@ -22,13 +22,13 @@ std::vector<std::pair<JobId, std::string>> find_old_logs(const std::string& fold
   std::vector<std::pair<JobId, std::string>> old;
   os::visit_folder(folder, [&](std::string_view name) {
     const Strings parts = split(name, "_");
-    const auto id =
-        parts.size() == 3 && parts[0] == "job" ? to_integer<JobId>(parts[1]) : std::nullopt;
+    const JobId id =
+        parts.size() == 3 && parts[0] == "job" ? to_integer<JobId>(parts[1]).value_or(0) : 0;
     std::string path = formatted("{}/{}", folder, name);
     struct stat status {};
-    if (id && ::lstat(path.c_str(), &status) == 0 &&
+    if (id != 0 && ::lstat(path.c_str(), &status) == 0 &&
         std::chrono::seconds(status.st_mtime) < before) {
-      old.emplace_back(*id, std::move(path));
+      old.emplace_back(id, std::move(path));
     }
   });
   return old;

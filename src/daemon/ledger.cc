@@ -78,7 +78,7 @@ Result<std::vector<Job>> Ledger::history(const store::HistoryFilter& filter) {
 size_t Ledger::bytes_of(const Job& job) {
   size_t bytes = job.spec->command.size() + job.spec->script.directory.size() +
                  job.spec->script.output.size() +
-                 64 * (job.conditions.after.size() + job.conditions.after_any.size());
+                 64 * (job.spec->conditions.after.size() + job.spec->conditions.after_any.size());
   for (const Strings* texts :
        {&job.spec->script.arguments, &job.spec->script.variables, &job.task.params,
         &job.spec->plan.params, &job.spec->gpus.within, &job.spec->gpus.ids}) {

@@ -50,11 +50,12 @@ Duration recheck_delay(const LiveJob& job) {
 std::optional<Job> next_attempt(const LiveJob& job) {
   if (job.kind != JobKind::kBackground || !job.started_at) return std::nullopt;
   const bool failed = job.state == JobState::kFailed || job.state == JobState::kLost;
-  if (!failed || job.killed || (!job.put_back && job.attempt > job.retries)) return std::nullopt;
+  if (!failed || job.killed || (!job.put_back && job.attempt > job.spec->retries))
+    return std::nullopt;
   Job next = job;
   static_cast<Attempt&>(next) = {};
   if (!job.put_back) {
-    next.reason = formatted("attempt {} of {} {}: {}", job.attempt, job.retries + 1,
+    next.reason = formatted("attempt {} of {} {}: {}", job.attempt, job.spec->retries + 1,
                             job.state == JobState::kLost ? "was lost" : "failed", job.reason);
     ++next.attempt;
   }
@@ -191,10 +192,10 @@ void Lifecycle::watch_time_limit(LiveJob& job) {
 }
 
 void Lifecycle::postpone_time_limit(LiveJob& job) {
-  if (!job.time_limit) return;
-  job.limit_due = os::monotonic_time() + *job.time_limit;
+  if (!job.terms.time_limit) return;
+  job.limit_due = os::monotonic_time() + *job.terms.time_limit;
   job.tracking().warn.cancel();
-  job.tracking().limit.after(std::min<Duration>(*job.time_limit, 100ms),
+  job.tracking().limit.after(std::min<Duration>(*job.terms.time_limit, 100ms),
                              then(job, &Lifecycle::on_time_limit));
 }
 
@@ -217,7 +218,7 @@ void Lifecycle::on_time_limit(LiveJob& job) {
     return begin_stopping(job);
   }
   stop(job, JobState::kTimedOut,
-       "it reached its time limit of " + format_duration(job.time_limit.value_or(0s)));
+       "it reached its time limit of " + format_duration(job.terms.time_limit.value_or(0s)));
 }
 
 void Lifecycle::stop(LiveJob& job, JobState outcome, const std::string& reason) {

@@ -20,9 +20,9 @@ Waiter Lines::waiter_for(const LiveJob& job) const {
           .uid = job.uid,
           .agent = job.spec->agent,
           .request = &job.spec->gpus,
-          .length = job.time_limit ? *job.time_limit + config_.grace : kNever,
+          .length = job.terms.time_limit ? *job.terms.time_limit + config_.grace : kNever,
           .since = job.submitted_at,
-          .priority = job.priority,
+          .priority = job.terms.priority,
           .promoted = job.promoted,
           .background = job.kind == JobKind::kBackground,
           .waits = job.waits};

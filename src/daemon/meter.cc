@@ -77,7 +77,7 @@ void Meter::on_end(const LiveJob& job) {
       tally.wait_ms +=
           (*job.started_at -
            std::min(*job.started_at,
-                    std::max(job.submitted_at, job.conditions.begin_at.value_or(Duration()))))
+                    std::max(job.submitted_at, job.spec->conditions.begin_at.value_or(Duration()))))
               .count();
   }
 }

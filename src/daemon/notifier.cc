@@ -56,10 +56,11 @@ void Notifier::notice_near_limits() {
   for (const JobId id : ledger_.running()) {
     LiveJob& job = ledger_.jobs().at(id);
     if (!gives_notice(job) || job.limit_notified || job.phase >= Phase::kStopping ||
-        !job.limit_due || !job.time_limit)
+        !job.limit_due || !job.terms.time_limit)
       continue;
     // A short job is not near its limit as soon as it starts.
-    if (*job.limit_due - os::monotonic_time() > std::min(config_.near_limit, *job.time_limit / 4))
+    if (*job.limit_due - os::monotonic_time() >
+        std::min(config_.near_limit, *job.terms.time_limit / 4))
       continue;
     job.limit_notified = true;
     ledger_.save_later(job);

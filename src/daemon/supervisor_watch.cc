@@ -68,7 +68,7 @@ void SupervisorWatch::check_launcher(LiveJob& job) {
 void SupervisorWatch::check_start(LiveJob& job) {
   if (time_since_start(job) > 250ms) lifecycle_.postpone_time_limit(job);
   const Duration patience =
-      std::clamp(job.time_limit.value_or(kStartPatience), kLauncherPatience, kStartPatience) *
+      std::clamp(job.terms.time_limit.value_or(kStartPatience), kLauncherPatience, kStartPatience) *
       (1 << std::min(stalls_.count_for(job), 2));
   // One that awaits its launch waits for the daemon's own disk.
   if (job.tracking().awaits_launch || time_since_start(job) < patience ||

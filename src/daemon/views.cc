@@ -34,12 +34,12 @@ protocol::JobView outline(Daemon& daemon, const Job& job) {
                          .fenced = job.fenced,
                          .simulated = daemon.monitor.simulated(),
                          .exit_code = job.exit_code,
-                         .time_limit = job.time_limit,
+                         .time_limit = job.terms.time_limit,
                          .submitted_at = job.submitted_at,
                          .started_at = job.started_at,
                          .ended_at = job.ended_at,
                          .kind = job.kind,
-                         .held = job.conditions.held && !job.ended(),
+                         .held = job.terms.held && !job.ended(),
                          .attempt = job.attempt,
                          .task = job.task};
   if (job.sweep != 0) view.sweep = job.sweep;
@@ -68,19 +68,19 @@ void add_files(Daemon& daemon, const Job& job, protocol::JobView& view) {
 
 /// For a job outside the line: no sooner than its time to begin, and than its dependencies' limits.
 protocol::Expectation earliest_start(Daemon& daemon, const Job& job, Prospects& prospects) {
-  std::optional<Duration> start = job.conditions.begin_at;
-  for (const auto* ids : {&job.conditions.after, &job.conditions.after_any}) {
+  std::optional<Duration> start = job.spec->conditions.begin_at;
+  for (const auto* ids : {&job.spec->conditions.after, &job.spec->conditions.after_any}) {
     for (const JobId id : *ids) {
       const LiveJob* other = daemon.ledger.find(id);
       if (other == nullptr) continue;
       const WaitEstimate* estimate = prospects.find(id);
       const auto begins =
           estimate != nullptr ? prospects.expectation(*estimate).start : other->started_at;
-      if (!begins || !other->time_limit || other->kind == JobKind::kSweep) return {};
-      start = std::max(start, std::optional(*begins + *other->time_limit));
+      if (!begins || !other->terms.time_limit || other->kind == JobKind::kSweep) return {};
+      start = std::max(start, std::optional(*begins + *other->terms.time_limit));
     }
   }
-  if (job.conditions.held || start < os::wall_time()) return {};
+  if (job.terms.held || start < os::wall_time()) return {};
   return {start, protocol::Certainty::kEstimate};
 }
 
@@ -100,7 +100,7 @@ protocol::JobView make_view(Daemon& daemon, const Job& job) {
   protocol::JobView view = outline(daemon, job);
   if (job.parent != 0) view.parent = job.parent;
   if (job.port != 0) view.port = job.port;
-  view.priority = job.priority;
+  view.priority = job.terms.priority;
   view.peak_memory_mib = in_mib(job.usage.peak_memory);
   if (job.usage.samples > 0) view.mean_utilization = job.usage.utilization_sum / job.usage.samples;
   if (job.was_submitted()) add_files(daemon, job, view);
@@ -201,7 +201,7 @@ std::string encoded_overview(Daemon& daemon, const protocol::Freshness& freshnes
                               .lock = daemon.lock.is_on(),
                               .freshness = freshness,
                               .last_error = daemon.dispatcher.pause_reason()};
-  if (as_table) overview.table.emplace();
+
   Prospects prospects = daemon.dispatcher.review(room);
   overview.gpus = gpu_views(daemon, prospects.lines().at(0).pool, freshness.stale);
   overview.queued = daemon.ledger.sidelined().size();
@@ -209,32 +209,41 @@ std::string encoded_overview(Daemon& daemon, const protocol::Freshness& freshnes
     overview.queued += scheduler.queue().size();
 
   const Duration now = os::wall_time();
-  std::string encoded = protocol::encode_reply(overview);
-  encoded.reserve(encoded.size() + std::min(room, overview.queued) * (as_table ? 256 : 1024));
-  std::string last_reason;
-  const auto add = [&](const LiveJob& job, const WaitEstimate* estimate) {
-    if (!job.announced || (job.state == JobState::kQueued && room == 0)) return;
-    if (job.state == JobState::kQueued) --room;
-    protocol::JobView view = as_table ? outline(daemon, job) : make_view(daemon, job);
-    if (job.state == JobState::kQueued) add_wait(daemon, job, estimate, prospects, !as_table, view);
-    if (estimate != nullptr && request.most_queued)
-      view.expected_gpus = uuids_of(estimate->gpus, prospects.lines().at(job.parent).pool);
-    if (!as_table) return protocol::append_to_overview(encoded, view);
-    if (job.state == JobState::kRunning) view.reason = job.tracking().complaint;
-    if (view.reason == last_reason) {
-      view.reason.clear();
-    } else {
-      last_reason = view.reason;
+  const size_t count = std::min(room, overview.queued);
+  const auto produce = [&](const protocol::Stream<protocol::JobView>::Take& take) {
+    std::string last_reason;
+    const auto add = [&](const LiveJob& job, const WaitEstimate* estimate) {
+      if (!job.announced || (job.state == JobState::kQueued && room == 0)) return;
+      if (job.state == JobState::kQueued) --room;
+      protocol::JobView view = as_table ? outline(daemon, job) : make_view(daemon, job);
+      if (job.state == JobState::kQueued)
+        add_wait(daemon, job, estimate, prospects, !as_table, view);
+      if (estimate != nullptr && request.most_queued)
+        view.expected_gpus = uuids_of(estimate->gpus, prospects.lines().at(job.parent).pool);
+      if (!as_table) return take(view);
+      if (job.state == JobState::kRunning) view.reason = job.tracking().complaint;
+      if (view.reason == last_reason) {
+        view.reason.clear();
+      } else {
+        last_reason = view.reason;
+      }
+      take(view);
+    };
+    for (const auto& [parent, line] : prospects.lines()) {
+      for (const WaitEstimate& estimate : line.review.queue)
+        add(daemon.ledger.jobs().at(estimate.id), &estimate);
     }
-    protocol::append_to_overview(encoded, protocol::status_row(view, now));
+    for (const JobId id : daemon.ledger.sidelined()) add(daemon.ledger.jobs().at(id), nullptr);
+    for (const JobId id : daemon.ledger.running()) add(daemon.ledger.jobs().at(id), nullptr);
   };
-  for (const auto& [parent, line] : prospects.lines()) {
-    for (const WaitEstimate& estimate : line.review.queue)
-      add(daemon.ledger.jobs().at(estimate.id), &estimate);
-  }
-  for (const JobId id : daemon.ledger.sidelined()) add(daemon.ledger.jobs().at(id), nullptr);
-  for (const JobId id : daemon.ledger.running()) add(daemon.ledger.jobs().at(id), nullptr);
-  return encoded;
+  if (!as_table)
+    return protocol::encode_overview(overview, protocol::Stream<protocol::JobView>{count, produce});
+  return protocol::encode_overview(
+      overview, protocol::Stream<std::string>{count, [&](const auto& take) {
+                                                produce([&](const protocol::JobView& view) {
+                                                  take(protocol::status_row(view, now));
+                                                });
+                                              }});
 }
 
 protocol::JobView plain_view_of(Daemon& daemon, const Job& job) { return make_view(daemon, job); }

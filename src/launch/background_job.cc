@@ -11,7 +11,6 @@
 #include "os/process_tree.h"
 #include "os/socket.h"
 #include "os/spawn.h"
-#include "protocol/codec.h"
 
 namespace gl::launch {
 namespace {
@@ -38,24 +37,26 @@ BackgroundJob::BackgroundJob(const protocol::SpawnOrder& order, os::Fd daemon, J
                              SignalInbox signals)
     : job_(order.job),
       socket_path_(order.socket),
-      daemon_(std::move(daemon)),
+      link_(std::move(daemon), [path = order.socket] { return os::connect_to(path); }),
       files_(std::move(files)),
       signals_(std::move(signals)) {}
 
 void BackgroundJob::supervise() {
   ::prctl(PR_SET_NAME, protocol::kStartingSupervisorName);
-  send(protocol::BeginRequest{job_});
+  link_.send(protocol::BeginRequest{job_});
   while (!done_) await_events();
   if (streams_) streams_->finish();
 }
 
 void BackgroundJob::await_events() {
-  std::vector<pollfd> ready{{signals_.fd().get(), POLLIN, 0}, {daemon_.get(), POLLIN, 0}};
+  std::vector<pollfd> ready{{signals_.fd().get(), POLLIN, 0}, {link_.fd().get(), POLLIN, 0}};
   if (streams_) streams_->add_interests(ready);
-  const auto until_reconnect = std::max<Duration>(reconnect_due_ - os::monotonic_time(), 0ms);
+  const auto until_reconnect =
+      std::max<Duration>(link_.retry_due().value_or(0ms) - os::monotonic_time(), 0ms);
   // Counting is slow enough to matter to a job that ends at once, which has had no time to run out.
   const bool to_count = child_ && !oom_kills_at_start_;
-  const int timeout = !daemon_ ? static_cast<int>(until_reconnect.count()) : (to_count ? 20 : -1);
+  const int timeout =
+      !link_.is_up() ? static_cast<int>(until_reconnect.count()) : (to_count ? 20 : -1);
   ::poll(ready.data(), ready.size(), timeout);
   if (to_count && os::monotonic_time() - launched_at_ >= 20ms)
     oom_kills_at_start_ = count_oom_kills();
@@ -66,45 +67,33 @@ void BackgroundJob::await_events() {
   while (const auto signal = has_event(ready[0]) ? signals_.next() : std::nullopt) {
     if (signal->number == SIGCHLD && child_) on_child_change();
   }
-  if (has_event(ready[1])) read_daemon();
-  if (!daemon_ && !done_ && os::monotonic_time() >= reconnect_due_) reconnect();
+  if (has_event(ready[1])) {
+    link_.receive([this](const Result<protocol::Event>& event) {
+      if (event) {
+        on_event(*event);
+      } else {
+        on_refusal(event.error());
+      }
+      return true;
+    });
+  }
+  if (!done_ && link_.retry_due().value_or(kNever) <= os::monotonic_time()) reconnect();
 }
 
 // ---- The daemon
 
-void BackgroundJob::send(const protocol::ClientMessage& message) {
-  if (daemon_) os::send_all(daemon_.get(), protocol::encode_request(message));
-}
-
-void BackgroundJob::read_daemon() {
-  const ssize_t got = os::receive_some(daemon_, input_);
-  if (got == 0 || (got < 0 && errno != EAGAIN)) daemon_.reset();
-  while (const auto line = os::take_line(input_)) {
-    const auto event = protocol::decode_event(*line);
-    if (event) {
-      if (const auto& known = *event) on_event(*known);
-    } else if (event.error().code == Code::kNotFound || event.error().code == Code::kDenied) {
-      done_ = !streams_ || report_;  // The daemon has no use for it, but a command still does.
-    } else {
-      daemon_.reset();
-    }
-  }
+void BackgroundJob::on_refusal(const Error& error) {
+  if (error.code != Code::kNotFound && error.code != Code::kDenied) return link_.back_off();
+  // The daemon has no use for this supervisor, but a command that still runs does.
+  done_ = !streams_ || link_.last_report();
 }
 
 void BackgroundJob::reconnect() {
-  reconnect_delay_ = std::min<Duration>(reconnect_delay_ * 2 + 5ms, 250ms);
-  reconnect_due_ = os::monotonic_time() + reconnect_delay_;
-  input_.clear();
-  daemon_ = os::connect_to(socket_path_);
-  if (unstored_stop_) send(*unstored_stop_);
-  if (report_) {
-    send(*report_);
-  } else {
-    send(protocol::ResumeRequest{.job = job_, .started = streams_.has_value()});
-  }
+  if (link_.reconnect({.job = job_, .started = streams_.has_value()})) return;
+  const auto& report = link_.last_report();
+  const bool idle = !streams_ || (report && report->tree_empty);
   // A daemon that has merely stopped leaves its lock file.
-  const bool idle = !streams_ || (report_ && report_->tree_empty);
-  if (!daemon_ && idle && !os::exists(socket_path_ + ".lock")) done_ = true;
+  if (idle && !os::exists(socket_path_ + ".lock")) done_ = true;
 }
 
 void BackgroundJob::on_event(const protocol::Event& event) {
@@ -113,10 +102,9 @@ void BackgroundJob::on_event(const protocol::Event& event) {
   } else if (const auto* warning = std::get_if<protocol::Warned>(&event);
              warning != nullptr && streams_) {
     streams_->note("warning: " + warning->text);
-  } else if (const auto* stop = std::get_if<protocol::UnstoredStop>(&event)) {
-    unstored_stop_ = *stop;
+
   } else if (const auto* done = std::get_if<protocol::Done>(&event)) {
-    done_ = done->leftovers.empty() && (!streams_ || report_);
+    done_ = done->leftovers.empty() && (!streams_ || link_.last_report());
     if (streams_ && !done->leftovers.empty()) {
       streams_->dismiss_attached(
           formatted("job {0} keeps its GPUs for {1} left running; 'gpuq kill {0}' stops it", job_,
@@ -134,8 +122,7 @@ void BackgroundJob::launch(const protocol::Launch& order) {
   JobStreams::disconnect();
   if (started) return;
   streams.note(started.error().message);
-  report_ = {job_, kExitOwnFailure, started.error().message, true};
-  send(*report_);
+  link_.report({job_, kExitOwnFailure, started.error().message, true});
 }
 
 Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams) {
@@ -170,10 +157,11 @@ void BackgroundJob::on_child_change() {
   if (streams_) streams_->serve(true);
   child_->reap();
   const auto& exit = child_->exit();
+  std::optional<protocol::FinishRequest> report = link_.last_report();
   // It reports when the command ends, and again when the last leftover has.
-  if (!exit || !streams_ || (report_ && report_->tree_empty == child_->tree_empty())) return;
+  if (!exit || !streams_ || (report && report->tree_empty == child_->tree_empty())) return;
   streams_->serve(true);
-  if (!report_) {
+  if (!report) {
     std::string reason = exit->reason;
     if (exit->failed_to_start) {
       streams_->note(reason);
@@ -184,11 +172,11 @@ void BackgroundJob::on_child_change() {
                               oom_kills_at_start_ && count_oom_kills() > *oom_kills_at_start_));
     }
     append_note(reason, streams_->loss());
-    report_ = {job_, exit->status, reason};
+    report = {job_, exit->status, reason};
   }
-  report_->tree_empty = child_->tree_empty();
-  report_->at = os::wall_time();
-  send(*report_);
+  report->tree_empty = child_->tree_empty();
+  report->at = os::wall_time();
+  link_.report(*report);
 }
 
 }  // namespace gl::launch

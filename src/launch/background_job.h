@@ -6,6 +6,7 @@
 
 #include "launch/child.h"
 #include "launch/job_streams.h"
+#include "launch/supervisor_link.h"
 #include "protocol/helpers.h"
 #include "protocol/messages.h"
 
@@ -22,9 +23,9 @@ class BackgroundJob {
 
  private:
   void await_events();
-  void read_daemon();
+
   void reconnect();
-  void send(const protocol::ClientMessage& message);
+  void on_refusal(const Error& error);
   void on_event(const protocol::Event& event);
 
   void launch(const protocol::Launch& order);
@@ -33,10 +34,7 @@ class BackgroundJob {
 
   JobId job_;
   std::string socket_path_;
-  os::Fd daemon_;
-  std::string input_;
-  Duration reconnect_due_{};
-  Duration reconnect_delay_{};
+  SupervisorLink link_;
 
   JobFiles files_;
   SignalInbox signals_;
@@ -44,8 +42,7 @@ class BackgroundJob {
   std::unique_ptr<Child> child_;
   Duration launched_at_{};
   std::optional<uint64_t> oom_kills_at_start_;
-  std::optional<protocol::FinishRequest> report_;
-  std::optional<protocol::UnstoredStop> unstored_stop_;
+
   bool done_ = false;
 };
 

@@ -9,11 +9,10 @@
 
 #include "base/shared.h"
 #include "model/gpu.h"
-#include "model/gpu_request.h"
+#include "model/job_request.h"
 
 namespace gl {
 
-using JobId = int64_t;
 using UserId = uint32_t;
 
 /// A process for all time: its pid may be reused, but not with the same start time.
@@ -58,49 +57,6 @@ constexpr auto names_of(Phase /*unused*/) {
   return std::to_array<std::string_view>(
       {"command", "settling", "leftovers", "stopping", "releasing"});
 }
-
-/// What happens to processes that outlive the command.
-enum class Leftovers { kKeepOnSuccess, kKeep, kStop };
-
-constexpr auto names_of(Leftovers /*unused*/) {
-  return std::to_array<std::string_view>({"auto", "keep", "stop"});
-}
-
-/// A signal ahead of the time limit. With signal 0 there is none.
-struct Warning {
-  int signal = 0;
-  Duration before{};
-  bool operator==(const Warning&) const = default;
-};
-
-/// What a background job runs. Its texts may hold placeholders.
-struct Script {
-  Strings arguments;
-  bool shell = false;  ///< The one argument is a line for bash.
-  Strings variables;   ///< NAME=VALUE
-  std::string directory;
-  std::string output;  ///< A file that takes the place of the logs.
-  bool interactive = false;
-  bool operator==(const Script&) const = default;
-};
-
-/// What must come about before a background job joins the line.
-struct Conditions {
-  std::vector<JobId> after;      ///< These succeed.
-  std::vector<JobId> after_any;  ///< These end.
-  std::optional<Duration> begin_at;
-  bool held = false;
-};
-
-/// The tasks of a sweep, as they were asked for.
-struct SweepPlan {
-  std::string array;
-  Strings params;  ///< NAME=VALUE,VALUE...
-  int max_parallel = 0;
-
-  bool operator==(const SweepPlan&) const = default;
-  [[nodiscard]] bool empty() const { return array.empty() && params.empty(); }
-};
 
 /// One point of a sweep.
 struct Task {
@@ -147,25 +103,6 @@ struct Attempt {
   Strings guests;  ///< Of an external job: each an encoded Guest.
 };
 
-/// What a job was asked to be. It never changes, so copies of a job and the tasks of a sweep share
-/// it.
-struct Spec {
-  std::string name;
-  std::string command;
-  GpuRequest gpus;
-  std::string agent;
-  std::string key;
-  Leftovers leftovers = Leftovers::kKeepOnSuccess;
-  Warning warning;
-
-  // Of a background job or a sweep.
-  Script script;
-  std::string email;
-  SweepPlan plan;
-
-  bool operator==(const Spec&) const = default;
-};
-
 /// All that is stored of a job.
 struct Job : Attempt {
   JobId id = 0;
@@ -173,15 +110,14 @@ struct Job : Attempt {
   JobKind kind = JobKind::kForeground;
   UserId uid = 0;
   Shared<Spec> spec;
-  std::optional<Duration> time_limit;
+  Terms terms;
   Duration submitted_at{};
-  int priority = 0;
   bool promoted = false;
 
   // Of a background job or a sweep.
-  Conditions conditions;
+
   int64_t context = 0;  ///< The stored identity and environment that it runs with.
-  int retries = 0;
+
   int attempt = 1;
   JobId sweep = 0;  ///< Of a task.
   Task task;

@@ -10,8 +10,9 @@ using Input = FieldReader::Input;
 
 /// One object on a line, with the members that `fill` writes.
 template <typename Fill>
-std::string line_of(BadText bad_text, Fill fill) {
+std::string line_of(BadText bad_text, Fill fill, size_t expected_size = 0) {
   std::string line;
+  line.reserve(expected_size);
   FieldWriter writer(line, bad_text);
   fill(writer);
   writer.close();
@@ -141,33 +142,22 @@ Result<Reply> decode_reply(std::string_view line) {
   return read_members<Reply>(*json);
 }
 
-void append_to_overview(std::string& line, const JobView& job) {
-  FieldWriter::append_item(line, job);
-}
-void append_to_overview(std::string& line, const std::string& row) {
-  FieldWriter::append_item(line, row);
+std::string encode_overview(Overview machine, const Stream<JobView>& jobs) {
+  const auto fill = [&](FieldWriter& write) {
+    write("ok", true);
+    machine_fields(write, machine);
+    write("jobs", jobs);
+  };
+  return line_of(BadText::kReplace, fill, jobs.expected_count * 1024);
 }
 
-Result<Overview> decode_overview(std::string line) {
-  // The rows come last and are printable, so they have no escapes but these. The JSON parser would
-  // take a fifth of the time that `status` needs for a long queue.
-  constexpr std::string_view kRows = R"(,"table":[)";
-  const size_t start = line.find(kRows);
-  if (start == std::string::npos || !line.ends_with("]}")) return decode_reply<Overview>(line);
-  auto overview = decode_reply<Overview>(line.substr(0, start) + "}");
-  if (!overview) return overview;
-  Strings& rows = overview->table.emplace();
-  for (size_t at = start + kRows.size(); at < line.size() && line[at] == '"'; at += 2) {
-    const size_t begin = ++at;
-    size_t end = begin;
-    for (; at < line.size() && line[at] != '"'; ++at) {
-      const bool escaped = line[at] == '\\';
-      if (escaped) ++at;
-      line[end++] = escaped && line[at] == 't' ? '\t' : line[at];
-    }
-    rows.push_back(line.substr(begin, end - begin));
-  }
-  return overview;
+std::string encode_overview(Overview machine, const Stream<std::string>& rows) {
+  const auto fill = [&](FieldWriter& write) {
+    write("ok", true);
+    fields(write, machine);
+    write("table", rows);
+  };
+  return line_of(BadText::kReplace, fill, rows.expected_count * 256);
 }
 
 std::string encode_event(const Event& event) {

@@ -2,6 +2,7 @@
 
 // Messages as lines of JSON. Each encoded line ends in a newline, and unknown fields are ignored.
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -23,11 +24,17 @@ std::string encode_reply(const Reply& reply);
 template <typename Reply>
 Result<Reply> decode_reply(std::string_view line);
 
-/// Adds a job, or a row of its table, to an encoded overview: a long queue is too large to hold
-/// twice.
-void append_to_overview(std::string& line, const JobView& job);
-void append_to_overview(std::string& line, const std::string& row);
-Result<Overview> decode_overview(std::string line);
+/// A list whose items are made as they are written: a long queue is too large to hold twice.
+template <typename Item>
+struct Stream {
+  using Take = std::function<void(const Item&)>;
+  size_t expected_count = 0;
+  std::function<void(const Take&)> produce;
+};
+
+/// The overview of `machine` with these jobs, or with these rows as its table.
+std::string encode_overview(Overview machine, const Stream<JobView>& jobs);
+std::string encode_overview(Overview machine, const Stream<std::string>& rows);
 
 std::string encode_event(const Event& event);
 

@@ -86,21 +86,7 @@ void fields(auto& io, Reading& it) {
   io("whole", it.whole);
 }
 
-void fields(auto& io, GpuRequest& it) {
-  io("count", it.count);
-  io("ids", it.ids);
-  io("within", it.within);
-  io("memory_bytes", it.memory);
-  io("share", it.share);
-  io("nodes", it.nodes);
-  io("mig", it.mig);
-  io("model", it.model);
-}
-
-void fields(auto& io, Warning& it) {
-  io("warn_signal", it.signal);
-  io("warn_before_s", it.before);
-}
+void fields(auto& io, JobRequest& it) { each_field(it, Scope::kSubmit, io); }
 
 void fields(auto& io, Script& it) {
   io("arguments", it.arguments);
@@ -109,19 +95,6 @@ void fields(auto& io, Script& it) {
   io("directory", it.directory);
   io("output", it.output);
   io("interactive", it.interactive);
-}
-
-void fields(auto& io, Conditions& it) {
-  io("after", it.after);
-  io("after_any", it.after_any);
-  io("begin_at", it.begin_at);
-  io("held", it.held);
-}
-
-void fields(auto& io, SweepPlan& it) {
-  io("array", it.array);
-  io("params", it.params);
-  io("max_parallel", it.max_parallel);
 }
 
 void fields(auto& io, Task& it) {
@@ -195,6 +168,7 @@ void fields(auto& io, JobView& it) {
   io("stdout_path", it.stdout_path);
   io("stderr_path", it.stderr_path);
   io("terminal", it.terminal);
+  if (it.request || io.kReads) io("request", it.request);
   if (!it.stderr_tail.empty()) io("stderr_tail", it.stderr_tail);
   io("tasks", it.tasks);
   if (it.tasks || io.kReads) io("first_task", it.first_task);
@@ -231,7 +205,8 @@ void fields(auto& io, Freshness& it) {
   io("driver_slow", it.slow);
 }
 
-void fields(auto& io, Overview& it) {
+/// All but the jobs, which the daemon writes one at a time.
+void machine_fields(auto& io, Overview& it) {
   io("gpus", it.gpus);
   io("simulated", it.simulated);
   io("fence", it.fence);
@@ -239,7 +214,11 @@ void fields(auto& io, Overview& it) {
   io("queued", it.queued);
   fields(io, it.freshness);
   io("trouble", it.last_error);
-  io("jobs", it.jobs);  // The list that `append_to_overview` adds to comes last.
+}
+
+void fields(auto& io, Overview& it) {
+  machine_fields(io, it);
+  io("jobs", it.jobs);
   if (it.table || io.kReads) io("table", it.table);
 }
 
@@ -258,19 +237,11 @@ void fields(auto& io, KillRequest& it) {
 }
 
 void fields(auto& io, RunRequest& it) {
-  fields(io, it.request);
-  io("name", it.name);
-  io("command", it.command);
-  io("time_limit_s", it.time_limit);
-  io("leftovers", it.leftovers);
-  fields(io, it.warning);
-  io("agent", it.agent);
-  io("priority", it.priority);
+  each_field(it.job, Scope::kRun, io);
   io("wait", it.wait);
   io("updates", it.updates);
   io("in_place", it.in_place);
   io("inside", it.inside);
-  io("key", it.key);
 }
 
 void fields(auto& io, ResumeRequest& it) {
@@ -410,13 +381,7 @@ void fields(auto& io, PriorityRequest& it) {
 
 void fields(auto& io, PromoteRequest& it) { io("jobs", it.jobs); }
 
-void fields(auto& io, ReserveRequest& it) {
-  fields(io, it.request);
-  io("name", it.name);
-  io("time_limit_s", it.time_limit);
-  io("agent", it.agent);
-  io("priority", it.priority);
-}
+void fields(auto& io, ReserveRequest& it) { each_field(it.job, Scope::kReserve, io); }
 
 void fields(auto& io, DrainRequest& it) {
   io("gpus", it.gpus);
@@ -512,19 +477,7 @@ void fields(auto& io, HistoryRequest& it) {
 }
 
 void fields(auto& io, SubmitRequest& it) {
-  fields(io, it.request);
-  io("name", it.name);
-  io("time_limit_s", it.time_limit);
-  io("leftovers", it.leftovers);
-  fields(io, it.warning);
-  io("agent", it.agent);
-  io("priority", it.priority);
-  fields(io, it.script);
-  fields(io, it.conditions);
-  fields(io, it.plan);
-  io("key", it.key);
-  io("email", it.email);
-  io("retries", it.retries);
+  fields(io, it.job);
   fields(io, it.submitter);
 }
 

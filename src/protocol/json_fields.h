@@ -16,6 +16,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "protocol/codec.h"
 
 namespace gl::protocol {
 
@@ -39,18 +40,6 @@ class FieldWriter {
   FieldWriter(std::string& out, BadText bad_text) : out_(out), bad_text_(bad_text) { out_ += '{'; }
   void close() { out_ += '}'; }
 
-  /// Adds to the list that is the last member of a finished line.
-  template <typename T>
-  static void append_item(std::string& line, const T& item) {
-    constexpr std::string_view kEnd = "]}\n";
-    line.resize(line.size() - kEnd.size());
-    if (line.back() != '[') line += ',';
-    FieldWriter writer(line, BadText::kReplace);
-    line.pop_back();
-    writer.write(item);
-    line += kEnd;
-  }
-
   template <typename T>
   void operator()(std::string_view key, const T& value) {
     if (out_.back() != '{') out_ += ',';
@@ -67,13 +56,16 @@ class FieldWriter {
   }
 
  private:
+  template <typename Item>
+  void write_item(const Item& item) {
+    if (out_.back() != '[') out_ += ',';
+    write(item);
+  }
+
   template <typename Items>
   void write_list(const Items& items) {
     out_ += '[';
-    for (const auto& item : items) {
-      if (out_.back() != '[') out_ += ',';
-      write(item);
-    }
+    for (const auto& item : items) write_item(item);
     out_ += ']';
   }
 
@@ -124,7 +116,13 @@ class FieldWriter {
     } else if constexpr (std::is_convertible_v<T, std::string_view>) {
       write_text(value);
     } else if constexpr (kIsA<T, std::map>) {
-      out_ += nlohmann::json(value).dump();
+      FieldWriter inner(out_, bad_text_);
+      for (const auto& [key, item] : value) inner(key, item);
+      inner.close();
+    } else if constexpr (kIsA<T, Stream>) {
+      out_ += '[';
+      value.produce([this](const auto& item) { write_item(item); });
+      out_ += ']';
     } else {
       FieldWriter inner(out_, bad_text_);
       inner.add_members(value);

@@ -143,11 +143,7 @@ struct DoctorRequest {
 
 struct ReserveRequest {
   static constexpr const char* kName = "reserve";
-  GpuRequest request;
-  std::string name;
-  std::optional<Duration> time_limit;
-  std::string agent;
-  int priority = 0;
+  JobRequest job;
 };
 
 /// Answered when the job has ended, or has got as far as asked.
@@ -176,25 +172,13 @@ struct SubmitEnvironment {
 
 struct SubmitRequest {
   static constexpr const char* kName = "submit";
-  GpuRequest request;
-  std::string name;
-  std::optional<Duration> time_limit;
-  Leftovers leftovers = Leftovers::kKeepOnSuccess;
-  Warning warning;
-  std::string agent;
-  int priority = 0;
-  Script script;
-  Conditions conditions;
-  SweepPlan plan;
-  std::string key;
-  std::string email;
-  int retries = 0;
+  JobRequest job;
   SubmitEnvironment submitter;
 };
 
 /// What `run` hands to another back end.
 struct ForeignRun {
-  SubmitRequest job;
+  JobRequest job;
   bool wait = false;
   std::optional<Duration> wait_timeout;
 };
@@ -220,15 +204,7 @@ struct BeginRequest {
 /// tells the daemon who wrote it.
 struct RunRequest {
   static constexpr const char* kName = "run";
-  GpuRequest request;
-  std::string name;
-  std::string command;
-  std::optional<Duration> time_limit;
-  Leftovers leftovers = Leftovers::kKeepOnSuccess;
-  Warning warning;
-  std::string agent;
-  int priority = 0;
-  std::string key;   ///< Keeps its place for a while after it has stopped waiting.
+  JobRequest job;
   JobId inside = 0;  ///< A reservation to take the GPUs from.
   bool wait = false;
   bool updates = false;  ///< Send `queued` again whenever it would read differently.

@@ -62,7 +62,9 @@ struct JobView {
   std::optional<std::string> stderr_path;
   std::optional<std::string> terminal;
 
-  Strings stderr_tail;  ///< Added by `show`.
+  // Added by `show`.
+  std::optional<JobRequest> request;
+  Strings stderr_tail;
 
   std::optional<int> tasks;          ///< Of a sweep.
   std::optional<JobId> first_task;   ///< If its tasks have the ids from there on.

@@ -8,16 +8,35 @@ namespace gl {
 
 using Entry = WaitQueue::Entry;
 
-/// One look at the queue.
+/// One look at the queue, in three steps: start waiters in their order until one does not fit, keep
+/// GPUs for that one, and fill what idles meanwhile with later waiters that cannot delay it.
+///
+/// For example, it is 12:00 on four GPUs. Job 1 has GPUs 0 and 1 until its limit at 15:00. These
+/// wait, in this order:
+///
+///     job 2   1 GPU    1 hour
+///     job 3   4 GPUs   8 hours
+///     job 4   1 GPU    5 hours
+///     job 5   1 GPU    2 hours
+///
+/// 1. `find_first` gives job 2, which fits, and `start` books GPU 2 for it until 13:00. Then it
+///    gives job 3, which does not fit, so job 3 is the first waiter.
+/// 2. `keep_for` finds that four GPUs are free by 15:00 at the latest. That is job 3's promise, and
+///    all four are kept for it from then on.
+/// 3. `find_filler` passes over job 4, which would still be on GPU 3 at 15:00, and gives job 5,
+///    which is gone by 14:00. Job 5 starts on GPU 3.
+///
+/// If job 1 had no time limit, nothing could be promised. GPU 3 would then be earmarked for job 3
+/// for a minute, and go to job 4 if job 1 were still there after that.
 class Scheduler::Pass {
  public:
-  Pass(Scheduler& scheduler, const Pool& pool, Duration now)
+  Pass(const Scheduler& scheduler, const Pool& pool, Duration now)
       : self_(scheduler),
+        memory_(scheduler.memory_),
         pool_(pool),
         now_(now),
         bookings_(pool, now),
         ordering_(self_.queue_, self_.policy_, self_.shares_, now) {
-    self_.queue_.adapt(self_.policy_.order, pool.gpus);
     for (const Lease& job : pool.leases)
       count_holder(job.uid, job.agent, bookings_.weight(job.gpus.size(), job.share), job.started,
                    job.due);
@@ -31,19 +50,21 @@ class Scheduler::Pass {
          first = find_first())
       start(*first);
     const bool was_promised =
-        first != nullptr && std::count(self_.front_.begin(), self_.front_.end(), first->id) > 0;
+        first != nullptr && std::count(memory_.front.begin(), memory_.front.end(), first->id) > 0;
     // With nobody to keep GPUs for, as while the driver hangs, a promise is still remembered.
-    if (first != nullptr) self_.front_.clear();
+    if (first != nullptr) memory_.front.clear();
     for (const Start& started : decisions_.starts) {
-      std::erase(self_.front_, started.id);
-      self_.front_.push_back(started.id);
+      std::erase(memory_.front, started.id);
+      memory_.front.push_back(started.id);
     }
     keep_for(first, was_promised);
-    if (was_promised || promised_ != 0) self_.front_.push_back(decisions_.first);
+    if (was_promised || promised_ != 0) memory_.front.push_back(decisions_.first);
     while (const Entry* later = bookings_.any_room() ? find_filler() : nullptr) start(*later);
     decisions_.keeps_gpus = first != nullptr && bookings_.any_room_for(first->need());
     return decisions_;
   }
+
+  Memory take_memory() { return std::move(memory_); }
 
   /// After `decide`.
   std::vector<WaitEstimate> explain(size_t most, const std::vector<JobId>& also) {
@@ -155,18 +176,18 @@ class Scheduler::Pass {
   }
 
   void review_earmarks() {
-    std::erase_if(self_.earmarks_,
+    std::erase_if(memory_.earmarks,
                   [this](const auto& one) { return !self_.queue_.has_kind(one.first); });
-    for (auto& [kind, earmark] : self_.earmarks_) {
+    for (auto& [kind, earmark] : memory_.earmarks) {
       if (!earmark.ends || *earmark.ends > now_) continue;
       earmark = {earmark.failures + 1, std::nullopt, *earmark.ends, earmark.share};
     }
   }
 
-  /// Whether jobs that have outlasted a hold stand in the way of this kind of waiter.
+  /// Whether jobs that have outlasted an earmark stand in the way of this kind of waiter.
   [[nodiscard]] bool gives_way(const Kind& kind, Bytes share) const {
-    const auto earmark = self_.earmarks_.find(kind);
-    return earmark != self_.earmarks_.end() &&
+    const auto earmark = memory_.earmarks.find(kind);
+    return earmark != memory_.earmarks.end() &&
            !bookings_.within_reach({kind.gpus, kind.count, std::max(share, earmark->second.share)},
                                    earmark->second.long_running_before);
   }
@@ -183,7 +204,7 @@ class Scheduler::Pass {
         [&](UserId uid) { return leads.has(uid) ? filter_for(uid, worth_keeping_for) : nullptr; });
     if ((first != nullptr && first->promoted) || self_.policy_.order != Order::kFifo) return first;
     // A promise holds against jobs that join the queue ahead of it, as one that is released does.
-    for (const JobId id : self_.front_) {
+    for (const JobId id : memory_.front) {
       const Entry* ahead = self_.queue_.find(id);
       if (ahead == nullptr || is_skipped(id) || (ahead->background && self_.background_paused_))
         continue;
@@ -200,7 +221,7 @@ class Scheduler::Pass {
     first_ = first;
 
     if (first == nullptr) return;
-    decisions_.first = self_.kept_for_ = first->id;
+    decisions_.first = memory_.kept_for = first->id;
     const Need need = first->need();
     if (const Duration latest = std::max(bookings_.latest_start(need), within_cap_at(*first));
         latest < kNever) {
@@ -208,12 +229,12 @@ class Scheduler::Pass {
       if (self_.policy_.order == Order::kFifo && (was_promised || !stands_in))
         promised_ = first->id;
       decisions_.first_starts_by = latest;
-      if (self_.earmarks_.contains(*first->kind)) self_.earmarks_[*first->kind].ends.reset();
+      if (memory_.earmarks.contains(*first->kind)) memory_.earmarks[*first->kind].ends.reset();
       return bookings_.keep_enough(need, latest);
     }
-    if (!bookings_.any_room_for(need)) return;  // A hold begins with the first GPU that idles.
+    if (!bookings_.any_room_for(need)) return;  // An earmark begins with the first GPU that idles.
     constexpr int kMostGrowths = 10;
-    Earmark& earmark = self_.earmarks_[*first->kind];
+    Earmark& earmark = memory_.earmarks[*first->kind];
     earmark.share = need.share;
     if (!earmark.ends)
       earmark.ends =
@@ -257,7 +278,8 @@ class Scheduler::Pass {
     return estimate;
   }
 
-  Scheduler& self_;
+  const Scheduler& self_;
+  Memory memory_;  ///< A copy, which only `Scheduler::decide` keeps.
   const Pool& pool_;
   Duration now_;
   Bookings bookings_;
@@ -275,13 +297,13 @@ void Scheduler::remove(JobId id, bool started, Duration now) {
   const Bytes share = queue_.find(id)->request->booking();
   queue_.remove(id, started, now);
   suspended_.erase(id);
-  std::erase(front_, id);
-  if (kept_for_ == id) kept_for_ = 0;
-  if (away_.erase(id) > 0) return;  // Its holds go on growing when it is back.
-  const auto earmark = earmarks_.find(kind);
-  if (earmark != earmarks_.end() &&
+  std::erase(memory_.front, id);
+  if (memory_.kept_for == id) memory_.kept_for = 0;
+  if (away_.erase(id) > 0) return;  // Its earmarks go on growing when it is back.
+  const auto earmark = memory_.earmarks.find(kind);
+  if (earmark != memory_.earmarks.end() &&
       (!queue_.has_kind(kind) || (started && share >= earmark->second.share)))
-    earmarks_.erase(earmark);
+    memory_.earmarks.erase(earmark);
 }
 
 void Scheduler::set_suspended(JobId id, bool suspended) {
@@ -311,19 +333,23 @@ std::optional<int> Scheduler::cap_of(UserId uid) const {
 }
 
 Decisions Scheduler::decide(const Pool& pool, Duration now) {
-  return Pass(*this, pool, now).decide();
+  queue_.adapt(policy_.order, pool.gpus);
+  Pass pass(*this, pool, now);
+  Decisions decisions = pass.decide();
+  memory_ = pass.take_memory();
+  return decisions;
 }
 
 Review Scheduler::review(const Pool& pool, Duration now, size_t most,
-                         const std::vector<JobId>& also) {
+                         const std::vector<JobId>& also) const {
   Pass pass(*this, pool, now);
   Review review{pass.decide()};
   review.queue = pass.explain(most, also);
   return review;
 }
 
-std::pair<Duration, JobId> Scheduler::leeway(Pool pool, JobId running, Duration now) {
-  const Decisions decisions = decide(pool, now);
+std::pair<Duration, JobId> Scheduler::leeway(Pool pool, JobId running, Duration now) const {
+  const Decisions decisions = Pass(*this, pool, now).decide();
   const auto job = std::find_if(pool.leases.begin(), pool.leases.end(),
                                 [running](const Lease& one) { return one.id == running; });
   if (policy_.order != Order::kFifo || job == pool.leases.end() || !decisions.first_starts_by)

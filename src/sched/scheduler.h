@@ -42,7 +42,8 @@ struct WaitEstimate {
   std::optional<Duration> start;
   GpuSet gpus;  ///< Where the estimate lays it.
   bool promised = false;
-  bool gives_way = false;  ///< Jobs with no limit have outlasted its hold, so others may pass it.
+  bool gives_way =
+      false;  ///< Jobs with no limit have outlasted its earmark, so others may pass it.
 };
 
 struct Review {
@@ -57,6 +58,7 @@ class Scheduler {
   Scheduler(const Policy& policy, const FairShare& shares) : policy_(policy), shares_(shares) {}
 
   WaitQueue& queue() { return queue_; }
+  [[nodiscard]] const WaitQueue& queue() const { return queue_; }
   void remove(JobId id, bool started, Duration now);
   /// A suspended waiter keeps its place and is skipped.
   void set_suspended(JobId id, bool suspended);
@@ -70,17 +72,20 @@ class Scheduler {
   void note_unlimited_run(Duration length) { usual_run_ += (length - usual_run_) / 4; }
 
   /// The waiter that has a promise, or 0, for keeping it across a restart.
-  [[nodiscard]] JobId promised() const { return front_.empty() ? 0 : front_.back(); }
-  void restore_promise(JobId id) { front_ = {kept_for_ = id}; }
+  [[nodiscard]] JobId promised() const { return memory_.front.empty() ? 0 : memory_.front.back(); }
+  void restore_promise(JobId id) { memory_.front = {memory_.kept_for = id}; }
   /// The latest waiter that GPUs were kept for, if it is still in the queue; or 0.
-  [[nodiscard]] JobId kept_for() const { return kept_for_; }
+  [[nodiscard]] JobId kept_for() const { return memory_.kept_for; }
 
   /// The waiters stay in the queue until they are removed.
   Decisions decide(const Pool& pool, Duration now);
-  /// The same, with the outlook of up to `most` waiters, and of `also` wherever it stands.
-  Review review(const Pool& pool, Duration now, size_t most, const std::vector<JobId>& also = {});
+  /// What `decide` would say, with an estimate for up to `most` waiters, and for `also` wherever
+  /// they stand. It makes no promise and changes nothing. The queue must have been adapted to the
+  /// pool, as `decide` does.
+  [[nodiscard]] Review review(const Pool& pool, Duration now, size_t most,
+                              const std::vector<JobId>& also = {}) const;
   /// How much later a running job may end without breaking a promise, and whose that is.
-  std::pair<Duration, JobId> leeway(Pool pool, JobId running, Duration now);
+  [[nodiscard]] std::pair<Duration, JobId> leeway(Pool pool, JobId running, Duration now) const;
 
  private:
   class Pass;
@@ -89,10 +94,18 @@ class Scheduler {
   struct Earmark {
     int failures = 0;
     std::optional<Duration> ends;
-    /// Jobs with no limit that started before then have outlasted a hold, for a waiter of this
+    /// Jobs with no limit that started before then have outlasted an earmark, for a waiter of this
     /// share.
     Duration long_running_before = -kNever;
     Bytes share = 0;
+  };
+
+  /// All that one pass hands on to the next.
+  struct Memory {
+    std::map<Kind, Earmark> earmarks;
+    /// Those whose turn had come: any that were to start, and then any with a promise.
+    std::vector<JobId> front;
+    JobId kept_for = 0;
   };
 
   const Policy& policy_;
@@ -102,10 +115,7 @@ class Scheduler {
   std::set<JobId> away_;
   bool background_paused_ = false;
   std::map<UserId, int> caps_;
-  std::map<Kind, Earmark> earmarks_;
-  /// Those whose turn had come at the last look: any that were to start, then any with a promise.
-  std::vector<JobId> front_;
-  JobId kept_for_ = 0;
+  Memory memory_;
   Duration usual_run_ = std::chrono::minutes(10);
 };
 

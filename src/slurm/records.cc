@@ -38,7 +38,7 @@ Result<> record_plan(const std::string& token, const SweepPlan& plan) {
   const std::string path = sweep_folder(token) + "/plan";
   const os::Fd file = os::open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
   if (!file ||
-      !os::write_all(file.get(), protocol::encode_record(protocol::ForeignRun{{.plan = plan}})))
+      !os::write_all(file.get(), protocol::encode_record(protocol::ForeignRun{{{.plan = plan}}})))
     return os::cannot("write", path);
   return {};
 }
@@ -49,7 +49,7 @@ Task task_at(const std::string& token, int position) {
   if (is_new) {
     const auto run = protocol::decode_record<protocol::ForeignRun>(
         os::read_file(sweep_folder(token) + "/plan").value_or(""));
-    if (run) known->second = expand_sweep(run->job.plan).value_or(std::vector<Task>());
+    if (run) known->second = expand_sweep(run->job.spec.plan).value_or(std::vector<Task>());
   }
   return position >= 0 && position < std::ssize(known->second) ? known->second[position]
                                                                : Task{position};

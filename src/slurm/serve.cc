@@ -41,7 +41,7 @@ struct Answerer {
   const os::Fd& client;
 
   std::string operator()(const protocol::SubmitRequest& request) const {
-    return line_for(submit(request));
+    return line_for(submit(request.job));
   }
   std::string operator()(const protocol::ShowRequest& request) const {
     return line_for(show_job(request.job));

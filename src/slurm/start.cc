@@ -25,28 +25,37 @@
 namespace gl::slurm {
 namespace {
 
-using protocol::SubmitRequest;
 using namespace std::chrono_literals;
 
-Result<> refuse_what_has_no_meaning(const SubmitRequest& job) {
-  const GpuRequest& gpus = job.request;
-  for (const auto& [given, flag, instead] :
-       std::initializer_list<std::tuple<bool, const char*, const char*>>{
-           {!gpus.ids.empty(), "--ids", "use --count"},
-           {gpus.share, "--share", "drop it"},
-           {gpus.memory > 0, "--memory", "choose the GPUs with --model"},
-           {!gpus.mig.empty(), "--mig", "name the slice's type with --model"},
-           {job.priority != 0, "--priority", "drop it"},
-           {job.agent != os::environment_value("GPU_LEASE_AGENT").value_or(""), "--agent",
-            "drop it"},
-           {job.leftovers != Leftovers::kKeepOnSuccess, "--leftovers", "drop it: Slurm stops them"},
-           {job.warning.signal != 0, "--warn", "drop it"},
-           {job.retries != 0, "--retries", "drop it"},
-           {!job.key.empty(), "--key", "drop it"},
-           {job.script.interactive, "--interactive, or a bare shell,",
-            "use 'gpu-lease run --wait -- bash'"}}) {
-    if (given) return fail(Code::kUsage, "{} has no meaning on Slurm; {}", flag, instead);
-  }
+/// The fields of a request that this back end passes on. Any other is refused, so that a new option
+/// cannot be ignored by mistake.
+constexpr auto kSupportedFields = std::to_array<std::string_view>(
+    {"count", "nodes", "model", "name", "command", "variables", "arguments", "shell", "directory",
+     "output", "after", "after_any", "begin_at", "array", "params", "max_parallel", "email",
+     "time_limit_s", "held"});
+
+std::string_view instead_of(std::string_view field) {
+  if (field == "ids") return "use --count";
+  if (field == "memory_bytes") return "choose the GPUs with --model";
+  if (field == "mig") return "name the slice's type with --model";
+  if (field == "leftovers") return "drop it: Slurm stops them";
+  if (field == "interactive") return "for a shell, use 'gpu-lease run --wait -- bash'";
+  return "drop it";
+}
+
+Result<> refuse_unsupported(const JobRequest& request) {
+  const Spec& job = request.spec;
+  // An agent that only the environment names was not asked for.
+  const bool inherited_agent = job.agent == os::environment_value("GPU_LEASE_AGENT").value_or("");
+  Result<> outcome;
+  each_given_field(request, [&](std::string_view field, const auto& /*value*/) {
+    if (!outcome || (field == "agent" && inherited_agent) ||
+        std::count(kSupportedFields.begin(), kSupportedFields.end(), field) > 0)
+      return;
+    outcome =
+        fail(Code::kUsage, "{} has no meaning on Slurm; {}", flag_for(field), instead_of(field));
+  });
+  if (!outcome) return outcome;
   if (!job.email.empty() && !is_email_address(job.email)) return Failure(bad_address(job.email));
   return {};
 }
@@ -73,36 +82,37 @@ Result<std::string> type_of(const std::string& model) {
 }
 
 /// What sbatch and srun have in common. A user's text is only ever the value of an option.
-Result<Strings> options_for(const SubmitRequest& job, Tag tag) {
-  const auto meant = refuse_what_has_no_meaning(job);
+Result<Strings> options_for(const JobRequest& request, Tag tag) {
+  const auto& [job, terms] = request;
+  const auto meant = refuse_unsupported(request);
   const auto settings = meant ? load_settings() : pass_on(meant);
-  const auto type = settings ? type_of(job.request.model) : pass_on(settings);
+  const auto type = settings ? type_of(job.gpus.model) : pass_on(settings);
   if (!type) return pass_on(type);
   const Strings& words = job.script.arguments;
   tag.name = job.name;
   tag.command = job.script.shell ? words.front() : shell_words(words);
   tag.output = job.script.output;
-  tag.time_limit = job.time_limit;
+  tag.time_limit = terms.time_limit;
   Strings options{
-      formatted("--nodes={}", job.request.nodes),
-      formatted("--ntasks={}", job.request.nodes),
+      formatted("--nodes={}", job.gpus.nodes),
+      formatted("--ntasks={}", job.gpus.nodes),
       "--ntasks-per-node=1",
-      formatted("--gres=gpu:{}{}", *type, job.request.count),
+      formatted("--gres=gpu:{}{}", *type, job.gpus.count),
       "--export=ALL",
       "--comment=" + tag.encode(),
       "--job-name=" + (job.name.empty() ? "gpu-lease" : escape(job.name).substr(0, 200))};
-  if (job.time_limit)
+  if (terms.time_limit)
     options.push_back(
-        formatted("--time={}", std::chrono::ceil<std::chrono::minutes>(*job.time_limit).count()));
+        formatted("--time={}", std::chrono::ceil<std::chrono::minutes>(*terms.time_limit).count()));
   if (!settings->partition.empty()) options.push_back("--partition=" + settings->partition);
   if (!settings->account.empty()) options.push_back("--account=" + settings->account);
   return options;
 }
 
 /// The command that each node runs.
-Result<Strings> task_command(SubmitRequest job) {
+Result<Strings> task_command(JobRequest job) {
   constexpr size_t kLongestPlan = 100'000;
-  job.submitter = {};
+  job.spec.command.clear();
   const auto self = os::find_companion("gpu-lease-slurm");
   if (!self) return pass_on(self);
   const std::string plan = escape(protocol::encode_record(protocol::ForeignRun{job}));
@@ -118,7 +128,8 @@ Result<> check_possible(Strings options) {
   return answer ? Result<>() : pass_on(answer);
 }
 
-void add_conditions(const SubmitRequest& job, Strings& options) {
+void add_conditions(const JobRequest& request, Strings& options) {
+  const auto& [job, terms] = request;
   const Conditions& conditions = job.conditions;
   Strings dependencies;
   for (const JobId id : conditions.after) dependencies.push_back(formatted("afterok:{}", id));
@@ -126,7 +137,7 @@ void add_conditions(const SubmitRequest& job, Strings& options) {
   if (!dependencies.empty())
     options.insert(options.end(),
                    {"--dependency=" + join(dependencies, ","), "--kill-on-invalid-dep=yes"});
-  if (conditions.held) options.emplace_back("--hold");
+  if (terms.held) options.emplace_back("--hold");
   if (conditions.begin_at)
     options.push_back(formatted("--begin=now+{}",
                                 std::chrono::ceil<std::chrono::seconds>(
@@ -206,23 +217,23 @@ Result<int> supervise(const Strings& command, const std::string& token) {
 
 }  // namespace
 
-Result<protocol::SubmitReply> submit(const SubmitRequest& request) {
-  if (request.plan.max_parallel > 0 && request.plan.empty())
+Result<protocol::SubmitReply> submit(const JobRequest& request) {
+  const Spec& spec = request.spec;
+  if (spec.plan.max_parallel > 0 && spec.plan.empty())
     return fail(Code::kUsage, "--max-parallel needs a sweep; add --array or --param");
-  const auto tasks = request.plan.empty() ? std::vector<Task>(1) : expand_sweep(request.plan);
+  const auto tasks = spec.plan.empty() ? std::vector<Task>(1) : expand_sweep(spec.plan);
   if (!tasks) return pass_on(tasks);
-  const Script& script = request.script;
+  const Script& script = spec.script;
   auto checked = launch::check_template(
-      {script.arguments, script.variables, script.shell, tasks->front()}, request.request.count);
-  if (checked)
-    checked = launch::check_placeholders(script.output, request.request.count, tasks->front());
-  const int count = request.plan.empty() ? 0 : static_cast<int>(tasks->size());
+      {script.arguments, script.variables, script.shell, tasks->front()}, spec.gpus.count);
+  if (checked) checked = launch::check_placeholders(script.output, spec.gpus.count, tasks->front());
+  const int count = spec.plan.empty() ? 0 : static_cast<int>(tasks->size());
   const Tag tag{.token = std::to_string(os::new_mark()), .tasks = count};
   auto options = checked ? options_for(request, tag) : pass_on(checked);
   const auto task = options ? task_command(request) : options;
   checked = task ? check_possible(*options) : pass_on(task);
   if (checked) checked = os::make_folders(logs_folder(), 0700);
-  if (checked && count > 0) checked = record_plan(tag.token, request.plan);
+  if (checked && count > 0) checked = record_plan(tag.token, spec.plan);
   if (!checked) return pass_on(checked);
   if (logs_folder().find_first_of("%\\") != std::string::npos)
     return fail(Code::kUsage, "Slurm would misread the folder {}; set XDG_STATE_HOME to another",
@@ -233,18 +244,18 @@ Result<protocol::SubmitReply> submit(const SubmitRequest& request) {
                    "--output=" + log_path("%j", "stdout"), "--error=" + log_path("%j", "stderr")});
   add_conditions(request, *options);
   if (count > 0)
-    options->push_back(formatted(
-        "--array=0-{}{}", count - 1,
-        request.plan.max_parallel > 0 ? formatted("%{}", request.plan.max_parallel) : ""));
+    options->push_back(
+        formatted("--array=0-{}{}", count - 1,
+                  spec.plan.max_parallel > 0 ? formatted("%{}", spec.plan.max_parallel) : ""));
   const auto answer =
-      ask(*options, batch_script(*task, request.request.nodes, tag), sbatch_environment());
+      ask(*options, batch_script(*task, spec.gpus.nodes, tag), sbatch_environment());
   if (!answer) return pass_on(answer);
   const auto id = to_integer<JobId>(answer->substr(0, answer->find_first_of(";\n")));
   if (!id)
     return fail(Code::kInternal, "sbatch answered {}; see whether the job is in squeue",
                 quoted_value(*answer));
 
-  return protocol::SubmitReply{.id = *id, .tasks = count, .time_limit = request.time_limit};
+  return protocol::SubmitReply{.id = *id, .tasks = count, .time_limit = request.terms.time_limit};
 }
 
 Result<int> run(const protocol::ForeignRun& plan) {
@@ -258,7 +269,7 @@ Result<int> run(const protocol::ForeignRun& plan) {
   for (std::string& size : sizes_for_srun()) command->push_back(std::move(size));
   const bool terminal =
       ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0 && ::isatty(STDERR_FILENO) != 0;
-  if (terminal && plan.job.request.nodes == 1) command->emplace_back("--pty");
+  if (terminal && plan.job.spec.gpus.nodes == 1) command->emplace_back("--pty");
   if (!plan.wait || plan.wait_timeout)
     command->push_back(formatted(
         "--immediate={}",
@@ -270,7 +281,7 @@ Result<int> run(const protocol::ForeignRun& plan) {
   if (!job) return status;
   if (!job->started_at && *status == exit_status_for(Code::kBusy))
     return fail(Code::kBusy, "cannot have {} now, as Slurm has none free; add --wait to queue",
-                counted(plan.job.request.count, "GPU"));
+                counted(plan.job.spec.gpus.count, "GPU"));
   if (job->state == JobState::kTimedOut) {
     os::write_all(STDERR_FILENO,
                   formatted("gpu-lease: job {} was stopped: {}; allow more with --time\n", job->id,

@@ -5,7 +5,7 @@
 
 namespace gl::slurm {
 
-Result<protocol::SubmitReply> submit(const protocol::SubmitRequest& request);
+Result<protocol::SubmitReply> submit(const JobRequest& request);
 /// Returns the exit status of `run`.
 Result<int> run(const protocol::ForeignRun& plan);
 /// On a node: becomes the job's command. If that cannot be, returns the exit status and why.

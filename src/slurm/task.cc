@@ -46,7 +46,7 @@ Result<> redirect(const std::string& output, const launch::Placement& placement,
   return {};
 }
 
-Result<launch::Command> prepare(const protocol::SubmitRequest& job) {
+Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
   // Those of other schedulers have come along from where the job was submitted.
   cluster::Variables variables = cluster::own_variables();
   std::erase_if(variables, [](const auto& one) {
@@ -71,10 +71,10 @@ Result<launch::Command> prepare(const protocol::SubmitRequest& job) {
         formatted("GPU_LEASE_TASK_INDEX={}", (*tasks)[*position].index.value_or(0)));
     command.variables.push_back("GPU_LEASE_SWEEP_ID=" + variable("SLURM_ARRAY_JOB_ID"));
   }
-  if (job.request.nodes > 1) {
+  if (job.gpus.nodes > 1) {
     placement.port = launch::kFirstPort +
                      static_cast<int>(placement.job % launch::kPortCount);  // All nodes must agree.
-    const auto meeting = rendezvous(job.request);
+    const auto meeting = rendezvous(job.gpus);
     if (!meeting) return pass_on(meeting);
     command.variables.insert(command.variables.end(), meeting->begin(), meeting->end());
   }
@@ -85,17 +85,17 @@ Result<launch::Command> prepare(const protocol::SubmitRequest& job) {
   }
   if (auto opened = job.script.output.empty()
                         ? Result<>()
-                        : redirect(job.script.output, placement, job.request.nodes > 1);
+                        : redirect(job.script.output, placement, job.gpus.nodes > 1);
       !opened)
     return pass_on(opened);
   auto prepared = cluster::prepare_foreign_command(command, *given, placement);
   if (!prepared) return prepared;
   if (!given->amd) prepared->variables.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
-  if (job.time_limit && *job.time_limit % std::chrono::minutes(1) != Duration::zero()) {
+  if (terms.time_limit && *terms.time_limit % std::chrono::minutes(1) != Duration::zero()) {
     prepared->arguments.insert(
         prepared->arguments.begin(),
         {os::find_program("timeout", "/usr/bin:/bin").value_or("timeout"), "--foreground",
-         "--kill-after=10", formatted("{}e-3", job.time_limit->count())});
+         "--kill-after=10", formatted("{}e-3", terms.time_limit->count())});
   }
   return prepared;
 }
@@ -103,7 +103,7 @@ Result<launch::Command> prepare(const protocol::SubmitRequest& job) {
 }  // namespace
 
 std::pair<int, std::string> become_task(const protocol::ForeignRun& plan) {
-  const auto command = prepare(plan.job);
+  const auto command = prepare(plan.job.spec, plan.job.terms);
   if (!command) return {kExitOwnFailure, command.error().message};
   return launch::become_command(*command);
 }

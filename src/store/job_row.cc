@@ -11,9 +11,9 @@ void each_column(auto& job, auto&& column) {
   column("parent", job.parent);
   column("kind", job.kind);
   column("uid", job.uid);
-  column("priority", job.priority);
+  column("priority", job.terms.priority);
   column("promoted", job.promoted);
-  column("time_limit_ms", job.time_limit);
+  column("time_limit_ms", job.terms.time_limit);
   column("state", job.state);
   column("phase", job.phase);
   column("outcome", job.outcome);
@@ -42,12 +42,10 @@ void each_column(auto& job, auto&& column) {
   column("utilization_sum", job.usage.utilization_sum);
   column("utilization_samples", job.usage.samples);
   column("output_path", job.output_path);
-  column("after_success", job.conditions.after);
-  column("after_any", job.conditions.after_any);
-  column("begin_at_ms", job.conditions.begin_at);
-  column("held", job.conditions.held);
+
+  column("held", job.terms.held);
   column("context", job.context);
-  column("retries", job.retries);
+
   column("attempt", job.attempt);
   column("sweep", job.sweep);
   column("task_index", job.task.index);
@@ -81,6 +79,10 @@ void each_spec_column(auto& spec, auto&& column) {
   column("interactive", spec.script.interactive);
   column("submit_key", spec.key);
   column("email", spec.email);
+  column("retries", spec.retries);
+  column("after_success", spec.conditions.after);
+  column("after_any", spec.conditions.after_any);
+  column("begin_at_ms", spec.conditions.begin_at);
   column("plan_array", spec.plan.array);
   column("plan_params", spec.plan.params);
   column("max_parallel", spec.plan.max_parallel);

@@ -6,7 +6,7 @@
 #include "launch/shell_line.h"
 #include "launch/visibility.h"
 #include "model/gpu_ids.h"
-#include "model/sweep.h"
+#include "model/sweep_plan.h"
 #include "os/files.h"
 #include "protocol/codec.h"
 #include "slurm/tag.h"
@@ -46,7 +46,7 @@ void feed_protocol(std::string_view line) {
             "an event reads as it was written");
   if (const auto job = protocol::decode_reply<protocol::JobView>(line))
     protocol::status_row(*job, {});
-  (void)protocol::decode_overview(std::string(line));
+  (void)protocol::decode_reply<protocol::Overview>(line);
 }
 
 void feed_units(std::string_view text) {

@@ -6,18 +6,14 @@ namespace gl::protocol {
 namespace {
 
 TEST(Codec, ARequestSurvivesTheWire) {
-  const RunRequest sent{.request = {.count = 2, .ids = {"3", "1"}, .memory = 40 * kGiB},
-                        .name = "line\nbreak",
-                        .time_limit = Duration(1500),
-                        .leftovers = Leftovers::kStop};
+  const RunRequest sent{{{.gpus = {.count = 2, .ids = {"3", "1"}, .memory = 40 * kGiB},
+                          .name = "line\nbreak",
+                          .leftovers = Leftovers::kStop},
+                         {.time_limit = Duration(1500)}}};
   const std::string line = encode_request(sent);
   EXPECT_EQ(line.find('\n'), line.size() - 1);
   const auto received = std::get<RunRequest>(decode_request(line).value());
-  EXPECT_EQ(received.request.ids, sent.request.ids);
-  EXPECT_EQ(received.request.memory, sent.request.memory);
-  EXPECT_EQ(received.name, sent.name);
-  EXPECT_EQ(received.time_limit, sent.time_limit);
-  EXPECT_EQ(received.leftovers, sent.leftovers);
+  EXPECT_EQ(received.job, sent.job);
 }
 
 TEST(Codec, TheGoToolsLinesAreExact) {

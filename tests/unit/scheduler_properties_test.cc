@@ -108,6 +108,7 @@ class Story {
   }
 
   void step() {
+    model_.scheduler.queue().adapt(model_.policy.order, model_.pool.gpus);
     const Review review = model_.scheduler.review(model_.pool, model_.now, SIZE_MAX);
     const Decisions& decisions = history_.emplace_back(model_.step());
     ASSERT_EQ(review.decisions, decisions);

@@ -60,6 +60,31 @@ TEST(Backfill, OnlyJobsThatEndInTimeGoFirst) {
   EXPECT_EQ(scene.start_of(too_long), 3h);
 }
 
+TEST(Backfill, TheExampleAboveThePassIsTrue) {
+  Scene scene(4);
+  scene.add(2, 3h);
+  scene.step();
+  const JobId small = scene.add(1, 1h);
+  const JobId wide = scene.add(4, 8h);
+  scene.add(1, 5h);
+  const JobId filler = scene.add(1, 2h);
+  const Decisions decisions = scene.step();
+  EXPECT_EQ(decisions.starts, (std::vector<Start>{{small, {2}}, {filler, {3}}}));
+  EXPECT_EQ(decisions.first, wide);
+  EXPECT_EQ(decisions.first_starts_by, 3h);
+}
+
+TEST(Backfill, AReviewMakesNoPromise) {
+  Scene scene(2);
+  scene.add(1, 2h);
+  scene.step();
+  const JobId wide = scene.add(2, 1h);
+  EXPECT_EQ(scene.estimate(wide).start, 2h);
+  EXPECT_EQ(scene.scheduler.promised(), 0);
+  scene.step();
+  EXPECT_EQ(scene.scheduler.promised(), wide);
+}
+
 TEST(Backfill, ALongJobMayHaveTheGpusThatTheFirstCanSpare) {
   Scene scene(4);
   scene.add(2, 2h);

@@ -2,12 +2,31 @@
 
 #include <csignal>
 
+#include "os/clock.h"
 #include "os/process.h"
 #include "os/signal_names.h"
 #include "term/output.h"
+#include "term/times.h"
 
 namespace gl::cli {
 namespace {
+
+using Text = std::string;
+
+/// Stores a value that was read, or passes its error on.
+template <typename Member, typename Value>
+Result<> set(Member& member, const Result<Value>& value) {
+  if (!value) return pass_on(value);
+  member = *value;
+  return {};
+}
+
+/// Stores a value that needs no reading.
+template <typename Member>
+Result<> copy(Member& member, const std::type_identity_t<Member>& value) {
+  member = value;
+  return {};
+}
 
 std::optional<int> signal_named(std::string_view text) {
   if (const auto number = to_integer<int>(text); number > 0) return number;
@@ -19,19 +38,213 @@ std::optional<int> signal_named(std::string_view text) {
   return std::nullopt;
 }
 
-Result<Warning> parse_warning(const OptionalText& text) {
-  if (!text) return Warning{};
-  const Strings parts = split(*text, "@");
+Result<Warning> parse_warning(const Text& text) {
+  const Strings parts = split(text, "@");
   const auto signal = parts.size() == 2 ? signal_named(trim(parts[0])) : std::nullopt;
   if (!signal)
     return fail(Code::kUsage, "--warn {} is not a signal and a time; write it like USR1@5m",
-                quoted_value(*text));
+                quoted_value(text));
   const auto before = duration_flag("--warn", parts[1]);
   if (!before) return pass_on(before);
   return Warning{*signal, before->value_or(Duration())};
 }
 
+Result<> read_ids(const Text& text, JobRequest& job) {
+  GpuRequest& gpus = job.spec.gpus;
+  gpus.ids = split(text, ", \t\r\n");
+  if (gpus.ids.empty())
+    return fail(Code::kUsage, "--ids {} names no GPU; write it like 0,1", quoted_value(text));
+  if (gpus.count != 0 && gpus.count != std::ssize(gpus.ids)) {
+    return fail(Code::kUsage, "--count {} and --ids {} disagree; give only one of them", gpus.count,
+                quoted_value(text));
+  }
+  return copy(gpus.count, static_cast<int>(gpus.ids.size()));
+}
+
+Result<> read_memory(const Text& text, JobRequest& job) {
+  const auto size = parse_size(text);
+  if (!size) return fail(Code::kUsage, "--memory {}", size.error().message);
+  return copy(job.spec.gpus.memory, *size);
+}
+
+Result<> read_time(const Text& text, JobRequest& job) {
+  const auto limit = duration_flag("--time", text);
+  if (limit && *limit == Duration::zero()) {
+    return fail(Code::kUsage, "--time {} leaves no time; give more, or leave the flag out",
+                quoted_value(text));
+  }
+  return set(job.terms.time_limit, limit);
+}
+
+Result<> read_variables(const Strings& variables, JobRequest& job) {
+  for (const std::string& variable : variables) {
+    if (!variable.starts_with("CUDA_VISIBLE_DEVICES=")) continue;
+    say("warning: --env CUDA_VISIBLE_DEVICES is ignored, as the lease sets it; choose with --ids");
+  }
+  return copy(job.spec.script.variables, variables);
+}
+
+Result<> read_leftovers(const Text& text, JobRequest& job) {
+  if (const auto rule = from_name<Leftovers>(text)) return copy(job.spec.leftovers, *rule);
+  return fail(Code::kUsage, "--leftovers {} is not a choice; use keep or stop", quoted_value(text));
+}
+
+Result<> read_output(Text path, JobRequest& job) {
+  if (const auto home = os::environment_value("HOME"); home && path.starts_with("~/"))
+    path.replace(0, 1, *home);
+  return copy(job.spec.script.output, path);
+}
+
+Result<> read_array(const Text& text, JobRequest& job) {
+  if (text.empty()) return fail(Code::kUsage, "--array is empty; write it like 0-99");
+  return copy(job.spec.plan.array, text);
+}
+
+// An empty --after, as from a variable that was never set, must not mean "at once".
+Result<std::vector<JobId>> parse_dependencies(const Strings& texts) {
+  return parse_job_ids(texts, texts.size());
+}
+
+/// The values of one field, as they would be typed after its flag.
+template <typename T>
+Strings typed_values(std::string_view field, const T& value) {
+  if constexpr (std::is_same_v<T, Text>) {
+    return {value};
+  } else if constexpr (std::is_same_v<T, Strings>) {
+    return field == "ids" || field == "within" ? Strings{join(value, ",")} : value;
+  } else if constexpr (std::is_same_v<T, std::vector<JobId>>) {
+    return {comma_list(value)};
+  } else if constexpr (std::is_same_v<T, Duration>) {
+    return {field.ends_with("_at") ? local_time(value, "%FT%T") : format_duration(value)};
+  } else if constexpr (std::is_enum_v<T>) {
+    return {Text(name_of(value))};
+  } else if constexpr (std::is_same_v<T, Bytes>) {
+    if (value % 1'000'000'000 == 0) return {formatted("{}GB", value / 1'000'000'000)};
+    if (value % kGiB == 0) return {formatted("{}GiB", value / kGiB)};
+    return {formatted("{}MiB", (value + kMiB - 1) / kMiB)};
+  } else if constexpr (std::is_integral_v<T>) {
+    return {std::to_string(value)};
+  } else {
+    return value ? typed_values(field, *value) : Strings();
+  }
+}
+
 }  // namespace
+
+template <typename Given>
+void JobOptions::add(const char* names, const char* value, const char* help, Reader<Given> reader) {
+  using Stored = std::conditional_t<std::is_same_v<Given, Text>, OptionalText, Given>;
+  entries_.push_back(
+      {{names, value, help}, Stored(), [reader](const Entry& entry, JobRequest& job) {
+         const auto& given = std::get<Stored>(entry.given);
+         if (given == Stored()) return Result<>();
+         if constexpr (std::is_same_v<Given, Text>) {
+           return reader(given.value_or(""), job);
+         } else {
+           return reader(given, job);
+         }
+       }});
+}
+
+JobOptions::JobOptions(Scope scope, bool has_script) {
+  add_gpu_options();
+  if (scope >= Scope::kRun) add_command_options();
+  if (scope == Scope::kSubmit && has_script) add_submit_options();
+}
+
+void JobOptions::add_gpu_options() {
+  add<Text>("--count,--gpus,--num", "N", "How many GPUs (default 1)", [](auto& text, auto& job) {
+    return set(job.spec.gpus.count, number_flag("--count", text, 1, 1));
+  });
+  add<Text>("--ids", "LIST", "Exactly these: indices, UUIDs or PCI addresses", read_ids);
+  add<Text>("--memory", "SIZE", "Needed on each GPU: 40 (GB), 40GiB, 512M", read_memory);
+  add<bool>("--share", "", "Book only --memory, beside other sharing jobs",
+            [](bool given, auto& job) { return copy(job.spec.gpus.share, given); });
+  add<Text>("--model", "NAME", "Only GPUs with this in their name: H200",
+            [](auto& text, auto& job) { return copy(job.spec.gpus.model, text); });
+  add<Text>("--mig", "PROFILE", "One MIG slice in place of a whole GPU: 1g.10gb",
+            [](auto& text, auto& job) { return copy(job.spec.gpus.mig, text); });
+  add<Text>("--nodes", "N", "On Slurm: one task on each of N nodes, with --count GPUs each",
+            [](auto& text, auto& job) {
+              return set(job.spec.gpus.nodes, number_flag("--nodes", text, 1, 1));
+            });
+  add<Text>("--time", "DURATION", "Time limit: 12 (hours), 90m, 1h30m, 2d, 01:30:00", read_time);
+  add<Text>("--name", "TEXT", "A label for status",
+            [](auto& text, auto& job) { return copy(job.spec.name, text); });
+  add<Text>("--priority", "N", "Before your own jobs of lower priority (default 0)",
+            [](auto& text, auto& job) { return set(job.terms.priority, parse_priority(text)); });
+  add<Text>("--agent", "NAME", "Which of your agents asks (or GPU_LEASE_AGENT)",
+            [](auto& text, auto& job) { return copy(job.spec.agent, text); });
+}
+
+void JobOptions::add_command_options() {
+  add<Text>("--warn", "SIGNAL@TIME", "Send a signal that long before the limit: USR1@5m",
+            [](auto& text, auto& job) { return set(job.spec.warning, parse_warning(text)); });
+  add<Strings>("--env", "NAME=VALUE", "A variable for the job; placeholders are filled",
+               read_variables);
+  add<Text>("--leftovers", "keep|stop", "What to do with processes that outlive the command",
+            read_leftovers);
+}
+
+void JobOptions::add_submit_options() {
+  add<Text>("--command,-c", "LINE", "A line for bash, in place of a command after --",
+            [](auto& line, auto& job) {
+              job.spec.script.shell = true;
+              return copy(job.spec.script.arguments, {line});
+            });
+  add<Text>("--output", "FILE", "Write output and errors there, in place of the logs", read_output);
+  add<Text>("--email", "ADDRESS", "Send mail when it ends or nears its limit",
+            [](auto& text, auto& job) { return copy(job.spec.email, Text(trim(text))); });
+  add<bool>("--interactive", "", "Give it a terminal, as a bare shell or REPL gets unasked",
+            [](bool given, auto& job) { return copy(job.spec.script.interactive, given); });
+  add<Text>("--array", "LIST", "A task for each index: 0-99, 1,3,5 or 0-90:10", read_array);
+  add<Strings>("--param", "NAME=A,B", "A task for each value; several give every combination",
+               [](auto& texts, auto& job) { return copy(job.spec.plan.params, texts); });
+  add<Text>("--max-parallel", "N", "At most this many tasks at once", [](auto& text, auto& job) {
+    return set(job.spec.plan.max_parallel, number_flag("--max-parallel", text, 1, 0));
+  });
+  add<Strings>("--after", "ID,...", "Start when these have succeeded; cancel if one has not",
+               [](auto& texts, auto& job) {
+                 return set(job.spec.conditions.after, parse_dependencies(texts));
+               });
+  add<Strings>("--after-any", "ID,...", "Start when these have ended, in any way",
+               [](auto& texts, auto& job) {
+                 return set(job.spec.conditions.after_any, parse_dependencies(texts));
+               });
+  add<Text>("--begin", "TIME", "Not before then: 22:00, 2027-01-31T22:00 or +2h",
+            [](auto& text, auto& job) {
+              return set(job.spec.conditions.begin_at, parse_future_time(text, os::wall_time()));
+            });
+  add<bool>("--hold", "", "Not before it is released",
+            [](bool given, auto& job) { return copy(job.terms.held, given); });
+  add<Text>("--retries", "N", "Run it up to N more times if it fails or is lost",
+            [](auto& text, auto& job) {
+              return set(job.spec.retries, number_flag("--retries", text, 0, 0));
+            });
+  add<Text>("--key", "TEXT", "Safe to repeat: the same key gives you the same job",
+            [](auto& text, auto& job) { return copy(job.spec.key, text); });
+}
+
+std::vector<Option> JobOptions::before(const std::vector<Option>& own) {
+  std::vector<Option> options;
+  for (Entry& entry : entries_) {
+    std::visit([&entry](auto& given) { entry.option.target = &given; }, entry.given);
+    options.push_back(entry.option);
+  }
+  options.insert(options.end(), own.begin(), own.end());
+  return options;
+}
+
+Result<JobRequest> JobOptions::read() const {
+  JobRequest job;
+  job.spec.agent = os::environment_value("GPU_LEASE_AGENT").value_or("");
+  job.spec.gpus.count = 0;  // So that --ids can tell whether --count was given.
+  for (const Entry& entry : entries_) {
+    if (auto done = entry.read(entry, job); !done) return pass_on(done);
+  }
+  job.spec.gpus.count = std::max(job.spec.gpus.count, 1);
+  return job;
+}
 
 Result<int> parse_priority(const std::string& text) {
   const std::string_view digits = trim(text);
@@ -41,89 +254,24 @@ Result<int> parse_priority(const std::string& text) {
               quoted_value(text));
 }
 
-std::vector<Option> GpuOptions::before(const std::vector<Option>& own) {
-  std::vector<Option> options{
-      {"--count,--gpus,--num", "N", "How many GPUs (default 1)", &count},
-      {"--ids", "LIST", "Exactly these: indices, UUIDs or PCI addresses", &ids},
-      {"--memory", "SIZE", "Needed on each GPU: 40 (GB), 40GiB, 512M", &memory},
-      {"--share", "", "Book only --memory, beside other sharing jobs", &share},
-      {"--model", "NAME", "Only GPUs with this in their name: H200", &model},
-      {"--mig", "PROFILE", "One MIG slice in place of a whole GPU: 1g.10gb", &mig},
-      {"--nodes", "N", "On Slurm: one task on each of N nodes, with --count GPUs each", &nodes},
-      {"--time", "DURATION", "Time limit: 12 (hours), 90m, 1h30m, 2d, 01:30:00", &time},
-      {"--name", "TEXT", "A label for status", &name},
-      {"--priority", "N", "Before your own jobs of lower priority (default 0)", &priority},
-      {"--agent", "NAME", "Which of your agents asks (or GPU_LEASE_AGENT)", &agent},
-  };
-  options.insert(options.end(), own.begin(), own.end());
-  return options;
-}
-
-std::vector<Option> JobOptions::before(const std::vector<Option>& own) {
-  std::vector<Option> options = gpus.before({
-      {"--warn", "SIGNAL@TIME", "Send a signal that long before the limit: USR1@5m", &warn},
-      {"--env", "NAME=VALUE", "A variable for the job; placeholders are filled", &variables},
-      {"--leftovers", "keep|stop", "What to do with processes that outlive the command",
-       &leftovers},
+std::string as_flags(const JobRequest& request) {
+  Strings words;
+  each_given_field(request, [&]<typename T>(std::string_view field, const T& value) {
+    // The command and its directory are no flags, and two fields make up --warn.
+    for (const char* skipped : {"command", "arguments", "shell", "directory", "warn_before_s"}) {
+      if (field == skipped) return;
+    }
+    Strings values = typed_values(field, value);
+    if (const Warning& warning = request.spec.warning; field == "warn_signal") {
+      values = {formatted("{}@{}", os::signal_name(warning.signal).value_or(values.front()),
+                          format_duration(warning.before))};
+    }
+    for (const std::string& typed : values) {
+      words.push_back(flag_for(field));
+      if (!std::is_same_v<T, bool> && field != "within") words.push_back(typed);
+    }
   });
-  options.insert(options.end(), own.begin(), own.end());
-  return options;
-}
-
-Result<GpuRequest> GpuOptions::request() const {
-  GpuRequest request{.share = share, .mig = mig.value_or(""), .model = model.value_or("")};
-  const auto number = number_flag("--count", count, 1, 1);
-  if (!number) return pass_on(number);
-  request.count = *number;
-  const auto node_count = number_flag("--nodes", nodes, 1, 1);
-  if (!node_count) return pass_on(node_count);
-  request.nodes = *node_count;
-  if (ids) {
-    request.ids = split(*ids, ", \t\r\n");
-    if (request.ids.empty()) {
-      return fail(Code::kUsage, "--ids {} names no GPU; write it like 0,1", quoted_value(*ids));
-    }
-    if (count && request.count != std::ssize(request.ids)) {
-      return fail(Code::kUsage, "--count {} and --ids {} disagree; give only one of them",
-                  request.count, quoted_value(*ids));
-    }
-    request.count = static_cast<int>(request.ids.size());
-  }
-  if (memory) {
-    const auto size = parse_size(*memory);
-    if (!size) return fail(Code::kUsage, "--memory {}", size.error().message);
-    request.memory = *size;
-  }
-  return request;
-}
-
-Result<std::tuple<GpuRequest, std::optional<Duration>, std::string, int>> GpuOptions::read() const {
-  const auto gpus = request();
-  if (!gpus) return pass_on(gpus);
-  const auto limit = duration_flag("--time", time);
-  if (!limit) return pass_on(limit);
-  if (*limit == Duration::zero()) {
-    return fail(Code::kUsage, "--time {} leaves no time; give more, or leave the flag out",
-                quoted_value(time.value_or("")));
-  }
-  const auto rank = priority ? parse_priority(*priority) : 0;
-  if (!rank) return pass_on(rank);
-  const std::string asker = agent ? *agent : os::environment_value("GPU_LEASE_AGENT").value_or("");
-  return std::tuple(*gpus, *limit, asker, *rank);
-}
-
-Result<std::pair<Leftovers, Warning>> JobOptions::read() const {
-  const auto rule = from_name<Leftovers>(leftovers.value_or("auto"));
-  if (!rule)
-    return fail(Code::kUsage, "--leftovers {} is not a choice; use keep or stop",
-                quoted_value(leftovers.value_or("")));
-  const auto warning = parse_warning(warn);
-  if (!warning) return pass_on(warning);
-  for (const std::string& variable : variables) {
-    if (!variable.starts_with("CUDA_VISIBLE_DEVICES=")) continue;
-    say("warning: --env CUDA_VISIBLE_DEVICES is ignored, as the lease sets it; choose with --ids");
-  }
-  return std::pair(*rule, *warning);
+  return shell_words(words);
 }
 
 }  // namespace gl::cli

@@ -1,69 +1,50 @@
 #pragma once
 
-#include <tuple>
+#include <functional>
 #include <vector>
 
-#include "model/job.h"
+#include "model/job_request.h"
 #include "term/options.h"
 
 namespace gl::cli {
 
-/// The options that ask for GPUs.
-struct GpuOptions {
-  OptionalText count;
-  OptionalText ids;
-  OptionalText memory;
-  bool share = false;
-  OptionalText model;
-  OptionalText mig;
-  OptionalText nodes;
-  OptionalText time;
-  OptionalText name;
-  OptionalText agent;
-  OptionalText priority;
+/// The options that describe a job, each with how it is read into the request.
+class JobOptions {
+ public:
+  /// With `has_script` false there are none that say what `submit` runs, or when.
+  explicit JobOptions(Scope scope, bool has_script = true);
 
-  /// These, followed by `own`.
+  /// These, followed by the command's `own`.
   std::vector<Option> before(const std::vector<Option>& own);
 
-  /// Reads them into a request of the protocol.
-  template <typename Message>
-  Result<> fill(Message& message) const {
-    auto values = read();
-    if (!values) return pass_on(values);
-    std::tie(message.request, message.time_limit, message.agent, message.priority) =
-        std::move(*values);
-    message.name = name.value_or("");
-    return {};
-  }
+  /// After the arguments have been parsed.
+  [[nodiscard]] Result<JobRequest> read() const;
 
  private:
-  [[nodiscard]] Result<std::tuple<GpuRequest, std::optional<Duration>, std::string, int>> read()
-      const;
-  [[nodiscard]] Result<GpuRequest> request() const;
-};
+  template <typename Given>
+  using Reader = std::function<Result<>(const Given&, JobRequest&)>;
 
-/// Those, and the options of a job that has a command.
-struct JobOptions {
-  GpuOptions gpus;
-  OptionalText warn;
-  OptionalText leftovers;
-  Strings variables;
+  struct Entry {
+    Option option;
+    std::variant<bool, OptionalText, Strings> given;
+    std::function<Result<>(const Entry&, JobRequest&)> read;
+  };
 
-  std::vector<Option> before(const std::vector<Option>& own);
+  /// `Given` is bool for a flag, std::string for one value, and Strings for one that may repeat.
+  /// `reader` is called only if the option was given.
+  template <typename Given>
+  void add(const char* names, const char* value, const char* help, Reader<Given> reader);
 
-  template <typename Message>
-  Result<> fill(Message& message) const {
-    if (auto filled = gpus.fill(message); !filled) return filled;
-    const auto values = read();
-    if (!values) return pass_on(values);
-    std::tie(message.leftovers, message.warning) = *values;
-    return {};
-  }
+  void add_gpu_options();
+  void add_command_options();
+  void add_submit_options();
 
- private:
-  [[nodiscard]] Result<std::pair<Leftovers, Warning>> read() const;
+  std::vector<Entry> entries_;
 };
 
 Result<int> parse_priority(const std::string& text);
+
+/// The request as the flags that would give it, like "--count 2 --retries 1".
+std::string as_flags(const JobRequest& request);
 
 }  // namespace gl::cli

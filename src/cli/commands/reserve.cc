@@ -9,11 +9,12 @@
 namespace gl::cli {
 namespace {
 
-Result<protocol::JobView> reserve(const EndpointOptions& endpoint, const GpuOptions& gpus,
+Result<protocol::JobView> reserve(const EndpointOptions& endpoint, const JobOptions& options,
                                   bool wait) {
-  protocol::ReserveRequest request;
-  if (auto read = gpus.fill(request); !read) return pass_on(read);
-  const auto reply = ask_daemon<protocol::SubmitReply>(endpoint, request);
+  const auto request = options.read();
+  if (!request) return pass_on(request);
+  const auto reply =
+      ask_daemon<protocol::SubmitReply>(endpoint, protocol::ReserveRequest{*request});
   if (!reply) return pass_on(reply);
   if (wait && reply->waits)
     say(formatted("job {} is waiting: {}; it {}", reply->id, reply->reason,
@@ -47,7 +48,7 @@ std::string describe(const protocol::JobView& job) {
 
 int reserve_command(const Strings& arguments) {
   EndpointOptions endpoint;
-  GpuOptions gpus;
+  JobOptions options(Scope::kReserve);
   bool wait = false;
   bool quiet = false;
   bool json = false;
@@ -58,12 +59,12 @@ int reserve_command(const Strings& arguments) {
           "Hold GPUs with no command, for hands-on work. 'run --in ID' uses them, and 'kill ID'\n"
           "gives them back. If they are busy, the reservation queues like a submitted job.",
       .examples = "reserve --count 2 --time 4\nrun --in 12 --count 2 -- python debug.py",
-      .options =
-          endpoint.after(gpus.before({{"--wait", "", "Return only when the GPUs are yours", &wait},
-                                      {"--quiet,-q", "", "Print only the reservation's id", &quiet},
-                                      json_option(json)}))};
+      .options = endpoint.after(
+          options.before({{"--wait", "", "Return only when the GPUs are yours", &wait},
+                          {"--quiet,-q", "", "Print only the reservation's id", &quiet},
+                          json_option(json)}))};
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
-  const auto job = reserve(endpoint, gpus, wait);
+  const auto job = reserve(endpoint, options, wait);
   if (!job) return report(job.error(), json);
   return print(json    ? protocol::to_json(*job)
                : quiet ? formatted("{}\n", job->id)

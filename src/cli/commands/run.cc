@@ -14,7 +14,7 @@ namespace gl::cli {
 namespace {
 
 struct RunOptions {
-  JobOptions job;
+  JobOptions job{Scope::kRun};
   EndpointOptions endpoint;
   bool wait = false;
   OptionalText wait_timeout;
@@ -25,16 +25,19 @@ struct RunOptions {
 };
 
 Result<protocol::RunRequest> make_request(const RunOptions& options) {
-  protocol::RunRequest request{
-      .command = shell_words(options.command).substr(0, protocol::kLongestCommandText),
-      .wait = options.wait || options.wait_timeout,
-      // Some schedulers use no cgroup that the daemon could recognise.
-      .in_place = !launch::host_job().empty()};
-  if (auto read = options.job.fill(request); !read) return pass_on(read);
+  auto job = options.job.read();
+  if (!job) return pass_on(job);
+  job->spec.command = shell_words(options.command).substr(0, protocol::kLongestCommandText);
+  job->spec.key = options.key.value_or("");
+  protocol::RunRequest request{.job = std::move(*job),
+                               .wait = options.wait || options.wait_timeout,
+                               // Some schedulers use no cgroup that the daemon could recognise.
+                               .in_place = !launch::host_job().empty()};
+
   const auto inside = options.inside ? parse_one_job_id({*options.inside}) : 0;
   if (!inside) return pass_on(inside);
   request.inside = *inside;
-  request.key = options.key.value_or("");
+
   if (options.key && !request.wait)
     return fail(Code::kUsage,
                 "--key keeps a place in the queue, so it needs --wait-timeout or --wait");
@@ -42,7 +45,7 @@ Result<protocol::RunRequest> make_request(const RunOptions& options) {
 }
 
 Result<RunPlan> make_plan(const RunOptions& options) {
-  const auto request = make_request(options);
+  auto request = make_request(options);
   if (!request) return pass_on(request);
   const auto wait_timeout = duration_flag("--wait-timeout", options.wait_timeout);
   if (!wait_timeout) return pass_on(wait_timeout);
@@ -51,9 +54,13 @@ Result<RunPlan> make_plan(const RunOptions& options) {
                 "no command to run; put it after --, as in '{} run -- python train.py'",
                 program_name());
   }
-  launch::CommandTemplate command{options.command, options.job.variables};
+  Strings& variables = request->job.spec.script.variables;
+  launch::CommandTemplate command{options.command, variables};
+  // Their values may be secret, and the daemon has no use for them.
+  for (std::string& variable : variables)
+    variable.resize(std::min(variable.find('='), variable.size()));
 
-  if (auto checked = launch::check_template(command, request->request.count); !checked) {
+  if (auto checked = launch::check_template(command, request->job.spec.gpus.count); !checked) {
     return pass_on(checked);
   }
   const auto endpoint = find_endpoint(options.endpoint);
@@ -107,12 +114,8 @@ Result<int> hand_over(const RunOptions& options, const RunPlan& plan) {
   if (options.inside || options.within_visible)
     return fail(Code::kUsage, "{} has no meaning on Slurm; drop it",
                 options.inside ? "--in" : "--within-visible");
-  protocol::ForeignRun run{.wait = plan.request.wait, .wait_timeout = plan.wait_timeout};
-  JobOptions job = options.job;
-  job.variables.clear();  // They have had their warnings, and are in the plan.
-  if (auto read = job.fill(run.job); !read) return pass_on(read);
-  run.job.key = plan.request.key;
-  run.job.script = {.arguments = plan.command.arguments, .variables = plan.command.variables};
+  protocol::ForeignRun run{plan.request.job, plan.request.wait, plan.wait_timeout};
+  run.job.spec.script = {.arguments = plan.command.arguments, .variables = plan.command.variables};
   return fail(
       Code::kInternal, "{}",
       launch::become_command({{plan.endpoint.back_end, "--run", protocol::encode_record(run)}})
@@ -134,7 +137,7 @@ Result<int> run(RunOptions options) {
   if (options.within_visible) {
     auto uuids = visible_uuids(*link);
     if (!uuids) return pass_on(uuids);
-    plan->request.request.within = std::move(*uuids);
+    plan->request.job.spec.gpus.within = std::move(*uuids);
   }
   auto signals = launch::SignalInbox::open();
   if (!signals) return pass_on(signals);

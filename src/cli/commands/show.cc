@@ -1,4 +1,5 @@
 #include "cli/commands/commands.h"
+#include "cli/commands/job_options.h"
 #include "client/daemon_link.h"
 #include "client/job_output.h"
 #include "os/clock.h"
@@ -40,6 +41,7 @@ std::string job_text(const protocol::JobView& job) {
   row("Agent", job.agent.value_or(""));
   row("Command", job.command);
   row("Directory", job.directory.value_or(""));
+  if (job.request) row("Options", as_flags(*job.request));
   std::string state(name_of(job.state));
   if (job.place) state += formatted(", #{} in line", *job.place);
   if (job.phase && job.phase != Phase::kCommand) state += formatted(" ({})", name_of(*job.phase));

@@ -19,14 +19,9 @@ int print_leases(const EndpointOptions& endpoint, bool json) {
   return print(text);
 }
 
-Result<std::string> ask_for_overview(const EndpointOptions& endpoint,
-                                     protocol::OverviewRequest request) {
-  auto link = DaemonLink::connect(endpoint);
-  return link ? link->ask_line(request) : pass_on(link);
-}
-
 int print_json(const EndpointOptions& endpoint) {
-  auto text = ask_for_overview(endpoint, {});
+  auto link = DaemonLink::connect(endpoint);
+  auto text = link ? link->ask_line(protocol::OverviewRequest()) : pass_on(link);
   if (text) text = protocol::reply_to_json(std::move(*text));
   return text ? print(*text) : report(text.error(), true);
 }
@@ -53,8 +48,8 @@ int status_command(const Strings& arguments) {
   if (leases) return print_leases(endpoint, json);
 
   if (json) return print_json(endpoint);
-  auto line = ask_for_overview(endpoint, {.table = !detailed});
-  const auto overview = line ? protocol::decode_overview(std::move(*line)) : pass_on(line);
+  const auto overview =
+      ask_daemon<protocol::Overview>(endpoint, protocol::OverviewRequest{.table = !detailed});
   if (!overview) return report(overview.error());
   return print(status_text(*overview, StatusLayout::detect(detailed)));
 }

@@ -22,7 +22,6 @@ using namespace std::chrono_literals;
 
 /// How long an exit status is kept for a daemon that is away.
 constexpr Duration kReportPatience = 10s;
-constexpr Duration kLongestReconnectDelay = 250ms;
 
 /// A command that ends sooner than this never pays for the detector.
 constexpr Duration kDetectorDelay = 3ms;
@@ -58,10 +57,14 @@ bool has_come(std::optional<Duration>& due, Duration now) {
 
 ForegroundJob::ForegroundJob(RunPlan plan, DaemonLink link, launch::SignalInbox signals)
     : plan_(std::move(plan)),
-      link_(std::move(link)),
+      link_(std::move(link).release(),
+            [this] {
+              auto fresh = DaemonLink::connect(plan_.endpoint);
+              return fresh ? std::move(*fresh).release() : os::Fd();
+            }),
       signals_(std::move(signals)),
       began_(os::monotonic_time()) {
-  plan_.request.updates = line_.is_live();
+  plan_.request.updates = notice_.is_live();
 }
 
 int ForegroundJob::supervise() {
@@ -70,7 +73,7 @@ int ForegroundJob::supervise() {
   wait_reason_ = "the daemon has not answered";
   ask();
   while (!status_) await_events();
-  line_.erase();
+  notice_.erase();
   child_.reset();
   // A shell carries on with its script or loop after Ctrl-C, unless its child died of it.
   if (interrupted_at_terminal_ && status_ == kExitSignalBase + SIGINT &&
@@ -83,7 +86,7 @@ int ForegroundJob::supervise() {
 void ForegroundJob::ask() {
   child_.reset();
   auto child =
-      launch::Child::start_paused(signals_, link_->fd(), protocol::encode_request(plan_.request));
+      launch::Child::start_paused(signals_, link_.fd(), protocol::encode_request(plan_.request));
   if (!child) {
     status_ = report(child.error());
     return;
@@ -93,20 +96,19 @@ void ForegroundJob::ask() {
 
 void ForegroundJob::await_events() {
   int timeout = -1;
-  for (const auto& due : {answer_due_, reconnect_due_, detector_due_, wait_due_}) {
+  for (const auto& due : {answer_due_, link_.retry_due(), detector_due_, wait_due_}) {
     if (!due) continue;
     const auto left = std::clamp<Duration>(*due - os::monotonic_time(), 0ms, 1h).count();
     if (timeout < 0 || left < timeout) timeout = static_cast<int>(left);
   }
-  std::array<pollfd, 2> ready{
-      {{signals_.fd().get(), POLLIN, 0}, {link_ ? link_->fd().get() : -1, POLLIN, 0}}};
+  std::array<pollfd, 2> ready{{{signals_.fd().get(), POLLIN, 0}, {link_.fd().get(), POLLIN, 0}}};
   ::poll(ready.data(), ready.size(), timeout);
 
   if (ready[0].revents != 0) {
     while (const auto signal = status_ ? std::nullopt : signals_.next()) on_signal(*signal);
   }
   // An answer that is already here counts, however late this process gets to read it.
-  if (!status_ && link_ && ready[1].revents != 0) {
+  if (!status_ && link_.is_up() && ready[1].revents != 0) {
     read_daemon();
   } else if (!status_) {
     on_time(os::monotonic_time());
@@ -124,10 +126,10 @@ void ForegroundJob::on_time(Duration now) {
     give_up({Code::kWaitTimeout,
              formatted("no GPUs after waiting {}: {}; {}",
                        format_duration(plan_.wait_timeout.value_or(0s)), wait_reason_,
-                       plan_.request.key.empty()
+                       plan_.request.job.spec.key.empty()
                            ? "try again, or wait longer"
                            : "run it again with the same --key to keep its place")});
-  } else if (has_come(reconnect_due_, now)) {
+  } else if (link_.retry_due().value_or(kNever) <= now) {
     reconnect();
   } else if (has_come(answer_due_, now)) {
     on_error({Code::kNoDaemon,
@@ -149,8 +151,8 @@ void ForegroundJob::on_signal(const launch::Signal& signal) {
   } else if (stage_ == Stage::kRunning) {
     child_->relay(signal);
   } else if (launch::would_terminate(signal.number) && signal.sender != ::getpid()) {
-    send_report();
-    status_ = command_status();  // The daemon does the rest by itself.
+    // The daemon has the report, or will find the command gone.
+    status_ = command_status();
   }
 }
 
@@ -158,13 +160,13 @@ void ForegroundJob::on_signal_while_waiting(const launch::Signal& signal) {
   if (launch::would_terminate(signal.number) && signal.sender != ::getpid()) {
     withdraw("it was interrupted while it waited", kExitSignalBase + signal.number);
   } else if (launch::is_stop_signal(signal.number)) {
-    line_.erase();
+    notice_.erase();
     launch::suffer(signal.number);
   } else if (signal.number == SIGCONT) {
     child_->relay(signal);
-    if (link_ && job_ != 0) link_->send(protocol::ResumeRequest{job_, line_.is_live()});
+    if (job_ != 0) link_.send(protocol::ResumeRequest{job_, notice_.is_live()});
   } else if (signal.number == SIGWINCH) {
-    line_.redraw();
+    notice_.redraw();
   }
 }
 
@@ -175,70 +177,56 @@ void ForegroundJob::on_command_exit(const launch::ChildExit& exit) {
   if (exit.signal != SIGINT) interrupted_at_terminal_ = false;
   if (exit.failed_to_start) say(exit.reason);
   answer_due_ = os::monotonic_time() + kReportPatience;
-  if (!link_) return reconnect();
-  send_report();
+  link_.report({job_, exit.status, exit.reason, child_->tree_empty()});
+  if (!link_.is_up()) reconnect();
 }
 
 // ---- The daemon
 
 void ForegroundJob::read_daemon() {
-  const bool open = link_->receive();
-  while (const auto line = status_ || !link_ ? std::nullopt : link_->next_line()) {
-    reconnect_delay_ = {};
-    const auto event = protocol::decode_event(*line);
-    if (!event) {
+  const bool open = link_.receive([this](const Result<protocol::Event>& event) {
+    if (event) {
+      std::visit([this](const auto& one) { on_event(one); }, *event);
+    } else {
       on_error(event.error());
-    } else if (const auto& known = *event) {
-      std::visit([this](const auto& one) { on_event(one); }, *known);
     }
-  }
-  if (!open && link_ && !status_) on_disconnect();
+    return !status_;
+  });
+  if (!open) on_disconnect();
 }
 
 void ForegroundJob::on_disconnect() {
-  link_.reset();
-  reconnect_delay_ = std::min<Duration>(reconnect_delay_ * 2 + 5ms, kLongestReconnectDelay);
-  reconnect_due_ = os::monotonic_time() + reconnect_delay_;
-  if (stage_ == Stage::kReporting && !answer_due_) answer_due_ = *reconnect_due_ + kReportPatience;
+  if (stage_ == Stage::kReporting && !answer_due_)
+    answer_due_ = os::monotonic_time() + kReportPatience;
   if (stage_ == Stage::kWaiting && job_ != 0) {
     wait_reason_ = "the daemon is not running";
-    line_.show(formatted("job {} keeps its place while the daemon is away", job_));
+    notice_.show(formatted("job {} keeps its place while the daemon is away", job_));
   }
 }
 
 void ForegroundJob::reconnect() {
-  reconnect_due_.reset();
-  auto link = DaemonLink::connect(plan_.endpoint);
-  if (!link) return on_disconnect();
-  link_ = std::move(*link);
-  if (stage_ == Stage::kReporting) return send_report();
-  if (job_ == 0) return ask();
-  link_->send(protocol::ResumeRequest{job_, line_.is_live(), stage_ != Stage::kWaiting});
-}
-
-void ForegroundJob::send_report() {
-  const auto& exit = child_->exit();
-  if (!link_ || !exit) return;
-  link_->send(protocol::FinishRequest{job_, exit->status, exit->reason, child_->tree_empty()});
+  if (!link_.reconnect({job_, notice_.is_live(), stage_ != Stage::kWaiting}))
+    return on_disconnect();
+  if (job_ == 0) ask();
 }
 
 void ForegroundJob::on_error(const Error& error) {
   if (error.code == Code::kLimit && job_ != 0) {
-    reconnect_delay_ = kLongestReconnectDelay;
+    link_.back_off();
     on_disconnect();
   } else if (stage_ == Stage::kReporting) {
     say(formatted("job {} ended, but that could not be recorded: {}", job_, error.message));
     status_ = command_status();
   } else if (stage_ == Stage::kRunning) {
     say(formatted("job {} runs on without a lease: {}", job_, error.message));
-    link_.reset();
+    link_.close();
   } else if (error.code == Code::kDriver && plan_.request.wait) {
     // The daemon has not seen its GPUs yet, so it cannot take the request.
     on_event(protocol::Queued{.reason = error.message});
-    reconnect_delay_ = kLongestReconnectDelay;
+    link_.back_off();
     on_disconnect();
   } else {
-    line_.erase();
+    notice_.erase();
     status_ = report(error);
   }
 }
@@ -253,18 +241,18 @@ void ForegroundJob::on_event(const protocol::Queued& queued) {
   }
   job_ = queued.job;
   wait_reason_ = queued.reason;
-  if (job_ == 0) return line_.show("waiting: " + queued.reason);
+  if (job_ == 0) return notice_.show("waiting: " + queued.reason);
   const std::string place =
       formatted("job {} is waiting, {} in line{}", job_,
                 queued.place > 0 ? formatted("#{}", queued.place) : "far back",
                 queued.simulated ? " (simulated GPUs)" : "");
-  if (!queued.expected.start) return line_.show(formatted("{}: {}", place, queued.reason));
-  if (!line_.is_live())
-    return line_.show(
+  if (!queued.expected.start) return notice_.show(formatted("{}: {}", place, queued.reason));
+  if (!notice_.is_live())
+    return notice_.show(
         formatted("{}: {}; it {}", place, queued.reason, start_phrase(queued.expected)));
   // A terminal cuts the line's end, and the cause can be long.
-  line_.show(formatted("{}, {}: {}", place, protocol::start_cell(queued.expected, os::wall_time()),
-                       queued.reason));
+  notice_.show(formatted("{}, {}: {}", place,
+                         protocol::start_cell(queued.expected, os::wall_time()), queued.reason));
 }
 
 void ForegroundJob::on_event(const protocol::Warned& warning) {
@@ -275,7 +263,7 @@ void ForegroundJob::on_event(const protocol::Granted& grant) {
   if (stage_ != Stage::kWaiting) return;
   job_ = grant.job;
   mark_ = grant.mark;
-  line_.erase();
+  notice_.erase();
   auto command = launch::prepare_command(plan_.command, grant);
   if (!command) return give_up(command.error());
   if (!grant.fenced && launch::assigns_cuda_mask(plan_.command)) {
@@ -308,7 +296,7 @@ void ForegroundJob::on_event(const protocol::StoppingLeftovers& stopping) {
 
 void ForegroundJob::on_event(const protocol::Done& done) {
   if (stage_ == Stage::kRunning) return;  // The command's own end is about to be seen.
-  line_.erase();
+  notice_.erase();
   if (done.outcome == JobState::kTimedOut) {
     say(formatted("job {} was stopped: {}; allow more with --time", job_, done.reason));
     status_ = kExitTimeLimit;
@@ -330,20 +318,21 @@ void ForegroundJob::on_event(const protocol::Done& done) {
 void ForegroundJob::withdraw(const std::string& reason, int status) {
   child_.reset();
   status_ = status;
-  if (!link_) return;
-  link_->send(protocol::WithdrawRequest{reason});
+  if (!link_.is_up()) return;
+  link_.send(protocol::WithdrawRequest{reason});
   // Once it is acknowledged, the caller's next command finds the job gone.
   const Duration patience = status == exit_status_for(Code::kWaitTimeout) ? 250ms : 1s;
-  while (os::wait_readable(link_->fd(), patience) && link_->receive()) {
-    while (const auto line = link_->next_line()) {
-      const auto event = protocol::decode_event(*line);
-      if (!event || (*event && std::holds_alternative<protocol::Done>(**event))) return;
-    }
+  bool answered = false;
+  while (!answered && link_.is_up() && os::wait_readable(link_.fd(), patience)) {
+    link_.receive([&answered](const Result<protocol::Event>& event) {
+      answered = !event || std::holds_alternative<protocol::Done>(*event);
+      return !answered;
+    });
   }
 }
 
 void ForegroundJob::give_up(const Error& error) {
-  line_.erase();
+  notice_.erase();
   withdraw(error.message, report(error));
 }
 

@@ -6,6 +6,7 @@
 #include "cli/session/wait_notice.h"
 #include "client/daemon_link.h"
 #include "launch/child.h"
+#include "launch/supervisor_link.h"
 
 namespace gl::cli {
 
@@ -39,7 +40,7 @@ class ForegroundJob {
   void read_daemon();
   void on_disconnect();
   void reconnect();
-  void send_report();
+
   void on_error(const Error& error);
   void on_event(const protocol::Queued& queued);
   void on_event(const protocol::Granted& grant);
@@ -56,10 +57,10 @@ class ForegroundJob {
   [[nodiscard]] int command_status() const;
 
   RunPlan plan_;
-  std::optional<DaemonLink> link_;
+  launch::SupervisorLink link_;
   launch::SignalInbox signals_;
   std::unique_ptr<launch::Child> child_;
-  WaitNotice line_;
+  WaitNotice notice_;
 
   Stage stage_ = Stage::kWaiting;
   JobId job_ = 0;
@@ -71,10 +72,9 @@ class ForegroundJob {
   // On the monotonic clock.
   Duration began_;
   std::optional<Duration> answer_due_;
-  std::optional<Duration> reconnect_due_;
+
   std::optional<Duration> detector_due_;
   std::optional<Duration> wait_due_;
-  Duration reconnect_delay_{};
 };
 
 }  // namespace gl::cli

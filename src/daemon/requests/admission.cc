@@ -59,12 +59,12 @@ Result<> check_warning(const Job& job) {
   if (signal == 0) return {};
   if (signal < 0 || signal > SIGRTMAX)
     return fail(Code::kUsage, "--warn: there is no signal {}", signal);
-  if (!job.time_limit) return fail(Code::kUsage, "--warn needs a time limit; add --time");
-  if (before <= Duration::zero() || before >= *job.time_limit) {
+  if (!job.terms.time_limit) return fail(Code::kUsage, "--warn needs a time limit; add --time");
+  if (before <= Duration::zero() || before >= *job.terms.time_limit) {
     return fail(
         Code::kUsage,
         "--warn {} ahead does not fit in a time limit of {}; write it with a unit, like USR1@5m",
-        format_duration(before), format_duration(*job.time_limit));
+        format_duration(before), format_duration(*job.terms.time_limit));
   }
   return {};
 }
@@ -121,9 +121,9 @@ Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
     return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}",
                 job.spec->agent.size(), kLongestAgent);
 
-  const auto limit = limit_for(job.time_limit, daemon.accounts.time_limits(job));
+  const auto limit = limit_for(job.terms.time_limit, daemon.accounts.time_limits(job));
   if (!limit) return pass_on(limit);
-  job.time_limit = *limit;
+  job.terms.time_limit = *limit;
   if (auto checked = check_warning(job); !checked) return pass_on(checked);
   if (job.spec->name.size() > protocol::kLongestName) {
     return fail(Code::kUsage, "--name has {} bytes; keep it to {}", job.spec->name.size(),
@@ -151,7 +151,7 @@ protocol::SubmitReply reply_for(Daemon& daemon, const Job& job) {
           .interactive = job.spec->script.interactive,
           .fence = daemon.containment.can_fence(daemon.monitor.gpus()),
           .simulated = daemon.monitor.simulated(),
-          .time_limit = job.time_limit};
+          .time_limit = job.terms.time_limit};
 }
 
 void acknowledge(const Call& call, const std::shared_ptr<protocol::SubmitReply>& reply) {

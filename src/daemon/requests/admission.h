@@ -17,12 +17,10 @@ void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&
 Result<Job> complete_job(const Call& call, Job job, size_t jobs = 1);
 
 /// What every request for GPUs has in common.
-template <typename Message>
-Job draft_from(const Message& message) {
+inline Job draft_from(const JobRequest& request) {
   Job job;
-  job.spec.edit() = {.name = message.name, .gpus = message.request, .agent = message.agent};
-  job.time_limit = message.time_limit;
-  job.priority = message.priority;
+  job.spec.edit() = request.spec;
+  job.terms = request.terms;
   return job;
 }
 

@@ -81,7 +81,7 @@ Result<protocol::JobView> adopt(const Call& call, const protocol::AdoptRequest& 
   draft.uid = call.client.peer().uid;
   draft.spec.edit().name = request.name;
   draft.spec.edit().command = formatted("(adopted pid {}, {})", request.pid, process->name);
-  draft.time_limit = request.time_limit;
+  draft.terms.time_limit = request.time_limit;
   draft.supervisor = draft.process = process->id;
   draft.mark = request.mark != 0 ? request.mark : os::new_mark();
   if (auto unused = check_mark(daemon, draft.mark); !unused) return pass_on(unused);

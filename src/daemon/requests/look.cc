@@ -46,7 +46,10 @@ void handle(const Call& call, const protocol::ShowRequest& request) {
                                        id = request.job](const auto& /*freshness*/) {
     const auto job = daemon.ledger.recall(id);
     if (!job) return client->refuse(job.error());
-    client->reply(protocol::encode_reply(view_of(daemon, *job)));
+    protocol::JobView view = view_of(daemon, *job);
+    const JobRequest asked{*job->spec, job->terms};
+    view.request = client->peer().uid == job->uid ? asked : without_secrets(asked);
+    client->reply(protocol::encode_reply(view));
   });
 }
 

@@ -52,7 +52,7 @@ void change_each(const Call& call, const std::vector<JobId>& ids, bool any_user,
             const auto job = daemon.ledger.recall(outcome.id);
             if (!job) continue;
             outcome.state = job->state;
-            outcome.time_limit = job->time_limit;
+            outcome.time_limit = job->terms.time_limit;
           }
           reply.freshness = freshness;
           client->reply(protocol::encode_reply(reply));
@@ -76,21 +76,21 @@ Result<> check_active(const Job& job) {
 
 Result<> check_extension(const Daemon& daemon, const Job& job, Duration by) {
   if (auto active = check_active(job); !active) return active;
-  if (!job.time_limit)
+  if (!job.terms.time_limit)
     return fail(Code::kUsage, "job {} has no time limit, so it needs no more", job.id);
   if (job.phase >= Phase::kStopping)
     return fail(Code::kUsage, "job {} is already ending; rerun it with more --time", job.id);
   const Duration most = daemon.accounts.time_limits(job).most.value_or(kLongestDuration);
-  if (*job.time_limit + by <= most) return {};
-  if (*job.time_limit >= most)
+  if (*job.terms.time_limit + by <= most) return {};
+  if (*job.terms.time_limit >= most)
     return fail(Code::kImpossible,
                 "job {} has the maximum of {} already; have it save its work, and submit the rest "
                 "with --after-any",
                 job.id, format_duration(most));
   return fail(Code::kImpossible,
               "job {} has {}, and {} more is above the maximum of {}; ask for at most {}", job.id,
-              format_duration(*job.time_limit), format_duration(by), format_duration(most),
-              format_duration(most - *job.time_limit));
+              format_duration(*job.terms.time_limit), format_duration(by), format_duration(most),
+              format_duration(most - *job.terms.time_limit));
 }
 
 Result<> check_promises(Daemon& daemon, const Job& job, Duration by) {
@@ -174,8 +174,8 @@ void handle(const Call& call, const protocol::ExtendRequest& request) {
     return call.client.refuse(allowed.error());
   Daemon& daemon = call.daemon;
   const auto extend = [&](LiveJob& job) {
-    if (!check_extension(daemon, job, request.by) || !job.time_limit) return;
-    *job.time_limit += request.by;
+    if (!check_extension(daemon, job, request.by) || !job.terms.time_limit) return;
+    *job.terms.time_limit += request.by;
     if (job.limit_due) *job.limit_due += request.by;
     job.warned = job.limit_notified = false;
     daemon.lifecycle.watch_time_limit(job);
@@ -199,7 +199,7 @@ void handle(const Call& call, const protocol::ExtendRequest& request) {
 
 void handle(const Call& call, const protocol::PriorityRequest& request) {
   change_each(call, request.jobs, request.any_user, [&](const Job& job) {
-    return rerank(call.daemon, job, [&](Job& part) { part.priority = request.priority; });
+    return rerank(call.daemon, job, [&](Job& part) { part.terms.priority = request.priority; });
   });
 }
 

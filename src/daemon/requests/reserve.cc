@@ -4,7 +4,7 @@ namespace gl::daemon {
 
 void handle(const Call& call, const protocol::ReserveRequest& request) {
   admit_when_cards_known(call, [request](const Call& now) -> Result<> {
-    Job draft = draft_from(request);
+    Job draft = draft_from(request.job);
     draft.kind = JobKind::kReservation;
     draft.uid = now.client.peer().uid;
     draft.spec.edit().command = "(reserved)";

@@ -99,11 +99,10 @@ Result<const LiveJob*> find_kept_place(const Call& call, const Job& draft) {
 
 Result<> admit(const Call& call, const protocol::RunRequest& request) {
   Daemon& daemon = call.daemon;
-  Job draft = draft_from(request);
+  Job draft = draft_from(request.job);
   draft.uid = call.client.peer().uid;
-  draft.spec.edit().command = request.command.substr(0, protocol::kLongestCommandText);
-  draft.spec.edit().leftovers = request.leftovers;
-  draft.spec.edit().warning = request.warning;
+  draft.spec.edit().command = request.job.spec.command.substr(0, protocol::kLongestCommandText);
+
   auto pidfds = identify_processes(call, draft);
   if (!pidfds) return pass_on(pidfds);
   if (auto dropped = drop_unheard_request(call, draft); !dropped) return dropped;
@@ -114,7 +113,7 @@ Result<> admit(const Call& call, const protocol::RunRequest& request) {
   if (!chosen) return pass_on(chosen);
   const LiveJob* parent = *chosen;
   if (parent != nullptr) draft.parent = parent->id;
-  draft.spec.edit().key = request.wait ? request.key : "";
+  draft.spec.edit().key = request.wait ? request.job.spec.key : "";
   const auto kept = find_kept_place(call, draft);
   if (!kept) return pass_on(kept);
   auto complete = complete_job(call, std::move(draft), request.wait && *kept == nullptr ? 1 : 0);

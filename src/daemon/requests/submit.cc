@@ -99,10 +99,10 @@ Result<> check_options(Daemon& daemon, const Job& job) {
     return fail(Code::kUsage, "--key has {} bytes; keep it to {}", job.spec->key.size(),
                 protocol::kLongestName);
   }
-  if (job.retries < 0 || job.retries > kMostRetries)
-    return fail(Code::kUsage, "--retries {} is out of range; give 0 to {}", job.retries,
+  if (job.spec->retries < 0 || job.spec->retries > kMostRetries)
+    return fail(Code::kUsage, "--retries {} is out of range; give 0 to {}", job.spec->retries,
                 kMostRetries);
-  const Conditions& conditions = job.conditions;
+  const Conditions& conditions = job.spec->conditions;
   if (conditions.after.size() + conditions.after_any.size() > kMostDependencies) {
     return fail(Code::kUsage, "a job may depend on {} others; make them a sweep, and name that",
                 kMostDependencies);
@@ -226,17 +226,7 @@ Result<> admit(const Call& call, Job draft, const protocol::SubmitEnvironment& s
 
 void handle(const Call& call, const protocol::SubmitRequest& request) {
   admit_when_cards_known(call, [request](const Call& now) {
-    Job draft = draft_from(request);
-    Spec& spec = draft.spec.edit();
-    spec.key = request.key;
-    spec.leftovers = request.leftovers;
-    spec.warning = request.warning;
-    spec.script = request.script;
-    spec.email = request.email;
-    spec.plan = request.plan;
-    draft.conditions = request.conditions;
-    draft.retries = request.retries;
-    return admit(now, std::move(draft), request.submitter);
+    return admit(now, draft_from(request.job), request.submitter);
   });
 }
 
@@ -255,9 +245,9 @@ void handle(const Call& call, const protocol::RerunRequest& request) {
     Job draft;
     draft.spec = old->spec;
     draft.spec.edit().key.clear();
-    draft.time_limit = old->time_limit;
-    draft.priority = old->priority;
-    draft.retries = old->retries;
+    draft.spec.edit().conditions = {};
+    draft.terms = old->terms;
+    draft.terms.held = false;
     draft.task = old->task;
     return admit(now, std::move(draft), request.submitter);
   });

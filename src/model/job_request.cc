@@ -1,0 +1,54 @@
+#include "model/job_request.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+namespace gl {
+
+std::string flag_for(std::string_view field) {
+  static constexpr auto kOtherNames =
+      std::to_array<std::pair<std::string_view, std::string_view>>({{"within", "within-visible"},
+                                                                    {"warn_signal", "warn"},
+                                                                    {"warn_before_s", "warn"},
+                                                                    {"variables", "env"},
+                                                                    {"begin_at", "begin"},
+                                                                    {"params", "param"},
+                                                                    {"time_limit_s", "time"},
+                                                                    {"held", "hold"}});
+  for (const auto& [name, flag] : kOtherNames) {
+    if (name == field) field = flag;
+  }
+  for (const std::string_view unit : {"_bytes", "_s"}) {
+    if (field.ends_with(unit)) field.remove_suffix(unit.size());
+  }
+  std::string flag = formatted("--{}", field);
+  std::replace(flag.begin(), flag.end(), '_', '-');
+  return flag;
+}
+
+JobRequest without_secrets(JobRequest request) {
+  Spec& spec = request.spec;
+  spec.script.arguments.clear();  // `command` has as much of them as `status` shows.
+  spec.script.variables.clear();
+  spec.key.clear();
+  spec.email.clear();
+  return request;
+}
+
+size_t size_in_memory(const Spec& spec) {
+  constexpr size_t kBytesPerDependency = 64;
+  size_t bytes = 0;
+  each_spec_field(spec, Scope::kSubmit, [&]<typename T>(const char* /*name*/, const T& value) {
+    if constexpr (std::is_same_v<T, std::string>) {
+      bytes += value.size();
+    } else if constexpr (std::is_same_v<T, Strings>) {
+      for (const std::string& text : value) bytes += sizeof(std::string) + text.size();
+    } else if constexpr (std::is_same_v<T, std::vector<JobId>>) {
+      bytes += kBytesPerDependency * value.size();
+    }
+  });
+  return bytes;
+}
+
+}  // namespace gl

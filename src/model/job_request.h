@@ -1,0 +1,169 @@
+// The one description of what a job asks for. The command line fills it in, the wire and the store
+// carry it, `show` prints it, `rerun` sends it again, and the Slurm back end translates it.
+// CONTRIBUTING.md shows how to add to it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/gpu_request.h"
+
+namespace gl {
+
+using JobId = int64_t;
+
+/// What happens to processes that outlive the command.
+enum class Leftovers { kKeepOnSuccess, kKeep, kStop };
+
+constexpr auto names_of(Leftovers /*unused*/) {
+  return std::to_array<std::string_view>({"auto", "keep", "stop"});
+}
+
+/// A signal ahead of the time limit. With signal 0 there is none.
+struct Warning {
+  int signal = 0;
+  Duration before{};
+  bool operator==(const Warning&) const = default;
+};
+
+/// What a background job runs. Its texts may hold placeholders.
+struct Script {
+  Strings arguments;
+  bool shell = false;  ///< The one argument is a line for bash.
+  Strings variables;   ///< NAME=VALUE. `run` sets its own, and gives the daemon only their names.
+  std::string directory;
+  std::string output;  ///< A file that takes the place of the logs.
+  bool interactive = false;
+  bool operator==(const Script&) const = default;
+};
+
+/// What must come about before a background job joins the queue.
+struct Conditions {
+  std::vector<JobId> after;      ///< These succeed.
+  std::vector<JobId> after_any;  ///< These end.
+  std::optional<Duration> begin_at;
+  bool operator==(const Conditions&) const = default;
+};
+
+/// The tasks of a sweep, as they were asked for.
+struct SweepPlan {
+  std::string array;
+  Strings params;  ///< NAME=VALUE,VALUE...
+  int max_parallel = 0;
+
+  bool operator==(const SweepPlan&) const = default;
+  [[nodiscard]] bool empty() const { return array.empty() && params.empty(); }
+};
+
+/// The part of a request that never changes, so the tasks of a sweep share one copy.
+struct Spec {
+  GpuRequest gpus;
+  std::string name;
+  std::string agent;
+  std::string command;  ///< For display.
+  std::string key;
+  Leftovers leftovers = Leftovers::kKeepOnSuccess;
+  Warning warning;
+  Script script;
+  Conditions conditions;
+  SweepPlan plan;
+  std::string email;
+  int retries = 0;
+
+  bool operator==(const Spec&) const = default;
+};
+
+/// The part of a request that `extend`, `priority`, `hold` and `release` change later.
+struct Terms {
+  std::optional<Duration> time_limit;
+  int priority = 0;
+  bool held = false;
+
+  bool operator==(const Terms&) const = default;
+};
+
+struct JobRequest {
+  Spec spec;
+  Terms terms;
+
+  bool operator==(const JobRequest&) const = default;
+};
+
+/// How much of a request a command takes: `reserve`, `run` and `submit` each take more than the
+/// one before.
+enum class Scope { kReserve, kRun, kSubmit };
+
+// These call `field(name, member)` for each member. The names are those of the wire and of the
+// database's columns, so they never change.
+
+void each_spec_field(auto& spec, Scope scope, auto&& field) {
+  field("count", spec.gpus.count);
+  field("ids", spec.gpus.ids);
+  field("within", spec.gpus.within);
+  field("memory_bytes", spec.gpus.memory);
+  field("share", spec.gpus.share);
+  field("nodes", spec.gpus.nodes);
+  field("mig", spec.gpus.mig);
+  field("model", spec.gpus.model);
+  field("name", spec.name);
+  field("agent", spec.agent);
+  if (scope == Scope::kReserve) return;
+  field("command", spec.command);
+  field("key", spec.key);
+  field("leftovers", spec.leftovers);
+  field("warn_signal", spec.warning.signal);
+  field("warn_before_s", spec.warning.before);
+  field("variables", spec.script.variables);
+  if (scope == Scope::kRun) return;
+  field("arguments", spec.script.arguments);
+  field("shell", spec.script.shell);
+  field("directory", spec.script.directory);
+  field("output", spec.script.output);
+  field("interactive", spec.script.interactive);
+  field("after", spec.conditions.after);
+  field("after_any", spec.conditions.after_any);
+  field("begin_at", spec.conditions.begin_at);
+  field("array", spec.plan.array);
+  field("params", spec.plan.params);
+  field("max_parallel", spec.plan.max_parallel);
+  field("email", spec.email);
+  field("retries", spec.retries);
+}
+
+void each_terms_field(auto& terms, Scope scope, auto&& field) {
+  field("time_limit_s", terms.time_limit);
+  field("priority", terms.priority);
+  if (scope == Scope::kSubmit) field("held", terms.held);
+}
+
+void each_field(auto& request, Scope scope, auto&& field) {
+  each_spec_field(request.spec, scope, field);
+  each_terms_field(request.terms, scope, field);
+}
+
+/// Calls `field(name, member)` for each member that differs from its default.
+void each_given_field(const JobRequest& request, auto&& field) {
+  static const JobRequest kDefaults;
+  std::vector<const void*> defaults;
+  each_field(kDefaults, Scope::kSubmit,
+             [&](const char* /*name*/, const auto& usual) { defaults.push_back(&usual); });
+  auto usual = defaults.begin();
+  each_field(request, Scope::kSubmit, [&]<typename T>(const char* name, const T& value) {
+    if (value != *static_cast<const T*>(*usual++)) field(name, value);
+  });
+}
+
+/// The flag that sets a field: "--max-parallel" for "max_parallel", "--memory" for "memory_bytes".
+std::string flag_for(std::string_view field);
+
+/// The request as users other than its owner may see it: without what could be secret.
+JobRequest without_secrets(JobRequest request);
+
+/// Roughly how much of the daemon's memory the spec takes.
+size_t size_in_memory(const Spec& spec);
+
+}  // namespace gl
