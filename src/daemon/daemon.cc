@@ -1,277 +1,241 @@
 #include "daemon/daemon.h"
 
-#include "daemon/log.h"
-#include "daemon/views.h"
-#include "os/clock.h"
+#include "daemon/runtime/log.h"
 
 namespace gl::daemon {
 namespace {
 
-using namespace std::chrono_literals;
-
-/// A driver that has been silent for this long is stalled, unless it often is.
-constexpr Duration kStall = 750ms;
-
 // The driver has no event for a process that comes or goes, so outside use has to be polled.
-constexpr Duration kTick = 1s;
+constexpr Duration kTick = std::chrono::seconds(1);
 
 }  // namespace
 
-Daemon::Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> store,
-               const std::string& state_dir, const std::string& socket,
-               std::optional<std::string> simulate)
-    : loop(event_loop),
-      config(std::move(settings)),
-      throttle(loop),
-      ledger(loop, config, std::move(store)),
-      monitor(
-          loop, config, std::move(simulate),
-          [this](Gpu& gpu, const std::vector<Gpu>& all) { gpu_judge.judge(gpu, all); },
-          [this] { on_monitor_change(); }),
-      containment(loop, config, state_dir),
-      users(loop,
-            [this] {
-              answer_the_settled();
-              if (!users.busy()) audience.release_held();
-            }),
-      accounts(config, ledger, monitor),
-      tenants(ledger, monitor, containment),
-      gpu_judge(config, ledger, tenants),
-      outsiders(ledger, monitor, tenants, users),
-      outages(ledger),
-      lock(loop, config, ledger, monitor),
-      pools(config, ledger, monitor, tenants, outsiders, outages),
-      files(state_dir),
-      launcher(loop, files, socket),
-      releases(config, ledger, monitor, tenants, [this](LiveJob& job) { lifecycle.end(job); }),
-      lifecycle(
-          loop, config, ledger, releases, containment, lock,
-          [this](const LiveJob& job, LiveJob* again) { on_end(job, again); },
-          [this] { dispatcher.reschedule(); }),
-      dispatcher(loop,
-                 {config, ledger, monitor, containment, pools, lifecycle, releases, launcher, users,
-                  accounts, lock},
-                 [this](LiveJob& job) { on_start(job); }),
-      stalled_starts(loop, ledger, launcher, [this](LiveJob& job) { backlog.consider(job); }),
-      backlog(loop, ledger, lifecycle, stalled_starts, [this] { dispatcher.reschedule(); }),
-      supervisor_watch(ledger, lifecycle, launcher, stalled_starts),
-      waits([this](const Job& job) { return view_of(*this, job); }),
-      notifier(loop, config, ledger, users, [this](const Job& job) { return view_of(*this, job); }),
-      housekeeping(loop, config, ledger, files),
-      share_watch(watch_parts()),
-      health_watch(watch_parts(), outages),
-      outside_watch(watch_parts(), outsiders),
-      idle_watch(watch_parts(), dispatcher),
-      meter(ledger, monitor),
-      audience(
-          users, [this](const Job& job) { return plain_view_of(*this, job); },
-          [this] { return gpus_event(*this); }),
+Daemon::Daemon(Loop& loop, Config config, std::unique_ptr<store::SqliteStore> store,
+               const Instance& instance, const std::string& socket,
+               std::optional<std::string> simulate, Hooks hooks)
+    : loop_(loop),
+      hooks_(std::move(hooks)),
+      config_(std::move(config)),
+      store_(std::move(store)),
+      users_(loop,
+             [this] {
+               readings_.answer_those_ready();
+               if (!users_.busy()) subscriptions_.send_pending();
+             }),
+      throttle_(loop),
+      off_loop_(loop),
+      monitor_(
+          loop, config_, std::move(simulate),
+          [this](Gpu& gpu, const std::vector<Gpu>& machine) { jobs_.judge(gpu, machine); },
+          [this] { on_reading(); }),
+      cgroups_(loop, config_, instance.state_dir()),
+      files_(instance.state_dir()),
+      launcher_(loop, files_, socket),
+      processes_(loop, cgroups_),
+      host_(cgroups_, launcher_, files_, monitor_),
+      jobs_({loop, *store_, processes_, host_, monitor_, name_of()}, config_),
+      stalls_(loop, jobs_.slicer, jobs_.table, jobs_.environments, launcher_, jobs_.gate),
+      supervisor_check_(loop, jobs_.table, jobs_.engine, launcher_, stalls_),
+      idle_times_(loop, jobs_.table, monitor_, jobs_.inventory.processes()),
+      views_({loop, jobs_.table, jobs_.gate, stalls_, jobs_.scheduler, jobs_.inventory, monitor_,
+              cgroups_, files_, warnings_, idle_times_, name_of()}),
+      subscriptions_(views_, users_),
+      readings_({loop, monitor_, jobs_.releases, jobs_.inventory.processes(), users_, throttle_}),
+      meter_(
+          {loop, jobs_.table, jobs_.journal, jobs_.engine, monitor_, jobs_.inventory.processes()}),
+      notifier_({loop, config_, jobs_.table, jobs_.journal, jobs_.engine, users_, views_}),
+      housekeeping_({loop, jobs_.slicer, config_, *store_, jobs_.journal, files_}),
+      lock_(loop, config_, jobs_.table, jobs_.journal, monitor_),
+      escalation_(loop, jobs_.engine, warnings_, notifier_),
+      health_rule_(rule_parts(), monitor_, jobs_.outages, jobs_.journal),
+      idle_rule_(rule_parts(), idle_times_, jobs_.scheduler, jobs_.plan_clock),
+      outside_rule_(rule_parts(), users_),
+      share_rule_(rule_parts()),
+      admission_({loop, jobs_.table, monitor_, jobs_.journal, jobs_.accounts, cgroups_, readings_,
+                  users_}),
+      contexts_(contexts(instance)),
       tick_(loop),
       first_reading_(loop) {
-  ledger.on_save = [this](const Job& job) { audience.tell_of(job); };
+  jobs_.gate.set_veto([this](const Job& job) { return stalls_.keeps_out(job); });
 }
 
-Result<> Daemon::start() {
-  if (ledger.store().is_new() && containment.available() &&
-      os::Cgroup(containment.folder()).populated()) {
+NameOf Daemon::name_of() {
+  return [this](UserId uid) { return users_.name(uid); };
+}
+
+RuleParts Daemon::rule_parts() {
+  return {loop_,       config_,  jobs_.table, monitor_, jobs_.inventory.processes(),
+          escalation_, notifier_};
+}
+
+Contexts Daemon::contexts(const Instance& instance) {
+  return {Looking{monitor_, jobs_.journal, jobs_.inventory, lock_, views_, readings_,
+                  subscriptions_, users_},
+          Reporting{instance.database_path(), monitor_, files_, jobs_.journal, meter_, readings_,
+                    off_loop_, users_},
+          Leasing{jobs_.table, jobs_.journal, monitor_, processes_, cgroups_, lock_, admission_,
+                  jobs_.engine, users_},
+          Submitting{jobs_.table, views_, files_, notifier_, admission_, jobs_.journal,
+                     jobs_.environments, jobs_.engine, jobs_.gate, jobs_.slicer, off_loop_},
+          Adopting{jobs_.table, processes_, jobs_.inventory, jobs_.accounts, views_, admission_,
+                   jobs_.engine, readings_, off_loop_},
+          Changing{jobs_.table, jobs_.accounts, jobs_.journal, jobs_.engine, jobs_.scheduler,
+                   readings_, jobs_.slicer, off_loop_, users_},
+          Supervising{jobs_.table, jobs_.journal, jobs_.engine},
+          Draining{monitor_, jobs_.inventory, jobs_.journal, jobs_.outages, health_rule_,
+                   jobs_.scheduler, readings_},
+          Examining{monitor_, cgroups_, jobs_.inventory, jobs_.outages, jobs_.scheduler, lock_,
+                    notifier_, readings_, users_},
+          Reloading{hooks_.reload}};
+}
+
+// ---- Starting and stopping
+
+Result<> Daemon::load() {
+  if (store_->is_new() && cgroups_.available() && os::Cgroup(cgroups_.folder()).populated()) {
     return fail(Code::kStorage,
                 "its database is new, but an earlier one's jobs still run, and their GPUs would be "
                 "given out again; let them end, or end them with 'echo 1 > {}/cgroup.kill'",
-                containment.folder());
+                cgroups_.folder());
   }
-  auto ready = files.prepare();
-  if (ready) ready = ledger.load();
-  if (ready) ready = notifier.load();
-  if (ready) ready = accounts.load();
-  if (ready) ready = outages.load();
-  if (ready) ready = lock.load();
-  if (ready) ready = meter.load();
-  if (!ready) return ready;
-  monitor.start();
+  if (auto prepared = files_.prepare(); !prepared) return prepared;
+  auto loaded = jobs_.load(*store_);
+  if (loaded) loaded = notifier_.load(*store_);
+  if (loaded) loaded = lock_.load(*store_);
+  if (loaded) loaded = meter_.load(*store_);
+  if (loaded) return {};
+  return fail(Code::kStorage, "in private/state.db, {}; it is left as it is, so fix or restore it",
+              loaded.error().message);
+}
+
+Result<> Daemon::start() {
+  if (auto loaded = load(); !loaded) {
+    cgroups_.close();
+    return loaded;
+  }
+  monitor_.start();
   // Commands are answered while a slow driver is still waking the GPUs.
-  first_reading_.after(2s, [this] { on_monitor_change(); });
-  for (const auto& [id, job] : ledger.jobs()) users.name(job.uid);
-  lifecycle.recover();
-  housekeeping.start();
+  first_reading_.after(std::chrono::seconds(2), [this] { on_reading(); });
+  std::set<UserId> owners;
+  std::set<std::string> cgroups_in_use;
+  for (const auto& [id, job] : jobs_.table.all()) {
+    if (owners.insert(job.uid).second) users_.name(job.uid);
+    if (!job.attempt->cgroup.empty()) cgroups_in_use.insert(job.attempt->cgroup);
+  }
+  cgroups_.discard_all_but(cgroups_in_use);
+  jobs_.engine.subscribe([this](const JobChange& change) { on_change(change); });
+  jobs_.recover();
+  housekeeping_.start();
   tick_.after(kTick, [this] { tick(); });
   return {};
+}
+
+void Daemon::serve(os::Fd listener) {
+  server_ = std::make_unique<Server>(
+      loop_, throttle_, std::move(listener), config_.connections_per_user,
+      [this](Connection& client, const std::string& line, int writer) {
+        hooks_.on_request();
+        handle_line(contexts_, {client.shared_from_this(), writer, config_}, line);
+      });
+  launcher_.use(*server_);
+}
+
+bool Daemon::is_idle() const {
+  return !server_->has_clients() && active_jobs() == 0 && !notifier_.busy();
 }
 
 Strings Daemon::reconfigure(Config settings) {
   Strings remarks;
   const auto keep = [&](const char* key, auto Config::*member) {
-    if (settings.*member != config.*member)
+    if (settings.*member != config_.*member)
       remarks.push_back(formatted("{} changes only when the daemon restarts", key));
-    settings.*member = config.*member;
+    settings.*member = config_.*member;
   };
   keep("cgroups.enabled", &Config::use_cgroups);
   keep("cgroups.parent", &Config::cgroup_parent);
   keep("limits.connections_per_user", &Config::connections_per_user);
-  const bool new_grace = settings.grace != config.grace;
-  config = std::move(settings);
-  monitor.judge_all();
-  ledger.lines().shares().set_half_life(config.policy.half_life);
-  if (new_grace) {
-    for (const auto& [id, job] : ledger.jobs()) ledger.lines().update(job);
-  }
-  housekeeping.start();
-  if (const auto locked = lock.update(); !locked) remarks.push_back(locked.error().message);
-  dispatcher.reschedule();
+  const bool has_new_grace = settings.grace != config_.grace;
+  config_ = std::move(settings);
+  monitor_.judge_all();
+  jobs_.accounts.reconfigure();
+  if (has_new_grace) jobs_.scheduler.update_waiters();
+  housekeeping_.start();
+  if (const auto locked = lock_.update(); !locked) remarks.push_back(locked.error().message);
+  jobs_.scheduler.reschedule();
   return remarks;
+}
+
+void Daemon::close() {
+  jobs_.save();
+  meter_.save();
+  auto closed = jobs_.journal.write();
+  if (closed) closed = store_->close();
+  if (!closed) log("{}", closed.error().message);
+  cgroups_.close();
+}
+
+// ---- What drives the parts
+
+void Daemon::on_change(const JobChange& change) {
+  const Job& job = change.job;
+  if (change.kind == JobChange::kStarted && !job.is_sweep()) {
+    log("job {} of {} started on GPU {}: {}", job.id, users_.name(job.uid),
+        join(job.attempt->gpus, ",", [](const GpuNames& gpu) { return std::to_string(gpu.index); }),
+        shorten(job.spec->command, 200));
+  }
+  lock_.on_change(change);
+  stalls_.on_change(change);
+  warnings_.on_change(change);
+  escalation_.on_change(change);
+  idle_times_.on_change(change);
+  meter_.on_change(change);
+  notifier_.on_change(change);
+  subscriptions_.on_change(change);
+}
+
+void Daemon::on_reading() {
+  first_reading_.cancel();
+  jobs_.restore_queue();
+  // Before any client is let in, and for a GPU that has come.
+  if (monitor_.gpus().size() != std::exchange(gpus_locked_, monitor_.gpus().size()))
+    (void)lock_.update();
+  hooks_.on_reading();
+  health_rule_.check();
+  const bool is_sample = sample_ && monitor_.has_sampled(*sample_);
+  if (is_sample) sample_.reset();
+  if (!monitor_.last_error()) meter_.measure_jobs(is_sample);
+  if (is_sample && !monitor_.last_error()) {
+    meter_.count();
+    idle_times_.sample();
+    share_rule_.check();
+    outside_rule_.check();
+    idle_rule_.check();
+  }
+  jobs_.advance();
+  readings_.on_reading();
 }
 
 void Daemon::tick() {
   // With no jobs, only outside use and faults depend on a reading, and each request asks for its
   // own.
   constexpr unsigned kTicksWhenIdle = 5;
-  const bool watchful =
-      !ledger.jobs().empty() || !audience.empty() || config.outside_action != OutsideAction::kShow;
+  const bool is_watchful = active_jobs() > 0 || subscriptions_.has_followers() ||
+                           config_.outside_action != OutsideAction::kShow;
   // On a slow driver a round takes several ticks, and the next does not begin until it has ended.
-  if (sample_ && monitor.has_sampled(*sample_)) sample_.reset();
-  if (!sample_ && (watchful || ++ticks_ % kTicksWhenIdle == 0))
-    sample_ = monitor.sample_all(kTick * 3 / 4);
-  health_watch.rest_if_drained();
-  (void)lock.update();
-  backlog.begin_those_due();
-  notifier.notice_near_limits();
-  accounts.save();
-  ledger.save_promise();
-  meter.save_if_due();
-  audience.tell_of_gpus();
-  ledger.purge_if_quiet();
-  lifecycle.notice_unreported_ends();
-  supervisor_watch.check();
-  lifecycle.notice_departed_guests();
-  containment.retry_discards();
-  housekeeping.watch_disk();
+  if (sample_ && monitor_.has_sampled(*sample_)) sample_.reset();
+  if (!sample_ && (is_watchful || ++ticks_ % kTicksWhenIdle == 0))
+    sample_ = monitor_.sample_all(kTick * 3 / 4);
+  health_rule_.rest_if_drained();
+  (void)lock_.update();
+  jobs_.gate.begin_those_due();
+  notifier_.notice_near_limits();
+  jobs_.save();
+  meter_.save_if_due();
+  subscriptions_.tell_of_gpus();
+  supervisor_check_.check();
+  cgroups_.retry_discards();
+  housekeeping_.tick();
   tick_.after(kTick, [this] { tick(); });
-}
-
-void Daemon::on_start(LiveJob& job) {
-  if (const Job* sweep = backlog.on_start(job)) waits.on_change(*sweep);
-  waits.on_change(job);
-}
-
-void Daemon::on_end(const LiveJob& job, LiveJob* again) {
-  if (job.fenced && job.tracking().left_helpers) {
-    if (const auto shut = containment.shut(job, monitor.gpus()); !shut)
-      log("the helpers of job {} can still open its GPUs: {}", job.id, shut.error().message);
-  }
-  accounts.charge(job);
-  meter.on_end(job);
-  if (job.spec->script.interactive) files.remove_terminal(job.id);
-  if (again != nullptr) {
-    if (!job.tracking().stall.empty()) stalled_starts.add(job, job.tracking().stall);
-    backlog.requeue(*again);
-  } else {
-    waits.on_change(job);
-    notifier.on_end(job);
-    backlog.on_end(job);
-  }
-  dispatcher.reschedule();
-}
-
-void Daemon::record_usage(bool sampled) {
-  constexpr int64_t kSamplesPerSave = 60;
-
-  for (const JobId id : ledger.running()) {
-    LiveJob& job = ledger.jobs().at(id);
-    if (job.phase == Phase::kReleasing) continue;
-    for (const GpuNames& held : job.gpus) {
-      const Gpu* gpu = monitor.find(held.uuid);
-      if (gpu == nullptr) continue;
-      job.usage.peak_memory =
-          std::max(job.usage.peak_memory,
-                   job.spec->gpus.share ? tenants.memory_of(job, *gpu) : gpu->memory_used);
-      if (!sampled || !gpu->utilization) continue;
-      job.usage.utilization_sum += *gpu->utilization;
-      if (++job.usage.samples % kSamplesPerSave == 0) ledger.save_later(job);
-    }
-  }
-}
-
-void Daemon::on_monitor_change() {
-  first_reading_.cancel();
-  // The line is indexed by the GPUs, so a long one is put together only once those are known.
-  if (!std::exchange(line_is_restored_, true)) {
-    ledger.lines().machine().queue().adapt(config.policy.order, pools.pool_of(0).gpus);
-    backlog.recover();
-  }
-  // Before any client is let in, and for a GPU that has come.
-  if (monitor.gpus().size() != std::exchange(cards_locked_, monitor.gpus().size()))
-    (void)lock.update();
-  if (on_reading) on_reading();
-  tenants.forget_unlisted();
-  health_watch.check();
-  const bool sampled = sample_ && monitor.has_sampled(*sample_);
-  if (sampled) sample_.reset();
-  if (!monitor.last_error()) record_usage(sampled);
-  if (sampled && !monitor.last_error()) {
-    meter.sample();
-    share_watch.check();
-    outside_watch.check();
-    idle_watch.check();
-  }
-  releases.advance();
-  dispatcher.pass();
-  if (ledger.is_flush_awaited()) (void)ledger.flush();
-  for (auto& callback : std::exchange(awaiting_cards_, {})) when_cards_known(std::move(callback));
-  if (waiting_.empty()) return;
-  look_up_users(*this);
-  answer_the_settled();
-}
-
-void Daemon::when_cards_known(std::function<void(const Result<>&)> callback) {
-  if (!monitor.gpus().empty()) return callback({});
-  if (const auto& last_error = monitor.last_error()) {
-    return callback(
-        fail(Code::kDriver, "the daemon has not seen its GPUs yet: {}", last_error->message));
-  }
-  awaiting_cards_.push_back(std::move(callback));
-}
-
-void Daemon::when_fresh(Connection& client, FreshCallback callback, Duration patience) {
-  const auto in_turn = [this, asker = client.defer(),
-                        callback = std::move(callback)](const protocol::Freshness& freshness) {
-    throttle.pass(asker->peer().uid, [asker, callback, freshness] {
-      if (asker->is_open()) callback(freshness);
-    });
-  };
-  releases.hurry();
-  const auto waiting = waiting_.emplace(waiting_.end(), loop, monitor.sample_all(), in_turn);
-  const Duration latest = os::monotonic_time() + patience + kStall;
-  waiting->deadline.after(patience, [this, waiting, latest] { on_patience_over(waiting, latest); });
-  answer_the_settled();
-}
-
-void Daemon::answer_the_settled() {
-  while (!users.busy() && !waiting_.empty() && monitor.has_sampled(waiting_.front().reading)) {
-    answer(waiting_.begin());
-  }
-}
-
-// In the middle of a long call, a little longer tells a slow driver from a stalled one.
-void Daemon::on_patience_over(std::list<Waiting>::iterator waiting, Duration latest) {
-  const Duration silence = monitor.silence();
-  if (silence < 100ms || silence > kStall || os::monotonic_time() >= latest) return answer(waiting);
-  waiting->deadline.after(50ms, [this, waiting, latest] { on_patience_over(waiting, latest); });
-}
-
-void Daemon::answer(std::list<Waiting>::iterator waiting) {
-  protocol::Freshness freshness;
-  if (const auto& last_error = monitor.last_error()) {
-    freshness = {true, last_error->message};
-  } else if (!monitor.has_sampled(waiting->reading)) {
-    freshness.slow = true;
-    freshness.stale = monitor.gpus().empty() ||
-                      monitor.silence() > std::max(kStall, 2 * monitor.slowest_answer());
-    if (freshness.stale)
-      freshness.reason =
-          "the driver is slow, and has not answered for " + format_duration(monitor.silence());
-  }
-  const FreshCallback callback = std::move(waiting->callback);
-  waiting_.erase(waiting);
-  callback(freshness);
 }
 
 }  // namespace gl::daemon

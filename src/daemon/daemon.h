@@ -1,114 +1,106 @@
 #pragma once
 
-#include <list>
-#include <memory>
-#include <optional>
-#include <string>
-
-#include "daemon/audience.h"
-#include "daemon/backlog.h"
-#include "daemon/dispatcher.h"
-#include "daemon/gpu_verdicts.h"
-#include "daemon/health_watch.h"
-#include "daemon/housekeeping.h"
-#include "daemon/idle_watch.h"
-#include "daemon/meter.h"
-#include "daemon/notifier.h"
-#include "daemon/outside_watch.h"
-#include "daemon/share_watch.h"
-#include "daemon/supervisor_watch.h"
-#include "daemon/waits.h"
+#include "daemon/enforce/idle_rule.h"
+#include "daemon/enforce/outside_rule.h"
+#include "daemon/enforce/share_rule.h"
+#include "daemon/host/linux_job_host.h"
+#include "daemon/host/linux_processes.h"
+#include "daemon/jobs/supervisor_check.h"
+#include "daemon/report/housekeeping.h"
+#include "daemon/requests/requests.h"
+#include "daemon/runtime/instance.h"
+#include "daemon/scheduling/job_system.h"
 
 namespace gl::daemon {
 
-/// The daemon's parts, wired together. Request handlers work on these.
+/// The daemon's parts, wired together. It decides nothing itself, and no part can reach it.
 class Daemon {
  public:
-  using FreshCallback = std::function<void(const protocol::Freshness&)>;
-
-  Daemon(Loop& event_loop, Config settings, std::unique_ptr<store::Store> store,
-         const std::string& state_dir, const std::string& socket,
-         std::optional<std::string> simulate);
-
-  /// Recovers the stored jobs and begins to watch the GPUs.
-  Result<> start();
-
-  /// Calls back when a reading of this moment has been acted on and users' names are known, or
-  /// after a moment without them: a hung driver must not hang a command.
-  /// It is done in the client's turn, and not at all if the client has gone.
-  void when_fresh(Connection& client, FreshCallback callback,
-                  Duration patience = std::chrono::milliseconds(250));
-
-  /// Calls back when the GPUs are known, with an error if the driver does not tell them in time.
-  void when_cards_known(std::function<void(const Result<>&)> callback);
-
-  /// Called after each reading, when the readings turn stale, and when the first one is late.
-  Callback on_reading;
-  /// Reads the configuration file again, and calls back with what an admin should know.
-  std::function<void(std::function<void(const Result<Strings>&)>)> reload;
-  /// Puts new settings in force. Returns remarks on those that need a restart.
-  Strings reconfigure(Config settings);
-
-  Loop& loop;
-  Config config;
-  PerUserThrottle throttle;
-  Ledger ledger;
-  Monitor monitor;
-  JobCgroups containment;
-  UserNames users;
-  Accounts accounts;
-  Tenants tenants;
-  GpuJudge gpu_judge;
-  Outsiders outsiders;
-  Outages outages;
-  DeviceLock lock;
-  Pools pools;
-  JobFiles files;
-  Launcher launcher;
-  Releases releases;
-  Lifecycle lifecycle;
-  Dispatcher dispatcher;
-  StalledStarts stalled_starts;
-  Backlog backlog;
-  SupervisorWatch supervisor_watch;
-  Waits waits;
-  Notifier notifier;
-  Housekeeping housekeeping;
-  ShareWatch share_watch;
-  HealthWatch health_watch;
-  OutsideWatch outside_watch;
-  IdleWatch idle_watch;
-  Meter meter;
-  Audience audience;
-
- private:
-  struct Waiting {
-    Waiting(Loop& loop, ReadingSeq seq, FreshCallback then)
-        : reading(seq), callback(std::move(then)), deadline(loop) {}
-    ReadingSeq reading;
-    FreshCallback callback;
-    Timer deadline;
+  /// How it calls the service around it.
+  struct Hooks {
+    /// After each reading, when the readings turn stale, and when the first one is late.
+    Callback on_reading;
+    Callback on_request;
+    decltype(Reloading::reload) reload;
   };
 
-  void on_start(LiveJob& job);
-  void on_end(const LiveJob& job, LiveJob* again);
-  void on_monitor_change();
-  WatchParts watch_parts() {
-    return {config, ledger, monitor, tenants, lifecycle, notifier, users};
-  }
-  void record_usage(bool sampled);
-  void answer_the_settled();
-  void on_patience_over(std::list<Waiting>::iterator waiting, Duration latest);
-  void answer(std::list<Waiting>::iterator waiting);
+  Daemon(Loop& loop, Config config, std::unique_ptr<store::SqliteStore> store,
+         const Instance& instance, const std::string& socket, std::optional<std::string> simulate,
+         Hooks hooks);
+
+  /// Recovers the stored jobs and begins to watch the GPUs. If it fails, nothing has been written.
+  Result<> start();
+  void serve(os::Fd listener);
+  /// Puts new settings in force. Returns remarks on those that need a restart.
+  Strings reconfigure(Config settings);
+  /// At a clean stop.
+  void close();
+
+  [[nodiscard]] const Config& config() const { return config_; }
+  [[nodiscard]] const Monitor& monitor() const { return monitor_; }
+  [[nodiscard]] const JobCgroups& cgroups() const { return cgroups_; }
+  [[nodiscard]] size_t active_jobs() const { return jobs_.table.all().size(); }
+  [[nodiscard]] bool is_serving() const { return server_ != nullptr; }
+  /// Whether it has no client, no job and no notice to send.
+  [[nodiscard]] bool is_idle() const;
+
+ private:
+  NameOf name_of();
+  RuleParts rule_parts();
+  Contexts contexts(const Instance& instance);
+  Result<> load();
+  void on_change(const JobChange& change);
+  void on_reading();
   void tick();
 
-  std::list<Waiting> waiting_;
-  std::vector<std::function<void(const Result<>&)>> awaiting_cards_;
+  Loop& loop_;
+  Hooks hooks_;
+  Config config_;
+  std::unique_ptr<store::SqliteStore> store_;
+  UserNames users_;
+  PerUserThrottle throttle_;
+  OffLoop off_loop_;
+  std::unique_ptr<Server> server_;
+
+  // host/
+  Monitor monitor_;
+  JobCgroups cgroups_;
+  JobFiles files_;
+  Launcher launcher_;
+  LinuxProcesses processes_;
+  LinuxJobHost host_;
+
+  // jobs/ and scheduling/
+  JobSystem jobs_;
+  StalledStarts stalls_;
+  SupervisorCheck supervisor_check_;
+
+  // report/
+  JobWarnings warnings_;
+  IdleTimes idle_times_;
+  Views views_;
+  Subscriptions subscriptions_;
+  FreshReadings readings_;
+  Meter meter_;
+  Notifier notifier_;
+  Housekeeping housekeeping_;
+
+  // enforce/
+  DeviceLock lock_;
+  Escalation escalation_;
+  HealthRule health_rule_;
+  IdleRule idle_rule_;
+  OutsideRule outside_rule_;
+  ShareRule share_rule_;
+
+  // requests/
+  Admission admission_;
+  Contexts contexts_;
+
   Timer tick_;
   Timer first_reading_;
   unsigned ticks_ = 0;
-  size_t cards_locked_ = 0;
-  bool line_is_restored_ = false;
+  size_t gpus_locked_ = 0;
   std::optional<ReadingSeq> sample_;  ///< The reading that will count toward mean utilisation.
 };
 

@@ -8,10 +8,8 @@
 #include <csignal>
 
 #include "base/version.h"
-#include "daemon/instance.h"
-#include "daemon/log.h"
-#include "daemon/requests/requests.h"
-#include "daemon/server.h"
+#include "daemon/daemon.h"
+#include "daemon/runtime/log.h"
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/process_tree.h"
@@ -40,6 +38,11 @@ os::Fd prepare_process() {
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) ::sigaddset(&handled, signal);
   ::sigprocmask(SIG_BLOCK, &handled, nullptr);
   return os::Fd(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+Result<std::unique_ptr<store::SqliteStore>> open_store(const Instance& instance) {
+  return store::SqliteStore::open(instance.database_path(), os::boot_id(),
+                                  {os::wall_time(), os::monotonic_time()});
 }
 
 class Service {
@@ -98,18 +101,18 @@ class Service {
     auto instance = Instance::claim(options_.socket, options_.state_dir);
     if (!instance) return pass_on(instance);
     instance_ = std::move(*instance);
-    auto store = store::Store::open(instance_.database_path(), os::boot_id(), os::wall_time());
+    auto store = open_store(instance_);
     if (!store) return pass_on(store);
 
-    daemon_ = std::make_unique<Daemon>(loop_, std::move(*config), std::move(*store),
-                                       instance_.state_dir(), options_.socket, options_.simulate);
-    daemon_->on_reading = [this] { on_early_reading(); };
-    daemon_->reload = [this](auto done) { reload(std::move(done)); };
+    const Daemon::Hooks hooks{.on_reading = [this] { on_early_reading(); },
+                              .on_request = [this] { last_busy_ = os::monotonic_time(); },
+                              .reload = [this](auto done) { reload(std::move(done)); }};
+    daemon_ = std::make_unique<Daemon>(loop_, std::move(*config), std::move(*store), instance_,
+                                       options_.socket, options_.simulate, hooks);
     signals_.once(FdWatch::kReadable, [this] { on_signal(); });
     const auto started = daemon_->start();
     if (started) return {};
     // Nothing is written to a database that could not be read.
-    daemon_->containment.close();
     daemon_.reset();
     return fail(Code::kStorage, "cannot use the state folder {}: {}", instance_.state_dir(),
                 started.error().message);
@@ -117,19 +120,19 @@ class Service {
 
   /// It listens once it knows its GPUs, or knows that the driver is slow to tell them.
   void on_early_reading() {
-    const auto& last_error = daemon_->monitor.last_error();
-    if (!server_) {
+    const auto& last_error = daemon_->monitor().last_error();
+    if (!daemon_->is_serving()) {
       // Jobs that are still active need their daemon, GPUs or not.
-      if (last_error && is_hopeless(*last_error) && daemon_->ledger.jobs().empty())
+      if (last_error && is_hopeless(*last_error) && daemon_->active_jobs() == 0)
         fail_to_start(*last_error);
       if (const auto listening = listen(); !listening) fail_to_start(listening.error());
     }
-    if (last_error && !daemon_->monitor.is_starting()) say_ready();
-    const auto& gpus = daemon_->monitor.gpus();
+    if (last_error && !daemon_->monitor().is_starting()) say_ready();
+    const auto& gpus = daemon_->monitor().gpus();
     if (last_error || gpus.empty() || std::exchange(described_, true)) return;
-    const std::string& limitation = daemon_->containment.limitation();
+    const std::string& limitation = daemon_->cgroups().limitation();
     log("{}; {}", counted(gpus.size(), options_.simulate ? "simulated GPU" : "GPU"),
-        daemon_->containment.can_fence(gpus)
+        daemon_->cgroups().can_fence(gpus)
             ? "the fence is on"
             : "no fence, as " + (limitation.empty() ? "they have no device files" : limitation));
     say_ready();
@@ -139,21 +142,15 @@ class Service {
   [[nodiscard]] bool is_hopeless(const Error& last_error) const {
     if (os::is_service() && !options_.personal && last_error.code == Code::kNoGpu) return false;
     return last_error.code != Code::kDriver ||
-           (options_.personal && !daemon_->monitor.is_starting());
+           (options_.personal && !daemon_->monitor().is_starting());
   }
 
   Result<> listen() {
     auto listener = os::listen_at(options_.socket);
     if (!listener) return pass_on(listener);
-    server_ = std::make_unique<Server>(
-        loop_, daemon_->throttle, std::move(*listener), daemon_->config.connections_per_user,
-        [this](Connection& client, const std::string& line, int writer) {
-          last_busy_ = os::monotonic_time();
-          handle_line({*daemon_, client, writer}, line);
-        });
-    daemon_->launcher.use(*server_);
+    daemon_->serve(std::move(*listener));
     log("gpu-lease {} is listening at {}, with {} recovered", product_version(), options_.socket,
-        counted(daemon_->ledger.jobs().size(), "job"));
+        counted(daemon_->active_jobs(), "job"));
     if (options_.personal) {
       exit_when_idle();
     } else {
@@ -170,9 +167,8 @@ class Service {
 
   void exit_when_idle() {
     const Duration now = os::monotonic_time();
-    const Duration allowed = daemon_->config.personal_idle_exit;
-    if (server_->has_clients() || !daemon_->ledger.jobs().empty() || daemon_->notifier.busy())
-      last_busy_ = now;
+    const Duration allowed = daemon_->config().personal_idle_exit;
+    if (!daemon_->is_idle()) last_busy_ = now;
     if (now - last_busy_ >= allowed) return loop_.stop();
     idle_.after(std::max<Duration>(allowed / 10, 10ms), [this] { exit_when_idle(); });
   }
@@ -186,12 +182,9 @@ class Service {
   }
 
   void close() {
-    if (server_) ::unlink(options_.socket.c_str());
     if (!daemon_) return;
-    daemon_->accounts.save();
-    daemon_->meter.save();
-    if (const auto closed = daemon_->ledger.close(); !closed) log("{}", closed.error().message);
-    daemon_->containment.close();
+    if (daemon_->is_serving()) ::unlink(options_.socket.c_str());
+    daemon_->close();
   }
 
   [[noreturn]] void fail_to_start(Error error) {
@@ -223,7 +216,7 @@ class Service {
   Workers reader_;  ///< Looking up the users in a configuration can stall.
   Instance instance_;
   std::unique_ptr<Daemon> daemon_;
-  std::unique_ptr<Server> server_;
+
   Duration last_busy_ = os::monotonic_time();
   bool described_ = false;
   bool said_ready_ = false;
@@ -237,7 +230,7 @@ Result<size_t> unlock_devices(const ServiceOptions& options) {
   if (!os::exists(options.state_dir)) return 0;
   const auto instance = Instance::claim(options.socket, options.state_dir);
   if (!instance) return pass_on(instance);
-  const auto store = store::Store::open(instance->database_path(), os::boot_id(), os::wall_time());
+  const auto store = open_store(*instance);
   if (!store) return pass_on(store);
   return DeviceLock::restore_all(**store);
 }

@@ -1,16 +1,28 @@
 #pragma once
 
-#include <vector>
+#include <optional>
 
-#include "base/error.h"
-#include "model/job.h"
+#include "model/job_request.h"
 
 namespace gl {
 
-constexpr size_t kMostTasks = 10'000;
+/// One point of a sweep.
+struct Task {
+  std::optional<int> index;
+  Strings params;  ///< NAME=VALUE
+};
 
-/// Every combination of the array's indices and the parameters' values, the last parameter
-/// changing fastest. With no array, the tasks are numbered from 0.
-Result<std::vector<Task>> expand_sweep(const SweepPlan& plan);
+/// The record of a sweep. Its tasks have the ids that follow its own.
+struct Sweep {
+  int tasks = 0;
+  int ended = 0;
+  int succeeded = 0;
+  JobId first_failure = 0;
+  /// A task has no row in the store until something happens to it, and is made from the sweep's
+  /// plan meanwhile. Release 0.1.0 stored every task at once.
+  bool has_implicit_tasks = false;
+
+  bool operator==(const Sweep&) const = default;
+};
 
 }  // namespace gl

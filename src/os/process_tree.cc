@@ -32,13 +32,11 @@ int newest_pid() {
 
 class Search {
  public:
-  explicit Search(const TreeRoots& roots) : roots_(roots) {}
+  Search(const TreeRoots& roots, MarkIndex& marks) : roots_(roots), marks_(marks) {}
 
   std::vector<ProcessInfo> run() {
-    int checked_up_to = newest_pid();
-    for (const std::string& name : list_folder("/proc")) {
-      if (const auto pid = to_integer<int>(name)) add_if_marked(*pid);
-    }
+    marks_.catch_up();
+    add_marked();
     for (const ProcessId& process : roots_.known) {
       if (is_alive(process)) add(process.pid);
     }
@@ -50,14 +48,17 @@ class Search {
     // A process that forks and exits keeps ahead of any listing, so the pids that were given out
     // meanwhile are followed until there are no more.
     constexpr int kMostRounds = 100;
-    for (int round = 0, newest = 0; round < kMostRounds && (newest = newest_pid()) > checked_up_to;
-         ++round) {
-      while (checked_up_to < newest) add_if_marked(++checked_up_to);
-    }
+    for (int round = 0; round < kMostRounds && marks_.catch_up(); ++round) add_marked();
     return std::move(found_);
   }
 
  private:
+  void add_marked() {
+    for (const int pid : marks_.pids_with(roots_.mark)) {
+      if (!seen_.contains(pid)) add_if_marked(pid);
+    }
+  }
+
   void add_if_marked(int pid) {
     if (mark_of(pid) != roots_.mark || (roots_.owner != 0 && user_of(pid) != roots_.owner)) return;
     if (status_field(pid, "Tgid") == std::to_string(pid)) add(pid);  // Threads have pids too.
@@ -75,6 +76,7 @@ class Search {
   }
 
   const TreeRoots& roots_;
+  MarkIndex& marks_;
   std::set<int> seen_{::getpid()};
   std::vector<ProcessInfo> found_;
 };
@@ -119,10 +121,42 @@ std::optional<uint64_t> mark_of(int pid) {
   return to_integer<uint64_t>(values.substr(0, values.find(' ')));
 }
 
+void MarkIndex::note(int pid) {
+  if (const auto mark = mark_of(pid); mark && could_be_mark(*mark)) pids_.emplace(*mark, pid);
+}
+
+void MarkIndex::search() {
+  pids_.clear();
+  for (const std::string& name : list_folder("/proc")) {
+    if (const auto pid = to_integer<int>(name)) note(*pid);
+  }
+}
+
+bool MarkIndex::catch_up() {
+  const int newest = newest_pid();
+  const std::optional<int> earlier = std::exchange(newest_, newest);
+  if (!earlier || newest < *earlier) {
+    search();  // For the first time, or because pids have wrapped around.
+    return true;
+  }
+  for (int pid = *earlier + 1; pid <= newest; ++pid) note(pid);
+  return newest > *earlier;
+}
+
+std::vector<int> MarkIndex::pids_with(uint64_t mark) {
+  std::vector<int> pids;
+  const auto [first, last] = pids_.equal_range(mark);
+  for (auto entry = first; entry != last; ++entry) pids.push_back(entry->second);
+  return pids;
+}
+
+std::vector<ProcessInfo> find_tree(const TreeRoots& roots, MarkIndex& marks) {
+  return Search(roots, marks).run();
+}
+
 std::vector<ProcessInfo> find_tree(const TreeRoots& roots) {
-  // Twice, for the moment at which pids wrap around.
-  auto found = Search(roots).run();
-  return found.empty() ? Search(roots).run() : found;
+  MarkIndex marks;
+  return find_tree(roots, marks);
 }
 
 void drop_helpers(std::vector<ProcessInfo>& processes, const Strings& names,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -35,8 +36,25 @@ struct TreeRoots {
   std::vector<ProcessId> known;  ///< Found before, and perhaps without the mark.
 };
 
+/// The marks of all processes, from one search of /proc that many jobs can share.
+class MarkIndex {
+ public:
+  /// Those that bear the mark. Some may have exited, or may be threads.
+  std::vector<int> pids_with(uint64_t mark);
+  /// Takes in the processes that are new. Returns whether there may have been any.
+  bool catch_up();
+
+ private:
+  void search();
+  void note(int pid);
+
+  std::multimap<uint64_t, int> pids_;
+  std::optional<int> newest_;  ///< The last pid that the kernel had given out at the latest look.
+};
+
 /// The marked and the known processes, the command, the orphans that its supervisor adopted, and
 /// all their descendants. The caller and its own descendants are left out.
+std::vector<ProcessInfo> find_tree(const TreeRoots& roots, MarkIndex& marks);
 std::vector<ProcessInfo> find_tree(const TreeRoots& roots);
 
 /// Drops the processes with one of these names, and their descendants. The command stays.

@@ -2,6 +2,7 @@
 
 #include "protocol/fields.h"
 #include "protocol/json_fields.h"
+#include "protocol/stored_fields.h"
 
 namespace gl::protocol {
 namespace {
@@ -178,9 +179,11 @@ Result<std::optional<Event>> decode_event(std::string_view line) {
 
 template <typename Record>
 std::string encode_record(const Record& record) {
-  const BadText bad_text = std::is_same_v<Record, Context> || std::is_same_v<Record, ForeignRun>
-                               ? BadText::kAsBytes
-                               : BadText::kReplace;
+  // What goes to people or to other programs must be text. The rest must come back as it was.
+  constexpr bool kIsText =
+      std::is_same_v<Record, SlackPayload> || std::is_same_v<Record, WebhookPayload> ||
+      std::is_same_v<Record, Delivery> || std::is_same_v<Record, DeliveryResult>;
+  const BadText bad_text = kIsText ? BadText::kReplace : BadText::kAsBytes;
   return line_of(bad_text, [&](FieldWriter& write) { write.add_members(record); });
 }
 
@@ -193,7 +196,8 @@ Result<Record> decode_record(std::string_view line) {
 
 template <typename View>
 std::string to_json(const View& view) {
-  return for_people(encode_record(view));
+  return for_people(
+      line_of(BadText::kReplace, [&](FieldWriter& write) { write.add_members(view); }));
 }
 
 Result<std::string> reply_to_json(std::string line) {
@@ -267,5 +271,20 @@ template Result<SpawnOrder> decode_record(std::string_view);
 template std::string encode_record(const SlackPayload&);
 template std::string encode_record(const WebhookPayload&);
 template std::string to_json(const OwnGpus&);
+
+template std::string encode_record(const Outage&);
+template Result<Outage> decode_record(std::string_view);
+template std::string encode_record(const UserGroups&);
+template Result<UserGroups> decode_record(std::string_view);
+template std::string encode_record(const GpuTime&);
+template Result<GpuTime> decode_record(std::string_view);
+template std::string encode_record(const FileAccess&);
+template Result<FileAccess> decode_record(std::string_view);
+template std::string encode_record(const Promise&);
+template Result<Promise> decode_record(std::string_view);
+template std::string encode_record(const MeterReading&);
+template Result<MeterReading> decode_record(std::string_view);
+template std::string encode_record(const ExternalTasks&);
+template Result<ExternalTasks> decode_record(std::string_view);
 
 }  // namespace gl::protocol

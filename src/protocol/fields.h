@@ -125,6 +125,16 @@ void fields(auto& io, Context& it) {
   io("umask", it.umask);
 }
 
+void fields(auto& io, PastAttempt& it) {
+  io("attempt", it.number);
+  io("state", it.state);
+  io("exit_code", it.exit_code);
+  io("reason", it.reason);
+  io("cards", it.gpus);
+  io("started_at", it.started_at);
+  io("ended_at", it.ended_at);
+}
+
 void fields(auto& io, Expectation& it) {
   io("expected_start", it.start);
   io("expected_start_is", it.certainty);
@@ -169,6 +179,7 @@ void fields(auto& io, JobView& it) {
   io("stderr_path", it.stderr_path);
   io("terminal", it.terminal);
   if (it.request || io.kReads) io("request", it.request);
+  if (!it.earlier_attempts.empty() || io.kReads) io("earlier_attempts", it.earlier_attempts);
   if (!it.stderr_tail.empty()) io("stderr_tail", it.stderr_tail);
   io("tasks", it.tasks);
   if (it.tasks || io.kReads) io("first_task", it.first_task);
@@ -228,7 +239,10 @@ void fields(auto& io, LeaseRequest& it) {
   io("wait", it.wait);
 }
 
-void fields(auto& io, ShowRequest& it) { io("job", it.job); }
+void fields(auto& io, ShowRequest& it) {
+  io("job", it.job);
+  io("full", it.full);
+}
 
 void fields(auto& io, KillRequest& it) {
   io("jobs", it.jobs);

@@ -54,6 +54,7 @@ struct OverviewRequest {
 struct ShowRequest {
   static constexpr const char* kName = "show";
   JobId job = 0;
+  bool full = false;  ///< With all that was asked for, and the earlier attempts.
 };
 
 struct KillRequest {
@@ -85,7 +86,7 @@ struct PriorityRequest {
   int priority = 0;
 };
 
-/// An admin's: moves jobs to the front of the line.
+/// An admin's: moves jobs to the front of the queue.
 struct PromoteRequest {
   static constexpr const char* kName = "promote";
   std::vector<JobId> jobs;

@@ -64,6 +64,7 @@ struct JobView {
 
   // Added by `show`.
   std::optional<JobRequest> request;
+  std::vector<PastAttempt> earlier_attempts;
   Strings stderr_tail;
 
   std::optional<int> tasks;          ///< Of a sweep.

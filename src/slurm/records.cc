@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "model/sweep.h"
+#include "model/sweep_plan.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "protocol/codec.h"

@@ -9,7 +9,7 @@
 #include "launch/placeholders.h"
 #include "launch/signals.h"
 #include "model/notice.h"
-#include "model/sweep.h"
+#include "model/sweep_plan.h"
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"

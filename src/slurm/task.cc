@@ -2,7 +2,7 @@
 
 #include "cluster/foreign_command.h"
 #include "launch/placeholders.h"
-#include "model/sweep.h"
+#include "model/sweep_plan.h"
 #include "os/capture.h"
 #include "os/files.h"
 #include "os/process.h"

@@ -22,14 +22,17 @@ class CheckpointPlan {
     has_uncopied_pages_ = has_uncopied_pages_ || idle_;
   }
 
-  Step after_write() {
+  /// A checkpoint that is made at once holds up the caller, so on a slow disk the log may grow
+  /// much longer first.
+  Step after_write(bool disk_is_slow = false) {
     idle_ = false;
-    if (!has_uncopied_pages_ || (pages_ <= kMostPages && pages_ - asked_at_ < kPagesPerCheckpoint))
+    const bool is_too_long = pages_ > (disk_is_slow ? kMostPagesOnSlowDisk : kMostPages);
+    if (!has_uncopied_pages_ || (!is_too_long && pages_ - asked_at_ < kPagesPerCheckpoint))
       return Step::kNothing;
     has_uncopied_pages_ = false;
     asked_at_ = pages_;
     // The log starts again only when a checkpoint has caught up, which steady writes can prevent.
-    return pages_ > kMostPages ? Step::kNow : Step::kInBackground;
+    return is_too_long ? Step::kNow : Step::kInBackground;
   }
 
   /// For a checkpoint that is wanted out of turn: whether it may begin as a passive one.
@@ -38,6 +41,8 @@ class CheckpointPlan {
  private:
   static constexpr int kPagesPerCheckpoint = 1000;
   static constexpr int kMostPages = 3 * kPagesPerCheckpoint + 100;
+
+  static constexpr int kMostPagesOnSlowDisk = 64 * kPagesPerCheckpoint;
 
   int pages_ = 0;
   int asked_at_ = 0;

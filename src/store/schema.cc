@@ -1,6 +1,10 @@
 #include "store/schema.h"
 
 #include <array>
+#include <set>
+
+#include "store/job_row.h"
+#include "store/upgrade_from_1.h"
 
 namespace gl::store {
 namespace {
@@ -117,7 +121,38 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
     value TEXT NOT NULL,
     PRIMARY KEY (topic, subject)
   ) WITHOUT ROWID;
+)",
+                                                         R"(
+  ALTER TABLE jobs ADD COLUMN started_steady_ms INTEGER;
+  ALTER TABLE jobs ADD COLUMN implicit_tasks INTEGER;
+  CREATE TABLE attempts (
+    job INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    exit_code INTEGER,
+    reason TEXT NOT NULL,
+    gpus TEXT NOT NULL,
+    started_at_ms INTEGER NOT NULL,
+    ended_at_ms INTEGER NOT NULL,
+    PRIMARY KEY (job, number)
+  ) WITHOUT ROWID;
+  CREATE TRIGGER expire_attempts AFTER DELETE ON jobs BEGIN
+    DELETE FROM attempts WHERE job = old.id;
+  END;
 )"});
+
+/// A field that is new in a job's request needs no migration. Its column is NULL in earlier rows,
+/// which reads as the field's default.
+Result<> add_missing_columns(Database& database) {
+  std::set<std::string> present;
+  auto done = database.each_row("SELECT name FROM pragma_table_info('jobs')",
+                                [&](const Statement& row) { present.insert(row.text(0)); });
+  for (const std::string& column : job_columns()) {
+    if (done && !present.contains(column))
+      done = database.execute(formatted("ALTER TABLE jobs ADD COLUMN [{}]", column));
+  }
+  return done;
+}
 
 /// Reading a large file whole would hold up a restart, which reads every active job anyway.
 Result<> check_pages(Database& database, bool however_large) {
@@ -134,7 +169,7 @@ Result<> check_pages(Database& database, bool however_large) {
 
 }  // namespace
 
-Result<> migrate(Database& database, bool after_reboot) {
+Result<> check_database(Database& database, bool after_reboot) {
   const auto application = database.query_integer("PRAGMA application_id");
   if (!application) return pass_on(application);
   const auto version = database.query_integer("PRAGMA user_version");
@@ -152,13 +187,19 @@ Result<> migrate(Database& database, bool after_reboot) {
 
   if (auto checked = check_pages(database, after_reboot); !checked) return checked;
   // Each change to a job writes a whole page, on the path of every start.
-  auto done = database.execute("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL");
+  return database.execute("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL");
+}
+
+Result<> migrate(Database& database, Moment now) {
+  const auto version = database.query_integer("PRAGMA user_version");
+  if (!version) return pass_on(version);
+  Result<> done;
   for (auto next = static_cast<size_t>(*version); done && next < kMigrations.size(); ++next) {
-    done = database.execute(
-        formatted("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
-                  kMigrations[next], kApplicationId, next + 1));
+    done = database.execute(formatted("{} PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                      kMigrations[next], kApplicationId, next + 1));
+    if (done && next == 1) done = upgrade_from_1(database, now);
   }
-  return done;
+  return done ? add_missing_columns(database) : done;
 }
 
 }  // namespace gl::store

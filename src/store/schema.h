@@ -1,11 +1,14 @@
 #pragma once
 
+#include "model/job_status.h"
 #include "store/sqlite.h"
 
 namespace gl::store {
 
-/// Brings a new or older database to this release's schema. One that is newer, damaged or not ours
-/// is refused before anything is written to it.
-Result<> migrate(Database& database, bool after_reboot);
+/// Refuses a database that is damaged, newer or another program's, and readies any other.
+Result<> check_database(Database& database, bool after_reboot);
+
+/// Brings the tables up to this release's. The caller makes it a transaction.
+Result<> migrate(Database& database, Moment now);
 
 }  // namespace gl::store

@@ -99,6 +99,18 @@ Result<Statement> Database::prepare(const std::string& sql) {
   return statement;
 }
 
+Result<> Database::each_row(const std::string& sql,
+                            const std::function<void(const Statement&)>& take) {
+  auto query = prepare(sql);
+  if (!query) return pass_on(query);
+  for (;;) {
+    const auto row = query->next_row();
+    if (!row) return pass_on(row);
+    if (!*row) return {};
+    take(*query);
+  }
+}
+
 Result<int64_t> Database::query_integer(const std::string& sql) {
   auto statement = prepare(sql);
   if (!statement) return pass_on(statement);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -45,6 +46,8 @@ class Database {
 
   Result<> execute(const std::string& sql);
   Result<Statement> prepare(const std::string& sql);
+
+  Result<> each_row(const std::string& sql, const std::function<void(const Statement&)>& take);
 
   /// The first column of the first row; 0 if there is none.
   Result<int64_t> query_integer(const std::string& sql);

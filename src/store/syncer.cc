@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "os/clock.h"
 #include "os/files.h"
 
 namespace gl::store {
@@ -79,6 +80,29 @@ void Syncer::sync_in_groups() {
   }
 }
 
+// A failure leaves the log whole, and a later commit asks again.
+void Syncer::run(Checkpoint kind) {
+  constexpr Duration kNoticeable = std::chrono::milliseconds(20);
+  // While it waited for a long query, it would keep the daemon from writing.
+  (void)database_.execute(
+      "PRAGMA busy_timeout = 0; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0");
+
+  bool is_copied = false;
+  if (kind.passive) {
+    const Duration began = os::monotonic_time();
+    (void)database_.each_row("PRAGMA wal_checkpoint(PASSIVE)", [&](const Statement& row) {
+      is_copied = row.integer(0) == 0 && row.integer(1) == row.integer(2);
+    });
+    is_slow_ = os::monotonic_time() - began > kNoticeable;
+  }
+  if (kind.truncate && database_.query_integer("PRAGMA wal_checkpoint(TRUNCATE)") != 0)
+    truncation_failed_ = true;
+  // The next write starts the log again, and SQLite syncs its new header. Better here than on the
+  // loop.
+  if (is_slow_ && (is_copied || kind.truncate))
+    (void)database_.execute("INSERT OR REPLACE INTO settings VALUES ('log_restart', random())");
+}
+
 void Syncer::run_checkpoints() {
   std::unique_lock lock(mutex_);
   for (;;) {
@@ -86,9 +110,7 @@ void Syncer::run_checkpoints() {
     if (stopping_) return;
     const Checkpoint kind = under_way_ = std::exchange(wanted_, {});
     lock.unlock();
-    // A failure leaves the log whole, and a later commit asks again.
-    if (kind.passive) (void)database_.execute("PRAGMA wal_checkpoint(PASSIVE)");
-    if (kind.truncate) (void)database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
+    run(kind);
     lock.lock();
     under_way_ = {};
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -42,6 +43,11 @@ class Syncer {
   /// Whether none is under way or asked for.
   bool checkpoints_are_idle();
 
+  /// Whether the latest passive checkpoint took long enough for a waiting user to notice.
+  [[nodiscard]] bool is_slow() const { return is_slow_; }
+  /// Whether a reader or a writer has kept a truncation from being done since the last call.
+  bool take_failed_truncation() { return truncation_failed_.exchange(false); }
+
   /// Fills the log out with zeros, which SQLite ignores and writes over. Syncing a file that has
   /// not grown needs no commit of the file system's journal. Only for the thread that writes.
   void pad_log();
@@ -49,6 +55,7 @@ class Syncer {
  private:
   void sync_in_groups();
   void run_checkpoints();
+  void run(Checkpoint kind);
 
   Database database_;
   os::Fd log_;
@@ -59,6 +66,8 @@ class Syncer {
   Checkpoint wanted_;
   Checkpoint under_way_;
   bool stopping_ = false;
+  std::atomic<bool> is_slow_ = false;
+  std::atomic<bool> truncation_failed_ = false;
   std::thread sync_thread_;
   std::thread
       checkpoint_thread_;  ///< Apart, as a checkpoint would hold up the syncs that jobs wait for.

@@ -1,14 +1,10 @@
 // GPU time, summed by period, user, agent and GPU.
 #pragma once
 
-#include <map>
-
-#include "model/tally.h"
 #include "store/sqlite.h"
+#include "store/store.h"
 
 namespace gl::store {
-
-using Tallies = std::map<TallyKey, Tally>;
 
 /// To what is there already. The caller makes it a transaction.
 Result<> add_tallies(Database& database, const Tallies& tallies);

@@ -1,4 +1,4 @@
-#include "daemon/config.h"
+#include "daemon/runtime/config.h"
 
 #include "machine.h"
 #include "support.h"

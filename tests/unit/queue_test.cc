@@ -2,7 +2,7 @@
 
 #include "launch/memory_notes.h"
 #include "launch/shell_line.h"
-#include "model/sweep.h"
+#include "model/sweep_plan.h"
 #include "notify/mail_text.h"
 #include "protocol/codec.h"
 #include "support.h"

@@ -1,6 +1,7 @@
-#include "store/store.h"
+#include <future>
 
 #include "os/files.h"
+#include "store/sqlite_store.h"
 #include "support.h"
 
 namespace gl::store {
@@ -8,12 +9,21 @@ namespace {
 
 class StoreTest : public testing::Test {
  protected:
-  std::unique_ptr<Store> open(const std::string& boot) {
-    return std::move(Store::open(path(), boot, Duration(99)).value());
+  std::unique_ptr<SqliteStore> open(const std::string& boot) {
+    return std::move(SqliteStore::open(path(), boot, {Duration(99)}).value());
+  }
+
+  static JobId new_id(Store& store) {
+    if (!store.has_ids(1)) {
+      std::promise<void> reserved;
+      store.reserve_ids(1, [&](const Result<>& /*synced*/) { reserved.set_value(); });
+      reserved.get_future().wait();
+    }
+    return store.take_ids(1).value_or(0);
   }
 
   static JobId add_job(Store& store, Job job = {}) {
-    job.id = store.new_id().value();
+    job.id = new_id(store);
     EXPECT_TRUE(store.save({.jobs = {{job.id, job}}}));
     return job.id;
   }
@@ -30,22 +40,22 @@ TEST_F(StoreTest, AJobComesBackWhole) {
   job.spec.edit().name = std::string("nul\0'\xff", 6);
   job.spec.edit().gpus = {.count = 2, .ids = {"GPU-b", "GPU-a"}};
   job.terms.time_limit = Duration(5);
-  job.state = JobState::kRunning;
-  job.outcome = JobState::kTimedOut;
-  job.gpus = {make_gpu(3).names, make_gpu(1).names};
-  job.supervisor = {12, 34};
+  job.status = Stopping{{}, Duration(7)};
+  job.attempt.edit().outcome = JobState::kTimedOut;
+  job.attempt.edit().gpus = {make_gpu(3).names, make_gpu(1).names};
+  job.attempt.edit().supervisor = {12, 34};
   job.spec.edit().script.arguments = {"", "two\nlines", "\xff"};
   job.spec.edit().conditions.after = {3, 1};
   add_job(*open("boot"), job);
   Job back;
   ASSERT_TRUE(open("boot")->each_active_job([&](Job&& active) { back = std::move(active); }));
   EXPECT_EQ(
-      std::tie(back.uid, back.spec->name, back.spec->gpus.ids, back.terms.time_limit, back.state),
-      std::tie(job.uid, job.spec->name, job.spec->gpus.ids, job.terms.time_limit, job.state));
+      std::tie(back.uid, back.spec->name, back.spec->gpus.ids, back.terms.time_limit),
+      std::tie(job.uid, job.spec->name, job.spec->gpus.ids, job.terms.time_limit));
   EXPECT_EQ(back.spec->script.arguments, job.spec->script.arguments);
   EXPECT_EQ(back.spec->conditions.after, job.spec->conditions.after);
-  EXPECT_EQ(std::tie(back.outcome, back.exit_code, back.gpus, back.supervisor),
-            std::tie(job.outcome, job.exit_code, job.gpus, job.supervisor));
+  EXPECT_EQ(*back.attempt, *job.attempt);
+  EXPECT_EQ(std::get<Stopping>(back.status).kill_due, Duration(7));
 }
 
 TEST_F(StoreTest, ARestartOrACleanRebootSkipsNoId) {
@@ -59,9 +69,9 @@ TEST_F(StoreTest, ARestartOrACleanRebootSkipsNoId) {
 
 TEST_F(StoreTest, IdsThatAPowerCutMayHaveLostAreNotReused) {
   JobId last = 0;
-  for (auto store = open("boot"); last < 2500;) last = store->new_id().value();
+  for (auto store = open("boot"); last < 2500;) last = new_id(*store);
   open("next boot");
-  EXPECT_GT(open("next boot")->new_id().value(), last);
+  EXPECT_GT(new_id(*open("next boot")), last);
 }
 
 TEST_F(StoreTest, ANewerOrForeignDatabaseIsRefusedUntouched) {
@@ -70,7 +80,7 @@ TEST_F(StoreTest, ANewerOrForeignDatabaseIsRefusedUntouched) {
                                       {"PRAGMA application_id = 1", "another program's"}}) {
     EXPECT_TRUE(Database::open(path())->execute(change));
     const auto before = os::read_file(path());
-    EXPECT_TRUE(fails_with(Store::open(path(), "boot", {}), words));
+    EXPECT_TRUE(fails_with(SqliteStore::open(path(), "boot", {}), words));
     EXPECT_EQ(os::read_file(path()), before);
   }
 }

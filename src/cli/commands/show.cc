@@ -51,6 +51,15 @@ std::string job_text(const protocol::JobView& job) {
   if (job.priority != 0) row("Priority", std::to_string(job.priority));
   if (job.exit_code) row("Exit code", std::to_string(*job.exit_code));
   if (job.attempt > 1) row("Attempt", std::to_string(job.attempt));
+  for (const PastAttempt& past : job.earlier_attempts) {
+    table.add_row(
+        {formatted("Attempt {}", past.number),
+         formatted(
+             "{}, from {} for {} on GPU {}{}{}", name_of(past.state), local_time(past.started_at),
+             format_duration(past.ended_at - past.started_at),
+             join(past.gpus, ",", [](const GpuNames& gpu) { return std::to_string(gpu.index); }),
+             past.reason.empty() ? "" : ": ", past.reason)});
+  }
   if (job.parent) row("Inside job", std::to_string(*job.parent));
 
   row("GPUs", formatted("{}{}{}", job.gpu_names.empty() ? "wants " : "", job.count,
@@ -95,13 +104,18 @@ int print_job(const Strings& arguments, Syntax syntax,
               std::string (*as_text)(const protocol::JobView&)) {
   EndpointOptions endpoint;
   bool json = false;
+  bool full = false;
   Strings ids;
-  syntax.options = endpoint.after({json_option(json)});
+  std::vector<Option> options{json_option(json)};
+  if (as_text == job_text)
+    options.push_back(
+        {"--full", "", "With --json, add all that was asked for and the earlier attempts", &full});
+  syntax.options = endpoint.after(options);
   syntax.operands = &ids;
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
   const auto id = parse_one_job_id(ids);
   if (!id) return report(id.error(), json);
-  auto job = ask_daemon<protocol::JobView>(endpoint, protocol::ShowRequest{*id});
+  auto job = ask_daemon<protocol::JobView>(endpoint, protocol::ShowRequest{*id, full || !json});
   if (!job) return report(job.error(), json);
   job->stderr_tail = stderr_tail(*job);
   return print(json ? protocol::to_json(*job) : as_text(*job));

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "daemon/views.h"
-#include "os/clock.h"
 #include "os/identity.h"
 #include "os/process.h"
 
@@ -12,34 +10,6 @@ namespace gl::daemon {
 namespace {
 
 constexpr size_t kLongestAgent = 64;
-
-Result<> check_limits(Daemon& daemon, const Job& job, size_t jobs,
-                      std::span<const Gpu* const> cards) {
-  const Limits limits = daemon.accounts.limits_of(job.uid);
-  Bytes largest = 0;
-  for (const Gpu* gpu : cards) largest = std::max(largest, gpu->memory_total.value_or(0));
-  if (job.parent == 0 && limits.gpus &&
-      weight_of(job.spec->gpus.count, job.spec->gpus.booking(), largest) >
-          *limits.gpus * kWholeGpu) {
-    return fail(
-        Code::kImpossible,
-        "--count {} can never be met: your limit is {} at once; ask for fewer, or ask an admin",
-        job.spec->gpus.count, counted(*limits.gpus, "GPU"));
-  }
-  if (limits.queued && jobs > static_cast<size_t>(*limits.queued)) {
-    return fail(Code::kImpossible,
-                "{} can never be queued: your limit is {}; submit fewer at a time, or ask an admin",
-                counted(jobs, "job"), *limits.queued);
-  }
-  if (jobs > 0 && limits.queued &&
-      daemon.ledger.load_of(job.uid).queued + jobs > static_cast<size_t>(*limits.queued)) {
-    return fail(
-        Code::kLimit,
-        "you would have more than {} queued, which is your limit; try again when some have started",
-        counted(*limits.queued, "job"));
-  }
-  return {};
-}
 
 Result<std::optional<Duration>> limit_for(std::optional<Duration> asked, const TimeLimits& limits) {
   if (asked && (*asked <= Duration::zero() || *asked > kLongestDuration)) {
@@ -52,6 +22,19 @@ Result<std::optional<Duration>> limit_for(std::optional<Duration> asked, const T
   }
   if (asked) return asked;
   return limits.usual && (!limits.most || limits.usual < limits.most) ? limits.usual : limits.most;
+}
+
+Result<> check_names(const Spec& spec) {
+  if (spec.agent.size() > kLongestAgent) {
+    return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}", spec.agent.size(),
+                kLongestAgent);
+  }
+  for (const auto& [flag, text] : {std::pair{"--name", &spec.name}, {"--key", &spec.key}}) {
+    if (text->size() > protocol::kLongestName)
+      return fail(Code::kUsage, "{} has {} bytes; keep it to {}", flag, text->size(),
+                  protocol::kLongestName);
+  }
+  return {};
 }
 
 Result<> check_warning(const Job& job) {
@@ -79,115 +62,97 @@ Result<> check_kernel() {
               "before May 2026; use Linux 5.3 or later, or another container runtime");
 }
 
-void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&)> admit) {
-  call.daemon.when_cards_known([&daemon = call.daemon, client = call.client.defer(),
-                                writer = call.writer,
-                                admit = std::move(admit)](const Result<>& known) {
-    if (!client->is_open()) return;
-    const Result<> admitted = known ? admit({daemon, *client, writer}) : known;
-    if (!admitted) client->refuse(admitted.error());
-  });
-}
-
-Result<Job> complete_job(const Call& call, Job job, size_t jobs) {
-  Daemon& daemon = call.daemon;
-  if (job.uid == call.client.peer().uid)
-    daemon.accounts.note_groups(job.uid, os::groups_of_peer(call.client.fd()));
-  daemon.containment.refresh_limits(job.uid);
-  const LiveJob* parent = daemon.ledger.find(job.parent);
-  GpuRequest& asked = job.spec.edit().gpus;
-  if (parent != nullptr && asked.mig.empty()) asked.mig = parent->spec->gpus.mig;
-  if (parent != nullptr && parent->phase == Phase::kStopping) {
-    return fail(Code::kCancelled, "job {}, which this runs inside, is being stopped", parent->id);
-  }
-  std::vector<const Gpu*> cards;
-  for (const Gpu& gpu : daemon.monitor.gpus()) {
-    if (parent == nullptr || parent->has_gpu(gpu)) cards.push_back(&gpu);
-  }
-  const std::string pool = parent != nullptr ? formatted("the enclosing job {}", parent->id)
-                           : daemon.monitor.simulated() ? "this simulated machine"
-                                                        : "this machine";
-  auto request = resolve_request(std::move(asked), cards, pool);
-  if (!request) return pass_on(request);
-  asked = std::move(*request);
-  if (parent != nullptr && parent->spec->gpus.share && asked.memory > parent->spec->gpus.memory) {
-    return fail(Code::kImpossible, "--memory asks for {}, but {} has booked {}; ask for less",
-                format_size(asked.memory), pool, format_size(parent->spec->gpus.memory));
-  }
-  if (parent != nullptr && parent->spec->gpus.share && !std::exchange(asked.share, true))
-    asked.memory = parent->spec->gpus.memory;
-  if (auto within = check_limits(daemon, job, jobs, cards); !within) return pass_on(within);
-  if (job.spec->agent.size() > kLongestAgent)
-    return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}",
-                job.spec->agent.size(), kLongestAgent);
-
-  const auto limit = limit_for(job.terms.time_limit, daemon.accounts.time_limits(job));
-  if (!limit) return pass_on(limit);
-  job.terms.time_limit = *limit;
-  if (auto checked = check_warning(job); !checked) return pass_on(checked);
-  if (job.spec->name.size() > protocol::kLongestName) {
-    return fail(Code::kUsage, "--name has {} bytes; keep it to {}", job.spec->name.size(),
-                protocol::kLongestName);
-  }
-
-  const auto id = daemon.ledger.new_id();
-  if (!id) return pass_on(id);
-  job.id = *id;
-  job.submitted_at = os::wall_time();
+Job draft_from(const JobRequest& request, JobKind kind, UserId uid) {
+  Job job{.kind = kind, .uid = uid, .terms = request.terms};
+  job.spec.edit() = request.spec;
   return job;
 }
 
-void add_outlook(Daemon& daemon, const Job& job, protocol::SubmitReply& reply) {
-  const protocol::JobView view = view_of(daemon, job, kUsualHorizon);
-  reply.waits = view.reason != kAboutToStart;
-  reply.reason = view.reason;
-  reply.expected = view.expected;
-}
-
-protocol::SubmitReply reply_for(Daemon& daemon, const Job& job) {
-  return {.id = job.id,
-          .tasks = job.tasks,
-          .first_task = job.tasks > 0 ? std::optional(job.id + 1) : std::nullopt,
-          .interactive = job.spec->script.interactive,
-          .fence = daemon.containment.can_fence(daemon.monitor.gpus()),
-          .simulated = daemon.monitor.simulated(),
-          .time_limit = job.terms.time_limit};
-}
-
-void acknowledge(const Call& call, const std::shared_ptr<protocol::SubmitReply>& reply) {
-  call.daemon.ledger.sync([client = call.client.shared_from_this(), reply](const Result<>& synced) {
-    if (synced) return client->reply(protocol::encode_reply(*reply));
-    client->refuse({Code::kStorage, formatted("job {} is queued, but a power cut could lose it: {}",
-                                              reply->id, synced.error().message)});
+void Admission::when_ready(const Call& call, size_t ids, std::function<Result<>()> admit) {
+  call.client->defer();
+  const auto finish = [call, admit = std::move(admit)](const Result<>& ready) {
+    if (call.client->is_open()) call.refuse_if_failed(ready ? admit() : ready);
+  };
+  parts_.readings.when_gpus_known([this, ids, finish](const Result<>& known) {
+    if (!known) return finish(known);
+    parts_.journal.when_ids_ready(ids, finish);
   });
 }
 
-Result<> store_and_queue(const Call& call, std::vector<Job> jobs, protocol::SubmitReply reply) {
-  Daemon& daemon = call.daemon;
-  std::vector<LiveJob*> added;
-  added.reserve(jobs.size());
-  for (Job& job : jobs) {
-    added.push_back(&daemon.ledger.add(std::move(job)));
-    daemon.ledger.save_later(*added.back());
+/// Checks the request against the GPUs that the job could ever get, and against its owner's limit.
+Result<> Admission::resolve_gpus(Job& job) const {
+  const Job* parent = parts_.table.find(job.parent);
+  GpuRequest& asked = job.spec.edit().gpus;
+  if (parent != nullptr && asked.mig.empty()) asked.mig = parent->spec->gpus.mig;
+  std::vector<const Gpu*> gpus;
+  Bytes largest = 0;
+  for (const Gpu& gpu : parts_.gpus.gpus()) {
+    if (parent != nullptr && !parent->has_gpu(gpu.names.uuid)) continue;
+    gpus.push_back(&gpu);
+    largest = std::max(largest, gpu.memory_total.value_or(0));
   }
-  if (auto stored = daemon.ledger.flush(); !stored) {
-    for (const LiveJob* job : added) daemon.ledger.forget(job->id);
-    return stored;
+  const std::string pool = parent != nullptr         ? formatted("the enclosing job {}", parent->id)
+                           : parts_.gpus.simulated() ? "this simulated machine"
+                                                     : "this machine";
+  auto request = resolve_request(std::move(asked), gpus, pool);
+  if (!request) return pass_on(request);
+  asked = std::move(*request);
+  if (parent != nullptr && parent->spec->gpus.share) {
+    const Bytes booked = parent->spec->gpus.memory;
+    if (asked.memory > booked) {
+      return fail(Code::kImpossible, "--memory asks for {}, but {} has booked {}; ask for less",
+                  format_size(asked.memory), pool, format_size(booked));
+    }
+    if (!std::exchange(asked.share, true)) asked.memory = booked;
   }
-  // The rest is done while the disk works.
-  const auto answer = std::make_shared<protocol::SubmitReply>(std::move(reply));
-  acknowledge(call, answer);
-  // So that `tail -f` finds them at once. A start makes any that is missing.
-  if (added.front()->kind == JobKind::kBackground) {
-    for (const char* stream : {"stdout", "stderr"})
-      (void)daemon.files.open_log(*added.front(), stream);
+  const auto most = parts_.accounts.limits_of(job.uid).gpus;
+  if (job.parent != 0 || !most ||
+      weight_of(asked.count, asked.booking(), largest) <= *most * kWholeGpu)
+    return {};
+  return fail(
+      Code::kImpossible,
+      "--count {} can never be met: your limit is {} at once; ask for fewer, or ask an admin",
+      asked.count, counted(*most, "GPU"));
+}
+
+Result<> Admission::check_queue_limit(UserId uid, size_t queued) const {
+  const auto most = parts_.accounts.limits_of(uid).queued;
+  if (!most || queued == 0) return {};
+  if (queued > static_cast<size_t>(*most)) {
+    return fail(Code::kImpossible,
+                "{} can never be queued: your limit is {}; submit fewer at a time, or ask an admin",
+                counted(queued, "job"), *most);
   }
-  for (LiveJob* job : added) {
-    job->reading = daemon.monitor.next_reading();
-    if (job->kind != JobKind::kSweep) daemon.backlog.admit(*job);
-  }
-  add_outlook(daemon, *added.front(), *answer);
-  return {};
+  if (parts_.table.load_of(uid).queued + queued <= static_cast<size_t>(*most)) return {};
+  return fail(
+      Code::kLimit,
+      "you would have more than {} queued, which is your limit; try again when some have started",
+      counted(*most, "job"));
+}
+
+Result<Job> Admission::complete(const Call& call, Job job, size_t queued) {
+  if (job.uid == call.uid())
+    parts_.accounts.note_groups(job.uid, os::groups_of_peer(call.client->fd()));
+  parts_.users.name(job.uid);
+  parts_.cgroups.refresh_limits(job.uid);
+  if (const Job* parent = parts_.table.find(job.parent);
+      parent != nullptr && parent->is<Stopping>())
+    return fail(Code::kCancelled, "job {}, which this runs inside, is being stopped", parent->id);
+  auto checked = resolve_gpus(job);
+  if (checked) checked = check_queue_limit(job.uid, queued);
+  if (checked) checked = check_names(*job.spec);
+  if (!checked) return pass_on(checked);
+  const auto limit = limit_for(job.terms.time_limit, parts_.accounts.time_limits(job));
+  if (!limit) return pass_on(limit);
+  job.terms.time_limit = *limit;
+  if (checked = check_warning(job); !checked) return pass_on(checked);
+
+  const auto id = parts_.journal.take_ids(1 + job.sweep->tasks);
+  if (!id) return pass_on(id);
+  job.id = *id;
+  job.submitted_at = parts_.clock.now().wall;
+  job.first_reading = parts_.gpus.next_reading();
+  return job;
 }
 
 }  // namespace gl::daemon

@@ -1,36 +1,47 @@
 #pragma once
 
-#include <functional>
-
-#include "daemon/requests/requests.h"
+#include "daemon/host/job_cgroups.h"
+#include "daemon/report/fresh_readings.h"
+#include "daemon/requests/call.h"
+#include "daemon/scheduling/accounts.h"
 
 namespace gl::daemon {
 
+/// What every request for GPUs goes through before it becomes a job.
+class Admission {
+ public:
+  struct Parts {
+    const Clock& clock;
+    const JobTable& table;
+    const Gpus& gpus;
+    Journal& journal;
+    Accounts& accounts;
+    JobCgroups& cgroups;
+    FreshReadings& readings;
+    UserNames& users;
+  };
+
+  explicit Admission(Parts parts) : parts_(parts) {}
+
+  /// Runs `admit` once the GPUs are known and so many ids can be had, which is nearly always at
+  /// once. The client is refused with any error that it returns.
+  void when_ready(const Call& call, size_t ids, std::function<Result<>()> admit);
+
+  /// Completes a draft that has its kind, owner, request and parent: checks that the request can be
+  /// met, applies the admin's limits to it as `queued` more waiting jobs, and gives it an id. A
+  /// sweep also gets the ids of its tasks.
+  Result<Job> complete(const Call& call, Job job, size_t queued = 1);
+
+ private:
+  Result<> resolve_gpus(Job& job) const;
+  Result<> check_queue_limit(UserId uid, size_t queued) const;
+
+  Parts parts_;
+};
+
+Job draft_from(const JobRequest& request, JobKind kind, UserId uid);
+
 /// Fails where the kernel cannot follow a job's processes.
 Result<> check_kernel();
-
-/// Runs `admit` once the GPUs are known, and sends the client any error that it returns.
-void admit_when_cards_known(const Call& call, std::function<Result<>(const Call&)> admit);
-
-/// Completes a job that has its owner, request, time limit and parent: checks that the request can
-/// be met, applies the admin's limits to it as `jobs` that queue, and gives it an id.
-Result<Job> complete_job(const Call& call, Job job, size_t jobs = 1);
-
-/// What every request for GPUs has in common.
-inline Job draft_from(const JobRequest& request) {
-  Job job;
-  job.spec.edit() = request.spec;
-  job.terms = request.terms;
-  return job;
-}
-
-protocol::SubmitReply reply_for(Daemon& daemon, const Job& job);
-
-/// Says whether a queued job waits, why, and until when.
-void add_outlook(Daemon& daemon, const Job& job, protocol::SubmitReply& reply);
-/// Stores a job that no client waits for, with its tasks if it is a sweep, and queues it. The
-/// client gets `reply`, with why it waits, once that is on disk.
-Result<> store_and_queue(const Call& call, std::vector<Job> jobs, protocol::SubmitReply reply);
-void acknowledge(const Call& call, const std::shared_ptr<protocol::SubmitReply>& reply);
 
 }  // namespace gl::daemon

@@ -2,9 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "daemon/gpu_verdicts.h"
-#include "daemon/requests/admission.h"
 #include "daemon/requests/requests.h"
+#include "daemon/scheduling/gpu_judge.h"
 #include "os/files.h"
 
 namespace gl::daemon {
@@ -14,8 +13,8 @@ using protocol::Level;
 
 class Doctor {
  public:
-  Doctor(Daemon& daemon, int caller)
-      : daemon_(daemon), config_(daemon.config), gpus_(daemon.monitor.gpus()), caller_(caller) {}
+  Doctor(const Examining& with, const Call& call)
+      : with_(with), config_(call.config), gpus_(with.monitor.gpus()), caller_(call.pid()) {}
 
   protocol::Findings examine(const protocol::Freshness& freshness) {
     if (const auto able = check_kernel(); !able) {
@@ -29,7 +28,7 @@ class Doctor {
     check_lock();
     check_policy();
     check_notifications();
-    if (const auto last_error = daemon_.dispatcher.pause_reason())
+    if (const auto last_error = with_.scheduler.pause_reason())
       add("storage", Level::kFailure, "starts are paused: " + *last_error,
           "see the daemon's log, and make room if the state folder's disk is full");
     return report_;
@@ -42,7 +41,7 @@ class Doctor {
   }
 
   void check_driver(const protocol::Freshness& freshness) {
-    const Monitor& monitor = daemon_.monitor;
+    const Monitor& monitor = with_.monitor;
     if (const auto& last_error = monitor.last_error()) {
       return add(
           "driver", Level::kFailure, last_error->message,
@@ -56,12 +55,12 @@ class Doctor {
         counted(gpus_.size(), monitor.simulated() ? "simulated GPU" : "GPU") +
             (monitor.is_resting() ? ", all drained, so the driver is left alone"
              : slowest > Duration(1)
-                 ? "; reading one has lately recovered to " + format_duration(slowest)
+                 ? "; reading one has lately taken up to " + format_duration(slowest)
                  : ""));
     if (freshness.slow || slowest > std::chrono::milliseconds(250))
       add("driver", Level::kNote, "it is slow, which delays the start of each job",
           "if it stays so, turn persistence mode on: nvidia-smi -pm 1");
-    for (const PoolGpu& card : daemon_.pools.pool_of(0).gpus) check_card(card);
+    for (const PoolGpu& gpu : with_.inventory.pool_of(0).gpus) check_gpu(gpu);
     for (const std::string& id : config_.excluded_gpus) {
       if (std::none_of(gpus_.begin(), gpus_.end(),
                        [&](const Gpu& gpu) { return is_named_by(id, gpu); }))
@@ -71,18 +70,18 @@ class Doctor {
     }
   }
 
-  void check_card(const PoolGpu& card) {
-    const Gpu& gpu = *card.reading;
+  void check_gpu(const PoolGpu& slot) {
+    const Gpu& gpu = *slot.reading;
     const int index = gpu.names.index;
     if (gpu.undersized && !gpu.excluded)
       add("driver", Level::kNote,
           formatted("GPU {} is much smaller than the others, so a job gets it only by asking",
                     index),
           formatted("to keep all jobs off it, set [gpus] exclude = [\"{}\"]", gpu.names.uuid));
-    if (card.usable || card.state == GpuState::kOutside || gpu.excluded || gpu.squeezed) return;
+    if (slot.usable || slot.state == GpuState::kOutside || gpu.excluded || gpu.squeezed) return;
     const std::string text =
-        formatted("GPU {} is out of service: {}", index, daemon_.pools.card_reason(card, false));
-    const Outage* outage = daemon_.outages.find(gpu);
+        formatted("GPU {} is out of service: {}", index, with_.inventory.reason_for(slot, false));
+    const Outage* outage = with_.outages.find(gpu);
     if (outage != nullptr && !gpu.lost && outage->state == GpuState::kDrained) {
       add("driver", Level::kNote, text, formatted("when it is ready: gpuq admin resume {}", index));
     } else if (outage == nullptr && !gpu.remedy.empty()) {
@@ -95,16 +94,16 @@ class Doctor {
   }
 
   void check_cgroups() {
-    const JobCgroups& containment = daemon_.containment;
-    if (!containment.available()) {
-      return add("cgroups", Level::kWarning,
-                 formatted("none, as {}; a job's processes are followed by a mark",
-                           containment.limitation()),
-                 "run the daemon as root on a host with cgroup v2, as the package does");
+    const JobCgroups& cgroups = with_.cgroups;
+    if (!cgroups.available()) {
+      return add(
+          "cgroups", Level::kWarning,
+          formatted("none, as {}; a job's processes are followed by a mark", cgroups.limitation()),
+          "run the daemon as root on a host with cgroup v2, as the package does");
     }
-    add("cgroups", Level::kOk, "jobs are in " + containment.folder());
+    add("cgroups", Level::kOk, "jobs are in " + cgroups.folder());
     if (os::exists("/run/systemd/system") &&
-        containment.folder().find(".service/") == std::string::npos) {
+        cgroups.folder().find(".service/") == std::string::npos) {
       add("cgroups", Level::kWarning,
           "systemd has not delegated that cgroup, and may take its limits away",
           "start the daemon with 'systemctl start gpu-lease'");
@@ -112,22 +111,22 @@ class Doctor {
   }
 
   void check_fence() {
-    const JobCgroups& containment = daemon_.containment;
-    if (containment.can_fence(gpus_)) {
+    const JobCgroups& cgroups = with_.cgroups;
+    if (cgroups.can_fence(gpus_)) {
       add("fence", Level::kOk, "on: a job can open its own GPUs alone");
-      if (!containment.locate(caller_).movable)
+      if (!cgroups.locate(caller_).movable)
         add("fence", Level::kNote,
             "a run from this shell has none of ours, as it is in a container or another "
             "scheduler's job",
             "run from the host, or use submit");
-    } else if (!containment.limitation().empty()) {
+    } else if (!cgroups.limitation().empty()) {
       add("fence", Level::kWarning,
           formatted("off, as {}; a job that ignores CUDA_VISIBLE_DEVICES can use any GPU",
-                    containment.limitation()),
+                    cgroups.limitation()),
           "run the daemon as root, with cgroup v2 and CONFIG_CGROUP_BPF");
     } else {
       add("fence", Level::kWarning, "off, as no device files of GPUs are known",
-          daemon_.monitor.simulated() && !gpus_.empty() ? "give each simulated GPU a \"node\""
+          with_.monitor.simulated() && !gpus_.empty() ? "give each simulated GPU a \"node\""
           : !gpus_.empty() && gpus_.front().names.minor == kUnknownNumber
               ? "none is possible under WSL, where all GPUs share one device file"
               : "fix the driver first");
@@ -135,7 +134,7 @@ class Doctor {
   }
 
   void check_lock() {
-    const DeviceLock& lock = daemon_.lock;
+    const DeviceLock& lock = with_.lock;
     if (!gpus_.empty() && gpus_.front().amd) {
       return add("lock", config_.enforcement == Enforcement::kLock ? Level::kWarning : Level::kNote,
                  "off, as ROCm fails on every card if one is locked; a process with no lease can "
@@ -179,7 +178,7 @@ class Doctor {
   }
 
   void check_notifications() {
-    const Notifier& notifier = daemon_.notifier;
+    const Notifier& notifier = with_.notifier;
     Strings channels;
     for (const auto& [channel, set_up] : {std::pair{Channel::kEmail, notifier.can_mail()},
                                           {Channel::kSlack, !config_.slack_url.empty()},
@@ -211,7 +210,7 @@ class Doctor {
           "chmod 600 " + config_.file);
   }
 
-  Daemon& daemon_;
+  const Examining& with_;
   const Config& config_;
   const std::vector<Gpu>& gpus_;
   int caller_;
@@ -220,14 +219,13 @@ class Doctor {
 
 }  // namespace
 
-void handle(const Call& call, const protocol::DoctorRequest& /*request*/) {
-  call.daemon.when_fresh(
-      call.client,
-      [&daemon = call.daemon, client = call.client.defer()](const protocol::Freshness& freshness) {
-        client->reply(
-            protocol::encode_reply(Doctor(daemon, client->peer().pid).examine(freshness)));
-      },
+Result<> handle(const Examining& with, const Call& call,
+                const protocol::DoctorRequest& /*request*/) {
+  with.readings.when_fresh(
+      *call.client,
+      [&with, call](const auto& freshness) { call.reply(Doctor(with, call).examine(freshness)); },
       std::chrono::seconds(30));
+  return {};
 }
 
 }  // namespace gl::daemon

@@ -1,5 +1,5 @@
-#include "daemon/log.h"
-#include "daemon/requests/admission.h"
+#include "daemon/requests/requests.h"
+#include "daemon/runtime/log.h"
 #include "model/gpu_ids.h"
 
 namespace gl::daemon {
@@ -36,8 +36,8 @@ bool is_among(const Gpu& gpu, const Strings& uuids) {
   });
 }
 
-void resume(Daemon& daemon, const Strings& uuids) {
-  Outages& outages = daemon.outages;
+void resume(const Draining& with, const Strings& uuids) {
+  Outages& outages = with.outages;
   const auto before = outages.all();
   if (uuids.empty()) {
     for (const auto& [uuid, outage] : before) {
@@ -45,12 +45,12 @@ void resume(Daemon& daemon, const Strings& uuids) {
     }
   } else if (const auto whole = before.find(Outages::kWholeMachine); whole != before.end()) {
     outages.set(whole->first, std::nullopt);
-    for (const Gpu& gpu : daemon.monitor.gpus()) {
+    for (const Gpu& gpu : with.monitor.gpus()) {
       if (!gpu.physical_uuid().empty() && !before.contains(gpu.physical_uuid()))
         outages.set(gpu.physical_uuid(), whole->second);
     }
   }
-  for (const Gpu& gpu : daemon.monitor.gpus()) {
+  for (const Gpu& gpu : with.monitor.gpus()) {
     if (!is_among(gpu, uuids)) continue;
     outages.set(gpu.names.uuid, std::nullopt);
     if (std::count(uuids.begin(), uuids.end(), gpu.physical_uuid()) > 0)
@@ -58,63 +58,57 @@ void resume(Daemon& daemon, const Strings& uuids) {
   }
 }
 
-Strings describe(Daemon& daemon, const Strings& uuids) {
+Strings describe(const Draining& with, const Strings& uuids) {
   Strings remarks;
-  const Pool pool = daemon.pools.pool_of(0);
-  for (const PoolGpu& card : pool.gpus) {
-    const Gpu& gpu = *card.reading;
+  const Pool pool = with.inventory.pool_of(0);
+  for (const PoolGpu& slot : pool.gpus) {
+    const Gpu& gpu = *slot.reading;
     if (!uuids.empty() && !is_among(gpu, uuids)) continue;
-    const std::string reason = daemon.pools.card_reason(card);
+    const std::string reason = with.inventory.reason_for(slot);
     remarks.push_back(formatted("GPU {}{} is {}{}", gpu.names.index,
-                                gpu.mig.empty() ? "" : " " + gpu.mig, name_of(card.state),
+                                gpu.mig.empty() ? "" : " " + gpu.mig, name_of(slot.state),
                                 reason.empty() ? "" : " (" + reason + ")"));
   }
-  if (daemon.monitor.is_resting()) {
+  if (with.monitor.is_resting()) {
     remarks.emplace_back(
         "The daemon has let go of the driver, so a GPU can be reset once nothing else is on it");
-  } else if (daemon.outages.all().contains(Outages::kWholeMachine)) {
+  } else if (with.outages.all().contains(Outages::kWholeMachine)) {
     remarks.emplace_back("The daemon will let go of the driver when the last job has ended");
   }
   return remarks;
 }
 
-Result<> change(const Call& call, const protocol::DrainRequest& request) {
-  Daemon& daemon = call.daemon;
-  const auto uuids = uuids_of(request.gpus, daemon.monitor.gpus());
+}  // namespace
+
+Result<> handle(const Draining& with, const Call& call, const protocol::DrainRequest& request) {
+  if (auto allowed = call.require_admin("drain or resume GPUs"); !allowed) return allowed;
+  const auto uuids = uuids_of(request.gpus, with.monitor.gpus());
   if (!uuids) return pass_on(uuids);
   if (request.reason.size() > protocol::kLongestName)
     return fail(Code::kUsage, "--reason has {} bytes; keep it to {}", request.reason.size(),
                 protocol::kLongestName);
-  log("uid {} {} {}", call.client.peer().uid, request.resume ? "resumes" : "drains",
+  log("uid {} {} {}", call.uid(), request.resume ? "resumes" : "drains",
       uuids->empty() ? "the machine" : join(*uuids, ", "));
   if (request.resume) {
-    resume(daemon, *uuids);
+    resume(with, *uuids);
   } else {
     for (const std::string& uuid : uuids->empty() ? Strings{Outages::kWholeMachine} : *uuids) {
-      const auto known = daemon.outages.all().find(uuid);
-      if (known == daemon.outages.all().end() || known->second.state != GpuState::kFailed)
-        daemon.outages.set(uuid, Outage{GpuState::kDrained, request.reason});
+      const auto known = with.outages.all().find(uuid);
+      if (known == with.outages.all().end() || known->second.state != GpuState::kFailed)
+        with.outages.set(uuid, Outage{GpuState::kDrained, request.reason});
     }
   }
-  daemon.health_watch.rest_if_drained();
-  daemon.dispatcher.reschedule();
-  daemon.ledger.sync([&daemon, client = call.client.defer(),
-                      uuids = *uuids](const Result<>& synced) {
+  with.health.rest_if_drained();
+  with.scheduler.reschedule();
+  call.client->defer();
+  with.journal.sync([&with, call, uuids = *uuids](const Result<>& synced) {
     if (!synced)
-      return client->refuse({Code::kStorage, kInForceButUnstored + synced.error().message});
-    daemon.when_fresh(*client, [&daemon, client, uuids](const protocol::Freshness& /*freshness*/) {
-      client->reply(protocol::encode_reply(protocol::Remarks{describe(daemon, uuids)}));
+      return call.client->refuse({Code::kStorage, kInForceButUnstored + synced.error().message});
+    with.readings.when_fresh(*call.client, [&with, call, uuids](const auto& /*freshness*/) {
+      call.reply(protocol::Remarks{describe(with, uuids)});
     });
   });
   return {};
-}
-
-}  // namespace
-
-void handle(const Call& call, const protocol::DrainRequest& request) {
-  auto done = require_admin(call, "drain or resume GPUs");
-  if (done) done = change(call, request);
-  if (!done) call.client.refuse(done.error());
 }
 
 }  // namespace gl::daemon

@@ -1,90 +1,94 @@
 // Leases for another scheduler's jobs.
 
-#include "daemon/grant.h"
-#include "daemon/guest.h"
-#include "daemon/requests/admission.h"
+#include "daemon/jobs/grant.h"
+#include "daemon/jobs/supervisor_check.h"
+#include "daemon/requests/requests.h"
 #include "os/identity.h"
 
 namespace gl::daemon {
 namespace {
 
-constexpr size_t kMostGuests = 1024;
+constexpr size_t kMostExternalTasks = 1024;
 
-LiveJob* find_lease(Ledger& ledger, const protocol::ExternalRequest& request) {
-  for (const JobId id : ledger.running()) {
-    LiveJob& job = ledger.jobs().at(id);
-    if (job.kind == JobKind::kExternal && job.uid == request.uid &&
-        job.spec->name == request.name && job.phase == Phase::kCommand)
-      return &job;
+const Job* find_lease(const JobTable& table, const protocol::ExternalRequest& request) {
+  for (const auto& [id, job] : table.leased()) {
+    if (job->kind == JobKind::kExternal && job->uid == request.uid &&
+        job->spec->name == request.name && job->is_at_work())
+      return job;
   }
   return nullptr;
 }
 
 /// Anyone but root speaks for themselves alone, from inside the job.
-Result<Guest> check_guest(const Call& call, const protocol::ExternalRequest& request) {
-  const os::Credentials& peer = call.client.peer();
+Result<ExternalTask> identify_task(const Call& call, const protocol::ExternalRequest& request) {
+  const os::Credentials& peer = call.client->peer();
   const auto keeper = os::inspect_process(request.keeper);
-  if (peer.uid == 0 && container_of_caller(call).empty()) {
+  if (peer.uid == 0 && call.container().empty()) {
     if (!keeper && !request.folder.starts_with('/'))
       return fail(Code::kUsage, "an external lease needs a keeper or a folder");
-    return keeper ? Guest{request.group, keeper->id} : Guest{request.group, {}, request.folder};
+    return keeper ? ExternalTask{request.group, keeper->id}
+                  : ExternalTask{request.group, {}, request.folder};
   }
   auto ancestor = os::inspect_process(peer.pid);
   while (ancestor && ancestor->id.pid != request.keeper)
     ancestor = os::inspect_process(ancestor->parent);
-  const auto groups = os::groups_of_peer(call.client.fd());
+  const auto groups = os::groups_of_peer(call.client->fd());
   if (request.uid != peer.uid || !ancestor || ancestor->name != "sge_shepherd" ||
       os::real_user_of(request.keeper) != 0U ||
       std::count(groups.begin(), groups.end(), request.group) == 0)
     return fail(Code::kDenied,
                 "this must come from root, or from inside the Grid Engine job itself");
-  return Guest{request.group, ancestor->id};
+  return ExternalTask{request.group, ancestor->id};
 }
 
-Result<> admit(const Call& call, const protocol::ExternalRequest& request) {
-  Daemon& daemon = call.daemon;
-  const auto guest = check_guest(call, request);
-  if (!guest) return pass_on(guest);
-  daemon.lifecycle.notice_departed_guests();
-  LiveJob* lease = find_lease(daemon.ledger, request);
-  if (request.release) {
-    if (lease != nullptr) daemon.lifecycle.stop(*lease, JobState::kSucceeded, "its job has ended");
-    call.client.reply(protocol::encode_event(protocol::Granted()));
-    return {};
-  }
-  if (lease != nullptr) {
-    if (lease->guests.size() >= kMostGuests)
-      return fail(Code::kLimit, "{} has {} tasks on this node, the most allowed", request.name,
-                  kMostGuests);
-    if (std::count(lease->guests.begin(), lease->guests.end(), guest->encode()) == 0)
-      lease->guests.push_back(guest->encode());
-    if (auto saved = daemon.ledger.save(*lease); !saved) return saved;
-    (void)daemon.lock.update();
-    call.client.reply(protocol::encode_event(grant_for(*lease, daemon.monitor, daemon.config)));
-    return {};
-  }
+std::string external_reply(const protocol::Granted& grant) { return protocol::encode_event(grant); }
 
-  Job draft;
-  draft.kind = JobKind::kExternal;
-  draft.uid = request.uid;
-  draft.spec.edit().name = request.name;
-  draft.spec.edit().command = "(a job of Grid Engine)";
-  draft.spec.edit().gpus.count = request.count;
-  draft.guests = {guest->encode()};
-  auto complete = complete_job(call, std::move(draft), 0);
-  if (!complete) return pass_on(complete);
-  LiveJob& job = daemon.ledger.add(std::move(*complete));
-  job.client = call.client.weak_from_this();
-  job.waits = false;
-  daemon.ledger.set_in_line(job, true);
-  daemon.dispatcher.enqueue(job);
+Result<> join_lease(const Leasing& with, const Call& call, const Job& lease,
+                    const ExternalTask& task) {
+  std::vector<ExternalTask> tasks = lease.attempt->external_tasks;
+  if (tasks.size() >= kMostExternalTasks) {
+    return fail(Code::kLimit, "{} has {} tasks on this node, the most allowed", lease.spec->name,
+                kMostExternalTasks);
+  }
+  if (std::count(tasks.begin(), tasks.end(), task) == 0) tasks.push_back(task);
+  const protocol::Granted grant = grant_for(lease, with.gpus, call.config);
+  with.engine.send(lease.id, event::ExternalTasksChanged{tasks});
+  if (const auto& error = with.journal.last_error()) return Failure(*error);
+  call.client->reply(external_reply(grant));
+  return {};
+}
+
+Result<> admit_external(const Leasing& with, const Call& call,
+                        const protocol::ExternalRequest& request) {
+  const auto task = identify_task(call, request);
+  if (!task) return pass_on(task);
+  drop_departed_tasks(with.table, with.engine);
+  const Job* lease = find_lease(with.table, request);
+  if (request.release) {
+    if (lease != nullptr) with.engine.stop(lease->id, StopCause::kFinished, "its job has ended");
+    call.client->reply(external_reply({}));
+    return {};
+  }
+  if (lease != nullptr) return join_lease(with, call, *lease, *task);
+
+  const Spec spec{
+      .gpus = {.count = request.count}, .name = request.name, .command = "(a job of Grid Engine)"};
+  Job draft = draft_from({spec}, JobKind::kExternal, request.uid);
+  draft.status = Arriving{.waits = false};
+  draft.attempt.edit().external_tasks = {*task};
+  auto job = with.admission.complete(call, std::move(draft), 0);
+  if (!job) return pass_on(job);
+  with.engine.arrive(std::move(*job), std::make_shared<ReplyClient>(*call.client, external_reply,
+                                                                    ReplyClient::kLeaveOpen));
   return {};
 }
 
 }  // namespace
 
-void handle(const Call& call, const protocol::ExternalRequest& request) {
-  admit_when_cards_known(call, [request](const Call& now) { return admit(now, request); });
+Result<> handle(const Leasing& with, const Call& call, const protocol::ExternalRequest& request) {
+  with.admission.when_ready(call, request.release ? 0 : 1,
+                            [&with, call, request] { return admit_external(with, call, request); });
+  return {};
 }
 
 }  // namespace gl::daemon

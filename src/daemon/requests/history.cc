@@ -1,44 +1,78 @@
+#include "store/history.h"
+
+#include "daemon/report/job_view.h"
 #include "daemon/requests/requests.h"
-#include "daemon/views.h"
 
 namespace gl::daemon {
 namespace {
 
-// After a reading, which ends the jobs that have only just finished.
-void answer(Daemon& daemon, const std::shared_ptr<Connection>& client,
-            const store::HistoryFilter& filter, bool await_names) {
-  daemon.when_fresh(*client, [&daemon, client, filter, await_names](const auto& /*freshness*/) {
-    const auto jobs = daemon.ledger.history(filter);
-    if (!jobs) return client->refuse(jobs.error());
-    protocol::History history;
-    for (const Job& job : *jobs) history.jobs.push_back(view_of(daemon, job));
-    // They are read again rather than kept meanwhile, for as many clients as may be asking.
-    if (await_names && daemon.users.busy()) return answer(daemon, client, filter, false);
-    client->reply(protocol::encode_reply(history));
+struct HistoryPage {
+  std::string reply;
+  std::set<UserId> unnamed;  ///< The users that it gives by number.
+};
+
+/// Not for the loop: a filter may have to read every row.
+HistoryPage read_page(const Reporting& with, const store::HistoryFilter& filter,
+                      const std::map<UserId, std::string>& names, bool simulated) {
+  const auto jobs = store::read_history(with.database, filter);
+  if (!jobs) return {protocol::encode_error(cannot_read(jobs.error()).value())};
+  HistoryPage page;
+  protocol::History history;
+  for (const Job& job : *jobs) {
+    const auto name = names.find(job.uid);
+    if (name == names.end()) page.unnamed.insert(job.uid);
+    history.jobs.push_back(
+        outline_of(job, name != names.end() ? name->second : std::to_string(job.uid), simulated));
+    add_details(job, with.files, history.jobs.back());
+  }
+  page.reply = protocol::encode_reply(history);
+  return page;
+}
+
+void send_history(const Reporting& with, const Call& call, const store::HistoryFilter& filter,
+                  bool is_first_try) {
+  const auto send = [&with, call, filter, is_first_try](HistoryPage page) {
+    for (const UserId uid : page.unnamed) with.users.name(uid);
+    // The rows are read again rather than kept meanwhile, as many clients may be asking.
+    if (is_first_try && !page.unnamed.empty()) return send_history(with, call, filter, false);
+    call.client->reply(std::move(page.reply));
+  };
+  // After a reading, which ends the jobs that have only just finished.
+  with.readings.when_fresh(*call.client, [&with, call, filter, send](const auto& /*freshness*/) {
+    (void)with.journal.write();
+    with.off_loop.run(
+        *call.client,
+        [&with, filter, names = with.users.snapshot(), simulated = with.gpus.simulated()] {
+          return read_page(with, filter, names, simulated);
+        },
+        send);
   });
 }
 
 }  // namespace
 
-void handle(const Call& call, const protocol::HistoryRequest& request) {
+Result<> handle(const Reporting& with, const Call& call, const protocol::HistoryRequest& request) {
   constexpr int kMostRows = 100'000;
-  if (request.limit < 1 || request.limit > kMostRows) {
-    return call.client.refuse({Code::kUsage, formatted("--limit {} is out of range; give 1 to {}",
-                                                       request.limit, kMostRows)});
-  }
-  const auto for_user = [&daemon = call.daemon, client = call.client.defer(),
-                         request](std::optional<UserId> uid) {
+  if (request.limit < 1 || request.limit > kMostRows)
+    return fail(Code::kUsage, "--limit {} is out of range; give 1 to {}", request.limit, kMostRows);
+  const auto for_user = [&with, call, request](std::optional<UserId> uid) {
     if (!uid && !request.user.empty()) {
-      return client->refuse({Code::kUsage, formatted("there is no user {}; check the spelling",
-                                                     quoted_value(request.user))});
+      return call.refuse_if_failed(fail(Code::kUsage, "there is no user {}; check the spelling",
+                                        quoted_value(request.user)));
     }
-    answer(daemon, client,
-           {uid, request.states, request.name, request.sweep, request.since.value_or(Duration()),
-            request.limit},
-           true);
+    if (uid) with.users.name(*uid);
+    send_history(with, call,
+                 {uid, request.states, request.name, request.sweep,
+                  request.since.value_or(Duration()), request.limit},
+                 true);
   };
-  if (!request.user.empty()) return call.daemon.users.find(request.user, for_user);
-  for_user(request.mine ? std::optional(call.client.peer().uid) : std::nullopt);
+  call.client->defer();
+  if (request.user.empty()) {
+    for_user(request.mine ? std::optional(call.uid()) : std::nullopt);
+  } else {
+    with.users.find(request.user, for_user);
+  }
+  return {};
 }
 
 }  // namespace gl::daemon

@@ -1,77 +1,81 @@
 // The protocol of the earlier Go gpu-lease: a lease that lasts as long as its connection.
 
-#include "daemon/requests/admission.h"
+#include "daemon/jobs/process_owners.h"
+#include "daemon/requests/requests.h"
 
 namespace gl::daemon {
 namespace {
 
-Result<GpuRequest> cards_asked_for(const protocol::LeaseRequest& request) {
+Result<GpuRequest> gpus_asked_for(const protocol::LeaseRequest& request) {
   if (request.ids.empty() && request.count < 1) {
     return fail(Code::kUsage, R"(a lease needs "ids", or a "count" of 1 or more)");
   }
   if (!request.ids.empty() && request.count != 0 && request.count != std::ssize(request.ids)) {
     return fail(Code::kUsage, R"("count" and "ids" disagree; give only one of them)");
   }
-  GpuRequest cards{.count = request.count};
-  for (const int index : request.ids) cards.ids.push_back(std::to_string(index));
-  return cards;
+  GpuRequest gpus{.count = request.count};
+  for (const int index : request.ids) gpus.ids.push_back(std::to_string(index));
+  return gpus;
 }
 
-Result<> admit(const Call& call, const protocol::LeaseRequest& request) {
-  Daemon& daemon = call.daemon;
-  const os::Credentials& peer = call.client.peer();
-  if (daemon.lock.is_on())
+std::string lease_reply(const protocol::Granted& grant) {
+  protocol::LeaseReply reply{.lease = formatted("lease-{}", grant.job)};
+  for (const GpuNames& gpu : grant.gpus) reply.ids.push_back(gpu.index);
+  return protocol::encode_reply(reply);
+}
+
+Result<> admit_lease(const Leasing& with, const Call& call, const protocol::LeaseRequest& request) {
+  if (with.lock.is_on())
     return fail(
         Code::kDenied,
         "this machine locks its GPUs, so it gives no lease without a command; use 'gpu-lease run'");
-  const auto cards = cards_asked_for(request);
-  if (!cards) return pass_on(cards);
-  const auto process = os::inspect_process(peer.pid);
-  const LiveJob* parent =
-      daemon.tenants.enclosing_job(peer.pid, daemon.containment.locate(peer.pid));
-  Job draft;
+  const auto gpus = gpus_asked_for(request);
+  if (!gpus) return pass_on(gpus);
+  const auto process = with.processes.inspect(call.pid());
+  const Job* parent = ProcessOwners(with.table, with.processes)
+                          .enclosing_job(call.pid(), with.processes.jobs_around(call.pid()));
+  const Spec spec{.gpus = *gpus,
+                  .command = formatted("(held by pid {}, {})", call.pid(),
+                                       process ? process->name : "not visible")};
+  Job draft = draft_from({spec}, JobKind::kConnection, call.uid());
   draft.parent = parent != nullptr ? parent->id : 0;
-  draft.kind = JobKind::kConnection;
-  draft.uid = peer.uid;
-  draft.spec.edit().command =
-      formatted("(held by pid {}, {})", peer.pid, process ? process->name : "not visible");
-  draft.spec.edit().gpus = *cards;
-  auto complete = complete_job(call, std::move(draft), request.wait ? 1 : 0);
-  if (!complete) return pass_on(complete);
+  draft.status = Arriving{.waits = request.wait};
+  auto job = with.admission.complete(call, std::move(draft), request.wait ? 1 : 0);
+  if (!job) return pass_on(job);
 
-  LiveJob& job = daemon.ledger.add(std::move(*complete));
-  job.client = call.client.weak_from_this();
-  job.waits = request.wait;
-  call.client.keep_open();
-  call.client.when_closed([&daemon, id = job.id] {
-    LiveJob* held = daemon.ledger.find(id);
-    if (held == nullptr) return;
-    const bool started = held->state == JobState::kRunning;
-    daemon.lifecycle.stop(*held, started ? JobState::kSucceeded : JobState::kCancelled,
-                          "its connection was closed");
+  call.client->keep_open();
+  call.client->when_closed([&with, id = job->id] {
+    if (const Job* still = with.table.find(id)) {
+      with.engine.stop(id, still->has_lease() ? StopCause::kFinished : StopCause::kCallerLeft,
+                       "its connection was closed");
+    }
   });
-  daemon.dispatcher.enqueue(job);
+  with.engine.arrive(std::move(*job),
+                     std::make_shared<ReplyClient>(*call.client, lease_reply, ReplyClient::kClose));
   return {};
 }
 
 }  // namespace
 
-void handle(const Call& call, const protocol::LeaseRequest& request) {
-  admit_when_cards_known(call, [request](const Call& now) { return admit(now, request); });
+Result<> handle(const Leasing& with, const Call& call, const protocol::LeaseRequest& request) {
+  with.admission.when_ready(call, 1,
+                            [&with, call, request] { return admit_lease(with, call, request); });
+  return {};
 }
 
-void handle(const Call& call, const protocol::LeaseTableRequest& /*request*/) {
-  call.daemon.when_fresh(call.client, [&daemon = call.daemon,
-                                       client = call.client.defer()](const auto& /*freshness*/) {
+Result<> handle(const Looking& with, const Call& call,
+                const protocol::LeaseTableRequest& /*request*/) {
+  with.readings.when_fresh(*call.client, [&with, call](const auto& /*freshness*/) {
     protocol::LeaseTable table;
-    const Pool pool = daemon.pools.pool_of(0);
+    const Pool pool = with.inventory.pool_of(0);
     for (const Lease& lease : pool.leases) {
-      for (const size_t card : lease.gpus)
-        table.leases.try_emplace(std::to_string(pool.gpus[card].reading->names.index),
+      for (const size_t gpu : lease.gpus)
+        table.leases.try_emplace(std::to_string(pool.gpus[gpu].reading->names.index),
                                  formatted("lease-{}", lease.id));
     }
-    client->reply(protocol::encode_reply(table));
+    call.reply(table);
   });
+  return {};
 }
 
 }  // namespace gl::daemon

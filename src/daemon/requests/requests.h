@@ -1,60 +1,166 @@
+// Each request has a handler, in a file of its name. A handler reaches only what its context names,
+// and the client is refused with any error that it returns.
 #pragma once
 
-#include <string>
-
-#include "daemon/daemon.h"
-#include "protocol/codec.h"
+#include "daemon/enforce/device_lock.h"
+#include "daemon/enforce/health_rule.h"
+#include "daemon/net/off_loop.h"
+#include "daemon/report/meter.h"
+#include "daemon/report/subscriptions.h"
+#include "daemon/requests/admission.h"
 
 namespace gl::daemon {
 
-constexpr const char* kInForceButUnstored = "it is in force, but a restart could undo it: ";
-
-struct Call {
-  Daemon& daemon;
-  Connection& client;
-  int writer;  ///< The pid that wrote the request.
+struct Looking {
+  const Monitor& monitor;
+  const Journal& journal;
+  const GpuInventory& inventory;
+  const DeviceLock& lock;
+  const Views& views;
+  FreshReadings& readings;
+  Subscriptions& subscriptions;
+  UserNames& users;
 };
+Result<> handle(const Looking& with, const Call& call, const protocol::EventsRequest& request);
+Result<> handle(const Looking& with, const Call& call, const protocol::LeaseTableRequest& request);
+Result<> handle(const Looking& with, const Call& call, const protocol::MachineRequest& request);
+Result<> handle(const Looking& with, const Call& call, const protocol::OverviewRequest& request);
+Result<> handle(const Looking& with, const Call& call, const protocol::ShowRequest& request);
+Result<> handle(const Looking& with, const Call& call, const protocol::WaitRequest& request);
 
-/// What shows that the caller is in a container, whose user and group ids prove nothing on the
-/// host. Empty if it is not, or if the daemon has no power to lend or is told to trust containers.
-std::string container_of_caller(const Call& call);
+struct Reporting {
+  std::string database;
+  const Gpus& gpus;
+  const JobFiles& files;
+  Journal& journal;
+  Meter& meter;
+  FreshReadings& readings;
+  OffLoop& off_loop;
+  UserNames& users;
+};
+Result<> handle(const Reporting& with, const Call& call, const protocol::HistoryRequest& request);
+Result<> handle(const Reporting& with, const Call& call, const protocol::UsageRequest& request);
 
-/// Root, the user that the daemon runs as, or a member of the configured group; on the host.
-bool is_admin(const Call& call);
-/// Fails for anyone else, saying that only an admin may `act`.
-Result<> require_admin(const Call& call, std::string_view act);
+struct Leasing {
+  const JobTable& table;
+  const Journal& journal;
+  const Gpus& gpus;
+  const Processes& processes;
+  const JobCgroups& cgroups;
+  const DeviceLock& lock;
+  Admission& admission;
+  JobEngine& engine;
+  UserNames& users;
+};
+Result<> handle(const Leasing& with, const Call& call, const protocol::ExternalRequest& request);
+Result<> handle(const Leasing& with, const Call& call, const protocol::LeaseRequest& request);
+Result<> handle(const Leasing& with, const Call& call, const protocol::RunRequest& request);
 
-/// Decodes one line from a client and handles it.
-void handle_line(const Call& call, const std::string& line);
+struct Submitting {
+  const JobTable& table;
+  const Views& views;
+  const JobFiles& files;
+  const Notifier& notifier;
+  Admission& admission;
+  Journal& journal;
+  EnvironmentStore& environments;
+  JobEngine& engine;
+  DependencyGate& gate;
+  Slicer& slicer;
+  OffLoop& off_loop;
+};
+Result<> handle(const Submitting& with, const Call& call, const protocol::RerunRequest& request);
+Result<> handle(const Submitting& with, const Call& call, const protocol::ReserveRequest& request);
+Result<> handle(const Submitting& with, const Call& call, const protocol::SubmitRequest& request);
 
-void handle(const Call& call, const protocol::LeaseRequest& request);
-void handle(const Call& call, const protocol::LeaseTableRequest& request);
-void handle(const Call& call, const protocol::MachineRequest& request);
-void handle(const Call& call, const protocol::OverviewRequest& request);
-void handle(const Call& call, const protocol::ShowRequest& request);
-void handle(const Call& call, const protocol::KillRequest& request);
-void handle(const Call& call, const protocol::RunRequest& request);
-void handle(const Call& call, const protocol::ResumeRequest& request);
-void handle(const Call& call, const protocol::WithdrawRequest& request);
-void handle(const Call& call, const protocol::UnstoredStop& request);
-void handle(const Call& call, const protocol::FinishRequest& request);
-void handle(const Call& call, const protocol::BeginRequest& request);
-void handle(const Call& call, const protocol::SubmitRequest& request);
-void handle(const Call& call, const protocol::RerunRequest& request);
-void handle(const Call& call, const protocol::HoldRequest& request);
-void handle(const Call& call, const protocol::ExtendRequest& request);
-void handle(const Call& call, const protocol::WaitRequest& request);
-void handle(const Call& call, const protocol::HistoryRequest& request);
-void handle(const Call& call, const protocol::NotifyTestRequest& request);
-void handle(const Call& call, const protocol::PriorityRequest& request);
-void handle(const Call& call, const protocol::PromoteRequest& request);
-void handle(const Call& call, const protocol::ReloadRequest& request);
-void handle(const Call& call, const protocol::ReserveRequest& request);
-void handle(const Call& call, const protocol::DrainRequest& request);
-void handle(const Call& call, const protocol::AdoptRequest& request);
-void handle(const Call& call, const protocol::DoctorRequest& request);
-void handle(const Call& call, const protocol::EventsRequest& request);
-void handle(const Call& call, const protocol::UsageRequest& request);
-void handle(const Call& call, const protocol::ExternalRequest& request);
+struct Adopting {
+  const JobTable& table;
+  const Processes& processes;
+  const GpuInventory& inventory;
+  const Accounts& accounts;
+  const Views& views;
+  Admission& admission;
+  JobEngine& engine;
+  FreshReadings& readings;
+  OffLoop& off_loop;
+};
+Result<> handle(const Adopting& with, const Call& call, const protocol::AdoptRequest& request);
+
+struct Changing {
+  const JobTable& table;
+  const Accounts& accounts;
+  Journal& journal;
+  JobEngine& engine;
+  SchedulerService& scheduler;
+  FreshReadings& readings;
+  Slicer& slicer;
+  OffLoop& off_loop;
+  UserNames& users;
+};
+Result<> handle(const Changing& with, const Call& call, const protocol::ExtendRequest& request);
+Result<> handle(const Changing& with, const Call& call, const protocol::HoldRequest& request);
+Result<> handle(const Changing& with, const Call& call, const protocol::KillRequest& request);
+Result<> handle(const Changing& with, const Call& call, const protocol::PriorityRequest& request);
+Result<> handle(const Changing& with, const Call& call, const protocol::PromoteRequest& request);
+
+/// These are one conversation, so they are together in supervisor.cc.
+struct Supervising {
+  const JobTable& table;
+  Journal& journal;
+  JobEngine& engine;
+};
+Result<> handle(const Supervising& with, const Call& call, const protocol::BeginRequest& request);
+Result<> handle(const Supervising& with, const Call& call, const protocol::FinishRequest& request);
+Result<> handle(const Supervising& with, const Call& call, const protocol::ResumeRequest& request);
+Result<> handle(const Supervising& with, const Call& call, const protocol::UnstoredStop& request);
+Result<> handle(const Supervising& with, const Call& call,
+                const protocol::WithdrawRequest& request);
+
+struct Draining {
+  const Monitor& monitor;
+  const GpuInventory& inventory;
+  Journal& journal;
+  Outages& outages;
+  HealthRule& health;
+  SchedulerService& scheduler;
+  FreshReadings& readings;
+};
+Result<> handle(const Draining& with, const Call& call, const protocol::DrainRequest& request);
+
+struct Examining {
+  const Monitor& monitor;
+  const JobCgroups& cgroups;
+  const GpuInventory& inventory;
+  const Outages& outages;
+  const SchedulerService& scheduler;
+  const DeviceLock& lock;
+  Notifier& notifier;
+  FreshReadings& readings;
+  UserNames& users;
+};
+Result<> handle(const Examining& with, const Call& call, const protocol::DoctorRequest& request);
+Result<> handle(const Examining& with, const Call& call,
+                const protocol::NotifyTestRequest& request);
+
+struct Reloading {
+  /// Reads the configuration file again, and calls back with what an admin should know.
+  std::function<void(std::function<void(const Result<Strings>&)>)> reload;
+};
+Result<> handle(const Reloading& with, const Call& call, const protocol::ReloadRequest& request);
+
+/// A request's type chooses its handler, which then sees only its own part of this.
+struct Contexts : Looking,
+                  Reporting,
+                  Leasing,
+                  Submitting,
+                  Adopting,
+                  Changing,
+                  Supervising,
+                  Draining,
+                  Examining,
+                  Reloading {};
+
+/// Decodes one line from a client and handles it. The contexts must outlive the call.
+void handle_line(const Contexts& contexts, const Call& call, const std::string& line);
 
 }  // namespace gl::daemon

@@ -1,18 +1,16 @@
-#include "daemon/requests/admission.h"
+#include "daemon/requests/submission.h"
 
 namespace gl::daemon {
 
-void handle(const Call& call, const protocol::ReserveRequest& request) {
-  admit_when_cards_known(call, [request](const Call& now) -> Result<> {
-    Job draft = draft_from(request.job);
-    draft.kind = JobKind::kReservation;
-    draft.uid = now.client.peer().uid;
+Result<> handle(const Submitting& with, const Call& call, const protocol::ReserveRequest& request) {
+  with.admission.when_ready(call, 1, [&with, call, request]() -> Result<> {
+    Job draft = draft_from(request.job, JobKind::kReservation, call.uid());
     draft.spec.edit().command = "(reserved)";
-    now.daemon.users.name(draft.uid);
-    const auto job = complete_job(now, std::move(draft));
+    auto job = with.admission.complete(call, std::move(draft));
     if (!job) return pass_on(job);
-    return store_and_queue(now, {*job}, reply_for(now.daemon, *job));
+    return store_and_queue(with, call, std::move(*job));
   });
+  return {};
 }
 
 }  // namespace gl::daemon

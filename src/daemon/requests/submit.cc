@@ -1,33 +1,27 @@
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "daemon/requests/admission.h"
+#include "daemon/requests/submission.h"
+#include "daemon/requests/submit_checks.h"
 #include "launch/command.h"
-#include "launch/placeholders.h"
-#include "model/sweep.h"
 #include "os/identity.h"
 
 namespace gl::daemon {
 namespace {
 
 constexpr size_t kMostBytesPerUser = size_t{256} << 20U;
-constexpr size_t kMostDependencies = 1000;
-constexpr int kMostRetries = 100;
 
 /// A job starts outside whatever confines its submitter, so a confined one is refused.
 Result<Identity> identify_submitter(const Call& call) {
   if (auto able = check_kernel(); !able) return pass_on(able);
-  const os::Credentials& peer = call.client.peer();
+  const os::Credentials& peer = call.client->peer();
   if (::geteuid() != 0 && peer.uid != ::geteuid()) {
     return fail(
         Code::kDenied,
         "this daemon is not root, so it can start only its own user's jobs; use 'gpu-lease run'");
   }
-  const os::Fd pidfd = os::peer_pidfd(call.client.fd());
-  const std::string confinement =
-      call.daemon.config.allow_confined ? "" : os::confinement_of(peer.pid);
-  auto identity = os::identify_peer(call.client.fd());
+  const os::Fd pidfd = os::peer_pidfd(call.client->fd());
+  const std::string confinement = call.config.allow_confined ? "" : os::confinement_of(peer.pid);
+  auto identity = os::identify_peer(call.client->fd());
   // Alive afterwards, so all that was read under its pid was its own.
   if (!pidfd || os::has_exited(pidfd) || call.writer != peer.pid) {
     return fail(
@@ -44,213 +38,124 @@ Result<Identity> identify_submitter(const Call& call) {
   return identity;
 }
 
-Result<> check_script(const Job& job, const Task& task, const Strings& environment) {
-  const Script& script = job.spec->script;
-  if (script.arguments.empty() || (script.shell && script.arguments.size() != 1) ||
-      !script.directory.starts_with('/')) {
-    return fail(Code::kUsage, "a job needs a command and an absolute directory");
-  }
-  const Strings others{script.directory, script.output, join(task.params, "")};
-  for (const Strings* texts : {&script.arguments, &script.variables, &environment, &others}) {
-    const auto has_nul = [](const std::string& text) {
-      return text.find('\0') != std::string::npos;
+/// The steps of one submit, in order. For an ordinary job each follows at once. For a large one
+/// the loop serves others in between, so the checks that they could outdate come last.
+class Submission : public std::enable_shared_from_this<Submission> {
+ public:
+  Submission(const Submitting& with, Call call, Job draft, Context context)
+      : with_(with),
+        call_(std::move(call)),
+        draft_(std::move(draft)),
+        context_(std::move(context)) {}
+
+  Result<> start() {
+    if (const auto answered = answer_if_repeated(); !answered || *answered)
+      return answered ? Result<>() : pass_on(answered);
+    const auto check = [self = shared_from_this()] {
+      return check_submission(self->draft_, self->context_.environment);
     };
-    if (std::any_of(texts->begin(), texts->end(), has_nul))
-      return fail(Code::kUsage, "a job's texts cannot hold NUL");
+    if (draft_.spec->plan.empty()) return check_dependencies(check());
+    with_.off_loop.run(*call_.client, check, [self = shared_from_this()](auto tasks) {
+      self->call_.refuse_if_failed(self->check_dependencies(std::move(tasks)));
+    });
+    return {};
   }
-  const size_t count =
-      job.spec->gpus.ids.empty() ? job.spec->gpus.count : job.spec->gpus.ids.size();
-  if (auto checked =
-          launch::check_template({script.arguments, script.variables, script.shell, task}, count);
-      !checked)
-    return checked;
-  return launch::check_placeholders(script.output, count, task);
-}
 
-Result<> check_sweep(const Job& job, const std::vector<Task>& tasks) {
-  if (job.spec->plan.max_parallel < 0 ||
-      (job.spec->plan.max_parallel > 0 && job.spec->plan.empty())) {
-    return fail(Code::kUsage, "--max-parallel needs a sweep; add --array or --param");
-  }
-  if (tasks.size() < 2) return {};
-  if (job.spec->script.interactive)
-    return fail(Code::kUsage, "a sweep cannot be interactive; give its tasks a command that ends");
-  if (job.spec->script.output.empty() || job.spec->script.output == "/dev/null") return {};
-  std::set<std::string> files;
-  for (const Task& task : tasks) {
-    const launch::Placement placement{
-        .job = std::ssize(files),
-        .gpus = std::vector<GpuNames>(std::clamp(job.spec->gpus.count, 1, 1024)),
-        .task = task};
-    if (!files.insert(launch::fill_placeholders(job.spec->script.output, placement).value_or(""))
-             .second) {
-      return fail(Code::kUsage,
-                  "several tasks would write to --output {}; put %{{job.id}} in its name",
-                  quoted_value(job.spec->script.output));
+ private:
+  Result<> check_dependencies(Result<std::vector<Task>> tasks) {
+    if (!tasks) return pass_on(tasks);
+    tasks_ = std::move(*tasks);
+    if (!draft_.spec->plan.empty()) {
+      draft_.kind = JobKind::kSweep;
+      draft_.status = Summing{};
+      draft_.sweep.edit() = {.tasks = static_cast<int>(tasks_.size()), .has_implicit_tasks = true};
     }
+    with_.slicer.run([this, self = shared_from_this(), next = size_t{0}]() mutable {
+      const auto& [after, after_any, begin_at] = draft_.spec->conditions;
+      if (next == after.size() + after_any.size()) {
+        with_.admission.when_ready(call_, 1 + draft_.sweep->tasks,
+                                   [self] { return self->queue(); });
+        return false;
+      }
+      const auto known = with_.journal.state_of(
+          next < after.size() ? after[next] : after_any[next - after.size()]);
+      if (!known) call_.refuse_if_failed(fail(Code::kUsage, "--after: {}", known.error().message));
+      ++next;
+      return known.has_value();
+    });
+    return {};
   }
-  return {};
-}
 
-Result<> check_options(Daemon& daemon, const Job& job) {
-  if (!job.spec->email.empty() && !is_email_address(job.spec->email))
-    return Failure(bad_address(job.spec->email));
-  if (job.spec->key.size() > protocol::kLongestName) {
-    return fail(Code::kUsage, "--key has {} bytes; keep it to {}", job.spec->key.size(),
-                protocol::kLongestName);
+  Result<> queue() {
+    if (const auto answered = answer_if_repeated(); !answered || *answered)
+      return answered ? Result<>() : pass_on(answered);
+    store::StoredContext context{draft_.uid, protocol::encode_record(context_)};
+    if (auto fits = check_room(context.content.size()); !fits) return fits;
+    Spec& spec = draft_.spec.edit();
+    spec.command =
+        (spec.script.shell ? spec.script.arguments.front() : shell_words(spec.script.arguments))
+            .substr(0, protocol::kLongestCommandText);
+    auto job = with_.admission.complete(call_, std::move(draft_), tasks_.size());
+    if (!job) return pass_on(job);
+    job->context = with_.environments.share(std::move(context));
+    auto queued =
+        store_and_queue(with_, call_, *job,
+                        job->is_sweep() ? make_tasks(*job, std::move(tasks_)) : std::vector<Job>());
+    if (!queued) with_.environments.drop_if_unused(job->context);
+    return queued;
   }
-  if (job.spec->retries < 0 || job.spec->retries > kMostRetries)
-    return fail(Code::kUsage, "--retries {} is out of range; give 0 to {}", job.spec->retries,
-                kMostRetries);
-  const Conditions& conditions = job.spec->conditions;
-  if (conditions.after.size() + conditions.after_any.size() > kMostDependencies) {
-    return fail(Code::kUsage, "a job may depend on {} others; make them a sweep, and name that",
-                kMostDependencies);
+
+  /// Whether its --key is that of an earlier job, with which the client is then answered.
+  Result<bool> answer_if_repeated() const {
+    if (draft_.spec->key.empty()) return false;
+    const auto earlier = with_.journal.recall_by_key(draft_.uid, draft_.spec->key);
+    if (!earlier) return pass_on(earlier);
+    const std::optional<Job>& same = *earlier;
+    if (same) answer_with_earlier(with_, call_, *same, *draft_.spec);
+    return same.has_value();
   }
-  for (const auto* ids : {&conditions.after, &conditions.after_any}) {
-    for (const JobId id : *ids) {
-      if (auto other = daemon.ledger.recall(id); !other)
-        return fail(Code::kUsage, "--after: {}", other.error().message);
+
+  Result<> check_room(size_t context_bytes) const {
+    const size_t bytes = tasks_.size() * size_in_memory(*draft_.spec, draft_.task) + context_bytes;
+    if (bytes > kMostBytesPerUser) {
+      return fail(
+          Code::kImpossible,
+          "with a command and dependencies for each task, this sweep would take {}, and your "
+          "jobs may take {}; shorten those, or submit fewer tasks",
+          format_size(bytes), format_size(kMostBytesPerUser));
     }
-  }
-  return {};
-}
-
-Result<> check_room(Daemon& daemon, const Job& job, size_t jobs, size_t context_bytes) {
-  const size_t bytes = jobs * Ledger::bytes_of(job) + context_bytes;
-  if (bytes > kMostBytesPerUser) {
-    return fail(Code::kImpossible,
-                "with a command and dependencies for each task, this sweep would take {}, and your "
-                "jobs may take {}; shorten those, or submit fewer tasks",
-                format_size(bytes), format_size(kMostBytesPerUser));
-  }
-  if (daemon.ledger.load_of(job.uid).bytes + bytes > kMostBytesPerUser) {
+    const size_t taken =
+        with_.table.load_of(draft_.uid).bytes + with_.environments.bytes_of(draft_.uid);
+    if (taken + bytes <= kMostBytesPerUser) return {};
     return fail(
         Code::kLimit,
         "your jobs' commands and environments would take over {}; shorten them, or let some end",
         format_size(kMostBytesPerUser));
   }
-  return {};
-}
 
-/// The environment is left out, as it changes from one shell to the next.
-bool is_same_work(const Spec& earlier, const Spec& asked) {
-  return earlier.script.arguments == asked.script.arguments &&
-         earlier.script.variables == asked.script.variables &&
-         earlier.script.directory == asked.script.directory && earlier.plan == asked.plan &&
-         (!asked.gpus.ids.empty() || earlier.gpus.count == asked.gpus.count);
-}
-
-protocol::SubmitReply reply_with_warnings(Daemon& daemon, const Job& job) {
-  protocol::SubmitReply reply = reply_for(daemon, job);
-  if (!job.spec->email.empty() && !daemon.notifier.can_mail()) {
-    reply.warnings.emplace_back(
-        "no mail will be sent, as this machine has no sendmail and no mail server is set; ask an "
-        "admin");
-  }
-  if (!reply.fence && launch::assigns_cuda_mask({job.spec->script.arguments}))
-    reply.warnings.emplace_back(launch::kMaskWarning);
-  return reply;
-}
-
-/// The job itself, or a sweep followed by its tasks.
-Result<std::vector<Job>> make_jobs(Ledger& ledger, Job first, const std::vector<Task>& tasks) {
-  if (first.spec->plan.empty()) return std::vector{std::move(first)};
-  Job task = first;
-  task.sweep = first.id;
-  task.spec.edit().plan = {};
-  task.spec.edit().key.clear();
-  first.kind = JobKind::kSweep;
-  first.tasks = static_cast<int>(tasks.size());
-  std::vector<Job> jobs{std::move(first)};
-  for (const Task& point : tasks) {
-    const auto id = ledger.new_id();
-    if (!id) return pass_on(id);
-    task.id = *id;
-    task.task = point;
-    jobs.push_back(task);
-  }
-  return jobs;
-}
-
-Result<> admit(const Call& call, Job draft, const protocol::SubmitEnvironment& submitter) {
-  Daemon& daemon = call.daemon;
-  const auto identity = identify_submitter(call);
-  if (!identity) return pass_on(identity);
-  draft.kind = JobKind::kBackground;
-  draft.uid = identity->uid;
-  daemon.users.name(draft.uid);
-  const auto earlier = draft.spec->key.empty()
-                           ? std::optional<Job>()
-                           : daemon.ledger.recall_by_key(draft.uid, draft.spec->key);
-  if (!earlier) return pass_on(earlier);
-  if (const auto& same = *earlier) {
-    const auto reply = std::make_shared<protocol::SubmitReply>(reply_with_warnings(daemon, *same));
-    reply->existing = true;
-    const Job* live = daemon.ledger.find(same->id);
-    if (live != nullptr && live->state == JobState::kQueued) add_outlook(daemon, *live, *reply);
-    if (same->ended() || !is_same_work(*same->spec, *draft.spec))
-      reply->warnings.push_back(formatted(
-          "--key {} is that of job {} ({}), so nothing new was queued; use a new key for new work",
-          quoted_value(same->spec->key), same->id, name_of(same->state)));
-    acknowledge(call, reply);
-    return {};
-  }
-
-  const auto tasks =
-      draft.spec->plan.empty() ? std::vector{draft.task} : expand_sweep(draft.spec->plan);
-  if (!tasks) return pass_on(tasks);
-  store::StoredContext context{
-      draft.uid,
-      protocol::encode_record(Context{*identity, submitter.environment, submitter.umask & 0777})};
-  auto checked = check_script(draft, tasks->front(), submitter.environment);
-  if (checked) checked = check_room(daemon, draft, tasks->size(), context.content.size());
-  if (checked) checked = check_sweep(draft, *tasks);
-  if (checked) checked = check_options(daemon, draft);
-  if (!checked) return checked;
-
-  const Strings& words = draft.spec->script.arguments;
-  draft.spec.edit().command = (draft.spec->script.shell ? words.front() : shell_words(words))
-                                  .substr(0, protocol::kLongestCommandText);
-  auto first = complete_job(call, std::move(draft), tasks->size());
-  if (!first) return pass_on(first);
-  auto jobs = make_jobs(daemon.ledger, std::move(*first), *tasks);
-  if (!jobs) return pass_on(jobs);
-  const int64_t context_id = daemon.ledger.share_context(std::move(context));
-  for (Job& job : *jobs) job.context = context_id;
-  protocol::SubmitReply reply = reply_with_warnings(daemon, jobs->front());
-  return store_and_queue(call, std::move(*jobs), std::move(reply));
-}
+  const Submitting& with_;
+  Call call_;
+  Job draft_;
+  Context context_;
+  std::vector<Task> tasks_;
+};
 
 }  // namespace
 
-void handle(const Call& call, const protocol::SubmitRequest& request) {
-  admit_when_cards_known(call, [request](const Call& now) {
-    return admit(now, draft_from(request.job), request.submitter);
-  });
+Result<> submit(const Submitting& with, const Call& call, Job draft,
+                const protocol::SubmitEnvironment& submitter) {
+  const auto identity = identify_submitter(call);
+  if (!identity) return pass_on(identity);
+  const auto submission = std::make_shared<Submission>(
+      with, call, std::move(draft),
+      Context{*identity, submitter.environment, submitter.umask & 0777});
+  with.admission.when_ready(call, 0, [submission] { return submission->start(); });
+  return {};
 }
 
-void handle(const Call& call, const protocol::RerunRequest& request) {
-  admit_when_cards_known(call, [request](const Call& now) -> Result<> {
-    const auto old = now.daemon.ledger.recall(request.job);
-    if (!old) return pass_on(old);
-    if (old->uid != now.client.peer().uid)
-      return fail(Code::kDenied, "job {} is not yours; submit its command yourself", old->id);
-    if (!old->was_submitted())
-      return fail(Code::kUsage,
-                  "job {} was not submitted, so it cannot be rerun; ask for it as you did before",
-                  old->id);
-    if (!old->ended())
-      return fail(Code::kUsage, "job {} has not ended; wait for it, or kill it first", old->id);
-    Job draft;
-    draft.spec = old->spec;
-    draft.spec.edit().key.clear();
-    draft.spec.edit().conditions = {};
-    draft.terms = old->terms;
-    draft.terms.held = false;
-    draft.task = old->task;
-    return admit(now, std::move(draft), request.submitter);
-  });
+Result<> handle(const Submitting& with, const Call& call, const protocol::SubmitRequest& request) {
+  return submit(with, call, draft_from(request.job, JobKind::kBackground, call.uid()),
+                request.submitter);
 }
 
 }  // namespace gl::daemon

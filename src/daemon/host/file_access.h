@@ -1,0 +1,16 @@
+#pragma once
+
+#include <set>
+
+#include "model/facts.h"
+
+namespace gl::daemon {
+
+/// For root, and these users and groups.
+FileAccess access_for(const std::set<UserId>& users, const std::set<uint32_t>& groups);
+
+/// Fails with kNotFound unless the path is a character device.
+Result<FileAccess> access_of_device(const std::string& path);
+Result<> set_access(const std::string& path, const FileAccess& access);
+
+}  // namespace gl::daemon

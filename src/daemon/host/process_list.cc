@@ -1,0 +1,194 @@
+#include "daemon/host/process_list.h"
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "os/cgroup.h"
+#include "os/zombie.h"
+#include "protocol/helpers.h"
+
+namespace gl::daemon {
+namespace {
+
+using Members = std::vector<os::ProcessInfo>;
+
+struct ProcessList {
+  Members members;
+  bool has_helpers = false;
+  bool is_unsure = false;
+};
+
+const os::ProcessInfo* oldest_of(const Members& members) {
+  const auto found =
+      std::min_element(members.begin(), members.end(), [](const auto& a, const auto& b) {
+        return std::pair(a.id.start_ticks, a.id.pid) < std::pair(b.id.start_ticks, b.id.pid);
+      });
+  return found == members.end() ? nullptr : &*found;
+}
+
+void add_new(Members& members, const Members& found) {
+  std::set<int> listed;
+  for (const os::ProcessInfo& member : members) listed.insert(member.id.pid);
+  for (const os::ProcessInfo& process : found) {
+    if (!listed.contains(process.id.pid)) members.push_back(process);
+  }
+}
+
+/// A background job's supervisor is in the cgroup, and is no member.
+std::vector<int> pids_in_cgroup(const Job& job) {
+  std::vector<int> pids = os::Cgroup(job.attempt->cgroup).pids();
+  if (job.rules().is_launched) std::erase(pids, job.attempt->supervisor.pid);
+  return pids;
+}
+
+bool has_empty_cgroup(const Job& job) {
+  if (job.attempt->cgroup.empty()) return true;
+  return job.rules().is_launched ? pids_in_cgroup(job).empty()
+                                 : !os::Cgroup(job.attempt->cgroup).populated();
+}
+
+/// A cgroup can be left, as with `systemd-run --user --scope`, so the mark always counts. Only a
+/// subreaper with no children is proof enough to spare the search of /proc.
+bool needs_search(const Job& job) {
+  const auto* wind_down = part_of<const WindDown>(job.status);
+  return job.rules().has_command && (wind_down == nullptr || !wind_down->is_tree_empty);
+}
+
+ProcessList list_cgroup(const Job& job) {
+  ProcessList list;
+  if (has_empty_cgroup(job)) return list;
+  for (const int pid : pids_in_cgroup(job)) {
+    if (auto process = os::inspect_process(pid)) list.members.push_back(std::move(*process));
+  }
+  list.is_unsure = list.members.empty();
+  if (list.is_unsure) return list;
+  // A pid that is listed both before and after it was inspected was not reused in between.
+  const std::vector<int> still = pids_in_cgroup(job);
+  const std::set<int> listed(still.begin(), still.end());
+  std::erase_if(list.members,
+                [&](const os::ProcessInfo& process) { return !listed.contains(process.id.pid); });
+  list.is_unsure = listed.size() != list.members.size() || listed.empty();
+  return list;
+}
+
+/// With its helpers.
+ProcessList list_part(const TreeQuery::Part& part, os::MarkIndex& marks) {
+  const Job& job = part.job;
+  const Attempt& attempt = *job.attempt;
+  ProcessList list = list_cgroup(job);
+  if (needs_search(job) && attempt.mark != 0) {
+    add_new(list.members,
+            os::find_tree({attempt.mark, job.uid, attempt.process, attempt.supervisor, part.known},
+                          marks));
+  }
+  return list;
+}
+
+/// Returns whether there were any.
+bool drop_helpers(Members& members, const Job& job, const Strings& helpers) {
+  const size_t found = members.size();
+  // A background job's command is not named to the daemon, but nothing in the job is older.
+  const os::ProcessInfo* first = oldest_of(members);
+  const bool is_unnamed = job.rules().is_launched && !job.attempt->exit_code && first != nullptr;
+  os::drop_helpers(members, helpers, is_unnamed ? ProcessId(first->id) : job.attempt->process);
+  return members.size() < found;
+}
+
+/// Signals the members that have a handler for it, as it would kill the shell around a training
+/// script and that script's workers. If none has, the command gets it.
+void send_warning(const Members& members, int signal) {
+  bool sent = false;
+  for (const os::ProcessInfo& member : members) {
+    if (os::catches_signal(member.id.pid, signal))
+      sent = os::send_signal(member.id, signal) || sent;
+  }
+  if (const os::ProcessInfo* command = oldest_of(members); !sent && command != nullptr)
+    os::send_signal(command->id, signal);
+}
+
+/// `spared` has the processes of the jobs inside it. Returns a signal that was refused, or 0.
+int act_on(const TreeQuery& query, ProcessList list, const std::set<int>& spared) {
+  const Job& job = query.own.job;
+  if (query.warning != 0) send_warning(list.members, query.warning);
+  if (query.action == ProcessAction::kLook) return 0;
+  if (query.action == ProcessAction::kTerminate) {
+    std::erase_if(list.members, [&](const auto& one) { return spared.contains(one.id.pid); });
+    const bool allowed = os::signal_each(list.members, SIGTERM);
+    if (job.spec->script.interactive)
+      os::signal_each(list.members, SIGHUP);  // A shell ignores SIGTERM.
+    return allowed ? 0 : SIGTERM;
+  }
+  if (list.members.empty() && !list.is_unsure) return 0;
+  if (query.action == ProcessAction::kKillCgroup && !list.has_helpers &&
+      !job.attempt->cgroup.empty())
+    os::Cgroup(job.attempt->cgroup).kill();
+  return os::signal_each(list.members, SIGKILL) ? 0 : SIGKILL;
+}
+
+bool has_yet_to_start(const Job& job) {
+  if (!job.rules().is_launched) return false;
+  const ProcessId& id = job.attempt->supervisor;
+  const auto supervisor = os::inspect_process(id.pid);
+  return id.pid == 0 || (supervisor && supervisor->id == id &&
+                         supervisor->name == protocol::kStartingSupervisorName);
+}
+
+}  // namespace
+
+bool is_plainly_empty(const TreeQuery& query) {
+  return query.inner.empty() && !needs_search(query.own.job) && has_empty_cgroup(query.own.job);
+}
+
+TreeAnswer list_processes(const TreeQuery& query, os::MarkIndex& marks) {
+  const Job& job = query.own.job;
+  TreeAnswer answer;
+  if (job.is_at_work() && has_yet_to_start(job)) {
+    answer.list.is_unstarted = true;
+    return answer;
+  }
+  // A supervisor that is stuck on a file system would start the command when that answers.
+  if (!job.is_at_work() && !job.attempt->exit_code)
+    answer.list.killed_unstarted = kill_if_yet_to_start(job);
+
+  ProcessList list = list_part(query.own, marks);
+  list.has_helpers = drop_helpers(list.members, job, query.helpers);
+  for (const os::ProcessInfo& member : list.members) answer.own_members.push_back(member.id);
+  // Their supervisors must live to report how their own processes ended.
+  std::set<int> spared;
+  for (const TreeQuery::Part& part : query.inner) {
+    Members theirs = list_part(part, marks).members;
+    spared.insert(part.job.attempt->supervisor.pid);
+    for (const os::ProcessInfo& process : theirs) spared.insert(process.id.pid);
+    drop_helpers(theirs, part.job, query.helpers);
+    add_new(list.members, theirs);
+  }
+  answer.refused_signal = act_on(query, list, spared);
+
+  for (const os::ProcessInfo& member : list.members) answer.list.members.push_back(member.name);
+  answer.list.is_unsure = list.is_unsure;
+  answer.list.has_helpers = list.has_helpers;
+  if (const os::ProcessInfo* oldest = oldest_of(list.members)) answer.oldest = oldest->id;
+  if (list.members.empty() && !job.attempt->exit_code)
+    answer.list.unreaped_status = unreaped_status(job);
+  return answer;
+}
+
+bool kill_if_yet_to_start(const Job& job) {
+  if (job.attempt->supervisor.pid == 0 || !has_yet_to_start(job)) return false;
+  // It changes its name before it lets the command go. With a stop pending it cannot get past that
+  // call, so the second look is final.
+  const os::Fd supervisor = os::open_process(job.attempt->supervisor);
+  if (!supervisor || !os::send_signal(supervisor, SIGSTOP)) return false;
+  const bool unstarted = has_yet_to_start(job);
+  return os::send_signal(supervisor, unstarted ? SIGKILL : SIGCONT) && unstarted;
+}
+
+std::optional<int> unreaped_status(const Job& job) {
+  const ProcessId& supervisor = job.attempt->supervisor;
+  if (!job.rules().is_launched || !os::is_alive(supervisor)) return std::nullopt;
+  const std::vector<int> children = os::children_of(supervisor.pid);  // The oldest first.
+  return children.empty() ? std::nullopt : os::exit_status_of_zombie(children.front());
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,231 @@
+#include "daemon/jobs/dependency_gate.h"
+
+namespace gl::daemon {
+namespace {
+
+/// Enough for a job on every GPU, and as many dependencies again.
+constexpr size_t kAtOnce = 2 * kMostGpus;
+
+JobId group_of(const Job& job) { return job.sweep_id != 0 ? job.sweep_id : job.id; }
+
+void do_nothing() {}
+
+}  // namespace
+
+void DependencyGate::for_each(size_t count, const std::function<void(size_t)>& each,
+                              const Callback& done) {
+  size_t first = 0;
+  for (; first < count && room_ > 0; ++first) {
+    --room_;
+    each(first);
+  }
+  if (first == count) return done();
+  slicer_.post(Slicer::counting(
+      count - first,
+      [this, each, first](size_t i) {
+        room_ = 1;
+        each(first + i);
+      },
+      done));
+}
+
+void DependencyGate::for_each_member(JobId group, const std::function<void(JobId)>& each,
+                                     const Callback& done) {
+  const Job* job = table_.find(group);
+  const bool is_sweep = job != nullptr && job->is_sweep();
+  for_each(
+      is_sweep ? job->sweep->tasks : 1,
+      [each, first = is_sweep ? group + 1 : group](size_t i) {
+        each(first + static_cast<JobId>(i));
+      },
+      done);
+}
+
+// ---- Taking jobs in
+
+void DependencyGate::recover() {
+  is_open_ = true;
+  for (const auto& [id, job] : table_.leased()) {
+    const Job* sweep = table_.find(job->sweep_id);
+    if (sweep != nullptr && sweep->spec->plan.max_parallel > 0) slots_[sweep->id].taken.insert(id);
+  }
+  std::vector<JobId> ids;
+  for (const auto& [id, job] : table_.all()) {
+    if (job.sweep_id == 0 && job.is<Blocked, Summing>()) ids.push_back(id);
+  }
+  // Nobody is served yet, and the queue should be whole before anything starts.
+  room_ = SIZE_MAX;
+  for (const JobId id : ids) take_in(id, do_nothing);
+}
+
+void DependencyGate::admit(JobId id, const Callback& done) {
+  room_ = kAtOnce;
+  take_in(id, done);
+}
+
+void DependencyGate::take_in(JobId id, const Callback& done) {
+  const Shared<Spec> spec = table_.at(id).spec;
+  const Conditions& conditions = spec->conditions;
+  // It waits for one thing more, until all of its dependencies have been looked at.
+  const auto group = groups_[id] = std::make_shared<Group>(Group{id, 1});
+  if (conditions.begin_at && *conditions.begin_at > clock_.now().wall) {
+    ++group->unmet;
+    begin_times_.emplace(*conditions.begin_at, id);
+    arm_begin_timer();
+  }
+  const auto look_at = [this, group, spec](size_t i) {
+    const auto& [after, after_any, begin_at] = spec->conditions;
+    depend(group, i < after.size() ? after[i] : after_any[i - after.size()], i < after.size());
+  };
+  for_each(conditions.after.size() + conditions.after_any.size(), look_at,
+           [this, group, done] { meet_one(*group, done); });
+}
+
+void DependencyGate::depend(const std::shared_ptr<Group>& group, JobId on, bool needs_success) {
+  if (group->is_over) return;
+  if (table_.find(on) != nullptr) {
+    std::vector<Edge>& edges = dependents_[on];
+    // A long-running job would otherwise gather the edges of all who gave up waiting for it.
+    if (edges.size() == edges.capacity()) {
+      std::erase_if(edges, [](const Edge& edge) { return edge.dependent->is_over; });
+      if (edges.size() > edges.capacity() / 2) edges.reserve(2 * edges.capacity());
+    }
+    edges.push_back({group, needs_success});
+    ++group->unmet;
+    return;
+  }
+  if (!needs_success) return;
+  // One that has expired from the history succeeded, or this job would have been cancelled then.
+  const auto state = journal_.state_of(on);
+  if (state ? *state == JobState::kSucceeded : state.error().code == Code::kNotFound) return;
+  cancel(*group, on, state ? name_of(*state) : std::string_view(state.error().message));
+}
+
+// ---- Conditions that are met, or never will be
+
+void DependencyGate::meet_one(Group& group, const Callback& done) {
+  if (group.is_over || --group.unmet > 0) return done();
+  const JobId id = group.id;
+  groups_.erase(id);
+  for_each_member(
+      id, [this](JobId member) { consider(member); }, done);
+}
+
+// Never at once, so that a long chain of dependents is not one long event.
+void DependencyGate::cancel(Group& group, JobId dependency, std::string_view how) {
+  group.is_over = true;
+  const std::string reason =
+      formatted("its dependency, job {}, did not succeed: {}", dependency, how);
+  const size_t room = std::exchange(room_, 0);
+  for_each_member(
+      group.id,
+      [this, reason](JobId member) {
+        if (const Job* job = table_.find(member); job != nullptr && job->is_queued())
+          engine_.stop(member, StopCause::kDependency, reason);
+      },
+      do_nothing);
+  room_ = room;
+}
+
+void DependencyGate::begin_those_due() {
+  room_ = kAtOnce;
+  while (!begin_times_.empty() && begin_times_.begin()->first <= clock_.now().wall && room_ > 0) {
+    const JobId id = begin_times_.extract(begin_times_.begin()).value().second;
+    meet_one(*std::shared_ptr(groups_.at(id)), do_nothing);
+  }
+  arm_begin_timer();
+}
+
+void DependencyGate::arm_begin_timer() {
+  if (!begin_times_.empty())
+    begin_.after(begin_times_.begin()->first - clock_.now().wall, [this] { begin_those_due(); });
+}
+
+void DependencyGate::on_change(const JobChange& change) {
+  const Job& job = change.job;
+  if (change.kind == JobChange::kEnded) return on_end(job);
+  if (change.kind == JobChange::kAdjusted) return consider(job.id);
+  if (change.kind != JobChange::kRequeued) return;
+  // A task that was running when its sweep was held is held now.
+  const Job* sweep = table_.find(job.sweep_id);
+  Terms terms = job.terms;
+  terms.held = sweep != nullptr && sweep->terms.held;
+  engine_.send(job.id, event::Adjusted{terms, job.promoted});
+}
+
+void DependencyGate::on_end(const Job& job) {
+  if (const auto own = groups_.extract(job.id)) {
+    own.mapped()->is_over = true;
+    begin_times_.erase({job.spec->conditions.begin_at.value_or(Duration()), job.id});
+  }
+  slots_.erase(job.id);
+  if (const auto slots = slots_.find(job.sweep_id); slots != slots_.end()) {
+    slots->second.taken.erase(job.id);
+    slots->second.wanted.erase(job.id);
+    hand_out_slots(job.sweep_id);
+  }
+  auto waiting = dependents_.extract(job.id);
+  if (!waiting) return;
+  const auto edges = std::make_shared<std::vector<Edge>>(std::move(waiting.mapped()));
+  const auto follow = [this, edges, id = job.id, state = job.state()](size_t i) {
+    const auto& [group, needs_success] = (*edges)[i];
+    if (group->is_over) return;
+    if (needs_success && state != JobState::kSucceeded) return cancel(*group, id, name_of(state));
+    meet_one(*group, do_nothing);
+  };
+  room_ = kAtOnce;
+  for_each(edges->size(), follow, do_nothing);
+}
+
+// ---- Letting jobs go
+
+void DependencyGate::consider(JobId id) {
+  const Job* job = table_.find(id);
+  if (!is_open_ || job == nullptr || !job->is<Blocked, Waiting>() || job->rules().has_client)
+    return;
+  const bool is_free = !job->terms.held && !groups_.contains(group_of(*job)) && !veto_(*job);
+  const Job* sweep = table_.find(job->sweep_id);
+  if (sweep == nullptr || sweep->spec->plan.max_parallel == 0)
+    return engine_.send(id, is_free ? Event(event::Unblock{}) : event::Block{});
+
+  Slots& slots = slots_[sweep->id];
+  if (is_free && job->is<Waiting>() && slots.taken.contains(id)) return;
+  slots.taken.erase(id);
+  slots.wanted.erase(id);
+  if (is_free) slots.wanted.insert(id);
+  engine_.send(id, event::Block{});
+  hand_out_slots(sweep->id);
+}
+
+void DependencyGate::hand_out_slots(JobId sweep) {
+  Slots& slots = slots_.at(sweep);
+  while (std::ssize(slots.taken) < table_.at(sweep).spec->plan.max_parallel &&
+         !slots.wanted.empty()) {
+    const JobId id = slots.wanted.extract(slots.wanted.begin()).value();
+    slots.taken.insert(id);
+    engine_.send(id, event::Unblock{});
+  }
+}
+
+std::string DependencyGate::obstacle(const Job& job) const {
+  if (job.terms.held) return formatted("it is held; 'gpuq release {}' lets it go", job.id);
+  const auto group = groups_.find(group_of(job));
+  if (group != groups_.end()) {
+    if (group->second->is_over) return "its dependency did not succeed";
+    const auto& [after, after_any, begin_at] = job.spec->conditions;
+    for (const auto& [ids, goal] : {std::pair{&after, "succeed"}, {&after_any, "end"}}) {
+      for (const JobId id : *ids) {
+        if (table_.find(id) != nullptr)
+          return formatted("its dependency, job {}, has yet to {}", id, goal);
+      }
+    }
+    if (const Duration now = clock_.now().wall; begin_at && *begin_at > now)
+      return formatted("it is to begin in {}", format_duration(*begin_at - now));
+  }
+  const auto slots = slots_.find(job.sweep_id);
+  if (slots == slots_.end() || !slots->second.wanted.contains(job.id)) return "";
+  return formatted("sweep {} runs at most {} at once", job.sweep_id,
+                   counted(table_.at(job.sweep_id).spec->plan.max_parallel, "task"));
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,25 @@
+#pragma once
+
+// What a job's client is told when the job starts and ends.
+
+#include <vector>
+
+#include "daemon/host/gpus.h"
+#include "daemon/runtime/config.h"
+#include "protocol/messages.h"
+
+namespace gl::daemon {
+
+std::vector<protocol::DeviceFile> device_files(const Gpus& machine, const Config& config);
+
+protocol::Granted grant_for(const Job& job, const Gpus& machine, const Config& config);
+protocol::Launch launch_for(const Job& job, const Context& context, const Gpus& machine,
+                            const Config& config);
+
+/// What a supervisor is told when there is nothing more for it to do.
+protocol::Done done_event(const Job& job);
+
+/// The job's --output file with its placeholders filled, as an absolute path; empty if it has none.
+Result<std::string> output_path_of(const Job& job);
+
+}  // namespace gl::daemon

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <deque>
+
+#include "daemon/host/gpus.h"
+#include "daemon/host/job_host.h"
+#include "daemon/host/processes.h"
+#include "daemon/jobs/environment_store.h"
+#include "daemon/runtime/config.h"
+
+namespace gl::daemon {
+
+/// The one writer of jobs. It takes each event through `step`, and carries out the effects.
+///
+/// An event that is sent while another is being handled waits its turn, so nothing is re-entered.
+/// All that follows from one event is done in this order: the subscribers hear of each change; the
+/// changes are written together, if any asked for that; and only then are clients told and
+/// processes signalled. When the outermost call returns, all of that has happened.
+class JobEngine {
+ public:
+  struct Parts {
+    Clock& clock;
+    const Config& config;
+    JobTable& table;
+    Journal& journal;
+    EnvironmentStore& environments;
+    Processes& processes;
+    JobHost& host;
+    const Gpus& gpus;
+  };
+  using Subscriber = std::function<void(const JobChange&)>;
+
+  explicit JobEngine(Parts parts) : parts_(parts), awake_since_(parts.clock.now().wall) {}
+
+  /// Subscribers hear of each change in the order in which they subscribed.
+  void subscribe(Subscriber subscriber) { subscribers_.push_back(std::move(subscriber)); }
+
+  /// Reads the jobs that the last daemon left, and does nothing with them yet.
+  Result<> load(store::Store& store);
+  void recover();
+
+  /// Stores a job that no client waits for, and takes it in with its `tasks` if it is a sweep. They
+  /// are `Blocked` until the gate lets them go.
+  Result<> submit(Job job, std::vector<Job> tasks = {});
+  /// Takes in a job whose client will hear when it starts, waits or is refused. If a job that is
+  /// `Away` has its id, it takes that job's place.
+  void arrive(Job job, std::shared_ptr<JobClient> client, const std::string& callers_cgroup = "");
+  /// Takes in a job whose process is on these GPUs already.
+  void adopt(Job job, std::vector<GpuNames> gpus);
+
+  /// Does nothing if the job is not active.
+  void send(JobId id, Event event);
+  void stop(JobId id, StopCause cause, std::string reason) {
+    send(id, event::StopRequested{{cause, std::move(reason)}});
+  }
+  void grant(JobId id, std::vector<GpuNames> gpus);
+  /// For a report that comes after its job has ended. Returns the job as it is afterwards.
+  Job amend(Job ended, const event::CommandExited& exit);
+
+  /// Null if the job has none.
+  [[nodiscard]] JobClient* client_of(JobId id) const;
+  /// Gives an active job another client, or none.
+  void set_client(JobId id, std::shared_ptr<JobClient> client);
+
+ private:
+  /// What one attempt is followed with. A queued background job has none. Callbacks hold it weakly,
+  /// so none can reach a later attempt.
+  struct Tracker {
+    Tracker(Clock& clock, JobId job) : id(job), timer(clock) {}
+
+    JobId id;
+    std::shared_ptr<JobClient> client;
+    Timer timer;
+    std::optional<Duration> timer_due;
+    Registration supervisor_exit;
+    Registration member_exit;
+    Registration commit_retry;
+    std::vector<ProcessId> known_members;
+    bool is_committing = false;
+    bool killed_unstarted = false;
+    bool is_listing = false;
+    std::optional<ProcessAction> next_listing;  ///< Asked for while one was under way.
+  };
+  using TrackerRef = std::weak_ptr<Tracker>;
+
+  [[nodiscard]] StepContext context() const;
+  const Job& add(Job job);
+  void drain();
+  void handle(JobId id, const Event& event);
+  void announce(const JobChange& change);
+  void arm_timer(const Job& job);
+  const std::shared_ptr<Tracker>& tracker_of(JobId id);
+  /// A callback that sends the event, unless the attempt is over by then.
+  Callback sender(JobId id, Event event);
+
+  // job_effects.cc. `job` is as the step left it.
+  void perform(const Job& job, const effect::Persist& persist);
+  void perform(const Job& job, const effect::PersistOrRefuse& persist);
+  void perform(const Job& job, const effect::KeepAttempt& keep);
+  void perform(const Job& job, effect::Publish& publish);
+  void perform(const Job& job, const effect::Log& line);
+  void perform(const Job& job, const effect::Place& place);
+  void perform(const Job& job, const effect::Launch& launch);
+  void perform(const Job& job, const effect::Commit& commit);
+  void perform(const Job& job, const effect::WatchSupervisor& watch);
+  void perform(const Job& job, const effect::ListProcesses& list);
+  void perform(const Job& job, const effect::Warn& warn);
+  void perform(const Job& job, const effect::StopInnerJobs& order);
+  void perform(const Job& job, const effect::Dismantle& dismantle);
+  void perform(const Job& job, const effect::TellGrant& tell);
+  void perform(const Job& job, const effect::TellRefusal& tell);
+  void perform(const Job& job, const effect::TellStoppingLeftovers& stopping);
+  void perform(const Job& job, const effect::TellUnstoredStop& tell);
+  void perform(const Job& job, const effect::TellDone& done);
+  void perform(const Job& job, const effect::Acknowledge& acknowledge);
+  void tell(const Job& job, protocol::Event event);
+  void launch(const Job& job);
+  [[nodiscard]] TreeQuery query_for(const Job& job) const;
+  void on_listed(Tracker& tracker, const TreeAnswer& answer);
+
+  Parts parts_;
+  Duration awake_since_;
+  bool was_rebooted_ = false;
+  std::vector<Subscriber> subscribers_;
+  std::map<JobId, std::shared_ptr<Tracker>> trackers_;
+
+  // What `drain` has yet to do, the most urgent first.
+  std::deque<JobChange> changes_;
+  std::deque<std::pair<JobId, Event>> events_;
+  bool write_is_due_ = false;
+  std::deque<Callback> after_write_;
+  bool is_draining_ = false;
+};
+
+}  // namespace gl::daemon

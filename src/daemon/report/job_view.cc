@@ -1,0 +1,76 @@
+#include "daemon/report/job_view.h"
+
+namespace gl::daemon {
+namespace {
+
+void add_files(const Job& job, const JobFiles& files, protocol::JobView& view) {
+  const Script& script = job.spec->script;
+  view.directory = script.directory;
+  if (job.is_sweep()) return;
+  const bool has_own_file = !job.attempt->output_path.empty();
+  view.stdout_path = has_own_file ? job.attempt->output_path : files.log_path(job.id, "stdout");
+  view.stderr_path =
+      has_own_file || script.interactive ? view.stdout_path : files.log_path(job.id, "stderr");
+  if (script.interactive) view.terminal = files.terminal_path(job.id);
+}
+
+std::string own_reason(const Job& job) {
+  if (job.is<Summing>())
+    return formatted("{} of {} have ended", job.sweep->ended, counted(job.sweep->tasks, "task"));
+  if (job.is<Lingering>()) return "the command has ended, and leftover processes keep the lease";
+  if (job.is<Releasing>()) return "the driver has not yet let go of its processes";
+  return job.attempt->reason;
+}
+
+}  // namespace
+
+std::optional<uint64_t> in_mib(std::optional<Bytes> size) {
+  if (!size) return std::nullopt;
+  return *size / kMiB;
+}
+
+protocol::JobView outline_of(const Job& job, std::string user, bool simulated) {
+  const Attempt& attempt = *job.attempt;
+  protocol::JobView view{.id = job.id,
+                         .user = std::move(user),
+                         .uid = job.uid,
+                         .state = job.state(),
+                         .name = job.spec->name,
+                         .command = job.spec->command,
+                         .count = job.spec->gpus.count,
+                         .gpu_names = attempt.gpus,
+                         .fenced = attempt.fenced,
+                         .simulated = simulated,
+                         .exit_code = attempt.exit_code,
+                         .time_limit = job.terms.time_limit,
+                         .submitted_at = job.submitted_at,
+                         .started_at = attempt.started_at,
+                         .ended_at = job.ended_at(),
+                         .kind = job.kind,
+                         .held = job.terms.held && !job.has_ended(),
+                         .attempt = attempt.number,
+                         .task = job.task};
+  if (job.sweep_id != 0) view.sweep = job.sweep_id;
+  for (const GpuNames& gpu : attempt.gpus) view.gpus.push_back(gpu.index);
+  if (job.has_lease()) view.phase = job.phase();
+  if (!job.spec->agent.empty()) view.agent = job.spec->agent;
+  if (job.spec->gpus.share) view.share_mib = (job.spec->gpus.memory + kMiB - 1) / kMiB;
+  return view;
+}
+
+void add_details(const Job& job, const JobFiles& files, protocol::JobView& view) {
+  const Usage& usage = job.attempt->usage;
+  if (job.parent != 0) view.parent = job.parent;
+  if (job.attempt->port != 0) view.port = job.attempt->port;
+  view.priority = job.terms.priority;
+  view.peak_memory_mib = in_mib(usage.peak_memory);
+  if (usage.samples > 0) view.mean_utilization = usage.utilization_sum / usage.samples;
+  if (job.rules().is_submitted) add_files(job, files, view);
+  view.reason = own_reason(job);
+  if (job.is_sweep()) {
+    view.tasks = job.sweep->tasks;
+    view.first_task = job.id + 1;
+  }
+}
+
+}  // namespace gl::daemon

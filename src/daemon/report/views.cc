@@ -1,0 +1,207 @@
+#include "daemon/report/views.h"
+
+#include <algorithm>
+
+#include "daemon/report/job_view.h"
+#include "protocol/codec.h"
+
+namespace gl::daemon {
+namespace {
+
+Strings uuids_in(const GpuSet& gpus, const Pool& pool) {
+  Strings uuids;
+  for (size_t i = 0; i < pool.gpus.size(); ++i) {
+    if (gpus[i]) uuids.push_back(pool.gpus[i].reading->names.uuid);
+  }
+  return uuids;
+}
+
+}  // namespace
+
+// ---- Jobs
+
+protocol::JobView Views::outline(const Job& job) const {
+  protocol::JobView view = outline_of(job, parts_.name_of(job.uid), parts_.gpus.simulated());
+  // An index can shift under a running job; its UUID cannot.
+  for (size_t i = 0; i < view.gpu_names.size() && job.has_lease(); ++i) {
+    if (const Gpu* gpu = parts_.gpus.find(view.gpu_names[i].uuid)) {
+      view.gpu_names[i] = gpu->names;
+      view.gpus[i] = gpu->names.index;
+    }
+  }
+  return view;
+}
+
+protocol::JobView Views::plain_job(const Job& job) const {
+  protocol::JobView view = outline(job);
+  add_details(job, parts_.files, view);
+  if (job.has_lease() && view.reason.empty()) view.reason = parts_.warnings.text_for(job.id);
+  return view;
+}
+
+/// For a blocked job: no sooner than its time to begin, and than its dependencies' limits.
+protocol::Expectation Views::earliest_start(const Job& job, WaitExplainer& explainer) const {
+  if (job.terms.held) return {};
+  const Conditions& conditions = job.spec->conditions;
+  std::optional<Duration> start = conditions.begin_at;
+  for (const auto* ids : {&conditions.after, &conditions.after_any}) {
+    for (const JobId id : *ids) {
+      const Job* other = parts_.table.find(id);
+      if (other == nullptr) continue;
+      const WaitEstimate* estimate = explainer.find(id);
+      const auto begins =
+          estimate != nullptr ? explainer.expectation(*estimate).start : other->attempt->started_at;
+      if (!begins || !other->terms.time_limit || other->is_sweep()) return {};
+      start = std::max(start, std::optional(*begins + *other->terms.time_limit));
+    }
+  }
+  if (start < parts_.clock.now().wall) return {};
+  return {start, protocol::Certainty::kEstimate};
+}
+
+/// Fills in why a queued job waits, and until when. A blocked job has no estimate.
+void Views::add_wait(const Job& job, const WaitEstimate* estimate, WaitExplainer& explainer,
+                     bool with_names, protocol::JobView& view) const {
+  if (estimate != nullptr) {
+    if (estimate->place > 0) view.place = estimate->place;
+    view.expected = explainer.expectation(*estimate);
+    view.reason = explainer.reason(job, *estimate, with_names);
+  } else {
+    view.expected = earliest_start(job, explainer);
+    view.reason = parts_.gate.obstacle(job);
+    if (view.reason.empty()) view.reason = parts_.stalls.reason_for(job);
+    if (view.reason.empty()) view.reason = "it is about to join the queue";
+  }
+  if (with_names && !job.attempt->reason.empty())
+    view.reason += formatted(" ({})", job.attempt->reason);
+}
+
+const Job* Views::next_task(const Job& sweep) const {
+  const auto& jobs = parts_.table.all();
+  for (auto task = jobs.upper_bound(sweep.id);
+       task != jobs.end() && task->second.sweep_id == sweep.id; ++task) {
+    if (task->second.is_queued()) return &task->second;
+  }
+  return nullptr;
+}
+
+protocol::JobView Views::job(const Job& job, size_t horizon) const {
+  protocol::JobView view = plain_job(job);
+  // A sweep waits as its next task does.
+  const Job* waiter = job.is<Summing>() ? next_task(job) : parts_.table.find(job.id);
+  if (job.has_ended() || waiter == nullptr || !waiter->is_queued()) return view;
+  WaitExplainer explainer = parts_.scheduler.explain(horizon, {waiter->id});
+  const std::string progress = view.reason;
+  add_wait(*waiter, explainer.find(waiter->id), explainer, true, view);
+  if (job.is_sweep() && job.attempt->started_at)
+    view.reason = formatted("{}; job {} waits: {}", progress, waiter->id, view.reason);
+  return view;
+}
+
+// ---- GPUs
+
+protocol::GpuView Views::gpu_view(PoolGpu slot, bool is_stale) const {
+  if (is_stale && (slot.state == GpuState::kFree || slot.state == GpuState::kOutside))
+    slot.state = GpuState::kUnknown;
+  const Gpu& gpu = *slot.reading;
+  protocol::GpuView view{.names = gpu.names,
+                         .model = gpu.model,
+                         .state = slot.state,
+                         .reason = parts_.inventory.reason_for(slot),
+                         .memory_mib = in_mib(gpu.memory_total),
+                         .memory_used_mib = in_mib(gpu.memory_used),
+                         .utilization = gpu.utilization};
+  if (!gpu.mig.empty()) view.mig = gpu.mig;
+  if (!is_stale) view.idle = parts_.idle_times.of_gpu(gpu);
+  for (const auto& [id, job] : parts_.table.leased()) {
+    if (job->has_gpu(gpu.names.uuid)) view.jobs.push_back(id);
+  }
+  const GpuProcesses& processes = parts_.inventory.processes();
+  const std::vector<Outsider> outsiders = processes.outsiders_on(gpu);
+  for (const GpuProcess& listed : gpu.processes) {
+    const GpuProcesses::Sighting& seen = processes.sighting(listed.pid);
+    protocol::ProcessView process{.pid = listed.pid, .memory_mib = in_mib(listed.memory)};
+    if (seen.process) process.name = seen.process->name;
+    if (seen.uid) process.user = parts_.name_of(*seen.uid);
+    if (seen.job != 0) process.job = seen.job;
+    for (const Outsider& outsider : outsiders) {
+      if (outsider.process.id.pid == listed.pid) process.outside_since = outsider.since;
+    }
+    view.processes.push_back(std::move(process));
+  }
+  return view;
+}
+
+std::vector<protocol::GpuView> Views::gpu_views(const Pool& pool, bool is_stale) const {
+  std::vector<protocol::GpuView> views;
+  views.reserve(pool.gpus.size());
+  for (const PoolGpu& slot : pool.gpus) views.push_back(gpu_view(slot, is_stale));
+  return views;
+}
+
+protocol::GpusEvent Views::gpus_event() const {
+  const auto& error = parts_.gpus.last_error();
+  protocol::GpusEvent event{.gpus = gpu_views(parts_.inventory.pool_of(0), error.has_value())};
+  if (error) event.freshness = {true, error->message};
+  // In whole minutes, or there would be an event each second.
+  for (protocol::GpuView& gpu : event.gpus) {
+    if (gpu.idle) gpu.idle = std::chrono::floor<std::chrono::minutes>(*gpu.idle);
+  }
+  return event;
+}
+
+// ---- Both
+
+std::string Views::encoded_overview(const protocol::OverviewRequest& request,
+                                    const protocol::Freshness& freshness, bool is_locked) const {
+  const bool as_table = request.table;
+  const JobTable& table = parts_.table;
+  size_t room = request.most_queued ? std::max(*request.most_queued, 0) : kWholeQueue;
+  WaitExplainer explainer = parts_.scheduler.explain(room);
+  const protocol::Overview overview{
+      .gpus = gpu_views(explainer.queues().at(0).pool, freshness.stale),
+      .simulated = parts_.gpus.simulated(),
+      .fence = can_fence(),
+      .lock = is_locked,
+      .queued = table.blocked().size() + parts_.scheduler.queued(),
+      .freshness = freshness,
+      .last_error = parts_.scheduler.pause_reason()};
+
+  const size_t count = std::min(room, overview.queued);
+  const auto produce = [&](const protocol::Stream<protocol::JobView>::Take& take) {
+    std::string last_reason;
+    const auto add = [&](const Job& job, const WaitEstimate* estimate) {
+      if (!job.is_announced() || (job.is_queued() && room == 0)) return;
+      protocol::JobView view = as_table ? outline(job) : plain_job(job);
+      if (job.is_queued()) {
+        --room;
+        add_wait(job, estimate, explainer, !as_table, view);
+      }
+      if (estimate != nullptr && request.most_queued)
+        view.expected_gpus = uuids_in(estimate->gpus, explainer.queues().at(job.parent).pool);
+      if (!as_table) return take(view);
+      if (job.has_lease()) view.reason = parts_.warnings.text_for(job.id);
+      // The table gives a reason once for a run of jobs that share it.
+      if (view.reason == last_reason) {
+        view.reason.clear();
+      } else {
+        last_reason = view.reason;
+      }
+      take(view);
+    };
+    for (const auto& [parent, queue] : explainer.queues()) {
+      for (const WaitEstimate& estimate : queue.review.queue) add(table.at(estimate.id), &estimate);
+    }
+    for (auto next = table.blocked().begin(); next != table.blocked().end() && room > 0; ++next)
+      add(*next->second, nullptr);
+    for (const auto& [id, job] : table.leased()) add(*job, nullptr);
+  };
+  if (!as_table)
+    return protocol::encode_overview(overview, protocol::Stream<protocol::JobView>{count, produce});
+  const auto produce_rows = [&, now = parts_.clock.now().wall](const auto& take) {
+    produce([&](const protocol::JobView& view) { take(protocol::status_row(view, now)); });
+  };
+  return protocol::encode_overview(overview, protocol::Stream<std::string>{count, produce_rows});
+}
+
+}  // namespace gl::daemon

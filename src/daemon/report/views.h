@@ -1,0 +1,58 @@
+#pragma once
+
+#include "daemon/host/job_cgroups.h"
+#include "daemon/jobs/stalled_starts.h"
+#include "daemon/report/idle_times.h"
+#include "daemon/report/job_warnings.h"
+#include "daemon/scheduling/scheduler_service.h"
+#include "protocol/messages.h"
+
+namespace gl::daemon {
+
+constexpr size_t kWholeQueue = SIZE_MAX;
+
+/// Jobs and GPUs as clients see them. Every part is constant here, so looking changes nothing.
+class Views {
+ public:
+  struct Parts {
+    const Clock& clock;
+    const JobTable& table;
+    const DependencyGate& gate;
+    const StalledStarts& stalls;
+    const SchedulerService& scheduler;
+    const GpuInventory& inventory;
+    const Gpus& gpus;
+    const JobCgroups& cgroups;
+    const JobFiles& files;
+    const JobWarnings& warnings;
+    const IdleTimes& idle_times;
+    NameOf name_of;
+  };
+
+  explicit Views(Parts parts) : parts_(std::move(parts)) {}
+
+  /// A job that is further back in the queue than `horizon` gets no place and no expected start.
+  [[nodiscard]] protocol::JobView job(const Job& job, size_t horizon = kWholeQueue) const;
+  /// Without its place in the queue, or why it waits.
+  [[nodiscard]] protocol::JobView plain_job(const Job& job) const;
+
+  /// Every GPU, and the queued jobs followed by the running ones.
+  [[nodiscard]] std::string encoded_overview(const protocol::OverviewRequest& request,
+                                             const protocol::Freshness& freshness,
+                                             bool is_locked) const;
+  [[nodiscard]] protocol::GpusEvent gpus_event() const;
+  [[nodiscard]] bool can_fence() const { return parts_.cgroups.can_fence(parts_.gpus.gpus()); }
+
+ private:
+  [[nodiscard]] protocol::JobView outline(const Job& job) const;
+  [[nodiscard]] const Job* next_task(const Job& sweep) const;
+  protocol::Expectation earliest_start(const Job& job, WaitExplainer& explainer) const;
+  void add_wait(const Job& job, const WaitEstimate* estimate, WaitExplainer& explainer,
+                bool with_names, protocol::JobView& view) const;
+  [[nodiscard]] protocol::GpuView gpu_view(PoolGpu slot, bool is_stale) const;
+  [[nodiscard]] std::vector<protocol::GpuView> gpu_views(const Pool& pool, bool is_stale) const;
+
+  Parts parts_;
+};
+
+}  // namespace gl::daemon

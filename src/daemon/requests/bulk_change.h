@@ -1,0 +1,24 @@
+// What the requests that change jobs share: kill, hold, extend, priority and promote.
+#pragma once
+
+#include "daemon/requests/requests.h"
+
+namespace gl::daemon {
+
+struct BulkChange {
+  std::vector<JobId> ids;
+  bool any_user = false;
+  /// For each job that is named, and that the caller may change.
+  std::function<Result<>(const Job&)> check;
+  /// Then for that job, and for each of its tasks if it is a sweep, unless they have ended.
+  std::function<Result<>(const Job&)> apply;
+  bool is_newest_first = false;
+};
+
+/// Makes the change in slices, and reports on each job once all of it is on disk. Meanwhile none of
+/// the jobs starts.
+Result<> change_each(const Changing& with, const Call& call, BulkChange change);
+
+Result<> check_active(const Job& job);
+
+}  // namespace gl::daemon

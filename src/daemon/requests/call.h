@@ -1,0 +1,39 @@
+#pragma once
+
+#include "daemon/net/connection.h"
+#include "daemon/runtime/config.h"
+#include "protocol/codec.h"
+
+namespace gl::daemon {
+
+constexpr const char* kInForceButUnstored = "it is in force, but a restart could undo it: ";
+
+/// Who has made a request, by the kernel's word. A copy may be kept to answer later, once the
+/// client has been deferred.
+struct Call {
+  std::shared_ptr<Connection> client;
+  int writer;  ///< The pid that wrote the request.
+  const Config& config;
+
+  [[nodiscard]] UserId uid() const { return client->peer().uid; }
+  [[nodiscard]] int pid() const { return client->peer().pid; }
+
+  template <typename Reply>
+  void reply(const Reply& answer) const {
+    client->reply(protocol::encode_reply(answer));
+  }
+  void refuse_if_failed(const Result<>& result) const {
+    if (!result) client->refuse(result.error());
+  }
+
+  /// What shows that the caller is in a container, whose user and group ids prove nothing on the
+  /// host. Empty if it is not, or if the daemon has no power to lend or is told to trust
+  /// containers.
+  [[nodiscard]] std::string container() const;
+  /// Root, the user that the daemon runs as, or a member of the configured group; on the host.
+  [[nodiscard]] bool is_admin() const;
+  /// Fails for anyone else, saying that only an admin may `act`.
+  Result<> require_admin(std::string_view act) const;
+};
+
+}  // namespace gl::daemon

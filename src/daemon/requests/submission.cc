@@ -1,0 +1,104 @@
+#include "daemon/requests/submission.h"
+
+#include "launch/command.h"
+
+namespace gl::daemon {
+namespace {
+
+/// Sent when both the disk and the queue have the job, in whichever order that happens.
+class SubmitAnswer {
+ public:
+  SubmitAnswer(const Submitting& with, Call call, const Job& job)
+      : with_(with), call_(std::move(call)) {
+    const protocol::JobView view = with.views.plain_job(job);
+    reply_ = {.id = job.id,
+              .tasks = job.sweep->tasks,
+              .first_task = view.first_task,
+              .interactive = job.spec->script.interactive,
+              .fence = with.views.can_fence(),
+              .simulated = view.simulated,
+              .time_limit = job.terms.time_limit};
+    if (!job.spec->email.empty() && !with.notifier.can_mail()) {
+      reply_.warnings.emplace_back(
+          "no mail will be sent, as this machine has no sendmail and no mail server is set; ask an "
+          "admin");
+    }
+    if (!reply_.fence && launch::assigns_cuda_mask({job.spec->script.arguments}))
+      reply_.warnings.emplace_back(launch::kMaskWarning);
+  }
+
+  protocol::SubmitReply& reply() { return reply_; }
+
+  void on_synced(const Result<>& synced) {
+    synced_ = synced;
+    send_if_complete();
+  }
+
+  void on_queued() {
+    const Job* job = with_.table.find(reply_.id);
+    if (job != nullptr && job->state() == JobState::kQueued) {
+      const protocol::JobView view = with_.views.job(*job, kUsualHorizon);
+      reply_.waits = view.reason != kAboutToStart;
+      reply_.reason = view.reason;
+      reply_.expected = view.expected;
+    }
+    is_queued_ = true;
+    send_if_complete();
+  }
+
+ private:
+  void send_if_complete() const {
+    if (!is_queued_ || !synced_) return;
+    if (*synced_) return call_.reply(reply_);
+    call_.refuse_if_failed(fail(Code::kStorage,
+                                "job {} is queued, but a power cut could lose it: {}", reply_.id,
+                                synced_->error().message));
+  }
+
+  const Submitting& with_;
+  Call call_;
+  protocol::SubmitReply reply_;
+  std::optional<Result<>> synced_;
+  bool is_queued_ = false;
+};
+
+/// The environment is left out, as it changes from one shell to the next.
+bool is_same_work(const Spec& earlier, const Spec& asked) {
+  return earlier.script.arguments == asked.script.arguments &&
+         earlier.script.variables == asked.script.variables &&
+         earlier.script.directory == asked.script.directory && earlier.plan == asked.plan &&
+         (!asked.gpus.ids.empty() || earlier.gpus.count == asked.gpus.count);
+}
+
+}  // namespace
+
+Result<> store_and_queue(const Submitting& with, const Call& call, Job job,
+                         std::vector<Job> tasks) {
+  if (auto stored = with.engine.submit(job, std::move(tasks)); !stored) return stored;
+  const auto answer = std::make_shared<SubmitAnswer>(with, call, job);
+  with.journal.sync([answer](const Result<>& synced) { answer->on_synced(synced); });
+
+  // The rest is done while the disk works. The logs are made now so that `tail -f` finds them at
+  // once, and a start makes any that is missing.
+  if (job.rules().is_launched) {
+    for (const char* stream : {"stdout", "stderr"}) (void)with.files.open_log(job, stream);
+  }
+  with.gate.admit(job.id, [answer] { answer->on_queued(); });
+  return {};
+}
+
+void answer_with_earlier(const Submitting& with, const Call& call, const Job& earlier,
+                         const Spec& asked) {
+  const auto answer = std::make_shared<SubmitAnswer>(with, call, earlier);
+  answer->reply().existing = true;
+  if (earlier.has_ended() || !is_same_work(*earlier.spec, asked)) {
+    answer->reply().warnings.push_back(formatted(
+        "--key {} is that of job {} ({}), so nothing new was queued; use a new key for new work",
+        quoted_value(earlier.spec->key), earlier.id, name_of(earlier.state())));
+  }
+  answer->on_queued();
+  // The first request may have been cut off before its sync.
+  with.journal.sync([answer](const Result<>& synced) { answer->on_synced(synced); });
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,92 @@
+#include "daemon/requests/submit_checks.h"
+
+#include <algorithm>
+#include <set>
+
+#include "launch/command.h"
+#include "launch/placeholders.h"
+#include "model/notice.h"
+#include "model/sweep_plan.h"
+
+namespace gl::daemon {
+namespace {
+
+constexpr int kMostRetries = 100;
+
+Result<> check_script(const Job& job, const Task& task, const Strings& environment) {
+  const Script& script = job.spec->script;
+  if (script.arguments.empty() || (script.shell && script.arguments.size() != 1) ||
+      !script.directory.starts_with('/')) {
+    return fail(Code::kUsage, "a job needs a command and an absolute directory");
+  }
+  const Strings others{script.directory, script.output, join(task.params, "")};
+  for (const Strings* texts : {&script.arguments, &script.variables, &environment, &others}) {
+    const auto has_nul = [](const std::string& text) {
+      return text.find('\0') != std::string::npos;
+    };
+    if (std::any_of(texts->begin(), texts->end(), has_nul))
+      return fail(Code::kUsage, "a job's texts cannot hold NUL");
+  }
+  const size_t count =
+      job.spec->gpus.ids.empty() ? job.spec->gpus.count : job.spec->gpus.ids.size();
+  if (auto checked =
+          launch::check_template({script.arguments, script.variables, script.shell, task}, count);
+      !checked)
+    return checked;
+  return launch::check_placeholders(script.output, count, task);
+}
+
+Result<> check_sweep(const Job& job, const std::vector<Task>& tasks) {
+  if (job.spec->plan.max_parallel < 0 ||
+      (job.spec->plan.max_parallel > 0 && job.spec->plan.empty())) {
+    return fail(Code::kUsage, "--max-parallel needs a sweep; add --array or --param");
+  }
+  if (tasks.size() < 2) return {};
+  if (job.spec->script.interactive)
+    return fail(Code::kUsage, "a sweep cannot be interactive; give its tasks a command that ends");
+  if (job.spec->script.output.empty() || job.spec->script.output == "/dev/null") return {};
+  std::set<std::string> files;
+  for (const Task& task : tasks) {
+    const launch::Placement placement{
+        .job = std::ssize(files),
+        .gpus = std::vector<GpuNames>(std::clamp(job.spec->gpus.count, 1, 1024)),
+        .task = task};
+    if (!files.insert(launch::fill_placeholders(job.spec->script.output, placement).value_or(""))
+             .second) {
+      return fail(Code::kUsage,
+                  "several tasks would write to --output {}; put %{{job.id}} in its name",
+                  quoted_value(job.spec->script.output));
+    }
+  }
+  return {};
+}
+
+Result<> check_options(const Job& job) {
+  if (!job.spec->email.empty() && !is_email_address(job.spec->email))
+    return Failure(bad_address(job.spec->email));
+
+  if (job.spec->retries < 0 || job.spec->retries > kMostRetries)
+    return fail(Code::kUsage, "--retries {} is out of range; give 0 to {}", job.spec->retries,
+                kMostRetries);
+  const Conditions& conditions = job.spec->conditions;
+  if (conditions.after.size() + conditions.after_any.size() > kMostDependencies) {
+    return fail(Code::kUsage, "a job may depend on {} others; make them a sweep, and name that",
+                kMostDependencies);
+  }
+
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<Task>> check_submission(const Job& draft, const Strings& environment) {
+  auto tasks = draft.spec->plan.empty() ? std::vector{draft.task} : expand_sweep(draft.spec->plan);
+  if (!tasks) return tasks;
+  auto checked = check_script(draft, tasks->front(), environment);
+  if (checked) checked = check_sweep(draft, *tasks);
+  if (checked) checked = check_options(draft);
+  if (!checked) return pass_on(checked);
+  return tasks;
+}
+
+}  // namespace gl::daemon

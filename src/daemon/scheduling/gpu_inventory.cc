@@ -1,0 +1,149 @@
+#include "daemon/scheduling/gpu_inventory.h"
+
+#include <algorithm>
+
+namespace gl::daemon {
+namespace {
+
+const GpuProcess* blocker_on(const Gpu& gpu) {
+  const auto found = std::find_if(gpu.processes.begin(), gpu.processes.end(),
+                                  [](const GpuProcess& process) { return process.blocks; });
+  return found == gpu.processes.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+void GpuInventory::take_in(Gpu& gpu, const std::vector<Gpu>& machine, const Job* first_waiter) {
+  processes_.look_at(gpu, machine);
+  judge_.judge(gpu, machine, first_waiter);
+  processes_.note_outsiders(gpu);
+}
+
+Bytes GpuInventory::unlisted_memory_on(const Gpu& gpu) const {
+  return gpu.unlisted_memory() > parts_.config.unlisted_memory ? gpu.unlisted_memory() : 0;
+}
+
+Bytes GpuInventory::unbooked_on(const Gpu& gpu, const Jobs& sharers, bool nested) const {
+  Bytes overrun = 0;
+  for (const Job* job : sharers) {
+    const Bytes used = processes_.memory_of(*job, gpu);
+    overrun += used - std::min(used, job->spec->gpus.memory);
+  }
+  if (nested) return overrun;
+  // In a container the jobs' own processes may be listed under the host's pids, or not at all.
+  Bytes unexplained = processes_.hidden_memory(gpu);
+  unexplained -= std::min(unexplained, processes_.hidden_before(sharers, gpu) +
+                                           processes_.unseen_bookings(sharers, gpu));
+  const auto is_intruder = [&](const GpuProcess& process) {
+    return process.blocks && processes_.is_visible(process.pid) &&
+           std::none_of(sharers.begin(), sharers.end(),
+                        [&](const Job* job) { return processes_.belongs_to(process.pid, *job); });
+  };
+  // An intruder has booked nothing, and may take any amount.
+  if (unexplained > parts_.config.unlisted_memory ||
+      std::any_of(gpu.processes.begin(), gpu.processes.end(), is_intruder))
+    return gpu.memory_total.value_or(0);
+  return overrun + unexplained + gpu.background;
+}
+
+PoolGpu GpuInventory::slot_for(const Gpu& gpu, const Jobs& holders, const Job* outer) const {
+  PoolGpu slot{&gpu, holders.empty() ? GpuState::kFree : GpuState::kLeased};
+  slot.capacity = outer != nullptr && outer->spec->gpus.share ? outer->spec->gpus.memory
+                                                              : gpu.memory_total.value_or(0);
+  if (gpu.excluded && outer == nullptr) {
+    if (holders.empty()) slot.state = GpuState::kDrained;
+  } else if (gpu.lost) {
+    slot.state = GpuState::kFailed;
+  } else if (const Outage* outage = parts_.outages.find(gpu);
+             outage != nullptr && (outer == nullptr || outage->state == GpuState::kFailed)) {
+    if (holders.empty() || outage->state == GpuState::kFailed) slot.state = outage->state;
+  } else if (parts_.gpus.last_error() || !gpu.fault.empty()) {
+    if (holders.empty()) slot.state = GpuState::kUnknown;
+  } else if (holders.empty() && outer == nullptr &&
+             (blocker_on(gpu) != nullptr || unlisted_memory_on(gpu) > 0)) {
+    // Inside a job, whatever is on the GPU is that job's own affair.
+    slot.state = GpuState::kOutside;
+  } else {
+    slot.usable = outer != nullptr || !gpu.squeezed;
+    if (outer == nullptr) slot.unbooked = gpu.background;
+    if (!holders.empty() && holders.front()->spec->gpus.share)
+      slot.unbooked = unbooked_on(gpu, holders, outer != nullptr);
+  }
+  return slot;
+}
+
+Lease GpuInventory::lease_of(const Job& job) const {
+  const PlanClock& clock = parts_.plan_clock;
+  const Attempt& attempt = *job.attempt;
+  Lease lease{
+      .id = job.id,
+      .uid = job.uid,
+      .agent = job.spec->agent,
+      .share = job.spec->gpus.booking(),
+      .started = attempt.started_steady ? clock.from_steady(*attempt.started_steady) : clock.now()};
+  if (attempt.limit_due) lease.due = clock.from_steady(*attempt.limit_due + parts_.config.grace);
+  if (const auto* stopping = std::get_if<Stopping>(&job.status))
+    lease.due = std::min(lease.due, clock.from_steady(stopping->kill_due));
+  if (job.is<Releasing>()) lease.due = {};
+  return lease;
+}
+
+Pool GpuInventory::pool_of(JobId parent) const {
+  Pool pool;
+  std::map<std::string_view, std::vector<size_t>> leases_by_gpu;
+  Jobs jobs;
+  for (const auto& [id, job] : parts_.table.leased()) {
+    if (job->parent != parent) continue;
+    for (const GpuNames& gpu : job->attempt->gpus) leases_by_gpu[gpu.uuid].push_back(jobs.size());
+    jobs.push_back(job);
+    pool.leases.push_back(lease_of(*job));
+  }
+  const Job* outer = parts_.table.find(parent);
+  for (const Gpu& gpu : parts_.gpus.gpus()) {
+    if (parent != 0 && (outer == nullptr || !outer->has_gpu(gpu.names.uuid))) continue;
+    Jobs holders;
+    for (const size_t lease : leases_by_gpu[gpu.names.uuid]) {
+      pool.leases[lease].gpus.push_back(pool.gpus.size());
+      holders.push_back(jobs[lease]);
+    }
+    pool.gpus.push_back(slot_for(gpu, holders, outer));
+  }
+  return pool;
+}
+
+std::string GpuInventory::reason_for(const PoolGpu& slot, bool with_outsiders) const {
+  const Gpu& gpu = *slot.reading;
+  if (gpu.excluded) return "an admin has left it out of the pool";
+  const Outage* outage = gpu.lost ? nullptr : parts_.outages.find(gpu);
+  Strings reasons;
+  if (outage != nullptr) {
+    const char* how = outage->state == GpuState::kFailed ? ""
+                      : slot.state == GpuState::kLeased  ? "an admin is draining it"
+                                                         : "an admin drained it";
+    reasons.push_back(formatted("{}{}{}", how, *how != '\0' && !outage->reason.empty() ? ": " : "",
+                                outage->reason));
+  } else if (!gpu.fault.empty()) {
+    reasons.push_back(gpu.fault);
+  } else if (gpu.squeezed) {
+    reasons.emplace_back("other programs have just taken memory that the first waiter needs");
+  } else if (slot.state == GpuState::kUnknown) {
+    return "its readings are stale";
+  }
+  if (!with_outsiders) return join(reasons, "; ");
+  const std::vector<Outsider> outsiders = processes_.outsiders_on(gpu);
+  if (!outsiders.empty()) {
+    reasons.push_back(
+        formatted("{}{}{}", slot.state == GpuState::kOutside ? "" : "outside use by ",
+                  processes_.describe(outsiders.front()),
+                  outsiders.size() > 1 ? formatted(", and {} more", outsiders.size() - 1) : ""));
+  } else if (slot.state == GpuState::kOutside) {
+    const GpuProcess* process = blocker_on(gpu);
+    return process != nullptr ? formatted("pid {}, ended or not visible", process->pid)
+                              : format_size(unlisted_memory_on(gpu)) +
+                                    " held by no process that the driver lists, which is over "
+                                    "gpus.unlisted_memory";
+  }
+  return join(reasons, "; ");
+}
+
+}  // namespace gl::daemon

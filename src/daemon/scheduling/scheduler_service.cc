@@ -1,0 +1,290 @@
+#include "daemon/scheduling/scheduler_service.h"
+
+#include <algorithm>
+
+#include "daemon/runtime/log.h"
+
+namespace gl::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A check this recent serves the next job too, so that a hand-off needs only that of the release.
+constexpr Duration kRecentCheck = 50ms;
+constexpr Duration kPauseAfterFailure = 2s;
+
+bool is_absent(const PoolGpu& slot) {
+  return slot.state == GpuState::kOutside || slot.state == GpuState::kUnknown || slot.reading->lost;
+}
+
+}  // namespace
+
+SchedulerService::SchedulerService(Parts parts) : parts_(std::move(parts)), pause_(parts_.clock) {
+  schedulers_.try_emplace(0, parts_.config.policy, parts_.accounts.shares());
+}
+
+Result<> SchedulerService::load(store::Store& store) {
+  const auto promise = load_facts<Promise>(store);
+  if (!promise) return pass_on(promise);
+  if (!promise->empty()) saved_promise_ = promise->begin()->second.job;
+  if (parts_.table.find(saved_promise_) != nullptr)
+    schedulers_.at(0).restore_promise(saved_promise_);
+  return {};
+}
+
+void SchedulerService::save_promise() {
+  const JobId id = machine().promised();
+  if (std::exchange(saved_promise_, id) != id)
+    parts_.journal.put_fact(Promise::kSubject, Promise{id});
+}
+
+// ---- Keeping the queues
+
+void SchedulerService::on_change(const JobChange& change) {
+  const Job& job = change.job;
+  switch (change.kind) {
+    case JobChange::kEnqueued: enqueue(job); break;
+    case JobChange::kGranted: return dequeue(job, true);
+    case JobChange::kDequeued:
+    case JobChange::kDiscarded: dequeue(job, false); break;
+    case JobChange::kAttemptEnded:
+      dequeue(job, false);
+      if (const auto started = job.attempt->started_steady;
+          started && job.parent == 0 && !job.terms.time_limit)
+        schedulers_.at(0).note_unlimited_run(std::get<Ended>(job.status).at.steady - *started);
+      break;
+    case JobChange::kAway: schedulers_.at(job.parent).set_away(job.id); break;
+    case JobChange::kResumed:
+      if (Scheduler* scheduler = scheduler_with(job)) scheduler->set_suspended(job.id, false);
+      break;
+    case JobChange::kAdjusted:
+      if (Scheduler* scheduler = scheduler_with(job)) scheduler->queue().update(waiter_for(job));
+      break;
+    case JobChange::kStartFailed: pause(change.detail); break;
+    case JobChange::kPlaced: break;
+    default: return;
+  }
+  reschedule();
+}
+
+Waiter SchedulerService::waiter_for(const Job& job) const {
+  const auto* arriving = std::get_if<Arriving>(&job.status);
+  return {.id = job.id,
+          .uid = job.uid,
+          .agent = job.spec->agent,
+          .request = &job.spec->gpus,
+          .length = job.terms.time_limit ? *job.terms.time_limit + parts_.config.grace : kNever,
+          .since = job.submitted_at,
+          .priority = job.terms.priority,
+          .promoted = job.promoted,
+          .background = job.rules().is_launched,
+          .waits = arriving == nullptr || arriving->waits};
+}
+
+Scheduler* SchedulerService::scheduler_with(const Job& job) {
+  const auto found = schedulers_.find(job.parent);
+  const bool has_it = found != schedulers_.end() && found->second.queue().find(job.id) != nullptr;
+  return has_it ? &found->second : nullptr;
+}
+
+// A queue may be explained before its next pass, so it is given here what a pass would give it.
+void SchedulerService::enqueue(const Job& job) {
+  Scheduler& scheduler =
+      schedulers_.try_emplace(job.parent, parts_.config.policy, parts_.accounts.shares())
+          .first->second;
+  WaitQueue& queue = scheduler.queue();
+  if (queue.size() == 0) queue.adapt(parts_.config.policy.order, pool_of(job.parent).gpus);
+  if (job.parent == 0) {
+    scheduler.set_background_paused(pause_.is_set() || parts_.journal.last_error());
+    if (!queue.owners().contains(job.uid))
+      scheduler.set_cap(job.uid, parts_.accounts.limits_of(job.uid).gpus);
+  }
+  queue.add(waiter_for(job), parts_.plan_clock.now());
+  if (job.is<Away>()) scheduler.set_away(job.id);
+}
+
+void SchedulerService::dequeue(const Job& job, bool started) {
+  Scheduler* scheduler = scheduler_with(job);
+  if (scheduler == nullptr) return;
+  scheduler->remove(job.id, started, parts_.plan_clock.now());
+  if (job.parent != 0 && scheduler->queue().size() == 0) schedulers_.erase(job.parent);
+}
+
+void SchedulerService::update_waiters() {
+  for (const auto& [id, job] : parts_.table.all()) {
+    if (job.is_in_queue()) schedulers_.at(job.parent).queue().update(waiter_for(job));
+  }
+}
+
+void SchedulerService::pause(const std::string& reason) {
+  if (std::exchange(pause_reason_, reason) != reason) log("starts are paused: {}", reason);
+  pause_.after(kPauseAfterFailure, [this] { reschedule(); });
+}
+
+Registration SchedulerService::keep_back(JobFilter filter) {
+  const std::shared_ptr<JobFilter> kept = std::make_shared<JobFilter>(std::move(filter));
+  std::erase_if(kept_back_, [](const auto& earlier) { return earlier.expired(); });
+  kept_back_.push_back(kept);
+  return kept;
+}
+
+// ---- A pass
+
+void SchedulerService::reschedule() {
+  if (std::exchange(pass_is_due_, true)) return;
+  parts_.clock.post([this] {
+    // First, so that the GPU of a job that has just ended is chosen, and one check serves both.
+    parts_.releases.advance();
+    if (pass_is_due_) pass();
+  });
+}
+
+void SchedulerService::pass() {
+  pass_is_due_ = false;
+  if (parts_.gpus.gpus().empty() && !parts_.gpus.is_offline()) return;
+  const std::map<JobId, Duration> chosen_before = std::exchange(chosen_, {});
+  earmark_ends_.clear();
+  if (machine().queue().size() == 0) absences_.clear();
+  // A start can remove a queue.
+  for (auto next = schedulers_.begin(); next != schedulers_.end();) {
+    const JobId parent = next->first;
+    if (next->second.queue().size() > 0) serve(parent, chosen_before);
+    next = schedulers_.upper_bound(parent);
+  }
+  parts_.after_pass();
+}
+
+// Most outside use is someone's quick test. If the GPUs that are kept for a waiter went to other
+// jobs meanwhile, a second of it could cost that waiter a day.
+Pool SchedulerService::pool_of(JobId parent) const {
+  Pool pool = parts_.inventory.pool_of(parent);
+  if (parent != 0 || parts_.gpus.last_error()) return pool;
+  const Absence new_one{parts_.clock.now().steady, machine().kept_for()};
+  for (PoolGpu& slot : pool.gpus) {
+    slot.expected_back = slot.reading->squeezed;
+    if (slot.expected_back || !is_absent(slot)) continue;
+    const auto known = absences_.find(slot.reading->names.uuid);
+    const Absence& absence = known != absences_.end() ? known->second : new_one;
+    slot.expected_back = absence.waiter != 0 && absence.waiter == new_one.waiter &&
+                         new_one.since - absence.since < parts_.config.policy.first_earmark;
+  }
+  return pool;
+}
+
+void SchedulerService::note_absences(const Pool& pool) {
+  if (parts_.gpus.last_error()) return;
+  for (const PoolGpu& slot : pool.gpus) {
+    const std::string& uuid = slot.reading->names.uuid;
+    if (slot.reading->squeezed) continue;
+    if (is_absent(slot)) {
+      absences_.try_emplace(uuid, Absence{parts_.clock.now().steady, machine().kept_for()});
+    } else {
+      absences_.erase(uuid);
+    }
+  }
+}
+
+Decisions SchedulerService::decide(JobId parent, const Pool& pool, Duration now) {
+  Scheduler& scheduler = schedulers_.at(parent);
+  if (parent == 0) {
+    note_absences(pool);
+    scheduler.set_background_paused(pause_.is_set() || parts_.journal.last_error());
+    for (const auto& [uid, owner] : scheduler.queue().owners())
+      scheduler.set_cap(uid, parts_.accounts.limits_of(uid).gpus);
+  }
+  // Only a waiter that would take or keep GPUs is checked for Ctrl-Z, as that costs system calls.
+  const auto skip_if_suspended = [&](JobId id) {
+    const Job& job = parts_.table.at(id);
+    if (!job.is<Waiting>() || !job.attempt->is_supervised) return false;
+    const auto supervisor = parts_.processes.inspect(job.attempt->supervisor.pid);
+    if (!supervisor || !supervisor->stopped) return false;
+    scheduler.set_suspended(id, true);
+    return true;
+  };
+  for (;;) {
+    Decisions decisions = scheduler.decide(pool, now);
+    bool again = decisions.keeps_gpus && skip_if_suspended(decisions.first);
+    for (const Start& start : decisions.starts) again = skip_if_suspended(start.id) || again;
+    if (!again) return decisions;
+  }
+}
+
+/// Each of its GPUs must have been checked since its request, and about when it was chosen or
+/// later.
+bool SchedulerService::is_ready_to_start(const Job& job, const Start& start, const Pool& pool,
+                                         Duration since) {
+  const auto keeps_it_back = [&job](const std::weak_ptr<JobFilter>& kept) {
+    const auto filter = kept.lock();
+    return filter && (*filter)(job);
+  };
+  const auto is_checked = [&](size_t gpu) {
+    return parts_.gpus.check(*pool.gpus[gpu].reading, job.first_reading, since - kRecentCheck);
+  };
+  const auto* arriving = std::get_if<Arriving>(&job.status);
+  return std::none_of(kept_back_.begin(), kept_back_.end(), keeps_it_back) &&
+         std::all_of(start.gpus.begin(), start.gpus.end(), is_checked) &&
+         (arriving == nullptr || arriving->is_placed);
+}
+
+void SchedulerService::serve(JobId parent, const std::map<JobId, Duration>& chosen_before) {
+  const Pool pool = pool_of(parent);
+  const Duration steady_now = parts_.clock.now().steady;
+  const Duration now = parts_.plan_clock.from_steady(steady_now);
+  const Decisions decisions = decide(parent, pool, now);
+  if (decisions.earmark_ends) {
+    earmark_ends_.try_emplace(parent, parts_.clock)
+        .first->second.after(*decisions.earmark_ends - now + 1ms, [this] { reschedule(); });
+  }
+  std::vector<std::pair<JobId, std::vector<GpuNames>>> grants;
+  for (const Start& start : decisions.starts) {
+    const Job& job = parts_.table.at(start.id);
+    // One that is not ready yet keeps the GPUs that it was given from those behind it.
+    const Duration since = chosen_before.contains(job.id) ? chosen_before.at(job.id) : steady_now;
+    if (!is_ready_to_start(job, start, pool, since)) {
+      chosen_[job.id] = since;
+      continue;
+    }
+    grants.push_back({job.id, {}});
+    for (const size_t gpu : start.gpus)
+      grants.back().second.push_back(pool.gpus[gpu].reading->names);
+  }
+  for (auto& [id, gpus] : grants) {
+    if (const Job* job = parts_.table.find(id); job != nullptr && job->is_in_queue())
+      parts_.engine.grant(id, std::move(gpus));
+  }
+}
+
+// ---- Looking
+
+WaitExplainer SchedulerService::explain(size_t most, const std::vector<JobId>& also) const {
+  std::map<JobId, WaitExplainer::Queue> queues;
+  const Duration now = parts_.plan_clock.now();
+  for (const auto& [parent, scheduler] : schedulers_) {
+    auto& [pool, review] = queues[parent];
+    pool = pool_of(parent);
+    review = scheduler.review(pool, now, most, also);
+  }
+  return {
+      {parts_.plan_clock, parts_.table, parts_.gpus, parts_.inventory, machine(), parts_.name_of},
+      std::move(queues)};
+}
+
+std::pair<Duration, JobId> SchedulerService::leeway(const Job& job) const {
+  const auto found = schedulers_.find(job.parent);
+  if (found == schedulers_.end()) return {kNever, 0};
+  return found->second.leeway(pool_of(job.parent), job.id, parts_.plan_clock.now());
+}
+
+size_t SchedulerService::queued() const {
+  size_t count = 0;
+  for (const auto& [parent, scheduler] : schedulers_) count += scheduler.queue().size();
+  return count;
+}
+
+std::optional<std::string> SchedulerService::pause_reason() const {
+  if (const auto& error = parts_.journal.last_error()) return error->message;
+  if (pause_.is_set()) return pause_reason_;
+  return std::nullopt;
+}
+
+}  // namespace gl::daemon

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "daemon/scheduling/gpu_inventory.h"
+#include "protocol/views.h"
+#include "sched/scheduler.h"
+
+namespace gl::daemon {
+
+constexpr std::string_view kAboutToStart = "it is about to start";
+
+/// Why the jobs in the queues wait and when they will start, as of one moment. It changes nothing
+/// outside itself, and is valid until the next reading or change to a job.
+class WaitExplainer {
+ public:
+  struct Parts {
+    const PlanClock& clock;
+    const JobTable& table;
+    const Gpus& gpus;
+    const GpuInventory& inventory;
+    const Scheduler& machine;
+    const NameOf& name_of;
+  };
+  /// One queue, with the GPUs that it waits for.
+  struct Queue {
+    Pool pool;
+    Review review;
+  };
+
+  WaitExplainer(Parts parts, std::map<JobId, Queue> queues);
+
+  /// By parent.
+  [[nodiscard]] const std::map<JobId, Queue>& queues() const { return queues_; }
+  /// Null if the job was not reviewed.
+  const WaitEstimate* find(JobId id);
+  [[nodiscard]] protocol::Expectation expectation(const WaitEstimate& estimate) const;
+  [[nodiscard]] bool is_due_now(const WaitEstimate& estimate) const {
+    return estimate.start && *estimate.start <= parts_.clock.now();
+  }
+  /// A sentence. Scripts search `status` for users' names, so there it has none.
+  const std::string& reason(const Job& job, const WaitEstimate& estimate, bool with_names = true);
+
+ private:
+  [[nodiscard]] std::string name_job(JobId id, bool with_names) const;
+  [[nodiscard]] std::string obstacles(const Job& job, const Pool& pool, bool with_names) const;
+  [[nodiscard]] std::string kept_gpus(const Decisions& decisions, bool with_names) const;
+  [[nodiscard]] std::string over_limit(const Job& job, const Pool& pool) const;
+  [[nodiscard]] std::string compose(const Job& job, const WaitEstimate& estimate,
+                                    bool with_names) const;
+
+  Parts parts_;
+  std::map<JobId, Queue> queues_;
+  Duration drift_;
+  std::unordered_map<JobId, const WaitEstimate*> by_id_;
+  // In a long queue, most wait for the same reason as the job before them.
+  const Job* last_job_ = nullptr;
+  const WaitEstimate* last_estimate_ = nullptr;
+  std::string last_reason_;
+};
+
+}  // namespace gl::daemon

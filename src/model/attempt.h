@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/gpu.h"
+#include "model/job_status.h"
+
+namespace gl {
+
+/// A process for all time: its pid may be reused, but not with the same start time.
+struct ProcessId {
+  int pid = 0;
+  uint64_t start_ticks = 0;
+  bool operator==(const ProcessId&) const = default;
+};
+
+/// One part of another scheduler's job on this node, such as a task of a parallel job.
+struct ExternalTask {
+  uint32_t group = 0;  ///< May open the GPUs,
+  ProcessId keeper;    ///< for as long as this process lives
+  std::string folder;  ///< or, if there is none, as this folder exists.
+  bool operator==(const ExternalTask&) const = default;
+};
+
+/// What a job's GPUs did while it ran, from a reading each second.
+struct Usage {
+  std::optional<Bytes> peak_memory;  ///< On any one GPU.
+  int64_t utilization_sum = 0;
+  int64_t samples = 0;
+  bool operator==(const Usage&) const = default;
+};
+
+/// What follows the end of an attempt.
+enum class Sequel {
+  kRetry,    ///< Another attempt, if this one failed and the job has retries left.
+  kEnd,      ///< Nothing: somebody wants the job gone, whatever it was already ending of.
+  kRequeue,  ///< The same attempt again, as its command never ran.
+};
+
+/// One try at running a job. A retry begins a new one, and the earlier one is kept in the store.
+struct Attempt {
+  int number = 1;
+  std::optional<Duration> started_at;  ///< Since the Unix epoch, for people.
+  std::vector<GpuNames> gpus;
+  int port = 0;
+  bool fenced = false;
+  std::string output_path;  ///< `script.output`, filled in and absolute.
+  Usage usage;
+
+  std::optional<JobState> outcome;  ///< The state that it will end in, once that is known.
+  std::optional<int> exit_code;
+  std::string reason;
+  Sequel sequel = Sequel::kRetry;
+
+  bool warned = false;          ///< It has had the signal of --warn.
+  bool limit_notified = false;  ///< Its owner has been told that the time limit is near.
+
+  // The rest has meaning only during the boot in which it was written.
+  std::optional<Duration>
+      started_steady;                 ///< GPU time counts from here: nobody can set this clock.
+  std::optional<Duration> limit_due;  ///< On the steady clock too.
+  ProcessId supervisor;
+  bool is_supervised = false;  ///< The daemon is following that process. This is not stored.
+  ProcessId process;
+  std::string cgroup;  ///< Its folder; empty if it has none.
+  uint64_t mark = 0;
+  std::vector<ExternalTask> external_tasks;
+
+  bool operator==(const Attempt&) const = default;
+};
+
+/// What is kept of an attempt that was followed by another.
+struct PastAttempt {
+  int number = 1;
+  JobState state = JobState::kFailed;
+  std::optional<int> exit_code;
+  std::string reason;
+  std::vector<GpuNames> gpus;
+  Duration started_at{};
+  Duration ended_at{};
+};
+
+}  // namespace gl

@@ -1,0 +1,56 @@
+#include "model/job.h"
+
+#include <algorithm>
+
+namespace gl {
+
+bool Job::is_announced() const {
+  const auto* arriving = std::get_if<Arriving>(&status);
+  return arriving == nullptr || arriving->is_return;
+}
+
+JobState Job::state() const {
+  if (const auto* ended = std::get_if<Ended>(&status)) return ended->state;
+  return is_queued() || (is<Summing>() && !attempt->started_at) ? JobState::kQueued
+                                                                : JobState::kRunning;
+}
+
+Phase Job::phase() const {
+  if (is<Settling>()) return Phase::kSettling;
+  if (is<Lingering>()) return Phase::kLeftovers;
+  if (is<Stopping>()) return Phase::kStopping;
+  return is<Releasing>() ? Phase::kReleasing : Phase::kCommand;
+}
+
+std::optional<Duration> Job::ended_at() const {
+  const auto* ended = std::get_if<Ended>(&status);
+  return ended != nullptr ? std::optional(ended->at.wall) : std::nullopt;
+}
+
+bool Job::has_gpu(const std::string& uuid) const {
+  return std::any_of(attempt->gpus.begin(), attempt->gpus.end(),
+                     [&](const GpuNames& own) { return own.uuid == uuid; });
+}
+
+std::vector<Job> make_tasks(const Job& sweep, std::vector<Task> points) {
+  Job task{.id = sweep.id,
+           .kind = JobKind::kBackground,
+           .uid = sweep.uid,
+           .spec = sweep.spec,
+           .terms = sweep.terms,
+           .submitted_at = sweep.submitted_at,
+           .context = sweep.context,
+           .sweep_id = sweep.id,
+           .first_reading = sweep.first_reading};
+  task.spec.edit().plan = {};
+  task.spec.edit().key.clear();
+  std::vector<Job> tasks;
+  tasks.reserve(points.size());
+  for (Task& point : points) {
+    ++task.id;
+    tasks.emplace_back(task).task = std::move(point);
+  }
+  return tasks;
+}
+
+}  // namespace gl

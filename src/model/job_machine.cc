@@ -1,0 +1,163 @@
+#include "model/job_machine.h"
+
+#include <algorithm>
+
+#include "model/transition.h"
+
+namespace gl {
+
+Effects step(Job& job, const Event& event, const StepContext& context) {
+  Transition transition(job, context);
+  std::visit([&transition](const auto& one) { transition.on(one); }, event);
+  return transition.take_effects();
+}
+
+// ---- Time
+
+std::optional<Duration> warning_due(const Job& job) {
+  const Attempt& attempt = *job.attempt;
+  const auto* watch = part_of<const LimitWatch>(job.status);
+  if (!job.has_lease() || job.is_ending() || !attempt.limit_due || attempt.warned ||
+      job.spec->warning.signal == 0 || (watch != nullptr && watch->recheck_at))
+    return std::nullopt;
+  return *attempt.limit_due - job.spec->warning.before;
+}
+
+std::optional<Duration> next_deadline(const Job& job) {
+  std::optional<Duration> next = warning_due(job);
+  const auto consider = [&next](std::optional<Duration> due) {
+    if (due && (!next || *due < *next)) next = due;
+  };
+  if (const auto* away = std::get_if<Away>(&job.status)) consider(away->until);
+  if (const auto* watch = part_of<const LimitWatch>(job.status); watch && !watch->is_listing)
+    consider(watch->recheck_at ? watch->recheck_at : job.attempt->limit_due);
+  if (const auto* wind = part_of<const WindDown>(job.status); wind && !wind->is_listing) {
+    consider(wind->settle_at);
+    consider(wind->recheck_at);
+    if (!job.is<Stopping>()) consider(job.attempt->limit_due);
+  }
+  if (const auto* stopping = std::get_if<Stopping>(&job.status)) {
+    consider(stopping->force == Stopping::Force::kTerminated ? stopping->kill_due
+                                                             : stopping->unkillable_at);
+  }
+  return next;
+}
+
+void Transition::on(const event::TimerFired& /*fired*/) {
+  if (has_come(warning_due(job_))) {
+    attempt().warned = true;
+    emit(effect::Persist{.at_once = true});
+    emit(effect::Warn{});
+  }
+  if (!has_come(next_deadline(job_))) return;
+  if (job_.is<Away>()) {
+    return stop({StopCause::kCallerLeft,
+                 "nobody came back with its --key for " + format_duration(context_.keep_place)});
+  }
+  if (auto* stopping = std::get_if<Stopping>(&job_.status)) raise_force(*stopping);
+  // What any other deadline means depends on which processes there are.
+  list_processes();
+}
+
+// ---- Changes that leave the status alone
+
+void Transition::on(const event::Adjusted& adjusted) {
+  if (job_.has_ended()) return;
+  const Duration more =
+      adjusted.terms.time_limit.value_or(Duration()) - job_.terms.time_limit.value_or(Duration());
+  if (const auto due = job_.attempt->limit_due; due && more != Duration::zero()) {
+    attempt().limit_due = *due + more;
+    attempt().warned = attempt().limit_notified = false;
+  }
+  job_.terms = adjusted.terms;
+  job_.promoted = adjusted.promoted;
+  emit(effect::Persist{});
+  publish(JobChange::kAdjusted);
+}
+
+void Transition::on(const event::Measured& measured) {
+  constexpr int64_t kSamplesPerWrite = 60;
+  if (!job_.has_lease()) return;
+  const int64_t before = std::exchange(attempt().usage, measured.usage).samples;
+  if (measured.usage.samples / kSamplesPerWrite != before / kSamplesPerWrite)
+    emit(effect::Persist{});
+}
+
+void Transition::on(const event::LimitNotified& /*notified*/) {
+  attempt().limit_notified = true;
+  emit(effect::Persist{});
+}
+
+void Transition::on(const event::ExternalTasksChanged& changed) {
+  if (!job_.has_lease()) return;
+  attempt().external_tasks = changed.tasks;
+  emit(effect::Persist{.at_once = true});
+  publish(JobChange::kAccessChanged);
+  if (changed.tasks.empty()) stop({StopCause::kFinished, "its job has left this node"});
+}
+
+// ---- A sweep
+
+void Transition::on(const event::TaskStarted& /*started*/) {
+  if (!job_.is<Summing>() || job_.attempt->started_at) return;
+  attempt().started_at = context_.now.wall;
+  emit(effect::Persist{});
+  publish(JobChange::kStarted);
+}
+
+void Transition::on(const event::TaskEnded& task) {
+  if (!job_.is<Summing>()) return;
+  Sweep& sweep = job_.sweep.edit();
+  ++sweep.ended;
+  if (task.state == JobState::kSucceeded) {
+    ++sweep.succeeded;
+  } else if (sweep.first_failure == 0 || task.task < sweep.first_failure) {
+    sweep.first_failure = task.task;
+    attempt().outcome = task.state;
+    attempt().exit_code = task.exit_code;
+  }
+  if (sweep.ended < sweep.tasks) return emit(effect::Persist{});
+
+  attempt().reason = formatted("{} of {} succeeded", sweep.succeeded, counted(sweep.tasks, "task"));
+  if (sweep.first_failure != 0) {
+    attempt().reason += formatted("; the first that did not is job {}", sweep.first_failure);
+  } else {
+    attempt().outcome = JobState::kSucceeded;
+    attempt().exit_code = 0;
+  }
+  end();
+}
+
+// ---- When the daemon starts
+
+void Transition::on(const event::Rebooted& /*rebooted*/) {
+  const bool is_durable = job_.rules().is_durable;
+  if (is_durable && !job_.has_lease()) return;
+  Attempt& own = attempt();
+  own.started_steady = own.limit_due = std::nullopt;
+  own.supervisor = own.process = {};
+  own.cgroup.clear();
+  if (!is_durable || (!own.outcome && own.sequel != Sequel::kRequeue)) {
+    own.outcome = JobState::kLost;
+    own.reason = "the machine restarted";
+  }
+  if (!is_durable) return end();
+  job_.status = Releasing{};
+  emit(effect::Persist{});
+}
+
+void Transition::on(const event::Recovered& /*recovered*/) {
+  if (auto* releasing = std::get_if<Releasing>(&job_.status)) {
+    releasing->since = now_;
+    return publish(JobChange::kReleasing);
+  }
+  if (job_.is_in_queue()) publish(JobChange::kEnqueued);
+  if (job_.rules().keeper != Keeper::kNone) watch_supervisor();
+  if (auto* wind_down = part_of<WindDown>(job_.status)) {
+    wind_down->since = now_;
+    if (job_.is<Settling>() && job_.attempt->exit_code) wind_down->settle_at = now_ + kSettleTime;
+    list_processes();
+  }
+}
+
+}  // namespace gl

@@ -1,0 +1,92 @@
+// The inside of `step`, for the three files that implement it: job_machine.cc has what can happen
+// in any state, job_start.cc the way to `Running`, and job_end.cc the way from there to `Ended`.
+#pragma once
+
+#include "model/job_machine.h"
+
+namespace gl {
+
+/// Python's multiprocessing and `tee` outlive their command by milliseconds.
+constexpr Duration kSettleTime = std::chrono::milliseconds(250);
+
+/// One event's effect on one job.
+class Transition {
+ public:
+  Transition(Job& job, const StepContext& context)
+      : job_(job), context_(context), now_(context.now.steady) {}
+
+  Effects take_effects() { return std::move(effects_); }
+
+  void on(const event::Arrived& arrived);
+  void on(const event::Returned& returned);
+  void on(const event::Placed& placed);
+  void on(const event::Announced& announced);
+  void on(const event::Refused& refused);
+  void on(const event::Block& block);
+  void on(const event::Unblock& unblock);
+  void on(const event::Granted& grant);
+  void on(const event::Launched& launched);
+  void on(const event::SupervisorReady& ready);
+  void on(const event::Committed& committed);
+  void on(const event::StartFailed& failure);
+  void on(const event::StartDelayed& delayed);
+  void on(const event::StartStalled& stall);
+  void on(const event::SupervisorBack& back);
+  void on(const event::Withdrawn& withdrawn);
+  void on(const event::Superseded& superseded);
+  void on(const event::CommandExited& exit);
+  void on(const event::CommandVanished& vanished);
+  void on(const event::SupervisorGone& gone);
+  void on(const event::StopRequested& request);
+  void on(const event::StopRestored& restored);
+  void on(const event::ProcessesListed& list);
+  void on(const event::TreeChanged& changed);
+  void on(const event::DriverClear& clear);
+  void on(const event::TimerFired& fired);
+  void on(const event::Adjusted& adjusted);
+  void on(const event::Measured& measured);
+  void on(const event::LimitNotified& notified);
+  void on(const event::ExternalTasksChanged& changed);
+  void on(const event::TaskStarted& started);
+  void on(const event::TaskEnded& task);
+  void on(const event::Rebooted& rebooted);
+  void on(const event::Recovered& recovered);
+
+ private:
+  Attempt& attempt() { return job_.attempt.edit(); }
+  void emit(Effect effect) { effects_.push_back(std::move(effect)); }
+  void publish(JobChange::Kind kind, std::string detail = "") {
+    emit(effect::Publish{{kind, job_, std::move(detail)}});
+  }
+  [[nodiscard]] bool has_come(std::optional<Duration> due) const { return due && *due <= now_; }
+
+  // job_start.cc
+  void watch_supervisor();
+  void caller_left(const std::string& reason);
+  void requeue(const std::string& stall);
+  void postpone_time_limit(LimitWatch& watch);
+
+  // job_end.cc
+  template <typename State>
+  State& wind_down_as();
+  void record_exit(int exit_code, const std::string& reason);
+  void stop(const Stop& stop);
+  void begin_stopping();
+  void raise_force(Stopping& stopping);
+  void list_processes(ProcessAction action = ProcessAction::kLook);
+  void on_time_limit(const event::ProcessesListed& list);
+  bool settle(const event::ProcessesListed& list);
+  void advance(WindDown& wind_down, const event::ProcessesListed& list);
+  void release(bool left_helpers = false);
+  void end();
+
+  Job& job_;
+  const StepContext& context_;
+  Duration now_;  ///< On the steady clock.
+  Effects effects_;
+};
+
+/// When the signal of --warn is due, if it has yet to be sent.
+std::optional<Duration> warning_due(const Job& job);
+
+}  // namespace gl

@@ -1,0 +1,23 @@
+// The queries that can take long. They use a connection of their own, so any thread may make them.
+#pragma once
+
+#include "store/store.h"
+
+namespace gl::store {
+
+struct HistoryFilter {
+  std::optional<UserId> uid;
+  std::vector<JobState> states;
+  std::string name;  ///< Part of the name or command.
+  JobId sweep = 0;
+  Duration ended_since{};
+  int limit = 0;
+};
+
+/// The latest to end come first.
+Result<std::vector<Job>> read_history(const std::string& database, const HistoryFilter& filter);
+
+/// A key has the members of the grouping alone.
+Result<Tallies> read_tallies(const std::string& database, int64_t since_s, Grouping by);
+
+}  // namespace gl::store
