@@ -49,6 +49,8 @@ set_property(SOURCE src/base/version.cc PROPERTY COMPILE_DEFINITIONS VERSION="${
 # These include headers that are slow to compile, and a change to a neighbour should not pay for that.
 set_source_files_properties(src/base/format.cc src/protocol/codec.cc src/daemon/runtime/config.cc
   src/daemon/runtime/loop.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The engine's test links a log of its own in place of this one.
+set_property(SOURCE src/daemon/runtime/log.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(GPU_LEASE_STATIC_CLIENT AND NOT GPU_LEASE_SANITIZE)
   target_link_options(gpu-lease PRIVATE -static)
   target_link_options(gpu-lease-launcher PRIVATE -static-pie)  # It forks for every job.
@@ -66,11 +68,13 @@ add_library(gpu-lease-sim MODULE ${simulator})
 target_link_libraries(gpu-lease-sim PRIVATE gpu)
 
 add_executable(bench-stamp EXCLUDE_FROM_ALL bench/stamp.cc)
+add_library(bench-slow-sync MODULE EXCLUDE_FROM_ALL bench/slow_sync.cc)
 add_executable(replay-trace bench/replay_trace.cc)
 add_executable(schedule-events bench/schedule_events.cc)
 target_link_libraries(replay-trace PRIVATE sched term)
 target_link_libraries(schedule-events PRIVATE sched term)
 
+add_subdirectory(tests/engine)
 add_subdirectory(tests/fuzz)
 add_subdirectory(tests/unit)
 add_executable(campaign-job tests/e2e/campaign/job.cc)

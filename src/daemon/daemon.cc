@@ -34,7 +34,11 @@ Daemon::Daemon(Loop& loop, Config config, std::unique_ptr<store::SqliteStore> st
       processes_(loop, cgroups_),
       host_(cgroups_, launcher_, files_, monitor_),
       jobs_({loop, *store_, processes_, host_, monitor_, name_of()}, config_),
-      stalls_(loop, jobs_.slicer, jobs_.table, jobs_.environments, launcher_, jobs_.gate),
+      stalls_(loop, jobs_.slicer, jobs_.table, jobs_.environments, launcher_, jobs_.gate,
+              [this](UserId uid) {
+                return jobs_.scheduler.keep_back(
+                    [uid](const Job& job) { return job.uid == uid && job.rules().is_launched; });
+              }),
       supervisor_check_(loop, jobs_.table, jobs_.engine, launcher_, stalls_),
       idle_times_(loop, jobs_.table, monitor_, jobs_.inventory.processes()),
       views_({loop, jobs_.table, jobs_.gate, stalls_, jobs_.scheduler, jobs_.inventory, monitor_,

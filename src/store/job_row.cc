@@ -1,47 +1,10 @@
 #include "store/job_row.h"
 
 #include "store/columns.h"
+#include "store/stored_status.h"
 
 namespace gl::store {
 namespace {
-
-/// What is stored of a job's status and sequel.
-struct StoredStatus {
-  JobState state = JobState::kQueued;
-  Phase phase = Phase::kCommand;
-  std::optional<Duration> ended_at;
-  std::optional<Duration> kill_due;
-  bool requeues = false;
-  bool is_final = false;
-};
-
-StoredStatus stored_status_of(const Job& job) {
-  const auto* stopping = std::get_if<Stopping>(&job.status);
-  return {job.state(),
-          job.phase(),
-          job.ended_at(),
-          stopping != nullptr ? std::optional(stopping->kill_due) : std::nullopt,
-          job.attempt->sequel == Sequel::kRequeue,
-          job.attempt->sequel == Sequel::kEnd};
-}
-
-Status status_from(const StoredStatus& stored, const Job& job) {
-  if (stored.state != JobState::kQueued && stored.state != JobState::kRunning)
-    return Ended{stored.state, {stored.ended_at.value_or(Duration())}};
-  if (job.is_sweep()) return Summing{};
-  if (stored.state == JobState::kQueued)
-    return job.rules().has_client ? Status(Waiting{}) : Blocked{};
-  switch (stored.phase) {
-    case Phase::kSettling: return Settling{};
-    case Phase::kLeftovers: return Lingering{};
-    case Phase::kStopping: return Stopping{{}, stored.kill_due.value_or(Duration())};
-    case Phase::kReleasing: return Releasing{};
-    case Phase::kCommand: break;
-  }
-  // A supervisor that is on record may have been told to run the command.
-  const bool cannot_have_run = job.rules().is_launched && job.attempt->supervisor.pid == 0;
-  return cannot_have_run ? Status(Starting{}) : Running{};
-}
 
 /// A request's field has a column of its own name, except for these.
 const char* column_for(const char* field) {

@@ -49,9 +49,8 @@ TEST_F(StoreTest, AJobComesBackWhole) {
   add_job(*open("boot"), job);
   Job back;
   ASSERT_TRUE(open("boot")->each_active_job([&](Job&& active) { back = std::move(active); }));
-  EXPECT_EQ(
-      std::tie(back.uid, back.spec->name, back.spec->gpus.ids, back.terms.time_limit),
-      std::tie(job.uid, job.spec->name, job.spec->gpus.ids, job.terms.time_limit));
+  EXPECT_EQ(std::tie(back.uid, back.spec->name, back.spec->gpus.ids, back.terms.time_limit),
+            std::tie(job.uid, job.spec->name, job.spec->gpus.ids, job.terms.time_limit));
   EXPECT_EQ(back.spec->script.arguments, job.spec->script.arguments);
   EXPECT_EQ(back.spec->conditions.after, job.spec->conditions.after);
   EXPECT_EQ(*back.attempt, *job.attempt);

@@ -219,8 +219,10 @@ std::string DependencyGate::obstacle(const Job& job) const {
           return formatted("its dependency, job {}, has yet to {}", id, goal);
       }
     }
-    if (const Duration now = clock_.now().wall; begin_at && *begin_at > now)
-      return formatted("it is to begin in {}", format_duration(*begin_at - now));
+    if (begin_at && begin_times_.contains({*begin_at, group->first})) {
+      const Duration left = std::max(*begin_at - clock_.now().wall, Duration::zero());
+      return formatted("it is to begin in {}", format_duration(left));
+    }
   }
   const auto slots = slots_.find(job.sweep_id);
   if (slots == slots_.end() || !slots->second.wanted.contains(job.id)) return "";

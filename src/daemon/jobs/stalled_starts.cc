@@ -56,7 +56,7 @@ void StalledStarts::add(const Job& job, const std::string& reason) {
                       owner.untried.insert(paths);
                       begin_trials();
                     });
-  slicer_.post([this, uid = job.uid, last = JobId{0}]() mutable {
+  slicer_.post([this, uid = job.uid, kept_back = keep_back_(job.uid), last = JobId{0}]() mutable {
     const auto next = table_.all().upper_bound(last);
     if (next == table_.all().end()) return false;
     last = next->first;

@@ -10,14 +10,18 @@ namespace gl::daemon {
 /// process that has no GPU, and the jobs come back when it has an answer.
 class StalledStarts {
  public:
+  /// None of the user's background jobs starts for as long as the registration is kept.
+  using KeepBack = std::function<Registration(UserId)>;
+
   StalledStarts(Loop& loop, Slicer& slicer, const JobTable& table, EnvironmentStore& environments,
-                Launcher& launcher, DependencyGate& gate)
+                Launcher& launcher, DependencyGate& gate, KeepBack keep_back)
       : loop_(loop),
         slicer_(slicer),
         table_(table),
         environments_(environments),
         launcher_(launcher),
         gate_(gate),
+        keep_back_(std::move(keep_back)),
         retry_(loop) {}
 
   void on_change(const JobChange& change);
@@ -65,6 +69,7 @@ class StalledStarts {
   EnvironmentStore& environments_;
   Launcher& launcher_;
   DependencyGate& gate_;
+  KeepBack keep_back_;
   std::map<UserId, Owner> owners_;
   Timer retry_;
 };

@@ -94,7 +94,6 @@ class BulkChanger : public std::enable_shared_from_this<BulkChanger> {
 
   void finish() {
     kept_back_.reset();
-    with_.scheduler.reschedule();
     with_.scheduler.save_promise();
     with_.journal.sync([this, self = shared_from_this()](const Result<>& synced) {
       if (!synced) reply_.warnings.push_back(kInForceButUnstored + synced.error().message);

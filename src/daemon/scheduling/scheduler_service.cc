@@ -122,7 +122,11 @@ void SchedulerService::pause(const std::string& reason) {
 }
 
 Registration SchedulerService::keep_back(JobFilter filter) {
-  const std::shared_ptr<JobFilter> kept = std::make_shared<JobFilter>(std::move(filter));
+  const auto on_release = [this](const JobFilter* released) {
+    delete released;
+    reschedule();
+  };
+  const std::shared_ptr<JobFilter> kept(new JobFilter(std::move(filter)), on_release);
   std::erase_if(kept_back_, [](const auto& earlier) { return earlier.expired(); });
   kept_back_.push_back(kept);
   return kept;
