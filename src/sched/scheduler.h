@@ -17,7 +17,8 @@ struct Decisions {
   std::vector<Start> starts;
   JobId first = 0;          ///< The waiter that GPUs are kept for, if any.
   bool keeps_gpus = false;  ///< One of them idles for it now.
-                            /// When that waiter starts at the latest, if time limits tell.
+
+  /// When that waiter starts at the latest, if time limits tell.
   std::optional<Duration> first_starts_by;
   /// If they do not, when GPUs stop being kept for it. The scheduler must be asked again then.
   std::optional<Duration> earmark_ends;
@@ -42,8 +43,8 @@ struct WaitEstimate {
   std::optional<Duration> start;
   GpuSet gpus;  ///< Where the estimate lays it.
   bool promised = false;
-  bool gives_way =
-      false;  ///< Jobs with no limit have outlasted its earmark, so others may pass it.
+  /// Jobs with no limit have outlasted its earmark, so others may pass it.
+  bool gives_way = false;
 };
 
 struct Review {

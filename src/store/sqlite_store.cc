@@ -265,8 +265,7 @@ Result<std::optional<Job>> SqliteStore::find_by_key(UserId uid, const std::strin
 Result<int64_t> SqliteStore::expire(Duration before, int most) {
   checkpoints_.before_write(syncer_->checkpoints_are_idle());
   // The floor keeps the ids of deleted jobs from being given again. The tasks of an active sweep
-  // stay, as one
-  // with no row would be taken to be queued.
+  // stay, as one with no row would be taken to be queued.
   const auto deleted = database_.execute(
       formatted("INSERT OR REPLACE INTO settings VALUES ('id_floor', {});"
                 "DELETE FROM jobs WHERE id IN (SELECT id FROM jobs AS old WHERE ended_at_ms < {}"

@@ -57,7 +57,8 @@ std::string metrics_text(const Result<protocol::Overview>& overview) {
          formatted(
              "gpu_lease_jobs{{state=\"running\"}} {}\ngpu_lease_jobs{{state=\"queued\"}} {}\n",
              running, overview->queued) +
-         single("first_waiter_wait_seconds", "The time since the first job in line was submitted.",
+         single("first_waiter_wait_seconds",
+                "The time since the first job in the queue was submitted.",
                 first == jobs.end() ? 0 : in_seconds(os::wall_time() - first->submitted_at)) +
          single("readings_stale", "Whether the driver has stopped answering.",
                 overview->freshness.stale ? 1 : 0) +

@@ -21,7 +21,13 @@ void FakeHost::start_run(Job request, int parent_pid) {
   Process process{.uid = request.uid};
   if (const Process* parent = world_.kernel.find(parent_pid))
     process = {parent->uid, parent->job, parent->mark, parent->subreapers};
-  add(std::move(request), world_.kernel.spawn(std::move(process))).run();
+  const int pid = world_.kernel.spawn(std::move(process));
+  add(std::move(request), pid).run();
+  if (!world_.timeline.one_in(3)) return;
+  // As with --wait-timeout.
+  world_.timeline.later(world_.timeline.up_to(1s), [this, pid] {
+    if (supervisors_.contains(pid)) std::shared_ptr(supervisors_.at(pid))->give_up();
+  });
 }
 
 void FakeHost::disturb_one() {

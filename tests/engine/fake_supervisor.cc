@@ -120,7 +120,8 @@ void FakeSupervisor::start_command(const protocol::Granted& grant, int attempt) 
                      timeline.one_in(4) ? 1 : 0);
   if (timeline.one_in(6))
     kernel.end_after(timeline.up_to(timeline.one_in(2) ? 5s : 300ms), kernel.spawn(*command), 0);
-  while (!world_.is_calm && timeline.one_in(7)) run_inside_(job_, command_);
+  if (world_.is_calm || !timeline.one_in(job_.parent == 0 ? 6 : 12)) return;
+  for (auto left = timeline.between(1, 3); left > 0; --left) run_inside_(job_, command_);
 }
 
 void FakeSupervisor::on_descendant_exit(int pid, int status) {

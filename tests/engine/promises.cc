@@ -152,7 +152,7 @@ void Promises::check_waits_are_explained() const {
 
 /// A job that has nothing left to run must not keep others waiting.
 void Promises::check_leases_end() {
-  constexpr Duration kPatience = 15s;
+  constexpr Duration kPatience = 5s;
   const daemon::JobTable& table = world_.daemon->table;
   std::map<JobId, Duration> empty;
   for (const auto& [id, job] : table.leased()) {

@@ -18,7 +18,8 @@ void Simulation::start_daemon() {
   world_.store.reopen();
   world_.daemon = std::make_unique<daemon::JobSystem>(
       daemon::JobSystem::World{world_.timeline, world_.store, world_.kernel, host_, world_.gpus,
-                               [](UserId uid) { return formatted("user{}", uid); }},
+                               [](UserId uid) { return formatted("user{}", uid); },
+                               world_.timeline.one_in(2) ? 2 : daemon::DependencyGate::kAtOnce},
       world_.config);
   daemon::JobSystem& jobs = *world_.daemon;
   jobs.engine.subscribe([this](const JobChange& change) {

@@ -31,7 +31,7 @@ class Timeline final : public daemon::Clock {
 
   [[nodiscard]] Moment now() const override { return {wall_offset_ + steady_, steady_}; }
   /// It runs fast, so that even small pieces of work are cut into slices.
-  [[nodiscard]] std::chrono::nanoseconds stopwatch() const override { return stopwatch_ += 200us; }
+  [[nodiscard]] std::chrono::nanoseconds stopwatch() const override { return stopwatch_ += 100us; }
   void post(Callback callback) override { for_daemon(0ms, std::move(callback)); }
   [[nodiscard]] Registration after(Duration delay, Callback callback) override {
     auto kept = std::make_shared<Callback>(std::move(callback));

@@ -65,6 +65,7 @@ void Users::run_inside(const Job& outer, int pid) {
 }
 
 void Users::kill(const Job& job) {
+  world_.daemon->engine.take_in_all_tasks();
   for (JobId id = job.id + job.sweep->tasks; id >= job.id; --id)
     world_.daemon->engine.stop(id, StopCause::kKill, "its owner killed it");
   // Others' ids may be given again if the daemon dies before it has told anyone of them.
@@ -78,6 +79,7 @@ void Users::kill(const Job& job) {
 
 /// `hold`, `release`, `priority` or `extend`.
 void Users::adjust(const Job& job) {
+  world_.daemon->engine.take_in_all_tasks();
   const bool holds = timeline_.one_in(3);
   const int priority = static_cast<int>(timeline_.between(-1, 1));
   for (JobId id = job.id; id <= job.id + job.sweep->tasks; ++id) {

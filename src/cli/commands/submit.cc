@@ -56,9 +56,8 @@ int submit_command(const Strings& arguments) {
       .synopsis = "[OPTIONS] (--command LINE | -- COMMAND [ARGUMENT...])",
       .about =
           "Queue a job that runs in the background, as you, in this directory and with this\n"
-          "environment. Its time limit is 24 hours unless you or an admin say otherwise. It has "
-          "the\n"
-          "placeholders of run, and in a sweep %{task.index} and %{param.NAME}.",
+          "environment. Its time limit is 24 hours unless you or an admin say otherwise. It has\n"
+          "the placeholders of run, and in a sweep %{task.index} and %{param.NAME}.",
       .examples =
           "submit --command \"cd proj && python train.py\" --gpus 2 --memory 40 --time 12\n"
           "submit --gpus 2 --email me@example.com -- python train.py\n"

@@ -176,7 +176,7 @@ void Monitor::take_in(Reading reading, const Question& question) {
   judge_all();
 }
 
-// ---- Trouble
+// ---- Failures
 
 void Monitor::on_probe_end(bool had_answered) {
   if (!had_answered) return on_failure({Code::kDriver, "the probe crashed as it started"});

@@ -3,9 +3,6 @@
 namespace gl::daemon {
 namespace {
 
-/// Enough for a job on every GPU, and as many dependencies again.
-constexpr size_t kAtOnce = 2 * kMostGpus;
-
 JobId group_of(const Job& job) { return job.sweep_id != 0 ? job.sweep_id : job.id; }
 
 void do_nothing() {}
@@ -59,8 +56,16 @@ void DependencyGate::recover() {
 }
 
 void DependencyGate::admit(JobId id, const Callback& done) {
-  room_ = kAtOnce;
-  take_in(id, done);
+  // Nothing may let a task go before its sweep's conditions have been looked at.
+  groups_[id] = std::make_shared<Group>(Group{id, 1});
+  room_ = at_once_;
+  for_each(
+      table_.at(id).sweep->tasks, [this](size_t /*i*/) { engine_.take_in_task(); },
+      [this, id, done] {
+        if (table_.find(id) == nullptr) return done();
+        room_ = at_once_;
+        take_in(id, done);
+      });
 }
 
 void DependencyGate::take_in(JobId id, const Callback& done) {
@@ -128,7 +133,7 @@ void DependencyGate::cancel(Group& group, JobId dependency, std::string_view how
 }
 
 void DependencyGate::begin_those_due() {
-  room_ = kAtOnce;
+  room_ = at_once_;
   while (!begin_times_.empty() && begin_times_.begin()->first <= clock_.now().wall && room_ > 0) {
     const JobId id = begin_times_.extract(begin_times_.begin()).value().second;
     meet_one(*std::shared_ptr(groups_.at(id)), do_nothing);
@@ -173,7 +178,7 @@ void DependencyGate::on_end(const Job& job) {
     if (needs_success && state != JobState::kSucceeded) return cancel(*group, id, name_of(state));
     meet_one(*group, do_nothing);
   };
-  room_ = kAtOnce;
+  room_ = at_once_;
   for_each(edges->size(), follow, do_nothing);
 }
 

@@ -16,13 +16,17 @@ class DependencyGate {
   /// Something else that may keep a job out of the queue.
   using Veto = std::function<bool(const Job&)>;
 
+  /// Enough for a job on every GPU, and as many dependencies again.
+  static constexpr size_t kAtOnce = 2 * kMostGpus;
+
   DependencyGate(Clock& clock, Slicer& slicer, const JobTable& table, const Journal& journal,
-                 JobEngine& engine)
+                 JobEngine& engine, size_t at_once)
       : clock_(clock),
         slicer_(slicer),
         table_(table),
         journal_(journal),
         engine_(engine),
+        at_once_(at_once),
         begin_(clock) {}
 
   void set_veto(Veto veto) { veto_ = std::move(veto); }
@@ -74,6 +78,7 @@ class DependencyGate {
   const JobTable& table_;
   const Journal& journal_;
   JobEngine& engine_;
+  size_t at_once_;
   Veto veto_ = [](const Job& /*job*/) { return false; };
   bool is_open_ = false;
   size_t room_ = 0;  ///< How much more may be done at once, for the current event.

@@ -51,14 +51,27 @@ void JobEngine::recover() {
 }
 
 Result<> JobEngine::submit(Job job, std::vector<Job> tasks) {
+  take_in_all_tasks();
   parts_.journal.put(job);
   if (auto written = parts_.journal.write(); !written) {
     parts_.journal.forget(job.id);
     return written;
   }
   add(std::move(job));
-  for (Job& task : tasks) add(std::move(task));
+  new_tasks_ = std::move(tasks);
   return {};
+}
+
+void JobEngine::take_in_task() {
+  if (new_tasks_.empty()) return;
+  add(std::move(new_tasks_[next_task_++]));
+  if (next_task_ < new_tasks_.size()) return;
+  new_tasks_ = std::vector<Job>();
+  next_task_ = 0;
+}
+
+void JobEngine::take_in_all_tasks() {
+  while (!new_tasks_.empty()) take_in_task();
 }
 
 void JobEngine::arrive(Job job, std::shared_ptr<JobClient> client,

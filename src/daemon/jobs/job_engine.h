@@ -39,9 +39,13 @@ class JobEngine {
   Result<> load(store::Store& store);
   void recover();
 
-  /// Stores a job that no client waits for, and takes it in with its `tasks` if it is a sweep. They
-  /// are `Blocked` until the gate lets them go.
+  /// Stores a job that no client waits for, and takes it in. It is `Blocked` until the gate lets it
+  /// go. A sweep's `tasks` can be many, so they enter the table only with the next two calls.
   Result<> submit(Job job, std::vector<Job> tasks = {});
+  /// Does nothing if no task is left to take in.
+  void take_in_task();
+  /// For a request that must find every job, or count them.
+  void take_in_all_tasks();
   /// Takes in a job whose client will hear when it starts, waits or is refused. If a job that is
   /// `Away` has its id, it takes that job's place.
   void arrive(Job job, std::shared_ptr<JobClient> client, const std::string& callers_cgroup = "");
@@ -123,6 +127,9 @@ class JobEngine {
   bool was_rebooted_ = false;
   std::vector<Subscriber> subscribers_;
   std::map<JobId, std::shared_ptr<Tracker>> trackers_;
+  std::vector<Job>
+      new_tasks_;  ///< Of the latest sweep. Those before `next_task_` are in the table.
+  size_t next_task_ = 0;
 
   // What `drain` has yet to do, the most urgent first.
   std::deque<JobChange> changes_;

@@ -63,7 +63,7 @@ void Journal::set_fact(const char* topic, std::string subject, std::optional<std
 
 // ---- Writing
 
-bool Journal::is_long() const { return unwritten_bytes_ >= size_t{128} * 1024 && !last_error_; }
+bool Journal::is_long() const { return unwritten_bytes_ >= size_t{48} * 1024 && !last_error_; }
 
 void Journal::write_within(Duration delay) {
   const Duration due = clock_.now().steady + delay;

@@ -145,6 +145,7 @@ Result<> change_each(const Changing& with, const Call& call, BulkChange change) 
   const size_t most = std::max<size_t>(100'000, with.table.all().size());
   if (change.ids.size() > most)
     return fail(Code::kUsage, "a request may name {} jobs; send the rest in another", most);
+  with.engine.take_in_all_tasks();
   std::make_shared<BulkChanger>(with, call, std::move(change))->start();
   return {};
 }

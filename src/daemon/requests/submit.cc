@@ -49,6 +49,7 @@ class Submission : public std::enable_shared_from_this<Submission> {
         context_(std::move(context)) {}
 
   Result<> start() {
+    with_.engine.take_in_all_tasks();
     if (const auto answered = answer_if_repeated(); !answered || *answered)
       return answered ? Result<>() : pass_on(answered);
     const auto check = [self = shared_from_this()] {
@@ -87,6 +88,7 @@ class Submission : public std::enable_shared_from_this<Submission> {
   }
 
   Result<> queue() {
+    with_.engine.take_in_all_tasks();
     if (const auto answered = answer_if_repeated(); !answered || *answered)
       return answered ? Result<>() : pass_on(answered);
     store::StoredContext context{draft_.uid, protocol::encode_record(context_)};

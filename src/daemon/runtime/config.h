@@ -106,7 +106,8 @@ struct Config {
   Duration personal_idle_exit = std::chrono::minutes(30);
 
   std::string file;  ///< Empty if there is none.
-                     // The users and groups that are named above, once they have been looked up.
+
+  // The users and groups that are named above, once they have been looked up.
   std::map<std::string, uint32_t> user_ids;
   std::map<std::string, uint32_t> group_ids;
 

@@ -5,7 +5,7 @@
 namespace gl::daemon {
 
 void Slicer::run(Step step) {
-  const auto end = clock_.stopwatch() + std::chrono::milliseconds(1);
+  const auto end = clock_.stopwatch() + std::chrono::microseconds(250);
   while (step()) {
     if (clock_.stopwatch() >= end) return post(std::move(step));
   }

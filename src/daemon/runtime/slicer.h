@@ -6,8 +6,8 @@
 
 namespace gl::daemon {
 
-/// Does long work on the loop a millisecond at a time, so that other requests are served between.
-/// Several pieces of work take turns.
+/// Does long work on the loop a quarter of a millisecond at a time, so that other requests are
+/// served between. Several pieces of work take turns.
 class Slicer {
  public:
   /// Does a small part of the work, and returns whether any is left.

@@ -9,7 +9,7 @@ JobSystem::JobSystem(const World& world, const Config& config)
       environments(journal),
       engine({world.clock, config, table, journal, environments, world.processes, world.host,
               world.gpus}),
-      gate(world.clock, slicer, table, journal, engine),
+      gate(world.clock, slicer, table, journal, engine, world.at_once),
       outages(journal),
       inventory({world.clock, plan_clock, config, table, world.gpus, world.processes, outages,
                  world.name_of}),

@@ -15,6 +15,7 @@ struct JobSystem {
     JobHost& host;
     Gpus& gpus;
     NameOf name_of;
+    size_t at_once = DependencyGate::kAtOnce;  ///< Tests lower it, to have small work sliced.
   };
 
   JobSystem(const World& world, const Config& config);

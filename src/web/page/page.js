@@ -49,7 +49,7 @@ function drawCards({ gpus, jobs }) {
   }));
 }
 
-// Each is [job, kind, from, to, uuid]. A job that is not in line yet is laid on the cards that come free first.
+// Each is [job, kind, from, to, uuid]. A job that is not in the queue yet is laid on the GPUs that come free first.
 function timelineBlocks({ now, status, history }) {
   const blocks = [];
   const freeAt = new Map(status.gpus.filter((gpu) => ["free", "leased"].includes(gpu.state)).map((gpu) => [gpu.uuid, now]));
@@ -72,7 +72,7 @@ function timelineBlocks({ now, status, history }) {
   return blocks;
 }
 
-// Jobs that share a card are stacked: gives each job a row that no other has at the same time.
+// Jobs that share a GPU are stacked: gives each job a row that no other has at the same time.
 function rowsOf(blocks) {
   const rows = new Map();
   const busyUntil = [];
