@@ -88,7 +88,8 @@ def work_folder() -> Iterator[Path]:
     if os.geteuid() != 0:
         sys.exit("run this as root: it measures with the fence on")
     if "GPU_LEASE_BIN" not in os.environ:
-        quietly("cmake", "--build", str(BUILD), "--target", "all", "bench-stamp")
+        targets = ["all", "bench-stamp", "bench-slow-sync"]
+        quietly("cmake", "--build", str(BUILD), "--target", *targets)
     # /var/tmp is on a disk, as a real state folder is.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         yield Path(name)
@@ -103,11 +104,13 @@ class Daemon:
         (folder / "config.toml").write_text(config)
         os.environ["GPU_LEASE_SOCKET"] = str(self.socket)
 
-    def start(self) -> None:
+    def start(self, variables: dict[str, str] | None = None) -> None:
         self.socket.unlink(missing_ok=True)
         flags = [f"--simulate={self.machine}", f"--config={self.folder}/config.toml"]
         with open(self.folder / "daemon.log", "ab") as log:
-            self.process = subprocess.Popen([CLIENT, "daemon", *flags], stderr=log)
+            self.process = subprocess.Popen(
+                [CLIENT, "daemon", *flags], stderr=log, env=os.environ | (variables or {})
+            )
         wait_until(self.socket.exists, "the daemon")
 
     def stop(self) -> None:
