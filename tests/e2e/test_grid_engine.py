@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import SHORT_GRACE
-from harness import open_result, until_file, wait_until
+from harness import Wire, open_result, until_file, wait_until
 from network import Network
 
 pytestmark = pytest.mark.cluster
@@ -279,3 +279,18 @@ def test_requests_with_a_scope(make_server, sandbox, requests, consumable, maste
     told = dict(line.split("=", 1) for line in (spool / "environment").read_text().splitlines())
     assert told["CUDA_VISIBLE_DEVICES"].count("GPU-") == count
     server.output("sge", "epilog", user=None, env=env)
+
+
+def test_a_job_that_awaits_its_gpus_cannot_be_held(make_server, sandbox):
+    server = make_server(root=True)
+    server.machine.set_hang(True)
+    with Wire(server.socket) as prolog:
+        request = {"name": "sge 7", "uid": 0, "count": 1, "group": 20000}
+        prolog.send({"action": "external", "folder": str(sandbox.folder)} | request)
+
+        def refusal():
+            said = server.call("hold", 1, user=None).stderr
+            return said if "there is no job" not in said else None
+
+        assert "hold it with qhold" in wait_until(refusal)
+    assert server.daemon.poll() is None

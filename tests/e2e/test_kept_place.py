@@ -1,5 +1,5 @@
 import pytest
-from harness import job_cgroups, until_file, wait_until
+from harness import PYTHON, job_cgroups, until_file, wait_until
 
 
 def give_up(server, key, *command):
@@ -82,3 +82,43 @@ def test_coming_back_leaves_no_cgroup_behind(make_server, sandbox, test_cgroup):
     sandbox.touch("release")
     assert server.call("run", "--key", "k", "--wait", "--", "true").returncode == 0
     wait_until(lambda: not job_cgroups(test_cgroup))
+
+
+def test_a_place_inside_a_job_does_not_keep_that_jobs_gpus(make_either, sandbox):
+    server = make_either(gpus=1)
+    line = (
+        f"gpu-lease run -- sh -c 'echo > holding; {until_file('gave-up')}' & "
+        f"{until_file('holding')}; gpu-lease run --key k --wait-timeout 0.05s -- true; "
+        "echo $? > gave-up; wait"
+    )
+    outer = server.submit_line(line, env={"GPU_LEASE_SOCKET": str(server.socket)})
+    assert server.wait(outer) == 0
+    assert sandbox.read("gave-up") == "75"
+    assert server.status()["jobs"] == []
+    assert f"job {outer}, which it was inside, has ended" in server.show(outer + 2)["reason"]
+
+
+# It asks, makes sure by a second request that the daemon has read the first, and dies.
+SHORT_LIVED_RUN = """
+import os, socket, subprocess
+link = socket.socket(socket.AF_UNIX)
+link.connect(os.environ["GPU_LEASE_SOCKET"])
+requests = '{"action": "run", "key": "k", "wait": true}\\n{"action": "show", "job": 99}'
+child = subprocess.Popen(["sh", "-c", 'echo "$0"; exec sleep 600', requests], stdout=link)
+print(link.makefile().readline(), flush=True)
+child.kill()
+"""
+
+
+def test_a_run_that_dies_before_its_first_answer_keeps_no_place(make_either):
+    server = make_either(gpus=1)
+    assert server.output("run", "true") == ""
+    server.await_job(1, state="succeeded")
+    server.machine.set_hang(True)
+    assert "there is no job 99" in server.call_program(PYTHON, "-c", SHORT_LIVED_RUN).stdout
+    wait_until(lambda: server.status()["jobs"] == [])
+    server.machine.set_hang(False)
+    server.crash()
+    server.start()
+    assert server.status()["jobs"] == []
+    assert server.query("SELECT id FROM jobs WHERE state = 'queued'") == []

@@ -110,3 +110,23 @@ def test_a_shared_card_with_an_intruder_takes_no_more_jobs(make_either, sandbox)
     assert "nobody booked" in server.call("run", *SHARE, "true").stderr
     use(server, (tenant, 1000))
     assert server.output("run", *SHARE, "true") == ""
+
+
+def test_an_overrun_leaves_a_jobs_other_warnings_standing(make_server):
+    config = SHORT_GRACE + '[idle]\nlimit = "1s"\ngrace = "1h"\n'
+    server = make_server(gpus=1, config=config)
+    job = sharer(server, "a", "--memory", 20)
+    server.submit_line("true")
+    server.machine.change(0, xids=[31])
+
+    def warnings():
+        reason = server.show(job.job)["reason"]
+        return [words for words in ("Xid 31", "idle", "booked") if words in reason]
+
+    wait_until(lambda: warnings() == ["Xid 31", "idle"])
+    use(server, (job, 30000))
+    wait_until(lambda: "booked" in warnings())
+    assert warnings() == ["Xid 31", "idle", "booked"]
+    use(server, (job, 1000))
+    wait_until(lambda: "booked" not in warnings())
+    assert warnings() == ["Xid 31", "idle"]

@@ -330,3 +330,15 @@ def test_show_has_usage_and_explains_running_out_of_memory(plain_server, sandbox
 
     job = plain_server.submit_line("ulimit -v 500000; python -c 'bytearray(10**10)'")
     assert "ran out of host memory" in plain_server.call("wait", job).stdout
+
+
+def test_show_has_all_that_was_asked_for_and_others_see_no_secret(make_server, bob):
+    server = make_server(root=True)
+    first = server.submit_line("true", "--hold")
+    asked = ["--memory 20GiB", "--retries 2", f"--after {first}", "--warn USR1@1m", "--hold"]
+    asked += ["--leftovers stop", "--priority -3", "--key once", "--env TOKEN=hunter2"]
+    job = server.submit(*" ".join(asked).split(), "true")
+    (options,) = re.findall(r"^Options +(.*)", server.output("show", job), re.M)
+    assert [flag for flag in asked if flag not in options] == []
+    assert "hunter2" not in server.output("show", job, user=bob)
+    assert "hunter2" not in server.output("show", job, "--json", "--full", user=bob)

@@ -195,3 +195,32 @@ def test_kill_mine_stops_every_kind_of_my_jobs_and_no_others(make_server, bob):
     assert len(server.output("kill", "--mine").splitlines()) == 3
     assert [server.wait(job) for job in mine] == [143] * 3
     assert states(server, theirs) == ["running"]
+
+
+def test_a_job_may_have_ten_thousand_dependencies(plain_server):
+    sweep = plain_server.submit_line("true", "--hold", "--array", "1-10000")
+    tasks = ",".join(str(sweep + task) for task in range(1, 10_001))
+    last = plain_server.submit_line("true", "--after-any", tasks)
+    refused = plain_server.call("submit", "--after-any", f"{tasks},{last}", "true")
+    assert refused.returncode == 2 and "10000" in refused.stderr
+    plain_server.crash()
+    plain_server.start()
+    assert states(plain_server, last) == ["queued"]
+    plain_server.output("kill", sweep)
+    assert plain_server.wait(last) == 0
+
+
+def test_earlier_attempts_keep_their_times_and_outcomes(plain_server):
+    job = plain_server.submit_line("exit $((3 - GPU_LEASE_ATTEMPT))", "--retries", 5)
+    assert plain_server.wait(job) == 0
+    plain_server.stop()
+    plain_server.start()
+    view = json.loads(plain_server.output("show", job, "--json", "--full"))
+    first, second = view["earlier_attempts"]
+    assert [(one["state"], one["exit_code"]) for one in (first, second)] == [
+        ("failed", 2),
+        ("failed", 1),
+    ]
+    times = [one[key] for one in (first, second, view) for key in ("started_at", "ended_at")]
+    assert times == sorted(times)
+    assert "Attempt 2" in plain_server.output("show", job)

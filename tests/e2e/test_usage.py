@@ -1,6 +1,7 @@
 import csv
 import json
 import time
+from pathlib import Path
 
 import pytest
 from harness import wait_until
@@ -65,3 +66,27 @@ def test_old_samples_are_thinned_and_their_sums_kept(plain_server):
 @pytest.mark.parametrize("flags", [["--by", "time"], ["--since", "soon"], ["--csv", "--json"]])
 def test_bad_flags_are_refused(plain_server, flags):
     assert plain_server.call("usage", *flags).returncode == 2
+
+
+def test_setting_the_clock_is_not_charged_as_gpu_time(request, make_server, sandbox):
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    if library is None:
+        pytest.skip("needs libfaketime; scripts/install-deps test installs it")
+    offset = sandbox.folder / "offset"
+    offset.write_text("+0\n")
+    server = make_server(start=False)
+    faked = {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(offset)}
+    server.start(env=faked | {"FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"})
+    request.addfinalizer(server.close)
+    began = time.monotonic()
+    job = server.hold()
+    (sandbox.folder / "next").write_text("+10h\n")
+    (sandbox.folder / "next").replace(offset)
+    wait_until(lambda: sum(row["held_h"] for row in rows(server)) * HOUR > 1.5)
+    sandbox.touch("release")
+    view = server.await_job(job.job, state="succeeded")
+    assert view["ended_at"] - view["started_at"] > 10 * HOUR
+    assert sum(row["held_h"] for row in rows(server)) * HOUR < time.monotonic() - began
+    server.stop()
+    ((charged,),) = server.query("SELECT value FROM facts WHERE topic = 'gpu_time'")
+    assert json.loads(charged)["gpu_ms"] / 1000 < time.monotonic() - began
