@@ -149,9 +149,9 @@ def acquire(
     options += flags(name=name or f"python, pid {os.getpid()}")
     with contextlib.ExitStack() as held:
         own = _start_holder(options, held)
-        cards = own["gpus"]
-        indices, uuids = [gpu["index"] for gpu in cards], [gpu["uuid"] for gpu in cards]
-        variables = _variables(indices, uuids, amd="/renderD" in (cards[0]["path"] or ""))
+        gpus = own["gpus"]
+        indices, uuids = [gpu["index"] for gpu in gpus], [gpu["uuid"] for gpu in gpus]
+        variables = _variables(indices, uuids, amd="/renderD" in (gpus[0]["path"] or ""))
         held.callback(_set, {variable: os.environ.get(variable) for variable in variables})
         _set(variables)
         held.callback(lambda: _unreleased.remove(lease))
