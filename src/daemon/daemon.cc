@@ -181,12 +181,9 @@ void Daemon::close() {
 // ---- What drives the parts
 
 void Daemon::on_change(const JobChange& change) {
-  const Job& job = change.job;
-  if (change.kind == JobChange::kStarted && !job.is_sweep()) {
-    log("job {} of {} started on GPU {}: {}", job.id, users_.name(job.uid),
-        join(job.attempt->gpus, ",", [](const GpuNames& gpu) { return std::to_string(gpu.index); }),
-        shorten(job.spec->command, 200));
-  }
+  // Later, so that the job's client hears first.
+  if (change.kind == JobChange::kStarted && !change.job.is_sweep())
+    loop_.post([this, job = change.job] { log_start(job); });
   lock_.on_change(change);
   stalls_.on_change(change);
   warnings_.on_change(change);
@@ -195,6 +192,12 @@ void Daemon::on_change(const JobChange& change) {
   meter_.on_change(change);
   notifier_.on_change(change);
   subscriptions_.on_change(change);
+}
+
+void Daemon::log_start(const Job& job) {
+  log("job {} of {} started on GPU {}: {}", job.id, users_.name(job.uid),
+      join(job.attempt->gpus, ",", [](const GpuNames& gpu) { return std::to_string(gpu.index); }),
+      shorten(job.spec->command, 200));
 }
 
 void Daemon::on_reading() {

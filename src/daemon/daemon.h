@@ -50,6 +50,7 @@ class Daemon {
   Contexts contexts(const Instance& instance);
   Result<> load();
   void on_change(const JobChange& change);
+  void log_start(const Job& job);
   void on_reading();
   void tick();
 

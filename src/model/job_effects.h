@@ -25,6 +25,8 @@ struct JobChange {
     kStartFailed,    ///< For a cause, given in `detail`, that may hit the next job too.
     kProgressed,     ///< It is announced, lingers or is being stopped.
     kAccessChanged,  ///< Other groups may now open its GPUs.
+    kReportedEmpty,  ///< Its supervisor says that it has no process left, which is yet to be
+                     ///< checked.
     kReleasing,      ///< It has no process left.
     kAttemptEnded,   ///< One of the next two follows.
     kRequeued,       ///< It is blocked, at the beginning of an attempt.

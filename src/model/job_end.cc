@@ -95,6 +95,7 @@ void Transition::on(const event::CommandExited& exit) {
     const Duration ago = std::max(context_.now.wall - *exit.at, 0ms);
     wind_down->reported_end = {*exit.at, now_ - ago};
   }
+  if (exit.is_tree_empty) publish(JobChange::kReportedEmpty);
   emit(effect::Persist{});
   list_processes();
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "os/files.h"
@@ -24,8 +25,13 @@ std::optional<ProcessInfo> inspect_process(int pid) {
   constexpr size_t kParent = 1;
   constexpr size_t kThreads = 17;
   constexpr size_t kStartTime = 19;
-  const Strings fields = split(std::string_view(*stat).substr(close + 1), " ");
-  if (fields.size() <= kStartTime) return std::nullopt;
+  std::array<std::string_view, kStartTime + 1> fields;
+  std::string_view rest = std::string_view(*stat).substr(close + 1);
+  for (std::string_view& field : fields) {
+    if (!rest.starts_with(' ')) return std::nullopt;
+    field = rest.substr(1, rest.find(' ', 1) - 1);
+    rest.remove_prefix(field.size() + 1);
+  }
   // A main thread that has left shows as a zombie while the others still run.
   const bool alone = to_integer<int>(fields[kThreads]).value_or(0) <= 1;
   if ((fields[kState] == "Z" || fields[kState] == "X") && alone) return std::nullopt;

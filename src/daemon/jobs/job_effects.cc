@@ -28,7 +28,10 @@ void JobEngine::perform(const Job& /*job*/, effect::Publish& publish) {
   changes_.push_back(std::move(publish.change));
 }
 
-void JobEngine::perform(const Job& /*job*/, const effect::Log& line) { log_line(line.text); }
+// Later, so that no client waits while the log's thread is woken.
+void JobEngine::perform(const Job& /*job*/, const effect::Log& line) {
+  parts_.clock.post([text = line.text] { log_line(text); });
+}
 
 void JobEngine::perform(const Job& job, const effect::StopInnerJobs& order) {
   for (const Job* inner : parts_.table.inner_jobs(job.id)) {

@@ -18,11 +18,22 @@ void Releases::on_change(const JobChange& change) {
   const JobId id = change.job.id;
   if (change.kind == JobChange::kEnqueued && change.job.is<Arriving>() && !releases_.empty())
     clock_.post([this] { hurry(); });
+  if (change.kind == JobChange::kReportedEmpty && table_.has_queued()) look_ahead(change.job);
   if (change.kind != JobChange::kReleasing) return;
-  releases_.try_emplace(id, clock_).first->second.reading = gpus_.next_reading();
+  releases_.try_emplace(id, clock_).first->second.reading =
+      early_.job == id ? early_.reading : gpus_.next_reading();
   // With nobody waiting, the driver is asked a moment later, or along with the next request.
   if (table_.has_queued() || gpus_.is_offline()) return advance(id);
   look_again(id, 10ms);
+}
+
+/// Has the driver work while the supervisor's word is checked, so that a successor starts sooner.
+void Releases::look_ahead(const Job& job) {
+  early_ = {job.id, gpus_.next_reading()};
+  if (const Gpu* gpu = job.attempt->gpus.empty() ? nullptr : gpus_.find(job.attempt->gpus[0].uuid))
+    gpus_.check(*gpu, early_.reading, {});
+  // If the job is not releasing by then, it had processes after the reading began.
+  clock_.post([this] { early_ = {}; });
 }
 
 void Releases::look_again(JobId id, Duration delay) {

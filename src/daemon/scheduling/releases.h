@@ -38,8 +38,15 @@ class Releases {
     Timer next_look;                ///< Not set while the driver is being asked.
   };
 
+  /// A reading that was asked for just before the job's release began.
+  struct EarlyLook {
+    JobId job = 0;
+    ReadingSeq reading = 0;
+  };
+
   void advance(JobId id);
   bool is_clear(const Job& job, Release& release);
+  void look_ahead(const Job& job);
   void look_again(JobId id, Duration delay);
   [[nodiscard]] Duration patience_with(const Job& job, const Gpu& gpu) const;
 
@@ -50,6 +57,7 @@ class Releases {
   Gpus& gpus_;
   const GpuProcesses& processes_;
   std::map<JobId, Release> releases_;
+  EarlyLook early_;
 };
 
 }  // namespace gl::daemon
