@@ -37,6 +37,11 @@ def sweep(*flags: str) -> int:
     return submit("--ids", "0", "--array", "1-10000", *flags, "--", "sleep", "1h")
 
 
+def kill(job: int, until_ended: int) -> None:
+    quietly(CLIENT, "kill", str(job))
+    subprocess.run([CLIENT, "wait", str(until_ended)], capture_output=True)
+
+
 def id_list(first: int, count: int) -> str:
     return ",".join(map(str, range(first, first + count)))
 
@@ -57,15 +62,11 @@ def many_processes(daemon: Daemon) -> Iterator[Callable[[], object]]:
     others = [subprocess.Popen(["sleep", "1h"]) for _ in range(1900 - 56 * 4)]
     try:
         wait_until(lambda: count_jobs(daemon, "state = 'running'") == 57, "the jobs")
-        yield lambda: (quietly(CLIENT, "kill", str(first)), subprocess.call(await_end(first)))
+        yield lambda: kill(first, until_ended=first)
     finally:
         for process in others:
             process.kill()
             process.wait()
-
-
-def await_end(job: int) -> list[str]:
-    return ["sh", "-c", f'"$0" wait {job} >/dev/null 2>&1', CLIENT]
 
 
 @contextlib.contextmanager
@@ -99,7 +100,7 @@ def many_dependents(daemon: Daemon) -> Iterator[Callable[[], object]]:
     """cancel 1,000 jobs on which 4,000 depend"""
     first = submit("--hold", "--array", "1-1000", "--", "true")
     dependents = submit("--after", id_list(first + 1, 1000), "--array", "1-4000", "--", "true")
-    yield lambda: (quietly(CLIENT, "kill", str(first)), subprocess.call(await_end(dependents)))
+    yield lambda: kill(first, until_ended=dependents)
 
 
 @contextlib.contextmanager
