@@ -23,12 +23,12 @@ class Journal {
   void put_notice(int64_t id, std::optional<Notice> notice);
   void add_tally(const TallyKey& key, const Tally& more);
   template <typename Fact>
-  void put_fact(std::string subject, const Fact& fact) {
-    set_fact(Fact::kTopic, std::move(subject), protocol::encode_record(fact));
+  void put_fact(const std::string& subject, const Fact& fact) {
+    set_fact(Fact::kTopic, subject, protocol::encode_record(fact));
   }
   template <typename Fact>
-  void erase_fact(std::string subject) {
-    set_fact(Fact::kTopic, std::move(subject), std::nullopt);
+  void erase_fact(const std::string& subject) {
+    set_fact(Fact::kTopic, subject, std::nullopt);
   }
   /// Takes back a new job that could not be written.
   void forget(JobId id) { unwritten_.jobs.erase(id); }

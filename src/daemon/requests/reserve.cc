@@ -8,7 +8,7 @@ Result<> handle(const Submitting& with, const Call& call, const protocol::Reserv
     draft.spec.edit().command = "(reserved)";
     auto job = with.admission.complete(call, std::move(draft));
     if (!job) return pass_on(job);
-    return store_and_queue(with, call, std::move(*job));
+    return store_and_queue(with, call, *job);
   });
   return {};
 }

@@ -72,7 +72,7 @@ bool is_same_work(const Spec& earlier, const Spec& asked) {
 
 }  // namespace
 
-Result<> store_and_queue(const Submitting& with, const Call& call, Job job,
+Result<> store_and_queue(const Submitting& with, const Call& call, const Job& job,
                          std::vector<Job> tasks) {
   if (auto stored = with.engine.submit(job, std::move(tasks)); !stored) return stored;
   const auto answer = std::make_shared<SubmitAnswer>(with, call, job);

@@ -11,7 +11,7 @@ Result<> submit(const Submitting& with, const Call& call, Job draft,
 
 /// Stores a complete job, with its tasks if it is a sweep, and queues it. The client hears of it,
 /// and why it waits, once it is on disk.
-Result<> store_and_queue(const Submitting& with, const Call& call, Job job,
+Result<> store_and_queue(const Submitting& with, const Call& call, const Job& job,
                          std::vector<Job> tasks = {});
 
 /// For a request whose --key is that of an earlier job.
