@@ -57,6 +57,7 @@ Daemon::Daemon(Loop& loop, Config config, std::unique_ptr<store::SqliteStore> st
       share_rule_(rule_parts()),
       admission_({loop, jobs_.table, monitor_, jobs_.journal, jobs_.accounts, cgroups_, readings_,
                   users_}),
+      change_turns_(jobs_.slicer),
       contexts_(contexts(instance)),
       tick_(loop),
       first_reading_(loop) {
@@ -84,7 +85,7 @@ Contexts Daemon::contexts(const Instance& instance) {
           Adopting{jobs_.table, processes_, jobs_.inventory, jobs_.accounts, views_, admission_,
                    jobs_.engine, readings_, off_loop_},
           Changing{jobs_.table, jobs_.accounts, jobs_.journal, jobs_.engine, jobs_.scheduler,
-                   readings_, jobs_.slicer, off_loop_, users_},
+                   readings_, jobs_.slicer, change_turns_, off_loop_, users_},
           Supervising{jobs_.table, jobs_.journal, jobs_.engine},
           Draining{monitor_, jobs_.inventory, jobs_.journal, jobs_.outages, health_rule_,
                    jobs_.scheduler, readings_},

@@ -96,6 +96,7 @@ class Daemon {
 
   // requests/
   Admission admission_;
+  ChangeTurns change_turns_;
   Contexts contexts_;
 
   Timer tick_;

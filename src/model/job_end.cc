@@ -173,7 +173,9 @@ void Transition::on(const event::StopRestored& restored) {
 }
 
 void Transition::begin_stopping() {
-  wind_down_as<Stopping>().kill_due = now_ + context_.grace;
+  auto& stopping = wind_down_as<Stopping>();
+  stopping.kill_due = now_ + context_.grace;
+  stopping.owes_sigterm = true;
   // Stored before any signal, or the next daemon would take the signal for a failure, and retry.
   emit(effect::Persist{.at_once = true});
   emit(effect::TellUnstoredStop{});
@@ -233,6 +235,10 @@ void Transition::on(const event::ProcessesListed& list) {
   }
   auto* wind_down = part_of<WindDown>(job_.status);
   if (wind_down == nullptr) return;
+  // At once, as a second SIGTERM from the next daemon could cut a checkpoint short.
+  if (auto* stopping = std::get_if<Stopping>(&job_.status);
+      stopping != nullptr && std::exchange(stopping->owes_sigterm, false))
+    emit(effect::Persist{.at_once = true});
   wind_down->is_listing = false;
   wind_down->recheck_at.reset();
   if (!list.members.empty()) wind_down->is_tree_empty = false;

@@ -153,7 +153,11 @@ void Transition::on(const event::Recovered& /*recovered*/) {
   }
   if (job_.is_in_queue()) publish(JobChange::kEnqueued);
   if (job_.rules().keeper != Keeper::kNone) watch_supervisor();
-  if (auto* wind_down = part_of<WindDown>(job_.status)) {
+  if (auto* stopping = std::get_if<Stopping>(&job_.status); stopping && stopping->owes_sigterm) {
+    stopping->since = now_;
+    stopping->kill_due = now_ + context_.grace;
+    list_processes(ProcessAction::kTerminate);
+  } else if (auto* wind_down = part_of<WindDown>(job_.status)) {
     wind_down->since = now_;
     if (job_.is<Settling>() && job_.attempt->exit_code) wind_down->settle_at = now_ + kSettleTime;
     list_processes();

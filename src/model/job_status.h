@@ -82,11 +82,12 @@ struct Settling : WindDown {};
 /// They did not, and they keep the lease.
 struct Lingering : WindDown {};
 
-/// Every process has had SIGTERM.
+/// Every process gets SIGTERM, and SIGKILL if it is still there after the grace period.
 struct Stopping : WindDown {
   enum class Force { kTerminated, kKilled, kUnkillable };
 
   Duration kill_due{};
+  bool owes_sigterm = false;  ///< The processes are still being searched for.
   Force force = Force::kTerminated;
   std::optional<Duration> unkillable_at;  ///< While the force is `kKilled`.
 };

@@ -40,6 +40,7 @@ void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& col
   column("phase", status.phase);
   column("ended_at_ms", status.ended_at);
   column("kill_due_ms", status.kill_due);
+  column("owes_sigterm", status.owes_sigterm);
   column("put_back", status.requeues);
   column("killed", status.is_final);
 

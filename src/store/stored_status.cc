@@ -8,6 +8,7 @@ StoredStatus stored_status_of(const Job& job) {
           job.phase(),
           job.ended_at(),
           stopping != nullptr ? std::optional(stopping->kill_due) : std::nullopt,
+          stopping != nullptr && stopping->owes_sigterm,
           job.attempt->sequel == Sequel::kRequeue,
           job.attempt->sequel == Sequel::kEnd};
 }
@@ -21,7 +22,8 @@ Status status_from(const StoredStatus& stored, const Job& job) {
   switch (stored.phase) {
     case Phase::kSettling: return Settling{};
     case Phase::kLeftovers: return Lingering{};
-    case Phase::kStopping: return Stopping{{}, stored.kill_due.value_or(Duration())};
+    case Phase::kStopping:
+      return Stopping{{}, stored.kill_due.value_or(Duration()), stored.owes_sigterm};
     case Phase::kReleasing: return Releasing{};
     case Phase::kCommand: break;
   }

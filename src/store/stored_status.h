@@ -10,6 +10,7 @@ struct StoredStatus {
   Phase phase = Phase::kCommand;
   std::optional<Duration> ended_at;
   std::optional<Duration> kill_due;
+  bool owes_sigterm = false;
   bool requeues = false;
   bool is_final = false;
 };

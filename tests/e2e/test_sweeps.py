@@ -224,3 +224,21 @@ def test_earlier_attempts_keep_their_times_and_outcomes(plain_server):
     times = [one[key] for one in (first, second, view) for key in ("started_at", "ended_at")]
     assert times == sorted(times)
     assert "Attempt 2" in plain_server.output("show", job)
+
+
+def test_changes_at_the_same_time_leave_a_sweep_whole(plain_server):
+    first = plain_server.submit_line("true", "--hold")
+    sweep = plain_server.submit_line("true", "--after", first, "--array", "1-5000")
+    for _ in range(3):
+        changes = [["hold", sweep], ["release", sweep]]
+        changes += [["priority", sweep, value] for value in (1, 2)]
+        for client in [plain_server.spawn(*change) for change in changes]:
+            assert client.wait() == 0
+        tasks = [job for job in plain_server.status()["jobs"] if job["sweep"] == sweep]
+        assert len(tasks) == 5000
+        assert len({(task["held"], task["priority"]) for task in tasks}) == 1
+
+
+def test_a_held_sweep_says_to_release_the_sweep(plain_server):
+    sweep = plain_server.submit_line("true", "--hold", "--array", "1-2")
+    assert f"'gpuq release {sweep}'" in plain_server.output("why", sweep)

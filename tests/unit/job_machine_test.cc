@@ -78,6 +78,19 @@ TEST_F(JobMachineTest, ATimeLimitBringsSigtermAndThenSigkill) {
   EXPECT_EQ(job_.state(), JobState::kTimedOut);
 }
 
+TEST_F(JobMachineTest, ANewDaemonSendsSigtermOnlyIfTheLastHadNot) {
+  start_in_background();
+  send(event::StopRequested{{StopCause::kKill, "its owner killed it"}});
+  context_.now.steady += 1min;
+  send(event::Recovered{});
+  EXPECT_EQ(effect<effect::ListProcesses>()->action, ProcessAction::kTerminate);
+  send(event::ProcessesListed{.members = {"python"}, .is_watched = true});
+  EXPECT_TRUE(effect<effect::Persist>()->at_once);
+  EXPECT_EQ(std::get<Stopping>(job_.status).kill_due, context_.now.steady + 10s);
+  send(event::Recovered{});
+  EXPECT_EQ(effect<effect::ListProcesses>()->action, ProcessAction::kLook);
+}
+
 TEST_F(JobMachineTest, ARetryKeepsTheEarlierAttempt) {
   job_.spec.edit().retries = 1;
   start_in_background();

@@ -1,6 +1,7 @@
 #include <future>
 
 #include "os/files.h"
+#include "store/job_row.h"
 #include "store/sqlite_store.h"
 #include "support.h"
 
@@ -40,7 +41,7 @@ TEST_F(StoreTest, AJobComesBackWhole) {
   job.spec.edit().name = std::string("nul\0'\xff", 6);
   job.spec.edit().gpus = {.count = 2, .ids = {"GPU-b", "GPU-a"}};
   job.terms.time_limit = Duration(5);
-  job.status = Stopping{{}, Duration(7)};
+  job.status = Stopping{{}, Duration(7), true};
   job.attempt.edit().outcome = JobState::kTimedOut;
   job.attempt.edit().gpus = {make_gpu(3).names, make_gpu(1).names};
   job.attempt.edit().supervisor = {12, 34};
@@ -55,6 +56,12 @@ TEST_F(StoreTest, AJobComesBackWhole) {
   EXPECT_EQ(back.spec->conditions.after, job.spec->conditions.after);
   EXPECT_EQ(*back.attempt, *job.attempt);
   EXPECT_EQ(std::get<Stopping>(back.status).kill_due, Duration(7));
+  EXPECT_TRUE(std::get<Stopping>(back.status).owes_sigterm);
+}
+
+TEST(JobColumns, NoTwoHaveTheSameName) {
+  std::set<std::string> names;
+  for (const std::string& name : job_columns()) EXPECT_TRUE(names.insert(name).second) << name;
 }
 
 TEST_F(StoreTest, ARestartOrACleanRebootSkipsNoId) {

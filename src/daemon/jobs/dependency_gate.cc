@@ -213,7 +213,11 @@ void DependencyGate::hand_out_slots(JobId sweep) {
 }
 
 std::string DependencyGate::obstacle(const Job& job) const {
-  if (job.terms.held) return formatted("it is held; 'gpuq release {}' lets it go", job.id);
+  if (job.terms.held) {
+    const Job* sweep = table_.find(job.sweep_id);
+    return formatted("it is held; 'gpuq release {}' lets it go",
+                     sweep != nullptr && sweep->terms.held ? sweep->id : job.id);
+  }
   const auto group = groups_.find(group_of(job));
   if (group != groups_.end()) {
     if (group->second->is_over) return "its dependency did not succeed";

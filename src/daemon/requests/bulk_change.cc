@@ -28,7 +28,10 @@ class BulkChanger : public std::enable_shared_from_this<BulkChanger> {
       return (job.uid == call_.uid() || (is_admin_ && change_.any_user)) &&
              (is_named(job.id) || (job.sweep_id != 0 && is_named(job.sweep_id)));
     });
-    with_.slicer.run([self = shared_from_this()] { return self->step(); });
+    const auto next_step = [self = shared_from_this()] { return self->step(); };
+    if (!change_.waits_its_turn) return with_.slicer.run(next_step);
+    const bool is_for_anyone = is_admin_ && change_.any_user;
+    with_.turns.add(is_for_anyone ? std::nullopt : std::optional(call_.uid()), next_step);
   }
 
  private:

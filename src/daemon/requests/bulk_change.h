@@ -13,6 +13,8 @@ struct BulkChange {
   /// Then for that job, and for each of its tasks if it is a sweep, unless they have ended.
   std::function<Result<>(const Job&)> apply;
   bool is_newest_first = false;
+  /// Whether it waits for earlier changes to the same jobs.
+  bool waits_its_turn = true;
 };
 
 /// Makes the change in slices, and reports on each job once all of it is on disk. Meanwhile none of

@@ -7,6 +7,7 @@ Result<> handle(const Changing& with, const Call& call, const protocol::KillRequ
   const UserId caller = call.uid();
   // A job is newer than its dependencies, so it is killed before their end could cancel it.
   BulkChange kill{.ids = request.jobs, .any_user = request.any_user, .is_newest_first = true};
+  kill.waits_its_turn = false;  // No other change can undo it.
   if (request.mine) {
     for (const auto& [id, job] : with.table.all()) {
       if (job.uid == caller && job.sweep_id == 0 && job.rules().is_ours) kill.ids.push_back(id);

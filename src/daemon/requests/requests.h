@@ -8,6 +8,7 @@
 #include "daemon/report/meter.h"
 #include "daemon/report/subscriptions.h"
 #include "daemon/requests/admission.h"
+#include "daemon/requests/change_turns.h"
 
 namespace gl::daemon {
 
@@ -94,6 +95,7 @@ struct Changing {
   SchedulerService& scheduler;
   FreshReadings& readings;
   Slicer& slicer;
+  ChangeTurns& turns;
   OffLoop& off_loop;
   UserNames& users;
 };
