@@ -227,15 +227,14 @@ def test_earlier_attempts_keep_their_times_and_outcomes(plain_server):
 
 
 def test_changes_at_the_same_time_leave_a_sweep_whole(plain_server):
-    first = plain_server.submit_line("true", "--hold")
-    sweep = plain_server.submit_line("true", "--after", first, "--array", "1-5000")
-    for _ in range(3):
-        changes = [["hold", sweep], ["release", sweep]]
-        changes += [["priority", sweep, value] for value in (1, 2)]
+    plain_server.hold("--ids", 0)
+    sweep = plain_server.submit_line("true", "--ids", 0, "--array", "1-10000")
+    holds = [["hold", sweep], ["release", sweep]]
+    for changes in (holds, holds, [["priority", sweep, value] for value in (1, 2)]):
         for client in [plain_server.spawn(*change) for change in changes]:
             assert client.wait() == 0
         tasks = [job for job in plain_server.status()["jobs"] if job["sweep"] == sweep]
-        assert len(tasks) == 5000
+        assert len(tasks) == 10_000
         assert len({(task["held"], task["priority"]) for task in tasks}) == 1
 
 

@@ -46,7 +46,10 @@ void JobSystem::recover() {
 }
 
 void JobSystem::restore_queue() {
-  if (!std::exchange(is_queue_restored_, true)) gate.recover();
+  if (std::exchange(is_queue_restored_, true)) return;
+  // While it holds only the waiting clients, so that a long queue is not sorted twice.
+  scheduler.adapt_to_gpus();
+  gate.recover();
 }
 
 void JobSystem::advance() {

@@ -116,6 +116,10 @@ void SchedulerService::update_waiters() {
   }
 }
 
+void SchedulerService::adapt_to_gpus() {
+  schedulers_.at(0).queue().adapt(parts_.config.policy.order, pool_of(0).gpus);
+}
+
 void SchedulerService::pause(const std::string& reason) {
   if (std::exchange(pause_reason_, reason) != reason) log("starts are paused: {}", reason);
   pause_.after(kPauseAfterFailure, [this] { reschedule(); });

@@ -42,6 +42,8 @@ class SchedulerService {
   void on_change(const JobChange& change);
   /// After a change to the grace period, which is part of each waiter's length.
   void update_waiters();
+  /// Sorts the machine's waiters by the GPUs that now suit them. A pass would do it too.
+  void adapt_to_gpus();
 
   /// Makes a pass soon.
   void reschedule();
