@@ -125,6 +125,7 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
                                                          R"(
   ALTER TABLE jobs ADD COLUMN started_steady_ms INTEGER;
   ALTER TABLE jobs ADD COLUMN implicit_tasks INTEGER;
+  ALTER TABLE jobs ADD COLUMN owes_sigterm INTEGER;
   CREATE TABLE attempts (
     job INTEGER NOT NULL,
     number INTEGER NOT NULL,

@@ -119,6 +119,19 @@ Result<int64_t> Database::query_integer(const std::string& sql) {
   return *row ? statement->integer(0) : 0;
 }
 
+// Through SQLite, as closing a descriptor of our own would drop its locks on the -shm file.
+void Database::reserve_log_index(int64_t log_bytes) {
+  constexpr int kBlockBytes = 32768;
+  constexpr int64_t kPagesPerBlock = 4062;
+  const auto page_bytes = query_integer("PRAGMA page_size");
+  if (!page_bytes) return;
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER, &file);
+  volatile void* block = nullptr;
+  const auto last_block = static_cast<int>(log_bytes / *page_bytes / kPagesPerBlock);
+  file->pMethods->xShmMap(file, last_block, kBlockBytes, 1, &block);
+}
+
 void Database::on_commit(void* context, int (*observer)(void*, sqlite3*, const char*, int)) {
   sqlite3_wal_hook(connection_.get(), observer, context);
 }

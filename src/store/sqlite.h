@@ -56,6 +56,9 @@ class Database {
   /// replaces SQLite's own checkpoints.
   void on_commit(void* context, int (*observer)(void*, sqlite3*, const char*, int));
 
+  /// Takes the disk space that the index of a write-ahead log of this size needs, if there is any.
+  void reserve_log_index(int64_t log_bytes);
+
  private:
   struct Closer {
     void operator()(sqlite3* connection) const;

@@ -79,6 +79,9 @@ Result<> SqliteStore::prepare(const std::string& path) {
     if (!prepared) return pass_on(prepared);
     *statement = std::move(*prepared);
   }
+  // On a full disk, a commit that fits the log but not its index would keep the next daemon from
+  // starting.
+  database_.reserve_log_index(size_of(path + "-wal"));
   auto second = Database::open(path);
   if (!second) return pass_on(second);
   // A connection finds the log only once it has read something.

@@ -257,3 +257,29 @@ def test_a_process_that_is_moved_out_or_changes_user_stays_in_its_job(server, sa
     server.output("kill", 1, user=None)
     server.await_job(1, state="cancelled")
     assert not is_alive(worker)
+
+
+def test_a_daemon_restarts_on_a_full_disk_with_a_long_database_log(make_server, sandbox):
+    server = make_server(root=True, start=False)
+    server.state.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "none", server.state]
+    assert sandbox.call(mount).returncode == 0
+    try:
+        server.start()
+        first = server.submit("--hold", "true")
+        server.crash()
+        # As a slow disk leaves it.
+        with open(server.state / "private/state.db-wal", "ab") as log:
+            log.write(bytes(8 << 20))
+        server.start()
+        filler = server.state / "filler"
+        filler.write_bytes(bytes(shutil.disk_usage(server.state).free))
+        for number in range(60):
+            server.call("submit", "--hold", "true", env={"LARGE": f"{number:x>100000}"})
+        server.crash()
+        server.start()
+        assert server.show(first)["held"]
+        filler.unlink()
+        server.close()
+    finally:
+        sandbox.call(["umount", "--lazy", server.state])
