@@ -19,6 +19,17 @@ IS_ROOT = os.geteuid() == 0
 PYTHON = "/usr/bin/python3"
 
 
+@contextlib.contextmanager
+def tmpfs(folder, options):
+    """Makes the folder, with a small disk of its own."""
+    folder.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", options, "none", folder], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
 def wait_until(condition, what="a condition"):
     """Returns the first true value of condition()."""
     deadline = time.monotonic() + PATIENCE

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pytest
 from campaign.checker import find_violations, read_record
 from campaign.faults import USUAL_LATENCY, Faults, program_of
 from campaign.workload import Workload
-from harness import IS_ROOT, job_cgroups, wait_until
+from harness import IS_ROOT, job_cgroups, tmpfs, wait_until
 from stalls import freezable_disk
 
 JOBS = int(os.environ.get("CAMPAIGN_JOBS", 2000))
@@ -94,14 +93,9 @@ def small_disk(folder, owner):
         print("without root, the campaign has one user and no disk fills or freezes")
         yield
         return
-    folder.mkdir()
-    options = f"size={32 + JOBS // 400}m,nr_inodes=0,mode=755"
-    subprocess.run(["mount", "-t", "tmpfs", "-o", options, "campaign", folder], check=True)
-    try:
+    with tmpfs(folder, f"size={32 + JOBS // 400}m,nr_inodes=0,mode=755"):
         shutil.chown(folder, owner or "root")
         yield
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import shutil
 import stat
 
 import pytest
-from harness import PATIENCE, PYTHON, UNUSED_MAJOR, inside, is_alive, job_cgroups, until_file
-from harness import wait_until
+from harness import PATIENCE, PYTHON, UNUSED_MAJOR, inside, is_alive, job_cgroups, tmpfs
+from harness import until_file, wait_until
 
 # ENXIO means that the kernel let the open through to a driver, of which there is none.
 TRY_NODES = """
@@ -224,10 +224,7 @@ def test_no_cgroup_or_descriptor_is_left_behind(server, test_cgroup):
 
 def test_a_full_state_disk_refuses_new_jobs_and_recovers(make_server, sandbox):
     server = make_server(root=True, start=False)
-    server.state.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=1m", "none", server.state]
-    assert sandbox.call(mount).returncode == 0
-    try:
+    with tmpfs(server.state, "size=1m"):
         server.start()
         holder = server.hold()
         filler = server.state / "filler"
@@ -240,8 +237,6 @@ def test_a_full_state_disk_refuses_new_jobs_and_recovers(make_server, sandbox):
         assert server.output("run", "--count", 2, "echo", "ran") == "ran\n"
         assert server.show(holder.job)["state"] == "succeeded"
         server.close()
-    finally:
-        sandbox.call(["umount", "--lazy", server.state])
 
 
 def test_a_process_that_is_moved_out_or_changes_user_stays_in_its_job(server, sandbox, test_cgroup):
@@ -259,12 +254,9 @@ def test_a_process_that_is_moved_out_or_changes_user_stays_in_its_job(server, sa
     assert not is_alive(worker)
 
 
-def test_a_daemon_restarts_on_a_full_disk_with_a_long_database_log(make_server, sandbox):
+def test_a_daemon_restarts_on_a_full_disk_with_a_long_database_log(make_server):
     server = make_server(root=True, start=False)
-    server.state.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "none", server.state]
-    assert sandbox.call(mount).returncode == 0
-    try:
+    with tmpfs(server.state, "size=16m"):
         server.start()
         first = server.submit("--hold", "true")
         server.crash()
@@ -281,5 +273,3 @@ def test_a_daemon_restarts_on_a_full_disk_with_a_long_database_log(make_server, 
         assert server.show(first)["held"]
         filler.unlink()
         server.close()
-    finally:
-        sandbox.call(["umount", "--lazy", server.state])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import SHORT_GRACE, need_root
-from harness import PATIENCE, Wire, until_file, wait_until
+from harness import PATIENCE, Wire, tmpfs, until_file, wait_until
 
 IN_CONTAINER = ["unshare", "--mount", "gpu-lease"]
 
@@ -105,12 +105,9 @@ def test_a_history_of_minutes_is_remarked_on(plain_server):
 
 
 @pytest.mark.parametrize("route", ["", "> /proc/self/fd/9"], ids=["output", "the file itself"])
-def test_one_users_logs_do_not_stop_everyone(make_server, sandbox, alice, bob, route):
+def test_one_users_logs_do_not_stop_everyone(make_server, alice, bob, route):
     server = make_server(root=True, start=False)
-    server.state.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=64m,mode=755", "none", server.state]
-    assert sandbox.call(mount).returncode == 0
-    try:
+    with tmpfs(server.state, "size=64m,mode=755"):
         server.start()
         kept = server.submit_line("seq 100000", user=bob)
         assert server.wait(kept) == 0
@@ -128,8 +125,6 @@ def test_one_users_logs_do_not_stop_everyone(make_server, sandbox, alice, bob, r
         for own in (kept, job):
             assert server.output("logs", own, user=bob).split() == list(map(str, range(1, 100001)))
         server.close()
-    finally:
-        sandbox.call(["umount", "--lazy", server.state])
 
 
 def test_json_carries_no_control_that_a_terminal_obeys(plain_server):

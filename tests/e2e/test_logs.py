@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, until_file, wait_until
+from harness import PATIENCE, tmpfs, until_file, wait_until
 
 
 def test_follow_prints_from_the_queue_to_the_end_across_a_restart(server, sandbox):
@@ -52,19 +52,14 @@ def test_old_logs_and_history_expire_and_ids_are_not_reused(make_server):
 
 
 @pytest.fixture
-def stopped_on_small_disk(make_server, sandbox):
+def stopped_on_small_disk(make_server):
     """A daemon that has made its state folder on 64 MiB, of which it keeps 3.2 MiB free."""
     server = make_server(root=True, config='[logs]\nkeep = "1d"\n', start=False)
-    server.state.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=64m,nr_inodes=0,mode=755", "none", server.state]
-    assert sandbox.call(mount).returncode == 0
-    try:
+    with tmpfs(server.state, "size=64m,nr_inodes=0,mode=755"):
         server.start()
         server.stop()
         yield server
         server.close()
-    finally:
-        sandbox.call(["umount", "--lazy", server.state])
 
 
 def test_a_nearly_full_disk_costs_only_the_oldest_logs(stopped_on_small_disk):
@@ -103,12 +98,7 @@ def test_a_long_folder_of_logs_takes_none_of_the_daemons_memory(stopped_on_small
 
 def test_a_full_disk_is_reported_and_harms_neither_job_nor_queue(make_server, sandbox):
     server = make_server(root=True, start=False)
-    server.state.mkdir()
-    assert (
-        sandbox.call(["mount", "-t", "tmpfs", "-o", "size=2m", "none", server.state]).returncode
-        == 0
-    )
-    try:
+    with tmpfs(server.state, "size=2m"):
         server.start()
         chatty = server.submit_line(f"echo > up; {until_file('go')}; seq 100000", "--gpus", 2)
         queued = server.submit("--array", "0-4", "true")
@@ -124,8 +114,6 @@ def test_a_full_disk_is_reported_and_harms_neither_job_nor_queue(make_server, sa
         filler.unlink()
         assert server.wait(queued) == 0
         server.close()
-    finally:
-        sandbox.call(["umount", "--lazy", server.state])
 
 
 def test_the_machine_daemon_takes_the_logs_name_from_a_squatter(sandbox, alice):

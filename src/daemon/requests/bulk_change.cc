@@ -24,13 +24,13 @@ class BulkChanger : public std::enable_shared_from_this<BulkChanger> {
   void start() {
     call_.client->defer();
     is_admin_ = call_.is_admin();
-    kept_back_ = with_.scheduler.keep_back([this](const Job& job) {
-      return (job.uid == call_.uid() || (is_admin_ && change_.any_user)) &&
+    const bool is_for_anyone = is_admin_ && change_.any_user;
+    kept_back_ = with_.scheduler.keep_back([this, is_for_anyone](const Job& job) {
+      return (job.uid == call_.uid() || is_for_anyone) &&
              (is_named(job.id) || (job.sweep_id != 0 && is_named(job.sweep_id)));
     });
     const auto next_step = [self = shared_from_this()] { return self->step(); };
     if (!change_.waits_its_turn) return with_.slicer.run(next_step);
-    const bool is_for_anyone = is_admin_ && change_.any_user;
     with_.turns.add(is_for_anyone ? std::nullopt : std::optional(call_.uid()), next_step);
   }
 

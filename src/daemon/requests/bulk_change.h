@@ -13,7 +13,7 @@ struct BulkChange {
   /// Then for that job, and for each of its tasks if it is a sweep, unless they have ended.
   std::function<Result<>(const Job&)> apply;
   bool is_newest_first = false;
-  /// Whether it waits for earlier changes to the same jobs.
+  /// Whether it waits for earlier changes to the same user's jobs.
   bool waits_its_turn = true;
 };
 
