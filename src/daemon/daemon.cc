@@ -44,7 +44,8 @@ Daemon::Daemon(Loop& loop, Config config, std::unique_ptr<store::SqliteStore> st
       views_({loop, jobs_.table, jobs_.gate, stalls_, jobs_.scheduler, jobs_.inventory, monitor_,
               cgroups_, files_, warnings_, idle_times_, name_of()}),
       subscriptions_(views_, users_),
-      readings_({loop, monitor_, jobs_.releases, jobs_.inventory.processes(), users_, throttle_}),
+      readings_({loop, jobs_.backlog, monitor_, jobs_.releases, jobs_.inventory.processes(), users_,
+                 throttle_}),
       meter_(
           {loop, jobs_.table, jobs_.journal, jobs_.engine, monitor_, jobs_.inventory.processes()}),
       notifier_({loop, config_, jobs_.table, jobs_.journal, jobs_.engine, users_, views_}),

@@ -3,6 +3,9 @@
 namespace gl::daemon {
 namespace {
 
+/// How long other requests wait for the slices to be done.
+constexpr Duration kSlicePatience = std::chrono::milliseconds(500);
+
 JobId group_of(const Job& job) { return job.sweep_id != 0 ? job.sweep_id : job.id; }
 
 void do_nothing() {}
@@ -17,9 +20,12 @@ void DependencyGate::for_each(size_t count, const std::function<void(size_t)>& e
     each(first);
   }
   if (first == count) return done();
+  Backlog::Ticket ticket = slices_.lock();
+  if (!ticket) backlog_.count(ticket, kSlicePatience);
+  slices_ = ticket;
   slicer_.post(Slicer::counting(
       count - first,
-      [this, each, first](size_t i) {
+      [this, each, first, ticket](size_t i) {
         room_ = 1;
         each(first + i);
       },

@@ -19,10 +19,11 @@ class DependencyGate {
   /// Enough for a job on every GPU, and as many dependencies again.
   static constexpr size_t kAtOnce = 2 * kMostGpus;
 
-  DependencyGate(Clock& clock, Slicer& slicer, const JobTable& table, const Journal& journal,
-                 JobEngine& engine, size_t at_once)
+  DependencyGate(Clock& clock, Slicer& slicer, Backlog& backlog, const JobTable& table,
+                 const Journal& journal, JobEngine& engine, size_t at_once)
       : clock_(clock),
         slicer_(slicer),
+        backlog_(backlog),
         table_(table),
         journal_(journal),
         engine_(engine),
@@ -75,6 +76,7 @@ class DependencyGate {
 
   Clock& clock_;
   Slicer& slicer_;
+  Backlog& backlog_;
   const JobTable& table_;
   const Journal& journal_;
   JobEngine& engine_;
@@ -82,6 +84,7 @@ class DependencyGate {
   Veto veto_ = [](const Job& /*job*/) { return false; };
   bool is_open_ = false;
   size_t room_ = 0;  ///< How much more may be done at once, for the current event.
+  Backlog::Ticket::weak_type slices_;  ///< One for all, as a slice may lead to further ones.
   std::map<JobId, std::shared_ptr<Group>> groups_;  ///< Only those that wait.
   std::map<JobId, std::vector<Edge>> dependents_;
   std::map<JobId, Slots> slots_;

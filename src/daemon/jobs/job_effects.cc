@@ -145,16 +145,24 @@ TreeQuery JobEngine::query_for(const Job& job) const {
 }
 
 // One at a time, so that each knows the processes that the one before has found.
-void JobEngine::perform(const Job& job, const effect::ListProcesses& list) {
-  const std::shared_ptr<Tracker>& tracker = tracker_of(job.id);
-  if (std::exchange(tracker->is_listing, true)) {
-    tracker->next_listing = std::max(tracker->next_listing, std::optional(list.action));
+void JobEngine::perform(const Job& job, const effect::ListProcesses& order) {
+  /// How long other requests wait for a search. It takes milliseconds unless /proc hangs.
+  constexpr Duration kSearchPatience = std::chrono::seconds(2);
+
+  Tracker& tracker = *tracker_of(job.id);
+  if (std::exchange(tracker.is_listing, true)) {
+    tracker.next_listing = std::max(tracker.next_listing, std::optional(order.action));
     return;
   }
+  parts_.backlog.count(tracker.listing, kSearchPatience);
+  start_listing(job, order.action);
+}
+
+void JobEngine::start_listing(const Job& job, ProcessAction action) {
   TreeQuery query = query_for(job);
-  query.action = list.action;
+  query.action = action;
   after_write_.emplace_back(
-      [this, query = std::move(query), attempt = TrackerRef(tracker)]() mutable {
+      [this, query = std::move(query), attempt = TrackerRef(tracker_of(job.id))]() mutable {
         parts_.processes.list(std::move(query), [this, attempt](const TreeAnswer& answer) {
           if (Tracker* still = attempt.lock().get()) on_listed(*still, answer);
         });
@@ -162,8 +170,10 @@ void JobEngine::perform(const Job& job, const effect::ListProcesses& list) {
 }
 
 void JobEngine::on_listed(Tracker& tracker, const TreeAnswer& answer) {
+  /// How long other requests wait to see whether SIGTERM ends a job's processes at once.
+  constexpr Duration kDyingPatience = std::chrono::milliseconds(20);
+
   const Job& job = parts_.table.at(tracker.id);
-  tracker.is_listing = false;
   tracker.known_members = answer.own_members;
   if (answer.refused_signal != 0)
     tell(job, protocol::SignalTree{answer.refused_signal, parts_.config.helpers});
@@ -172,8 +182,15 @@ void JobEngine::on_listed(Tracker& tracker, const TreeAnswer& answer) {
   tracker.killed_unstarted = list.killed_unstarted =
       list.killed_unstarted || tracker.killed_unstarted;
   if (const auto action = std::exchange(tracker.next_listing, std::nullopt)) {
-    perform(job, effect::ListProcesses{*action});
+    start_listing(job, *action);
     return drain();
+  }
+  tracker.is_listing = false;
+  const auto* stopping = std::get_if<Stopping>(&job.status);
+  if (stopping != nullptr && stopping->owes_sigterm) {
+    parts_.backlog.count(tracker.listing, kDyingPatience);
+  } else {
+    tracker.listing.reset();
   }
   // The cgroup's own event would not do: the kernel delays it by up to 10 ms, and helpers would
   // keep it from coming at all.

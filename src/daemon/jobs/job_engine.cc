@@ -146,7 +146,10 @@ void JobEngine::handle(JobId id, const Event& event) {
   if (const auto tracker = trackers_.find(id); tracker != trackers_.end()) {
     if (job.is<Away>()) tracker->second->client.reset();
     if (!job.attempt->is_supervised) tracker->second->supervisor_exit.reset();
-    if (job.is<Releasing>()) tracker->second->member_exit.reset();
+    if (job.is<Releasing>()) {
+      tracker->second->member_exit.reset();
+      tracker->second->listing.reset();
+    }
   }
   arm_timer(job);
 }

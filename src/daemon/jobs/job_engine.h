@@ -6,6 +6,7 @@
 #include "daemon/host/job_host.h"
 #include "daemon/host/processes.h"
 #include "daemon/jobs/environment_store.h"
+#include "daemon/runtime/backlog.h"
 #include "daemon/runtime/config.h"
 
 namespace gl::daemon {
@@ -20,6 +21,7 @@ class JobEngine {
  public:
   struct Parts {
     Clock& clock;
+    Backlog& backlog;
     const Config& config;
     JobTable& table;
     Journal& journal;
@@ -84,6 +86,7 @@ class JobEngine {
     bool killed_unstarted = false;
     bool is_listing = false;
     std::optional<ProcessAction> next_listing;  ///< Asked for while one was under way.
+    Backlog::Ticket listing;
   };
   using TrackerRef = std::weak_ptr<Tracker>;
 
@@ -120,6 +123,7 @@ class JobEngine {
   void tell(const Job& job, protocol::Event event);
   void launch(const Job& job);
   [[nodiscard]] TreeQuery query_for(const Job& job) const;
+  void start_listing(const Job& job, ProcessAction action);
   void on_listed(Tracker& tracker, const TreeAnswer& answer);
 
   Parts parts_;

@@ -25,9 +25,13 @@ void FreshReadings::when_fresh(Connection& client, WhenFresh callback, Duration 
       if (asker->is_open()) callback(freshness);
     });
   };
+  parts_.backlog.when_done([this, in_turn, patience] { ask_driver(in_turn, patience); });
+}
+
+void FreshReadings::ask_driver(const WhenFresh& callback, Duration patience) {
   parts_.releases.hurry();
   const auto request =
-      requests_.emplace(requests_.end(), parts_.clock, parts_.monitor.sample_all(), in_turn);
+      requests_.emplace(requests_.end(), parts_.clock, parts_.monitor.sample_all(), callback);
   const Duration latest = parts_.clock.now().steady + patience + kStall;
   request->deadline.after(patience, [this, request, latest] { on_patience_over(request, latest); });
   answer_those_ready();

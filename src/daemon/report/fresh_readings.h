@@ -15,6 +15,7 @@ class FreshReadings {
  public:
   struct Parts {
     Clock& clock;
+    Backlog& backlog;
     Monitor& monitor;
     Releases& releases;
     const GpuProcesses& processes;
@@ -26,9 +27,9 @@ class FreshReadings {
 
   explicit FreshReadings(Parts parts) : parts_(parts) {}
 
-  /// Calls back when a reading of this moment has been acted on and users' names are known, or
-  /// after a moment without them: a hung driver must not hang a command. That is done in the
-  /// client's turn, and not at all if the client has gone.
+  /// Waits for the backlog. Then calls back when a new reading has been acted on and users' names
+  /// are known, or after a moment without them: a hung driver must not hang a command. That is done
+  /// in the client's turn, and not at all if the client has gone.
   void when_fresh(Connection& client, WhenFresh callback,
                   Duration patience = std::chrono::milliseconds(250));
   /// Calls back when the GPUs are known, with an error if the driver does not tell them in time.
@@ -49,6 +50,7 @@ class FreshReadings {
   };
   using Requests = std::list<Request>;
 
+  void ask_driver(const WhenFresh& callback, Duration patience);
   void on_patience_over(Requests::iterator request, Duration latest);
   void answer(Requests::iterator request);
 

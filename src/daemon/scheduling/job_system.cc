@@ -5,11 +5,12 @@ namespace gl::daemon {
 JobSystem::JobSystem(const World& world, const Config& config)
     : plan_clock(world.clock),
       slicer(world.clock),
+      backlog(world.clock),
       journal(world.clock, world.store, table),
       environments(journal),
-      engine({world.clock, config, table, journal, environments, world.processes, world.host,
-              world.gpus}),
-      gate(world.clock, slicer, table, journal, engine, world.at_once),
+      engine({world.clock, backlog, config, table, journal, environments, world.processes,
+              world.host, world.gpus}),
+      gate(world.clock, slicer, backlog, table, journal, engine, world.at_once),
       outages(journal),
       inventory({world.clock, plan_clock, config, table, world.gpus, world.processes, outages,
                  world.name_of}),
@@ -18,8 +19,8 @@ JobSystem::JobSystem(const World& world, const Config& config)
       scheduler({world.clock, plan_clock, config, table, journal, engine, world.gpus,
                  world.processes, inventory, accounts, releases, world.name_of,
                  [this] { waiting_clients.after_pass(); }}),
-      waiting_clients(
-          {world.clock, config, table, engine, world.gpus, inventory, releases, scheduler}) {
+      waiting_clients({world.clock, backlog, config, table, engine, world.gpus, inventory, releases,
+                       scheduler}) {
   engine.subscribe([this](const JobChange& change) {
     inventory.on_change(change);
     accounts.on_change(change);

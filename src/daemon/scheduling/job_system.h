@@ -39,6 +39,7 @@ struct JobSystem {
 
   PlanClock plan_clock;
   Slicer slicer;
+  Backlog backlog;
   JobTable table;
   Journal journal;
   EnvironmentStore environments;

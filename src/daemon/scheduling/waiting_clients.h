@@ -10,6 +10,7 @@ class WaitingClients {
  public:
   struct Parts {
     Clock& clock;
+    const Backlog& backlog;
     const Config& config;
     const JobTable& table;
     JobEngine& engine;
