@@ -235,10 +235,12 @@ void Transition::on(const event::ProcessesListed& list) {
   }
   auto* wind_down = part_of<WindDown>(job_.status);
   if (wind_down == nullptr) return;
-  // At once, as a second SIGTERM from the next daemon could cut a checkpoint short.
   if (auto* stopping = std::get_if<Stopping>(&job_.status);
-      stopping != nullptr && std::exchange(stopping->owes_sigterm, false))
+      stopping != nullptr && std::exchange(stopping->owes_sigterm, false)) {
+    stopping->since = now_;  // The processes are likely to go now, however long the search took.
+    // At once, as a second SIGTERM from the next daemon could cut a checkpoint short.
     emit(effect::Persist{.at_once = true});
+  }
   wind_down->is_listing = false;
   wind_down->recheck_at.reset();
   if (!list.members.empty()) wind_down->is_tree_empty = false;

@@ -91,6 +91,14 @@ TEST_F(JobMachineTest, ANewDaemonSendsSigtermOnlyIfTheLastHadNot) {
   EXPECT_EQ(effect<effect::ListProcesses>()->action, ProcessAction::kLook);
 }
 
+TEST_F(JobMachineTest, ASlowSearchDoesNotDelayTheLookAfterSigterm) {
+  start_in_background();
+  send(event::StopRequested{{StopCause::kKill, "its owner killed it"}});
+  context_.now.steady += 1s;
+  send(event::ProcessesListed{.members = {"python"}, .is_watched = false});
+  EXPECT_EQ(next_deadline(job_), context_.now.steady + 1ms);
+}
+
 TEST_F(JobMachineTest, ARetryKeepsTheEarlierAttempt) {
   job_.spec.edit().retries = 1;
   start_in_background();
