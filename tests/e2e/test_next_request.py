@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, is_alive, wait_until
+from harness import PYTHON, is_alive, until_file, wait_until
 
 # A supervisor of the test's own, which prints what it hears. Its children never execute anything.
 SUPERVISOR = """
@@ -112,9 +112,23 @@ def test_a_job_that_died_while_the_daemon_was_away_is_past_stopping_at_once(
     assert is_past_stopping(crowded_server.status())
 
 
-def test_the_dependents_of_a_killed_job_are_cancelled_when_kill_returns(plain_server):
+def submit_chain_after(server, first):
+    """Returns the last of so many dependents that they are cancelled in slices."""
+    sweep = server.submit("--after", first, "--array", "1-1000", "true")
+    return server.submit("--after", sweep, "true")
+
+
+def test_the_dependents_of_a_killed_job_are_shown_as_cancelled(plain_server):
     first = plain_server.submit("--hold", "true")
-    sweep = plain_server.submit("--after", first, "--array", "1-1000", "true")
-    last = plain_server.submit("--after", sweep, "true")
+    last = submit_chain_after(plain_server, first)
     plain_server.output("kill", first)
     assert plain_server.show(last)["state"] == "cancelled"
+
+
+def test_a_dependent_can_be_rerun_as_soon_as_its_dependency_has_failed(plain_server, sandbox):
+    first = plain_server.submit_line(until_file("fail") + "; exit 3")
+    last = submit_chain_after(plain_server, first)
+    sandbox.touch("fail")
+    assert plain_server.wait(first) == 3
+    again = plain_server.output("rerun", "--quiet", last)
+    assert plain_server.wait(int(again)) == 0

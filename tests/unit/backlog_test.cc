@@ -8,6 +8,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr UserId kUser = 1000;
+
 class BacklogTest : public testing::Test {
  protected:
   Backlog::Ticket begin_work(Duration patience) {
@@ -16,7 +18,7 @@ class BacklogTest : public testing::Test {
     return ticket;
   }
   void wait() {
-    backlog_.when_done([this] { ++answers_; });
+    backlog_.when_done(kUser, [this] { ++answers_; });
   }
   void let_pass(Duration time) {
     bool is_over = false;
@@ -44,7 +46,15 @@ TEST_F(BacklogTest, AWaiterWaitsForEarlierWorkAlone) {
   earlier.reset();
   let_pass(10ms);
   EXPECT_EQ(answers_, 1);
-  EXPECT_FALSE(backlog_.is_empty());
+  EXPECT_TRUE(backlog_.has_work_for(kUser));
+}
+
+TEST_F(BacklogTest, OnlyItsOwnerWaitsForWorkThatHasOne) {
+  Backlog::Ticket ticket;
+  backlog_.count(ticket, 1h, kUser + 1);
+  wait();
+  EXPECT_EQ(answers_, 1);
+  EXPECT_TRUE(backlog_.has_work_for(kUser + 1));
 }
 
 TEST_F(BacklogTest, WorkThatHangsStopsCounting) {
@@ -52,7 +62,7 @@ TEST_F(BacklogTest, WorkThatHangsStopsCounting) {
   wait();
   let_pass(3s);
   EXPECT_EQ(answers_, 1);
-  EXPECT_TRUE(backlog_.is_empty());
+  EXPECT_FALSE(backlog_.has_work_for(kUser));
 }
 
 TEST_F(BacklogTest, WorkThatIsCountedAgainKeepsItsWaitersUnlessItHadLapsed) {

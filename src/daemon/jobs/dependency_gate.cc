@@ -3,7 +3,7 @@
 namespace gl::daemon {
 namespace {
 
-/// How long other requests wait for the slices to be done.
+/// How long a user's next requests wait for the slices of their jobs.
 constexpr Duration kSlicePatience = std::chrono::milliseconds(500);
 
 JobId group_of(const Job& job) { return job.sweep_id != 0 ? job.sweep_id : job.id; }
@@ -12,7 +12,7 @@ void do_nothing() {}
 
 }  // namespace
 
-void DependencyGate::for_each(size_t count, const std::function<void(size_t)>& each,
+void DependencyGate::for_each(UserId owner, size_t count, const std::function<void(size_t)>& each,
                               const Callback& done) {
   size_t first = 0;
   for (; first < count && room_ > 0; ++first) {
@@ -20,9 +20,9 @@ void DependencyGate::for_each(size_t count, const std::function<void(size_t)>& e
     each(first);
   }
   if (first == count) return done();
-  Backlog::Ticket ticket = slices_.lock();
-  if (!ticket) backlog_.count(ticket, kSlicePatience);
-  slices_ = ticket;
+  Backlog::Ticket ticket = tickets_[owner].lock();
+  if (!ticket) backlog_.count(ticket, kSlicePatience, owner);
+  tickets_[owner] = ticket;
   slicer_.post(Slicer::counting(
       count - first,
       [this, each, first, ticket](size_t i) {
@@ -35,9 +35,10 @@ void DependencyGate::for_each(size_t count, const std::function<void(size_t)>& e
 void DependencyGate::for_each_member(JobId group, const std::function<void(JobId)>& each,
                                      const Callback& done) {
   const Job* job = table_.find(group);
-  const bool is_sweep = job != nullptr && job->is_sweep();
+  if (job == nullptr) return done();
+  const bool is_sweep = job->is_sweep();
   for_each(
-      is_sweep ? job->sweep->tasks : 1,
+      job->uid, is_sweep ? job->sweep->tasks : 1,
       [each, first = is_sweep ? group + 1 : group](size_t i) {
         each(first + static_cast<JobId>(i));
       },
@@ -66,7 +67,8 @@ void DependencyGate::admit(JobId id, const Callback& done) {
   groups_[id] = std::make_shared<Group>(Group{id, 1});
   room_ = at_once_;
   for_each(
-      table_.at(id).sweep->tasks, [this](size_t /*i*/) { engine_.take_in_task(); },
+      table_.at(id).uid, table_.at(id).sweep->tasks,
+      [this](size_t /*i*/) { engine_.take_in_task(); },
       [this, id, done] {
         if (table_.find(id) == nullptr) return done();
         room_ = at_once_;
@@ -88,7 +90,7 @@ void DependencyGate::take_in(JobId id, const Callback& done) {
     const auto& [after, after_any, begin_at] = spec->conditions;
     depend(group, i < after.size() ? after[i] : after_any[i - after.size()], i < after.size());
   };
-  for_each(conditions.after.size() + conditions.after_any.size(), look_at,
+  for_each(table_.at(id).uid, conditions.after.size() + conditions.after_any.size(), look_at,
            [this, group, done] { meet_one(*group, done); });
 }
 
@@ -185,7 +187,7 @@ void DependencyGate::on_end(const Job& job) {
     meet_one(*group, do_nothing);
   };
   room_ = at_once_;
-  for_each(edges->size(), follow, do_nothing);
+  for_each(job.uid, edges->size(), follow, do_nothing);
 }
 
 // ---- Letting jobs go

@@ -64,7 +64,8 @@ class DependencyGate {
   };
 
   /// Does as many as there is room for now, and the rest in slices.
-  void for_each(size_t count, const std::function<void(size_t)>& each, const Callback& done);
+  void for_each(UserId owner, size_t count, const std::function<void(size_t)>& each,
+                const Callback& done);
   void for_each_member(JobId group, const std::function<void(JobId)>& each, const Callback& done);
   void take_in(JobId id, const Callback& done);
   void arm_begin_timer();
@@ -84,7 +85,8 @@ class DependencyGate {
   Veto veto_ = [](const Job& /*job*/) { return false; };
   bool is_open_ = false;
   size_t room_ = 0;  ///< How much more may be done at once, for the current event.
-  Backlog::Ticket::weak_type slices_;  ///< One for all, as a slice may lead to further ones.
+  /// One for all of a user's slices, as each may lead to further ones.
+  std::map<UserId, Backlog::Ticket::weak_type> tickets_;
   std::map<JobId, std::shared_ptr<Group>> groups_;  ///< Only those that wait.
   std::map<JobId, std::vector<Edge>> dependents_;
   std::map<JobId, Slots> slots_;

@@ -110,7 +110,7 @@ class JobEngine {
   void perform(const Job& job, const effect::Launch& launch);
   void perform(const Job& job, const effect::Commit& commit);
   void perform(const Job& job, const effect::WatchSupervisor& watch);
-  void perform(const Job& job, const effect::ListProcesses& list);
+  void perform(const Job& job, const effect::ListProcesses& order);
   void perform(const Job& job, const effect::Warn& warn);
   void perform(const Job& job, const effect::StopInnerJobs& order);
   void perform(const Job& job, const effect::Dismantle& dismantle);

@@ -25,7 +25,13 @@ void FreshReadings::when_fresh(Connection& client, WhenFresh callback, Duration 
       if (asker->is_open()) callback(freshness);
     });
   };
-  parts_.backlog.when_done([this, in_turn, patience] { ask_driver(in_turn, patience); });
+  const UserId uid = client.peer().uid;
+  // Once more after the reading, which may have ended a job that others depend on.
+  const auto after_reading = [this, uid, in_turn](const protocol::Freshness& freshness) {
+    parts_.backlog.when_done(uid, [in_turn, freshness] { in_turn(freshness); });
+  };
+  parts_.backlog.when_done(
+      uid, [this, after_reading, patience] { ask_driver(after_reading, patience); });
 }
 
 void FreshReadings::ask_driver(const WhenFresh& callback, Duration patience) {

@@ -68,6 +68,7 @@ struct Submitting {
   JobEngine& engine;
   DependencyGate& gate;
   Slicer& slicer;
+  Backlog& backlog;
   OffLoop& off_loop;
 };
 Result<> handle(const Submitting& with, const Call& call, const protocol::RerunRequest& request);

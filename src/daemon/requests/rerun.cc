@@ -1,8 +1,9 @@
 #include "daemon/requests/submission.h"
 
 namespace gl::daemon {
+namespace {
 
-Result<> handle(const Submitting& with, const Call& call, const protocol::RerunRequest& request) {
+Result<> rerun(const Submitting& with, const Call& call, const protocol::RerunRequest& request) {
   const auto old = with.journal.recall(request.job);
   if (!old) return pass_on(old);
   if (old->uid != call.uid())
@@ -22,6 +23,16 @@ Result<> handle(const Submitting& with, const Call& call, const protocol::RerunR
   Job draft = draft_from(again, JobKind::kBackground, call.uid());
   draft.task = old->task;
   return submit(with, call, std::move(draft), request.submitter);
+}
+
+}  // namespace
+
+Result<> handle(const Submitting& with, const Call& call, const protocol::RerunRequest& request) {
+  // The job may be about to be cancelled, for a dependency that has just failed.
+  call.client->defer();
+  with.backlog.when_done(
+      call.uid(), [&with, call, request] { call.refuse_if_failed(rerun(with, call, request)); });
+  return {};
 }
 
 }  // namespace gl::daemon

@@ -1,44 +1,58 @@
 #include "daemon/runtime/backlog.h"
 
-#include <algorithm>
-
 namespace gl::daemon {
 
-bool Backlog::counts(const Ticket& ticket) const { return ticket && *ticket > clock_.now().steady; }
+bool Backlog::counts(const Ticket& ticket) const {
+  return ticket && ticket->deadline > clock_.now().steady;
+}
 
-void Backlog::count(Ticket& ticket, Duration patience) {
+void Backlog::drop_finished(WorkList& list) const {
+  std::erase_if(list, [this](const auto& work) { return !counts(work.lock()); });
+}
+
+void Backlog::count(Ticket& ticket, Duration patience, std::optional<UserId> owner) {
   if (!counts(ticket)) {
-    drop_finished();
-    ticket = std::make_shared<Duration>();
+    drop_finished(work_);
+    ticket = std::make_shared<Work>(Work{owner});
     work_.push_back(ticket);
   }
-  *ticket = clock_.now().steady + patience;
+  ticket->deadline = clock_.now().steady + patience;
 }
 
-bool Backlog::is_empty() const {
-  return std::none_of(work_.begin(), work_.end(),
-                      [this](const auto& work) { return counts(work.lock()); });
+Backlog::WorkList Backlog::work_for(UserId uid) const {
+  WorkList found;
+  for (const auto& work : work_) {
+    const Ticket ticket = work.lock();
+    if (counts(ticket) && ticket->owner.value_or(uid) == uid) found.push_back(work);
+  }
+  return found;
 }
 
-void Backlog::when_done(Callback callback) {
-  waiters_.emplace_back(dropped_ + work_.size(), std::move(callback));
-  answer_waiters();
-}
-
-void Backlog::drop_finished() {
-  for (; !work_.empty() && !counts(work_.front().lock()); ++dropped_) work_.pop_front();
+void Backlog::when_done(UserId uid, Callback callback) {
+  WorkList awaited = work_for(uid);
+  if (awaited.empty()) return callback();
+  waiters_.emplace_back(std::move(awaited), std::move(callback));
+  look_soon();
 }
 
 // On a timer, so that dropping a ticket in the middle of an event calls nobody.
-void Backlog::answer_waiters() {
-  drop_finished();
-  while (!waiters_.empty() && waiters_.front().first <= dropped_) {
-    const Callback callback = std::move(waiters_.front().second);
-    waiters_.pop_front();
-    callback();
-  }
-  if (!waiters_.empty() && !next_look_.is_set())
+void Backlog::look_soon() {
+  if (!next_look_.is_set())
     next_look_.after(std::chrono::milliseconds(1), [this] { answer_waiters(); });
+}
+
+void Backlog::answer_waiters() {
+  for (auto waiter = waiters_.begin(); waiter != waiters_.end();) {
+    auto& [awaited, callback] = *waiter;
+    drop_finished(awaited);
+    if (awaited.empty()) {
+      callback();
+      waiter = waiters_.erase(waiter);
+    } else {
+      ++waiter;
+    }
+  }
+  if (!waiters_.empty()) look_soon();
 }
 
 }  // namespace gl::daemon

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <cstdint>
-#include <deque>
+#include <list>
+#include <vector>
 
 #include "daemon/runtime/clock.h"
+#include "model/job.h"
 
 namespace gl::daemon {
 
@@ -11,28 +12,35 @@ namespace gl::daemon {
 /// see, as in `kill 7; status`. Each piece counts for a limited time, so none can hang a request.
 class Backlog {
  public:
-  /// The work counts until its last ticket is dropped, or the moment that this holds has come.
-  using Ticket = std::shared_ptr<Duration>;
+  struct Work {
+    std::optional<UserId> owner;  ///< The one user who waits for it. With none, everyone does.
+    Duration deadline{};
+  };
+  /// The work counts until its deadline, or until its last ticket is dropped.
+  using Ticket = std::shared_ptr<Work>;
 
   explicit Backlog(Clock& clock) : clock_(clock), next_look_(clock) {}
 
   /// Has the work count for this long from now. If it still counted, whoever waits for it goes on
   /// waiting. Otherwise it gets a new ticket.
-  void count(Ticket& ticket, Duration patience);
+  void count(Ticket& ticket, Duration patience, std::optional<UserId> owner = std::nullopt);
 
-  [[nodiscard]] bool is_empty() const;
-  /// Calls back when nothing that counts now still does, which may be at once.
-  void when_done(Callback callback);
+  [[nodiscard]] bool has_work_for(UserId uid) const { return !work_for(uid).empty(); }
+  /// Calls back when the work that this user would wait for now is done, which may be at once.
+  void when_done(UserId uid, Callback callback);
 
  private:
+  using WorkList = std::vector<Ticket::weak_type>;
+
   [[nodiscard]] bool counts(const Ticket& ticket) const;
-  void drop_finished();
+  [[nodiscard]] WorkList work_for(UserId uid) const;
+  void drop_finished(WorkList& list) const;
+  void look_soon();
   void answer_waiters();
 
   Clock& clock_;
-  std::deque<std::weak_ptr<Duration>> work_;  ///< The oldest first.
-  uint64_t dropped_ = 0;
-  std::deque<std::pair<uint64_t, Callback>> waiters_;  ///< Each until so many have been dropped.
+  WorkList work_;
+  std::list<std::pair<WorkList, Callback>> waiters_;
   Timer next_look_;
 };
 

@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 constexpr Duration kSilentWait = 500ms;
 /// How long a job that would not wait still waits for the memory of the job before it.
 constexpr Duration kLongestRelease = 15s;
-/// The same, for the daemon to find out whether that job's processes have gone.
+/// How long it waits for the backlog, which may show that a job's processes have gone.
 constexpr Duration kLongestBacklog = 2s;
 constexpr Duration kUpdateInterval = 100ms;
 
@@ -105,7 +105,7 @@ void WaitingClients::answer(const protocol::Queued& place, bool is_due_now) {
       send_place(id, {.reason = place.reason});
     return;  // Each look at that job's GPUs is followed by a pass.
   }
-  if (waited < kLongestBacklog && !parts_.backlog.is_empty())
+  if (waited < kLongestBacklog && parts_.backlog.has_work_for(job.uid))
     return second_look_.after(5ms, [this] { parts_.scheduler.reschedule(); });
   const char* noun = parts_.gpus.simulated() ? "simulated GPU" : "GPU";
   parts_.engine.send(
