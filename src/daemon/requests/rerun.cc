@@ -3,8 +3,8 @@
 namespace gl::daemon {
 namespace {
 
-Result<> rerun(const Submitting& with, const Call& call, const protocol::RerunRequest& request) {
-  const auto old = with.journal.recall(request.job);
+Result<> rerun(const Submitting& with, const Call& call, JobId id, const Result<Context>& context) {
+  const auto old = with.journal.recall(id);
   if (!old) return pass_on(old);
   if (old->uid != call.uid())
     return fail(Code::kDenied, "job {} is not yours; submit its command yourself", old->id);
@@ -22,16 +22,18 @@ Result<> rerun(const Submitting& with, const Call& call, const protocol::RerunRe
   again.terms.held = false;
   Job draft = draft_from(again, JobKind::kBackground, call.uid());
   draft.task = old->task;
-  return submit(with, call, std::move(draft), request.submitter);
+  return submit(with, call, std::move(draft), context);
 }
 
 }  // namespace
 
 Result<> handle(const Submitting& with, const Call& call, const protocol::RerunRequest& request) {
+  const auto context = submitters_context(call, request.submitter);
   // The job may be about to be cancelled, for a dependency that has just failed.
   call.client->defer();
-  with.backlog.when_done(
-      call.uid(), [&with, call, request] { call.refuse_if_failed(rerun(with, call, request)); });
+  with.backlog.when_done(call.uid(), [&with, call, id = request.job, context] {
+    call.refuse_if_failed(rerun(with, call, id, context));
+  });
   return {};
 }
 

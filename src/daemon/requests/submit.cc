@@ -144,20 +144,23 @@ class Submission : public std::enable_shared_from_this<Submission> {
 
 }  // namespace
 
-Result<> submit(const Submitting& with, const Call& call, Job draft,
-                const protocol::SubmitEnvironment& submitter) {
+Result<Context> submitters_context(const Call& call, const protocol::SubmitEnvironment& submitter) {
   const auto identity = identify_submitter(call);
   if (!identity) return pass_on(identity);
-  const auto submission = std::make_shared<Submission>(
-      with, call, std::move(draft),
-      Context{*identity, submitter.environment, submitter.umask & 0777});
+  return Context{*identity, submitter.environment, submitter.umask & 0777};
+}
+
+Result<> submit(const Submitting& with, const Call& call, Job draft, Result<Context> context) {
+  if (!context) return pass_on(context);
+  const auto submission =
+      std::make_shared<Submission>(with, call, std::move(draft), std::move(*context));
   with.admission.when_ready(call, 0, [submission] { return submission->start(); });
   return {};
 }
 
 Result<> handle(const Submitting& with, const Call& call, const protocol::SubmitRequest& request) {
   return submit(with, call, draft_from(request.job, JobKind::kBackground, call.uid()),
-                request.submitter);
+                submitters_context(call, request.submitter));
 }
 
 }  // namespace gl::daemon
