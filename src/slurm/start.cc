@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <set>
+#include <thread>
 
 #include "launch/command.h"
 #include "launch/placeholders.h"
@@ -194,6 +195,20 @@ void relay(int signal, pid_t srun, const std::string& token) {
     ::kill(srun, signal);
 }
 
+/// The job of an srun that has exited. Slurm tells its outcome only once it has cleaned up after
+/// it, which is worth a short wait if it may have reached its time limit.
+std::optional<protocol::JobView> find_ended_run(const std::string& token) {
+  const Duration exited = os::wall_time();
+  const Duration latest = os::monotonic_time() + 5s;
+  for (;;) {
+    auto job = find_run(token);
+    const bool is_in_doubt = job && job->state == JobState::kRunning && job->time_limit &&
+                             job->started_at && exited + 1s >= *job->started_at + *job->time_limit;
+    if (!is_in_doubt || os::monotonic_time() >= latest) return job;
+    std::this_thread::sleep_for(200ms);
+  }
+}
+
 /// Passes signals on, as the caller knows of this process alone.
 Result<int> supervise(const Strings& command, const std::string& token) {
   const auto signals = launch::SignalInbox::open();
@@ -277,7 +292,7 @@ Result<int> run(const protocol::ForeignRun& plan) {
             std::chrono::ceil<std::chrono::seconds>(plan.wait_timeout.value_or(0s)).count(), 1)));
   command->insert(command->end(), task->begin(), task->end());
   auto status = supervise(*command, token);
-  const auto job = status && *status != 0 ? find_run(token) : std::nullopt;
+  const auto job = status && *status != 0 ? find_ended_run(token) : std::nullopt;
   if (!job) return status;
   if (!job->started_at && *status == exit_status_for(Code::kBusy))
     return fail(Code::kBusy, "cannot have {} now, as Slurm has none free; add --wait to queue",

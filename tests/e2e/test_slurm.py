@@ -71,9 +71,13 @@ gpuq show 99999; echo "unknown $?"
 
 
 class Slurm(Network):
-    def __init__(self, sandbox, user, version, files="nvidia[0-3]"):
+    def __init__(self, sandbox, user, version, files="nvidia[0-3]", settings=""):
         """`files` are each node's device files, in the order of gres.conf."""
-        config, cgroups, stepd = CONFIG, "CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n", []
+        config, cgroups, stepd = (
+            CONFIG + settings,
+            "CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n",
+            [],
+        )
         if version == "24.11":
             if not (SLURM_24 / "complete").exists():
                 pytest.skip("needs Slurm 24.11; scripts/install-slurm-24 installs it")
@@ -268,6 +272,16 @@ def test_the_submitters_variables_do_not_change_the_job(slurm):
     flags = ["--time", "90s", "--env", "PATH=/none", "--env", "CUDA_VISIBLE_DEVICES=3"]
     job = slurm.submit(*flags, "--command", "echo $CUDA_VISIBLE_DEVICES; exit 3", env=env)
     assert (slurm.gpuq("wait", job).returncode, slurm.gpuq("logs", job).stdout) == (3, "0\n")
+
+
+def test_a_run_tells_of_its_limit_though_slurm_is_still_completing_the_job(make_slurm, sandbox):
+    epilog = sandbox.folder / "epilog"
+    epilog.write_text("#!/bin/sh\nexec /bin/sleep 1\n")
+    epilog.chmod(0o755)
+    slurm = make_slurm(settings=f"Epilog={epilog}\n")
+    result = slurm.gpuq("run", "--wait", "--time=1s", "sleep", 60)
+    assert result.returncode == 124
+    assert "reached its time limit of 1s" in result.stderr
 
 
 def test_how_a_batch_job_ended_is_read_from_every_release(slurm):
