@@ -85,10 +85,8 @@ void add_outcome(const Strings& cells, JobView& job) {
   job.ended_at = moment(cells[kEnded]).value_or(job.submitted_at);
   if (job.started_at) job.exit_code = status;
   // Slurm's limits are whole minutes, so the task keeps to a finer one itself.
-  const bool by_own_limit =
-      (status == kExitTimeLimit || status == kExitSignalBase + SIGKILL) && job.time_limit &&
-      job.started_at &&
-      *job.ended_at - *job.started_at + std::chrono::seconds(1) >= *job.time_limit;
+  const bool by_own_limit = (status == kExitTimeLimit || status == kExitSignalBase + SIGKILL) &&
+                            had_used_its_time(job, *job.ended_at);
   if (state == "COMPLETED") {
     job.state = JobState::kSucceeded;
   } else if (state == "TIMEOUT" || state == "DEADLINE" || by_own_limit) {
@@ -292,6 +290,11 @@ Result<std::vector<protocol::GpuView>> list_gpus() {
 }
 
 }  // namespace
+
+bool had_used_its_time(const JobView& job, Duration by) {
+  return job.time_limit && job.started_at &&
+         by - *job.started_at + std::chrono::seconds(1) >= *job.time_limit;
+}
 
 Result<std::string> name_for_slurm(const JobView& job) {
   if (!job.sweep) return std::to_string(job.id);

@@ -10,6 +10,8 @@ Result<protocol::JobView> show_job(JobId id);
 Result<protocol::Overview> overview(bool as_table);
 /// The caller's job that has this token, if Slurm has taken it.
 std::optional<protocol::JobView> find_run(const std::string& token);
+/// Whether it had run for its whole time limit by then, as far as Slurm's whole seconds tell.
+bool had_used_its_time(const protocol::JobView& job, Duration by);
 
 /// What scancel and scontrol take: they do not know a task of an array by its own id.
 Result<std::string> name_for_slurm(const protocol::JobView& job);

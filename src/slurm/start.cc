@@ -202,8 +202,8 @@ std::optional<protocol::JobView> find_ended_run(const std::string& token) {
   const Duration latest = os::monotonic_time() + 5s;
   for (;;) {
     auto job = find_run(token);
-    const bool is_in_doubt = job && job->state == JobState::kRunning && job->time_limit &&
-                             job->started_at && exited + 1s >= *job->started_at + *job->time_limit;
+    const bool is_in_doubt =
+        job && job->state == JobState::kRunning && had_used_its_time(*job, exited);
     if (!is_in_doubt || os::monotonic_time() >= latest) return job;
     std::this_thread::sleep_for(200ms);
   }

@@ -73,11 +73,8 @@ gpuq show 99999; echo "unknown $?"
 class Slurm(Network):
     def __init__(self, sandbox, user, version, files="nvidia[0-3]", settings=""):
         """`files` are each node's device files, in the order of gres.conf."""
-        config, cgroups, stepd = (
-            CONFIG + settings,
-            "CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n",
-            [],
-        )
+        config = CONFIG + settings
+        cgroups, stepd = "CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n", []
         if version == "24.11":
             if not (SLURM_24 / "complete").exists():
                 pytest.skip("needs Slurm 24.11; scripts/install-slurm-24 installs it")
