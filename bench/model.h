@@ -16,8 +16,20 @@ struct ModelJob {
   Duration run{};
   int priority = 0;
   bool waits = true;
+  bool has_default_limit = false;
+  bool preemptible = false;
+  JobId sweep = 0;
+  std::optional<Duration> begin;  ///< Of a booking.
   Duration submitted{};
-  std::optional<Duration> started;
+
+  // What became of it.
+  std::optional<Duration> started;  ///< The last time.
+  std::optional<Duration> ended;
+  Duration done{};  ///< Of `run`, before it was last preempted.
+  int preemptions = 0;
+
+  /// All the time that it did not run.
+  [[nodiscard]] Duration wait() const { return ended ? *ended - submitted - run : kNever; }
 };
 
 class Model {
@@ -33,11 +45,11 @@ class Model {
   }
 
   Model(std::vector<Gpu> machine, Policy rules)
-      : gpus(std::move(machine)), policy(rules), scheduler(policy, shares) {
+      : gpus(std::move(machine)), policy(rules), scheduler(policy, shares, run_times) {
     for (const Gpu& gpu : gpus)
       pool.gpus.push_back({&gpu, GpuState::kFree, true, gpu.memory_total.value_or(0)});
     shares.set_half_life(policy.half_life);
-    scheduler.queue().adapt(policy.order, pool.gpus);
+    scheduler.adapt(pool.gpus);
   }
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
@@ -51,42 +63,87 @@ class Model {
     return id;
   }
 
-  void join(JobId id) {
-    const ModelJob& job = jobs.at(id);
-    scheduler.queue().add({id, job.uid, job.agent, &job.request, job.limit, job.submitted,
-                           job.priority, false, false, job.waits},
-                          now);
+  /// A reservation for the job's limit. Returns 0 if it could not be kept.
+  JobId book(ModelJob job, Duration begin) {
+    Booking booking{.id = std::ssize(jobs) + 1,
+                    .count = static_cast<size_t>(job.request.count),
+                    .share = job.request.booking(),
+                    .from = begin,
+                    .until = begin + job.limit,
+                    .due = begin + job.limit};
+    for (size_t i = 0; i < gpus.size(); ++i) booking.suitable[i] = job.request.accepts(gpus[i]);
+    booking.gpus = scheduler.offer(pool, booking, now).gpus;
+    if (booking.gpus.none()) return 0;
+    job.begin = job.submitted = begin;
+    jobs[booking.id] = std::move(job);
+    pool.bookings.push_back(booking);
+    return booking.id;
   }
 
-  /// Starts whatever the scheduler says.
+  void join(JobId id) {
+    const ModelJob& job = jobs.at(id);
+    scheduler.add({.id = id,
+                   .uid = job.uid,
+                   .agent = job.agent,
+                   .request = &job.request,
+                   .length = job.limit,
+                   .since = job.submitted,
+                   .priority = job.priority,
+                   .waits = job.waits,
+                   .preemptible = job.preemptible,
+                   .job_class = class_of(job)},
+                  now);
+  }
+
+  /// Starts and preempts whatever the scheduler says. Filler uses all of its grace period, and
+  /// gets nothing done in it.
   Decisions step() {
     Decisions decisions = scheduler.decide(pool, now);
     for (const Start& start : decisions.starts) {
       ModelJob& job = jobs.at(start.id);
       job.started = now;
       scheduler.remove(start.id, true, now);
+      std::erase_if(pool.bookings, [&](const Booking& one) { return one.id == start.id; });
+      const Duration due = std::min(job.begin.value_or(now) + job.limit, kNever);
       pool.leases.push_back({start.id, job.uid, job.agent, start.gpus, job.request.booking(), now,
-                             std::min(now + job.limit, kNever)});
+                             due, class_of(job), job.preemptible});
     }
-    hold_ends_ = decisions.earmark_ends.value_or(kNever);
+    for (const Preemption& preemption : decisions.preemptions) preempt(preemption.filler);
+    for (const DelayedStart& start : decisions.delayed) {
+      for (const JobId id : start.filler) preempt(id);
+    }
+    review_at_ = decisions.review_at;
     return decisions;
   }
 
-  /// When a job or a hold next ends.
+  /// When a job next ends, a booking begins, or the scheduler wants another look.
   [[nodiscard]] Duration next_event() const {
-    Duration next = hold_ends_;
-    for (const Lease& job : pool.leases) next = std::min(next, job.started + jobs.at(job.id).run);
+    Duration next = review_at_;
+    for (const Lease& lease : pool.leases) next = std::min(next, end_of(lease));
+    for (const Booking& booking : pool.bookings) {
+      if (booking.from > now) next = std::min(next, booking.from);
+    }
     return next;
   }
 
   /// Ends the jobs that are over by then.
   void advance(Duration to) {
     now = to;
+    for (const Booking& booking : pool.bookings) {
+      if (booking.from <= now && scheduler.find(booking.id) == nullptr) join(booking.id);
+    }
     std::erase_if(pool.leases, [this](const Lease& held) {
-      const ModelJob& job = jobs.at(held.id);
-      if (held.started + job.run > now) return false;
+      if (end_of(held) > now) return false;
+      ModelJob& job = jobs.at(held.id);
+      if (held.is_ending) {
+        join(held.id);
+        return true;
+      }
+      job.ended = now;
+      if (job.preemptible) return true;
       const Weight weight = weight_of(held.gpus.size(), held.share, kGpuSize);
       shares.add({job.uid, job.agent}, {shares.accrued(weight, held.started, now), now});
+      run_times.add(held.job_class, now - held.started, true);
       return true;
     });
   }
@@ -100,13 +157,35 @@ class Model {
   std::vector<Gpu> gpus;
   Policy policy;
   FairShare shares;
+  RunTimes run_times;
   Scheduler scheduler;
   Pool pool;
   std::map<JobId, ModelJob> jobs;
   Duration now{};
 
  private:
-  Duration hold_ends_ = kNever;
+  /// With no commands to tell them apart, a user's jobs are alike if they ask for the same.
+  static JobClass class_of(const ModelJob& job) {
+    const uint64_t like = (job.request.memory * kMostGpus + job.request.count) * 31 + job.uid;
+    return {job.sweep, like, false, job.has_default_limit || job.limit == kNever};
+  }
+
+  [[nodiscard]] Duration end_of(const Lease& lease) const {
+    const ModelJob& job = jobs.at(lease.id);
+    if (lease.is_ending) return lease.due;
+    return job.begin ? lease.due : lease.started + job.run - job.done;
+  }
+
+  void preempt(JobId id) {
+    for (Lease& lease : pool.leases) {
+      if (lease.id != id || std::exchange(lease.is_ending, true)) continue;
+      lease.due = now + policy.preempt_grace;
+      jobs.at(id).done += now - lease.started;
+      ++jobs.at(id).preemptions;
+    }
+  }
+
+  Duration review_at_ = kNever;
 };
 
 }  // namespace gl::bench

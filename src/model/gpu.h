@@ -87,6 +87,7 @@ struct Gpu {
   // The daemon's verdicts, which depend on its configuration.
   bool excluded = false;    ///< An admin has left it out of the pool.
   bool undersized = false;  ///< It is a display GPU beside much larger ones.
+  bool short_only = false;  ///< An admin keeps it for jobs with a short time limit.
   Bytes background = 0;     ///< In use by programs that do not block it.
   /// They have just taken memory that the first waiter needs. `background` is what it was before,
   /// and nothing starts on the GPU meanwhile.

@@ -10,6 +10,7 @@ struct Cost {
   int64_t undersized = 0;
   int64_t opened = 0;  ///< Empty GPUs, which a sharing job may be able to leave whole.
   int64_t other_models = 0;
+  int64_t unrestricted = 0;  ///< GPUs that a job of any length could use.
   int64_t worst_link = 0;
   int64_t all_links = 0;
   Bytes background = 0;  ///< What desktop programs and the like hold.
@@ -62,6 +63,7 @@ class Chooser {
       Cost step = ties_[gpu];
       step.undersized = offer_.gpus[gpu].reading->undersized ? 1 : 0;
       step.opened = offer_.empty[gpu] ? 1 : 0;
+      step.unrestricted = offer_.booked[gpu] || offer_.gpus[gpu].reading->short_only ? 0 : 1;
       step.other_models =
           offer_.gpus[gpu].reading->model == offer_.gpus[seed].reading->model ? 0 : 1;
       // An X server holds a few MiB on every GPU, which is no reason to choose.
@@ -79,15 +81,12 @@ class Chooser {
       const auto [step, gpu] = *next;
       steps.erase(next);
       chosen.push_back(gpu);
-      total = {total.undersized + step.undersized,
-               total.opened + step.opened,
-               total.other_models + step.other_models,
-               std::max(total.worst_link, step.worst_link),
-               total.all_links + step.all_links,
-               total.background + step.background,
-               total.room + step.room,
-               total.cut_nvlinks + step.cut_nvlinks,
-               total.cut_closeness + step.cut_closeness};
+      total = {
+          total.undersized + step.undersized,          total.opened + step.opened,
+          total.other_models + step.other_models,      total.unrestricted + step.unrestricted,
+          std::max(total.worst_link, step.worst_link), total.all_links + step.all_links,
+          total.background + step.background,          total.room + step.room,
+          total.cut_nvlinks + step.cut_nvlinks,        total.cut_closeness + step.cut_closeness};
       if (offer_.costly[gpu]) ++costly;
       if (costly == offer_.most_costly)
         std::erase_if(steps, [this](const auto& one) { return offer_.costly[one.second]; });

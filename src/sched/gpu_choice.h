@@ -9,8 +9,9 @@ namespace gl {
 struct GpuOffer {
   std::span<const PoolGpu> gpus;
   std::span<const Bytes> room;
-  GpuSet open;   ///< To choose from.
-  GpuSet empty;  ///< Nobody is on these.
+  GpuSet open;    ///< To choose from.
+  GpuSet empty;   ///< Nobody is on these.
+  GpuSet booked;  ///< A booking is to come on these, so only some jobs can use them.
   GpuSet costly;
   size_t most_costly = 0;  ///< How many of the costly may be chosen.
 };

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sched/bookings.h"
 #include "sched/fair_share.h"
+#include "sched/timeline.h"
 #include "sched/wait_queue.h"
 
 namespace gl {
@@ -12,9 +12,13 @@ class Ordering {
   using Entry = WaitQueue::Entry;
   /// The filter for one user's jobs; none of them passes if it is empty.
   using FilterFor = std::function<WaitQueue::Filter(UserId)>;
+  /// How long a waiter is expected to run.
+  using LengthOf = std::function<Duration(const Entry&)>;
 
-  Ordering(const WaitQueue& queue, const Policy& policy, const FairShare& shares, Duration now)
-      : queue_(queue), policy_(policy), shares_(shares), now_(now) {}
+  /// `machine` is the weight of all the GPUs that are in service.
+  Ordering(const WaitQueue& queue, const Policy& policy, const FairShare& shares, Duration now,
+           Weight machine)
+      : queue_(queue), policy_(policy), shares_(shares), now_(now), machine_(machine) {}
 
   /// Counts a job that is running, or has just been started.
   void add_holder(UserId uid, std::string_view agent, Weight weight, Duration started);
@@ -23,39 +27,53 @@ class Ordering {
   [[nodiscard]] bool is_overdue(const WaitQueue::Owner& owner) const {
     return now_ - owner.oldest_since >= policy_.patience;
   }
+  /// Whether a newcomer could go before a waiter of this user's, as the user would still hold an
+  /// even share when the waiter's GPUs are free.
+  [[nodiscard]] bool could_be_passed(UserId uid, Weight wanted) const;
 
   /// The first waiter that passes its owner's filter.
   [[nodiscard]] const Entry* first(const FilterFor& filter_for,
                                    const WaitQueue::Skipped& skipped) const;
   /// Up to `most` waiters, in the order that they can expect if nothing else arrives.
-  [[nodiscard]] std::vector<const Entry*> list(const Bookings& bookings, size_t most) const;
+  [[nodiscard]] std::vector<const Entry*> list(const Timeline& timeline, const LengthOf& length_of,
+                                               size_t most) const;
 
  private:
   /// Less goes first.
   struct Standing {
     double gpu_ms = 0;
     Weight held = 0;
-    JobId first = 0;
+    Turn first;
 
     auto operator<=>(const Standing&) const = default;  // NOLINT(modernize-use-nullptr)
   };
+  struct Holder {
+    Account account;
+    Weight weight = 0;
+    Duration started{};
+  };
+  class Lister;
 
-  [[nodiscard]] Standing standing_of(UserId uid, const WaitQueue::Owner& owner) const;
-  [[nodiscard]] Standing standing_of(const Account& account,
+  /// Those who hold GPUs or wait for them.
+  [[nodiscard]] size_t active_users() const;
+  [[nodiscard]] Standing standing_of(UserId uid, const WaitQueue::Owner& owner, size_t users) const;
+  [[nodiscard]] Standing standing_of(const Account& account, const WaitQueue::Owner& owner,
                                      const WaitQueue::UserQueue& user_queue) const;
   /// The promoted and the overdue.
   [[nodiscard]] std::vector<const Entry*> urgent() const;
-  // Under `fair`.
   [[nodiscard]] const Entry* first_in(const WaitQueue::UserQueue& user_queue,
                                       const WaitQueue::Filter& filter,
-                                      const WaitQueue::Skipped& skipped) const;
+                                      const WaitQueue::Skipped& skipped, const Entry* bound) const;
   [[nodiscard]] const Entry* first_of(UserId uid, const WaitQueue::Filter& filter,
-                                      const WaitQueue::Skipped& skipped) const;
+                                      const WaitQueue::Skipped& skipped,
+                                      std::optional<Turn> before_slot) const;
 
   const WaitQueue& queue_;
   const Policy& policy_;
   const FairShare& shares_;
   Duration now_;
+  Weight machine_;
+  std::vector<Holder> holders_;
   std::map<UserId, Standing> running_by_user_;
   std::map<Account, Standing> running_by_agent_;
 };

@@ -26,6 +26,16 @@ struct PoolGpu {
   bool expected_back = false;
 };
 
+/// The jobs whose run times tell of this one's.
+struct JobClass {
+  JobId sweep = 0;
+  uint64_t like = 0;  ///< The same for one user's jobs that look alike.
+  bool background = false;
+  bool gave_no_time = false;  ///< So any limit that it has says nothing of how long it will run.
+
+  bool operator==(const JobClass&) const = default;
+};
+
 struct Lease {
   JobId id = 0;
   UserId uid = 0;
@@ -34,12 +44,33 @@ struct Lease {
   Bytes share = 0;  ///< Booked on each GPU; 0 if they are its alone.
   Duration started{};
   Duration due = kNever;  ///< When its GPUs will be free at the latest.
+  JobClass job_class;
+  bool preemptible = false;
+  bool is_ending = false;
+  /// Of a booking: its end without the grace period. The next booking may begin then.
+  std::optional<Duration> booked_until;
+};
+
+/// A reservation that has been given its GPUs ahead of time, and has yet to start.
+struct Booking {
+  JobId id = 0;
+  GpuSet gpus;
+  GpuSet suitable;  ///< Those that could stand in for one that fails.
+  size_t count = 0;
+  Bytes share = 0;
+  Duration from{};
+  Duration until{};
+  Duration due{};  ///< With the grace period.
 };
 
 struct Pool {
   std::vector<PoolGpu> gpus;
   std::vector<Lease> leases;
+  std::vector<Booking> bookings;
 };
+
+/// A place in the order of arrival.
+using Turn = std::pair<JobId, JobId>;
 
 struct Waiter {
   JobId id = 0;
@@ -50,8 +81,14 @@ struct Waiter {
   Duration since{};
   int priority = 0;
   bool promoted = false;  ///< An admin has moved it past other people's jobs.
-  bool background = false;
-  bool waits = true;  ///< Otherwise it starts at once or leaves, so nothing is kept for it.
+  bool waits = true;      ///< Otherwise it starts at once or leaves, so nothing is kept for it.
+  bool preemptible = false;
+  bool is_short = false;  ///< It may have the GPUs that are kept for short jobs.
+  JobClass job_class;
+  JobId behind = 0;  ///< If it has gone to the back of the queue, the latest job at that time.
+  std::optional<Duration> expected;  ///< How long it is likely to run, if its limit does not say.
+
+  [[nodiscard]] Turn turn() const { return behind == 0 ? Turn(id, 0) : Turn(behind, id); }
 };
 
 /// A waiter, as far as the GPUs are concerned.
@@ -60,7 +97,18 @@ struct Need {
   size_t count = 0;
   Bytes share = 0;
   Duration length = kNever;
+
+  [[nodiscard]] Need on(const GpuSet& only) const { return {gpus & only, count, share, length}; }
+  [[nodiscard]] Need longer_by(Duration more) const {
+    return {gpus, count, share, std::min(length + more, kNever)};
+  }
 };
+
+inline GpuSet set_of(const std::vector<size_t>& positions) {
+  GpuSet gpus;
+  for (const size_t gpu : positions) gpus[gpu] = true;
+  return gpus;
+}
 
 /// A sharing job weighs its fraction of the largest GPU.
 inline Weight weight_of(size_t count, Bytes share, Bytes largest_gpu) {

@@ -1,66 +1,32 @@
 #pragma once
 
-#include <optional>
+#include <deque>
 
+#include "sched/decisions.h"
 #include "sched/ordering.h"
+#include "sched/run_times.h"
 
 namespace gl {
-
-struct Start {
-  JobId id = 0;
-  std::vector<size_t> gpus;  ///< Positions in the pool, in lease order.
-
-  bool operator==(const Start&) const = default;
-};
-
-struct Decisions {
-  std::vector<Start> starts;
-  JobId first = 0;          ///< The waiter that GPUs are kept for, if any.
-  bool keeps_gpus = false;  ///< One of them idles for it now.
-
-  /// When that waiter starts at the latest, if time limits tell.
-  std::optional<Duration> first_starts_by;
-  /// If they do not, when GPUs stop being kept for it. The scheduler must be asked again then.
-  std::optional<Duration> earmark_ends;
-
-  bool operator==(const Decisions&) const = default;
-};
-
-enum class Verdict {
-  kStart,
-  kGpusLeased,       ///< Jobs hold GPUs that it needs.
-  kBehind,           ///< Enough GPUs are free, but they are kept for the first waiter.
-  kGpusUnavailable,  ///< It could not start even if every job ended.
-  kOverLimit,        ///< Its owner may not hold that many more.
-  kSuspended,
-};
-
-/// Why one job waits, and until when.
-struct WaitEstimate {
-  JobId id = 0;
-  Verdict verdict = Verdict::kGpusLeased;
-  int place = 0;  ///< From 1; 0 if it is further back than was looked.
-  std::optional<Duration> start;
-  GpuSet gpus;  ///< Where the estimate lays it.
-  bool promised = false;
-  /// Jobs with no limit have outlasted its earmark, so others may pass it.
-  bool gives_way = false;
-};
-
-struct Review {
-  Decisions decisions;
-  std::vector<WaitEstimate> queue;  ///< In order.
-};
 
 /// Decides who starts, on which GPUs. It has no clock and makes no system call, so the same calls
 /// give the same decisions. docs/scheduling.md has the rules.
 class Scheduler {
  public:
-  Scheduler(const Policy& policy, const FairShare& shares) : policy_(policy), shares_(shares) {}
+  Scheduler(const Policy& policy, const FairShare& shares, const RunTimes& run_times)
+      : policy_(policy), shares_(shares), run_times_(run_times) {}
 
-  WaitQueue& queue() { return queue_; }
-  [[nodiscard]] const WaitQueue& queue() const { return queue_; }
+  /// What the waiter points to must last until it is removed.
+  void add(Waiter waiter, Duration now);
+  /// For a new length, priority or promotion.
+  void update(Waiter waiter);
   void remove(JobId id, bool started, Duration now);
+  /// Indexes the waiters anew if the order or the GPUs have changed. `decide` does that too.
+  void adapt(const std::vector<PoolGpu>& gpus);
+  [[nodiscard]] const WaitQueue::Entry* find(JobId id) const;
+  [[nodiscard]] size_t size() const { return queue_.size() + filler_queue_.size(); }
+  /// The waiters that are not preemptible.
+  [[nodiscard]] const WaitQueue& queue() const { return queue_; }
+
   /// A suspended waiter keeps its place and is skipped.
   void set_suspended(JobId id, bool suspended);
   /// The same for one whose caller is due back. Nobody behind it is promised its place meanwhile.
@@ -69,8 +35,6 @@ class Scheduler {
   /// The most GPUs that a user may hold at once.
   void set_cap(UserId uid, std::optional<int> gpus);
   [[nodiscard]] std::optional<int> cap_of(UserId uid) const;
-  /// Tells how long a job with no limit ran, which improves the estimates.
-  void note_unlimited_run(Duration length) { usual_run_ += (length - usual_run_) / 4; }
 
   /// The waiter that has a promise, or 0, for keeping it across a restart.
   [[nodiscard]] JobId promised() const { return memory_.front.empty() ? 0 : memory_.front.back(); }
@@ -85,8 +49,12 @@ class Scheduler {
   /// pool, as `decide` does.
   [[nodiscard]] Review review(const Pool& pool, Duration now, size_t most,
                               const std::vector<JobId>& also = {}) const;
-  /// How much later a running job may end without breaking a promise, and whose that is.
-  [[nodiscard]] std::pair<Duration, JobId> leeway(Pool pool, JobId running, Duration now) const;
+
+  /// How much later a running job or a booking may end without breaking a promise or running into
+  /// a booking, and whose that is.
+  [[nodiscard]] std::pair<Duration, JobId> leeway(Pool pool, JobId id, Duration now) const;
+  /// GPUs for a new booking, which has all but those filled in.
+  [[nodiscard]] BookingOffer offer(Pool pool, Booking wanted, Duration now) const;
 
  private:
   class Pass;
@@ -107,17 +75,27 @@ class Scheduler {
     /// Those whose turn had come: any that were to start, and then any with a promise.
     std::vector<JobId> front;
     JobId kept_for = 0;
+    /// Filler is not preempted in vain: these keep their GPUs until they start.
+    std::vector<Start> delayed;
   };
+
+  WaitQueue& queue_of(const Waiter& waiter) { return waiter.preemptible ? filler_queue_ : queue_; }
+  [[nodiscard]] double arrivals_per_ms(Duration now) const;
+  [[nodiscard]] bool keeps_promise(const Decisions& before, const Pool& changed,
+                                   Duration now) const;
 
   const Policy& policy_;
   const FairShare& shares_;
+  const RunTimes& run_times_;
   WaitQueue queue_;
+  WaitQueue filler_queue_;
   std::set<JobId> suspended_;
   std::set<JobId> away_;
   bool background_paused_ = false;
   std::map<UserId, int> caps_;
   Memory memory_;
-  Duration usual_run_ = std::chrono::minutes(10);
+  std::deque<Duration> arrivals_;  ///< Of the latest jobs and sweeps.
+  JobId last_sweep_ = 0;
 };
 
 }  // namespace gl

@@ -18,14 +18,16 @@ constexpr size_t kMostUserQueues = 64;
 /// give way less, as they also have to wait for their GPUs to gather.
 Duration rank_of(const Waiter& waiter) {
   constexpr double kGiveWay = 6;
-  const auto length = std::min<Duration>(waiter.length, std::chrono::hours(24));
+  const auto length =
+      std::min<Duration>({waiter.length, waiter.expected.value_or(kNever), std::chrono::hours(24)});
   return waiter.since +
          std::chrono::round<Duration>(length * kGiveWay / std::cbrt(waiter.request->count));
 }
 
 struct InOrder {
   bool operator()(const Entry* a, const Entry* b) const {
-    return std::tie(b->priority, a->rank, a->id) < std::tie(a->priority, b->rank, b->id);
+    return std::tuple(b->priority, a->rank, a->turn()) <
+           std::tuple(a->priority, b->rank, b->turn());
   }
 };
 
@@ -85,7 +87,7 @@ const Entry* search(Node node, Node none, const Kind& kind, const WaitQueue::Fil
 bool suits_the_same(const Gpu& a, const Gpu& b, const std::set<Bytes>& sizes) {
   return a.names.uuid == b.names.uuid && a.model == b.model && a.mig == b.mig &&
          a.memory_total == b.memory_total && a.excluded == b.excluded &&
-         a.undersized == b.undersized &&
+         a.undersized == b.undersized && a.short_only == b.short_only &&
          sizes.upper_bound(a.memory_available().value_or(0)) ==
              sizes.upper_bound(b.memory_available().value_or(0));
 }
@@ -102,32 +104,22 @@ bool Kind::operator<(const Kind& other) const {
 }
 
 struct WaitQueue::UserQueue::Index {
-  CountedSet<const Entry*, InOrder> order;
-  CountedSet<std::pair<JobId, uint64_t>> slots;  ///< Empty until it is reordered.
+  std::set<const Entry*, InOrder> order;
   std::map<const Kind*, LeastTree<InOrder>> by_kind;
-  bool reordered = false;  ///< Until then, each job stands in the slot of its own id.
 };
 
 WaitQueue::UserQueue::UserQueue() : index_(std::make_unique<Index>()) {}
 WaitQueue::UserQueue::~UserQueue() = default;
 
 const Entry* WaitQueue::UserQueue::first(const Filter& filter, const Skipped& skipped,
-                                         std::optional<JobId> before_slot) const {
-  const Entry* end = nullptr;
-  if (before_slot && index_->reordered) {
-    const size_t ahead = index_->slots.order_of_key({*before_slot, 0});
-    if (ahead < entries_.size()) end = *index_->order.find_by_order(ahead);
-  } else if (before_slot) {
-    const auto next = entries_.lower_bound(*before_slot);
-    if (next != entries_.end()) end = &next->second;
-  }
-  const Entry* best = end;
+                                         const Entry* bound) const {
+  const Entry* best = bound;
   for (const auto& [kind, tree] : index_->by_kind) {
     const auto take = [&](const Entry& entry) { return !skipped(entry.id); };
     if (const Entry* found = search(tree.node_begin(), tree.node_end(), *kind, filter, take, best))
       best = found;
   }
-  return best == end ? nullptr : best;
+  return best == bound ? nullptr : best;
 }
 
 const Entry& WaitQueue::UserQueue::front() const { return **index_->order.begin(); }
@@ -141,15 +133,37 @@ std::vector<const Entry*> WaitQueue::UserQueue::after(const Entry* entry, size_t
   return following;
 }
 
-JobId WaitQueue::UserQueue::slot_of(const Entry& entry) const {
-  if (!index_->reordered) return entry.id;
-  return index_->slots.find_by_order(index_->order.order_of_key(&entry))->first;
+struct WaitQueue::Owner::Slots {
+  CountedSet<const Entry*, InOrder> order;
+  CountedSet<std::pair<Turn, uint64_t>> turns;
+};
+
+WaitQueue::Owner::Owner() = default;
+WaitQueue::Owner::~Owner() = default;
+
+Turn WaitQueue::Owner::slot_of(const Entry& entry) const {
+  if (!slots_) return entry.turn();
+  return slots_->turns.find_by_order(slots_->order.order_of_key(&entry))->first;
+}
+
+Turn WaitQueue::Owner::first_slot() const {
+  return slots_ ? slots_->turns.begin()->first : oldest->turn();
+}
+
+const Entry* WaitQueue::Owner::at_slot(Turn slot, const UserQueue& user_queue) const {
+  if (!slots_) {
+    const auto next = user_queue.entries().lower_bound(slot);
+    return next == user_queue.entries().end() ? nullptr : &next->second;
+  }
+  const size_t ahead = slots_->turns.order_of_key({slot, 0});
+  return ahead < slots_->order.size() ? *slots_->order.find_by_order(ahead) : nullptr;
 }
 
 // In this order, a subtree's least share and least length mislead along one path at most. In a
 // user queue's order they can mislead everywhere, being those of different jobs.
 struct WaitQueue::ByShare {
   LeastTree<SmallestFirst> tree;
+  std::map<JobId, size_t> by_sweep;  ///< How many tasks; under 0, the jobs that are in none.
 };
 
 WaitQueue::WaitQueue() = default;
@@ -192,10 +206,10 @@ void WaitQueue::adapt(Order order, const std::vector<PoolGpu>& gpus) {
   for (const PoolGpu& gpu : gpus) readings_.push_back(*gpu.reading);
   const auto owners = std::exchange(owners_, {});
   kinds_.clear();
-  user_queues_of_.clear();
+  places_.clear();
   for (const auto& [uid, owner] : owners) {
     for (const auto& [agent, user_queue] : owner.user_queues) {
-      for (const auto& [id, entry] : user_queue.entries_) add(entry, owner.oldest_since);
+      for (const auto& [turn, entry] : user_queue.entries_) add(entry, owner.oldest_since);
     }
   }
 }
@@ -203,75 +217,88 @@ void WaitQueue::adapt(Order order, const std::vector<PoolGpu>& gpus) {
 void WaitQueue::index(UserQueue& user_queue, Entry& entry) {
   const GpuRequest& request = *entry.request;
   sizes_.insert(request.memory);
-  Kind kind{{}, static_cast<size_t>(request.count), request.share, entry.background, entry.waits};
-  for (size_t i = 0; i < readings_.size(); ++i) kind.gpus[i] = request.accepts(readings_[i]);
+  Kind kind{{},
+            static_cast<size_t>(request.count),
+            request.share,
+            entry.job_class.background,
+            entry.waits};
+  for (size_t i = 0; i < readings_.size(); ++i)
+    kind.gpus[i] = request.accepts(readings_[i]) && (entry.is_short || !readings_[i].short_only);
   const auto shared = kinds_.try_emplace(kind).first;
   if (!shared->second) shared->second = std::make_unique<ByShare>();
   shared->second->tree.insert(&entry);
+  ++shared->second->by_sweep[entry.job_class.sweep];
   entry.kind = &shared->first;
   entry.rank = order_ == Order::kFair ? rank_of(entry) : Duration();
-  if (entry.priority != 0 && !std::exchange(user_queue.index_->reordered, true)) {
-    for (const auto& [id, one] : user_queue.entries_)
-      user_queue.index_->slots.insert({id, one.serial});
-  }
   if (entry.promoted) promoted_.insert(entry.id);
   user_queue.index_->order.insert(&entry);
   user_queue.index_->by_kind[entry.kind].insert(&entry);
+
+  Owner& owner = owners_.at(entry.uid);
+  if (owner.slots_) owner.slots_->order.insert(&entry);
+  if (owner.slots_ || entry.priority == 0 || order_ != Order::kFifo) return;
+  owner.slots_ = std::make_unique<Owner::Slots>();
+  for (const auto& [agent, own] : owner.user_queues) {
+    for (const auto& [turn, one] : own.entries_) {
+      owner.slots_->order.insert(&one);
+      owner.slots_->turns.insert({turn, one.serial});
+    }
+  }
 }
 
 void WaitQueue::unindex(UserQueue& user_queue, const Entry& entry) {
   promoted_.erase(entry.id);
+  if (const auto& slots = owners_.at(entry.uid).slots_) slots->order.erase(&entry);
   user_queue.index_->order.erase(&entry);
   const auto tree = user_queue.index_->by_kind.find(entry.kind);
   tree->second.erase(&entry);
   if (tree->second.empty()) user_queue.index_->by_kind.erase(tree);
   const auto shared = kinds_.find(*entry.kind);
   shared->second->tree.erase(&entry);
+  if (auto& by_sweep = shared->second->by_sweep; --by_sweep[entry.job_class.sweep] == 0)
+    by_sweep.erase(entry.job_class.sweep);
   if (shared->second->tree.empty()) kinds_.erase(shared);
 }
 
 void WaitQueue::add(const Waiter& waiter, Duration now) {
   Owner& owner = owners_[waiter.uid];
   const bool own_user_queue =
-      order_ == Order::kFair &&
-      (owner.user_queues.size() < kMostUserQueues || owner.user_queues.contains(waiter.agent));
+      owner.user_queues.size() < kMostUserQueues || owner.user_queues.contains(waiter.agent);
   const auto named =
       owner.user_queues.try_emplace(std::string(own_user_queue ? waiter.agent : "")).first;
   UserQueue& user_queue = named->second;
-  Entry& entry =
-      user_queue.entries_
-          .emplace_hint(user_queue.entries_.end(), waiter.id, Entry{waiter, nullptr, {}, ++serial_})
-          ->second;
-  user_queues_of_[waiter.id] = named;
-  if (user_queue.index_->reordered) user_queue.index_->slots.insert({entry.id, entry.serial});
+  Entry& entry = user_queue.entries_
+                     .emplace_hint(user_queue.entries_.end(), waiter.turn(),
+                                   Entry{waiter, nullptr, {}, ++serial_})
+                     ->second;
+  places_[waiter.id] = {named, &entry};
+  if (owner.slots_) owner.slots_->turns.insert({entry.turn(), entry.serial});
   index(user_queue, entry);
   if (owner.oldest == nullptr) owner.oldest_since = owner.served_at = now;
-  if (owner.oldest == nullptr || entry.id < owner.oldest->id) owner.oldest = &entry;
+  if (owner.oldest == nullptr || entry.turn() < owner.oldest->turn()) owner.oldest = &entry;
 }
 
 void WaitQueue::update(const Waiter& waiter) {
-  UserQueue& user_queue = user_queues_of_.at(waiter.id)->second;
-  Entry& entry = user_queue.entries_.at(waiter.id);
-  unindex(user_queue, entry);
-  static_cast<Waiter&>(entry) = waiter;
-  index(user_queue, entry);
+  const auto [named, entry] = places_.at(waiter.id);
+  unindex(named->second, *entry);
+  static_cast<Waiter&>(*entry) = waiter;
+  index(named->second, *entry);
 }
 
 void WaitQueue::remove(JobId id, bool started, Duration now) {
-  const auto named = user_queues_of_.extract(id).mapped();
+  const auto [named, entry] = places_.extract(id).mapped();
   UserQueue& user_queue = named->second;
-  const Entry& entry = user_queue.entries_.at(id);
-  const UserId uid = entry.uid;
+  const UserId uid = entry->uid;
   Owner& owner = owners_.at(uid);
   if (started) owner.served_at = now;
-  const bool was_oldest = owner.oldest == &entry;
+  const bool was_oldest = owner.oldest == entry;
 
   // A job that starts uses up the slot that it stood in. One that is withdrawn takes its own along.
-  auto& slots = user_queue.index_->slots;
-  if (user_queue.index_->reordered && (started || !slots.erase(std::pair(id, entry.serial))))
-    slots.erase(slots.find_by_order(user_queue.index_->order.order_of_key(&entry)));
-  unindex(user_queue, entry);
-  user_queue.entries_.erase(id);
+  if (const auto& slots = owner.slots_;
+      slots && (started || !slots->turns.erase(std::pair(entry->turn(), entry->serial))))
+    slots->turns.erase(slots->turns.find_by_order(slots->order.order_of_key(entry)));
+  unindex(user_queue, *entry);
+  user_queue.entries_.erase(entry->turn());
   if (user_queue.entries_.empty()) owner.user_queues.erase(named);
   if (owner.user_queues.empty()) return (void)owners_.erase(uid);
   if (!was_oldest) return;
@@ -279,13 +306,23 @@ void WaitQueue::remove(JobId id, bool started, Duration now) {
   owner.oldest_since = now;
   for (const auto& [agent, other] : owner.user_queues) {
     const Entry& first = other.entries_.begin()->second;
-    if (owner.oldest == nullptr || first.id < owner.oldest->id) owner.oldest = &first;
+    if (owner.oldest == nullptr || first.turn() < owner.oldest->turn()) owner.oldest = &first;
   }
 }
 
 const Entry* WaitQueue::find(JobId id) const {
-  const auto named = user_queues_of_.find(id);
-  return named == user_queues_of_.end() ? nullptr : &named->second->second.entries_.at(id);
+  const auto place = places_.find(id);
+  return place == places_.end() ? nullptr : place->second.entry;
+}
+
+size_t WaitQueue::narrower_than(size_t count, const GpuSet& gpus) const {
+  size_t found = 0;
+  for (const auto& [kind, waiters] : kinds_) {
+    if (kind.count >= count || (kind.gpus & gpus).none()) continue;
+    const auto& [sweep, jobs] = *waiters->by_sweep.begin();
+    found += waiters->by_sweep.size() + (sweep == 0 ? jobs - 1 : 0);
+  }
+  return found;
 }
 
 }  // namespace gl

@@ -40,35 +40,49 @@ class WaitQueue {
   using Filter = std::function<bool(const Kind&, Bytes share, Duration length)>;
   using Skipped = std::function<bool(JobId)>;
 
-  /// One user's jobs or, under `fair`, one agent's.
+  /// The jobs of one of a user's agents.
   class UserQueue {
    public:
     UserQueue();
     ~UserQueue();
 
+    /// The first that passes. With a `bound`, only one that is before that.
     [[nodiscard]] const Entry* first(const Filter& filter, const Skipped& skipped,
-                                     std::optional<JobId> before_slot = {}) const;
+                                     const Entry* bound = nullptr) const;
     [[nodiscard]] const Entry& front() const;
     /// Up to `most` of those that follow. The nearest is last.
     [[nodiscard]] std::vector<const Entry*> after(const Entry* entry, size_t most) const;
-    /// By id, which is by age.
-    [[nodiscard]] const std::map<JobId, Entry>& entries() const { return entries_; }
-    /// Its place among all users' jobs under `fifo`: a user queue has the places of its jobs' ids,
-    /// and priorities decide which job stands in which.
-    [[nodiscard]] JobId slot_of(const Entry& entry) const;
+    /// The oldest first.
+    [[nodiscard]] const std::map<Turn, Entry>& entries() const { return entries_; }
 
    private:
     friend class WaitQueue;
     struct Index;
-    std::map<JobId, Entry> entries_;
+    std::map<Turn, Entry> entries_;
     std::unique_ptr<Index> index_;
   };
 
-  struct Owner {
+  /// Under `fifo` a user has the slots of their jobs' arrivals among all users' jobs, and their
+  /// priorities decide which job stands in which.
+  class Owner {
+   public:
+    Owner();
+    ~Owner();
+
+    [[nodiscard]] Turn slot_of(const Entry& entry) const;
+    [[nodiscard]] Turn first_slot() const;
+    /// The job in their first slot from this one on, as a bound for that queue; or null.
+    [[nodiscard]] const Entry* at_slot(Turn slot, const UserQueue& user_queue) const;
+
     std::map<std::string, UserQueue, std::less<>> user_queues;
     const Entry* oldest = nullptr;
     Duration oldest_since{};  ///< When that job became the oldest.
     Duration served_at{};     ///< When any of their jobs last started, or the first joined.
+
+   private:
+    friend class WaitQueue;
+    struct Slots;
+    std::unique_ptr<Slots> slots_;  ///< Null while each job stands in its own.
   };
 
   /// Where to look for the waiters that pass a filter.
@@ -97,14 +111,22 @@ class WaitQueue {
   void remove(JobId id, bool started, Duration now);
 
   [[nodiscard]] const Entry* find(JobId id) const;
-  [[nodiscard]] size_t size() const { return user_queues_of_.size(); }
+  [[nodiscard]] size_t size() const { return places_.size(); }
   [[nodiscard]] const std::map<UserId, Owner>& owners() const { return owners_; }
   [[nodiscard]] const std::set<JobId>& promoted() const { return promoted_; }
   [[nodiscard]] bool has_kind(const Kind& kind) const { return kinds_.contains(kind); }
+  /// How many waiters want some of these GPUs, and fewer than `count`. A sweep counts as one.
+  [[nodiscard]] size_t narrower_than(size_t count, const GpuSet& gpus) const;
 
  private:
   using UserQueues = decltype(Owner::user_queues);
   struct ByShare;
+
+  /// Where a waiter is kept.
+  struct Place {
+    UserQueues::iterator user_queue;
+    Entry* entry = nullptr;
+  };
 
   void index(UserQueue& user_queue, Entry& entry);
   void unindex(UserQueue& user_queue, const Entry& entry);
@@ -114,7 +136,7 @@ class WaitQueue {
   std::set<Bytes> sizes_;  ///< Of memory that waiters ask for, and some that earlier ones did.
   std::map<Kind, std::unique_ptr<ByShare>> kinds_;
   std::map<UserId, Owner> owners_;
-  std::unordered_map<JobId, UserQueues::iterator> user_queues_of_;
+  std::unordered_map<JobId, Place> places_;
   std::set<JobId> promoted_;
   uint64_t serial_ = 0;
 };

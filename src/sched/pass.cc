@@ -1,0 +1,392 @@
+#include "sched/pass.h"
+
+#include <algorithm>
+
+namespace gl {
+namespace {
+
+bool is_cut_off(const std::map<const Kind*, Duration>& cutoffs, const Kind& kind, Duration length) {
+  const auto cutoff = cutoffs.find(&kind);
+  return cutoff != cutoffs.end() && length >= cutoff->second;
+}
+
+}  // namespace
+
+Scheduler::Pass::Pass(const Scheduler& scheduler, const Pool& pool, Duration now)
+    : self_(scheduler),
+      policy_(scheduler.policy_),
+      memory_(scheduler.memory_),
+      pool_(pool),
+      now_(now),
+      timeline_(pool.gpus, now),
+      filler_(pool, now, policy_.preempt_grace),
+      ordering_(self_.queue_, policy_, self_.shares_, now,
+                timeline_.weight(timeline_.in_service().count(), 0)),
+      filler_ordering_(self_.filler_queue_, policy_, self_.shares_, now,
+                       timeline_.weight(timeline_.in_service().count(), 0)),
+      last_shared_start_(pool.gpus.size(), -kNever) {
+  for (const Lease& lease : pool.leases) {
+    if (!lease.preemptible) timeline_.take(lease, lease.due);
+    count_holder(lease);
+  }
+  review_earmarks();
+  lay_bookings();
+  start_bookings();
+  resume_delayed();
+  take_turns();
+  backfill();
+  for (const Timeline::Claim& claim : timeline_.claims()) {
+    if (timeline_.any_room_for(self_.queue_.find(claim.waiter)->need()))
+      decisions_.idle_for.push_back(claim.waiter);
+  }
+  start_filler();
+}
+
+bool Scheduler::Pass::is_skipped(JobId id) const {
+  return settled_.contains(id) || self_.suspended_.contains(id);
+}
+
+Weight Scheduler::Pass::weight(const Entry& entry) const {
+  return timeline_.weight(entry.kind->count, entry.request->booking());
+}
+
+void Scheduler::Pass::count_holder(const Lease& lease) {
+  const Weight amount = timeline_.weight(lease.gpus.size(), lease.share);
+  for (const size_t gpu : lease.gpus) {
+    if (lease.share > 0 && !lease.is_ending)
+      last_shared_start_[gpu] = std::max(last_shared_start_[gpu], lease.started);
+  }
+  if (lease.preemptible)
+    return filler_ordering_.add_holder(lease.uid, lease.agent, amount, lease.started);
+  leases_.push_back(&lease);
+  ordering_.add_holder(lease.uid, lease.agent, amount, lease.started);
+  if (self_.caps_.contains(lease.uid))
+    capped_[lease.uid].emplace(std::clamp(lease.due, now_, kNever), amount);
+}
+
+// ---- Users' limits
+
+/// When enough of its owner's jobs will have ended for their limit; -kNever if none need to.
+Duration Scheduler::Pass::within_cap_at(const Entry& entry) const {
+  const auto cap = self_.cap_of(entry.uid);
+  Weight excess = cap ? ordering_.held_by(entry.uid) + weight(entry) - *cap * kWholeGpu : 0;
+  if (excess <= 0) return -kNever;
+  if (!capped_.contains(entry.uid)) return kNever;
+  for (const auto& [due, amount] : capped_.at(entry.uid)) {
+    if ((excess -= amount) <= 0) return due;
+  }
+  return kNever;
+}
+
+/// How much more the user may take for this long, leaving enough for the first waiter if that is
+/// theirs.
+Weight Scheduler::Pass::allowance(UserId uid, Duration length) const {
+  const auto cap = self_.caps_.find(uid);
+  if (cap == self_.caps_.end()) return std::numeric_limits<Weight>::max();
+  const Weight left = cap->second * kWholeGpu - ordering_.held_by(uid);
+  // Or their own small jobs could keep a large one over the limit for ever.
+  const WaitQueue::Owner& owner = self_.queue_.owners().at(uid);
+  const Weight oldest = weight(*owner.oldest);
+  if (ordering_.is_overdue(owner) && !is_skipped(owner.oldest->id) && oldest > left &&
+      oldest <= cap->second * kWholeGpu)
+    return 0;
+  const Duration delay = filler_.empty() ? Duration() : policy_.preempt_grace;
+  const bool ends_in_time =
+      decisions_.is_promised && now_ + delay + length <= decisions_.first_starts_by;
+  return first_ != nullptr && first_->uid == uid && !ends_in_time ? left - weight(*first_) : left;
+}
+
+/// `test`, within the user's limit.
+template <typename Test>
+WaitQueue::Filter Scheduler::Pass::filter_for(UserId uid, Test test) const {
+  const Weight briefly = allowance(uid, {});
+  if (briefly <= 0) return nullptr;
+  return [this, test, uid, briefly, lastingly = allowance(uid, kNever)](
+             const Kind& kind, Bytes share, Duration length) {
+    return !is_paused(kind) && test(kind, share, length) &&
+           timeline_.weight(kind.count, share) <=
+               (briefly == lastingly ? briefly : allowance(uid, length));
+  };
+}
+
+// ---- Whose turn it is
+
+const WaitQueue::Entry* Scheduler::Pass::find(const Ordering::FilterFor& filters) const {
+  return ordering_.first(filters, [this](JobId id) { return is_skipped(id); });
+}
+
+/// The next waiter that can do without the GPUs that earlier ones compete for. Nobody knows when
+/// outside use, a fault or a long-running job will end, so no GPU idles for them.
+const WaitQueue::Entry* Scheduler::Pass::find_next() const {
+  const auto worth_keeping_for = [this](const Kind& kind, Bytes share, Duration length) {
+    if (is_cut_off(passed_, kind, length)) return false;
+    const Need need{kind.gpus & ~contested_, kind.count, share, length};
+    if (!kind.waits) return timeline_.fits(need, now_);
+    return timeline_.large_enough(need).count() >= need.count && !is_outlasted(kind, share);
+  };
+  const WaitQueue::Leads leads = self_.queue_.survey(worth_keeping_for);
+  const Entry* first = find(
+      [&](UserId uid) { return leads.has(uid) ? filter_for(uid, worth_keeping_for) : nullptr; });
+  if ((first != nullptr && first->promoted) || policy_.order != Order::kFifo || first_ != nullptr)
+    return first;
+  // A promise holds against jobs that join the queue ahead of it, as one that is released does.
+  for (const JobId id : memory_.front) {
+    const Entry* ahead = self_.queue_.find(id);
+    if (ahead == nullptr || is_skipped(id) || is_paused(*ahead->kind)) continue;
+    if (first != nullptr && first->uid == ahead->uid && first->priority > ahead->priority) break;
+    // Its owner's short jobs may have taken it over their limit for the time being.
+    if (worth_keeping_for(*ahead->kind, ahead->request->booking(), ahead->length) &&
+        within_cap_at(*ahead) < kNever)
+      return ahead;
+  }
+  return first;
+}
+
+void Scheduler::Pass::take_turns() {
+  while (const Entry* next = (timeline_.in_service() & ~contested_).any() ? find_next() : nullptr) {
+    if (within_cap_at(*next) != -kNever || !try_start(*next, next->need())) keep_for(*next);
+  }
+  if (first_ == nullptr) remember_front(false);
+}
+
+/// The next waiter that can start without delaying those that GPUs are kept for.
+const WaitQueue::Entry* Scheduler::Pass::find_backfill(const Cutoffs& misfits) const {
+  const auto fits = [&](const Kind& kind, Bytes share, Duration length) {
+    return timeline_.fits({kind.gpus, kind.count, share, length}, now_) &&
+           !is_cut_off(misfits, kind, length);
+  };
+  const WaitQueue::Leads leads = self_.queue_.survey(fits);
+  if (leads.rare.empty()) return nullptr;
+  return find([&](UserId uid) -> WaitQueue::Filter {
+    if (!leads.has(uid)) return nullptr;
+    return filter_for(uid, [&, uid](const Kind& kind, Bytes share, Duration length) {
+      return leads.has(uid, kind) && fits(kind, share, length);
+    });
+  });
+}
+
+void Scheduler::Pass::backfill() {
+  Cutoffs misfits;
+  while (const Entry* later = timeline_.any_room() ? find_backfill(misfits) : nullptr) {
+    if (!try_start(*later, later->need())) misfits[later->kind] = later->length;
+  }
+}
+
+// ---- Starting
+
+void Scheduler::Pass::resume_delayed() {
+  for (const Start& earlier : std::exchange(memory_.delayed, {})) {
+    const Entry& entry = *self_.queue_.find(earlier.id);
+    if (is_skipped(entry.id) || is_paused(*entry.kind) ||
+        !try_start(entry, entry.need().on(set_of(earlier.gpus))))
+      continue;
+    if (memory_.delayed.empty() || memory_.delayed.back().id != entry.id)
+      memory_.delayed.push_back(earlier);
+  }
+}
+
+/// When a sharing job may start on these GPUs.
+Duration Scheduler::Pass::staggered(const std::vector<size_t>& gpus) const {
+  Duration start = now_;
+  for (const size_t gpu : gpus)
+    start = std::max(start, last_shared_start_[gpu] + policy_.stagger.value_or(-kNever));
+  return start;
+}
+
+Start Scheduler::Pass::start_on(const Entry& entry, std::vector<size_t> gpus) const {
+  const Strings& named = entry.request->ids;
+  std::stable_sort(gpus.begin(), gpus.end(), [&](size_t a, size_t b) {
+    const auto place = [&](size_t gpu) {
+      return std::find(named.begin(), named.end(), pool_.gpus[gpu].reading->names.uuid);
+    };
+    return place(a) < place(b);
+  });
+  return {entry.id, std::move(gpus)};
+}
+
+/// A job that has to wait for its GPUs ends that much later, and must still fit then.
+bool Scheduler::Pass::try_start(const Entry& entry, const Need& need) {
+  if (!timeline_.fits(need, now_)) return false;
+  const auto need_for = [&](const Filler::Way& way) {
+    return need.on(way.gpus).longer_by(way.by - now_);
+  };
+  const auto way = filler_.make_way(need.share, timeline_, [&](const Filler::Way& one) {
+    return timeline_.fits(need_for(one), now_);
+  });
+  if (!way) return false;
+  const std::vector<size_t> gpus = timeline_.choose(need_for(*way), now_);
+  const std::vector<JobId> leaving = filler_.leaving_from(*way, set_of(gpus));
+  const Duration by = std::max(way->by, need.share > 0 ? staggered(gpus) : now_);
+  const Need taken = need.on(set_of(gpus)).longer_by(by - now_);
+  if (!timeline_.fits(taken, now_)) return false;
+
+  timeline_.place(taken, gpus, now_);
+  settled_.insert(entry.id);
+  count_holder(
+      new_leases_.emplace_back(Lease{entry.id, entry.uid, entry.agent, gpus, need.share, by,
+                                     std::min(now_ + taken.length, kNever), entry.job_class}));
+  if (by == now_) {
+    decisions_.starts.push_back(start_on(entry, gpus));
+    return true;
+  }
+  for (const JobId id : leaving) filler_.preempt(id);
+  memory_.delayed.push_back(
+      decisions_.delayed.emplace_back(DelayedStart{start_on(entry, gpus), by, leaving}));
+  if (by > way->by) review_by(by);
+  return true;
+}
+
+// ---- Keeping GPUs
+
+void Scheduler::Pass::review_earmarks() {
+  std::erase_if(memory_.earmarks,
+                [this](const auto& one) { return !self_.queue_.has_kind(one.first); });
+  for (auto& [kind, earmark] : memory_.earmarks) {
+    if (!earmark.ends || *earmark.ends > now_) continue;
+    earmark = {earmark.failures + 1, std::nullopt, *earmark.ends, earmark.share};
+  }
+}
+
+/// Whether jobs that have outlasted an earmark stand in the way of this kind of waiter.
+bool Scheduler::Pass::is_outlasted(const Kind& kind, Bytes share) const {
+  const auto earmark = memory_.earmarks.find(kind);
+  if (earmark == memory_.earmarks.end()) return false;
+  share = std::max(share, earmark->second.share);
+  GpuSet gpus = timeline_.large_enough({kind.gpus, kind.count, share});
+  std::map<size_t, Bytes> taken;
+  for (const Lease* lease : leases_) {
+    if (lease->due < kNever || lease->started >= earmark->second.long_running_before) continue;
+    for (const size_t gpu : lease->gpus) {
+      if (lease->share == 0 || share == 0 ||
+          (taken[gpu] += lease->share) + share > pool_.gpus[gpu].capacity)
+        gpus[gpu] = false;
+    }
+  }
+  return gpus.count() < kind.count;
+}
+
+/// Whether it needs a GPU from a job whose limit is only the default.
+bool Scheduler::Pass::rests_on_defaults(const Need& need) const {
+  GpuSet gpus = timeline_.large_enough(need);
+  for (const Lease* lease : leases_) {
+    if (lease->job_class.gave_no_time && lease->due < kNever && !lease->is_ending)
+      gpus &= ~set_of(lease->gpus);
+  }
+  return (gpus | timeline_.open_for(need)).count() < need.count;
+}
+
+bool Scheduler::Pass::is_delayed_by_booking(const Need& need, Duration from, Duration start) const {
+  if (bookings_.empty()) return false;
+  Timeline unbooked(pool_.gpus, now_);
+  for (const Lease* lease : leases_) unbooked.take(*lease, lease->due);
+  return unbooked.earliest(need, from) < start;
+}
+
+// A promise holds against every later job, so it is not made where that would undo another rule.
+bool Scheduler::Pass::may_promise(const Entry& entry, bool is_firm) const {
+  const bool stands_in = !self_.away_.empty() && *self_.away_.begin() < entry.id;
+  if (stands_in || !giving_way_.empty()) return false;
+  if (policy_.strict || entry.promoted) return true;
+  const auto& queues = self_.queue_.owners().at(entry.uid).user_queues;
+  const auto is_waiting = [this](const auto& one) { return !settled_.contains(one.second.id); };
+  size_t waiting = 0;
+  for (const auto& [agent, user_queue] : queues) {
+    const auto& entries = user_queue.entries();
+    for (auto one = entries.begin(); one != entries.end() && waiting < 2; ++one)
+      waiting += is_waiting(*one) ? 1 : 0;
+  }
+  return (is_firm && waiting == 1) || !ordering_.could_be_passed(entry.uid, weight(entry));
+}
+
+void Scheduler::Pass::keep_for(const Entry& entry) {
+  const Need need = entry.need().on(~contested_);
+  const bool was_promised = first_ == nullptr && policy_.order == Order::kFifo &&
+                            std::count(memory_.front.begin(), memory_.front.end(), entry.id) > 0;
+  const bool is_overdue = now_ - entry.since >= policy_.keep_after;
+  const Duration from = std::max(within_cap_at(entry), now_);
+  Duration latest = timeline_.earliest(need, from);
+  if (latest == now_) {
+    // It would fit but for the wait for filler, or for a staggered start.
+    latest = timeline_.earliest(
+        need, now_ + std::max(policy_.preempt_grace, policy_.stagger.value_or(Duration())));
+  }
+  if (!entry.waits || (!was_promised && is_delayed_by_booking(need, from, latest))) {
+    passed_[entry.kind] = entry.length;
+    if (entry.waits && is_overdue && entry.length < kNever && latest - now_ < policy_.keep_after &&
+        timeline_.fits(need, latest))
+      timeline_.place(need, timeline_.choose(need, latest), latest);
+    return;
+  }
+
+  const bool is_firm = !rests_on_defaults(need);
+  if (!is_firm && need.count > 1 && !was_promised && !is_overdue && !policy_.strict &&
+      !entry.promoted) {
+    const Stakes stakes{
+        need.on(timeline_.large_enough(need)), now_ - entry.since,
+        std::min(self_.run_times_.expected(entry.job_class).value_or(Duration()), entry.length),
+        self_.queue_.narrower_than(need.count, need.gpus), self_.arrivals_per_ms(now_)};
+    const auto time =
+        time_worth_keeping(stakes, leases_, self_.run_times_, now_, policy_.first_earmark);
+    if (!time) {
+      passed_[entry.kind] = Duration();
+      giving_way_.insert(entry.kind);
+      return;
+    }
+    if (latest < kNever) {
+      review_by(now_ + std::max(*time / 16, std::min(*time, policy_.first_earmark)));
+      trials_.insert(entry.id);
+      return claim(entry, {entry.id, stakes.need.gpus, 0, 0, std::min(now_ + *time, latest)});
+    }
+  }
+  if (latest == kNever) return earmark(entry, need);
+
+  const GpuSet gpus = timeline_.free_for(need, latest);
+  Timeline::Claim kept{entry.id,   gpus,   gpus.count() - need.count,
+                       need.share, latest, std::min(latest + need.length, kNever)};
+  if (memory_.earmarks.contains(*entry.kind)) memory_.earmarks[*entry.kind].ends.reset();
+  if (first_ == nullptr) {
+    is_first_firm_ = is_firm;
+    decisions_.is_promised = policy_.order == Order::kFifo &&
+                             !(policy_.stagger && need.share > 0) &&
+                             (was_promised || may_promise(entry, is_firm));
+    decisions_.first_starts_by =
+        decisions_.is_promised ? clear_ahead(entry.id, need, kept) : latest;
+  }
+  claim(entry, kept);
+}
+
+void Scheduler::Pass::earmark(const Entry& entry, const Need& need) {
+  constexpr int kMostGrowths = 10;
+  // An earmark begins with the first GPU that idles.
+  if (!timeline_.any_room_for(need)) return claim(entry, {entry.id});
+  Earmark& earmark = memory_.earmarks[*entry.kind];
+  earmark.share = need.share;
+  const Duration ends = earmark.ends.value_or(
+      now_ + policy_.first_earmark * (1 << 2 * std::min(earmark.failures, kMostGrowths)));
+  earmark.ends = ends;
+  review_by(ends);
+  trials_.insert(entry.id);
+  claim(entry, {entry.id, timeline_.large_enough(need), 0, 0, ends});
+}
+
+void Scheduler::Pass::claim(const Entry& entry, const Timeline::Claim& kept) {
+  timeline_.keep(kept);
+  contested_ |= entry.kind->gpus;
+  if (first_ != nullptr) return;
+  first_ = &entry;
+  decisions_.first = memory_.kept_for = entry.id;
+  const bool was_promised = std::count(memory_.front.begin(), memory_.front.end(), entry.id) > 0;
+  remember_front(true);
+  if (was_promised || decisions_.is_promised) memory_.front.push_back(entry.id);
+}
+
+void Scheduler::Pass::remember_front(bool has_first) {
+  // With nobody to keep GPUs for, as while the driver hangs, a promise is still remembered.
+  if (has_first) memory_.front.clear();
+  for (const Lease& started : new_leases_) {
+    std::erase(memory_.front, started.id);
+    memory_.front.push_back(started.id);
+  }
+}
+
+}  // namespace gl

@@ -1,0 +1,120 @@
+// The inside of the scheduler, for the files that implement it: pass.cc decides about ordinary
+// jobs, pass_filler.cc about filler and bookings, and pass_review.cc explains.
+#pragma once
+
+#include "sched/filler.h"
+#include "sched/keeping.h"
+#include "sched/scheduler.h"
+
+namespace gl {
+
+/// One look at the queue, in three steps: start waiters in their order until one does not fit, keep
+/// GPUs for that one, and backfill what idles meanwhile with later waiters that cannot delay it.
+/// Filler gets what is left.
+///
+/// For example, it is 12:00 on four GPUs. Job 1 has GPUs 0 and 1 until its limit at 15:00. These
+/// wait, in this order:
+///
+///     job 2   1 GPU    1 hour
+///     job 3   4 GPUs   8 hours
+///     job 4   1 GPU    5 hours
+///     job 5   1 GPU    2 hours
+///
+/// 1. `find_next` gives job 2, which fits, and `try_start` puts it on GPU 2 until 13:00. Then it
+///    gives job 3, which does not fit, so job 3 is the first waiter.
+/// 2. `keep_for` finds that four GPUs are free by 15:00 at the latest. That is job 3's promise, and
+///    all four are kept for it from then on.
+/// 3. `find_backfill` passes over job 4, which would still be on GPU 3 at 15:00, and gives job 5,
+///    which is gone by 14:00. Job 5 starts on GPU 3.
+///
+/// If job 1 had been given no --time, GPU 3 would be kept for job 3 only if `time_worth_keeping`
+/// said so. If it had no limit at all, GPU 3 would be earmarked for job 3 for a minute, and go to
+/// job 4 if job 1 were still there after that.
+class Scheduler::Pass {
+ public:
+  /// Decides at once.
+  Pass(const Scheduler& scheduler, const Pool& pool, Duration now);
+
+  [[nodiscard]] const Decisions& decisions() const { return decisions_; }
+  /// With the jobs that it starts, and the GPUs that it keeps.
+  [[nodiscard]] const Timeline& timeline() const { return timeline_; }
+  [[nodiscard]] const std::vector<Booking>& bookings() const { return bookings_; }
+  Memory take_memory() { return std::move(memory_); }
+  [[nodiscard]] Review review(size_t most, const std::vector<JobId>& also) const;
+
+ private:
+  using Entry = WaitQueue::Entry;
+  /// Waiters of a kind that have this length, or more, are not looked at again.
+  using Cutoffs = std::map<const Kind*, Duration>;
+
+  // pass.cc
+  [[nodiscard]] bool is_skipped(JobId id) const;
+  [[nodiscard]] bool is_paused(const Kind& kind) const {
+    return kind.background && self_.background_paused_;
+  }
+  [[nodiscard]] Weight weight(const Entry& entry) const;
+  void count_holder(const Lease& lease);
+  void review_by(Duration moment) { decisions_.review_at = std::min(decisions_.review_at, moment); }
+  [[nodiscard]] Duration within_cap_at(const Entry& entry) const;
+  [[nodiscard]] Weight allowance(UserId uid, Duration length) const;
+  template <typename Test>
+  [[nodiscard]] WaitQueue::Filter filter_for(UserId uid, Test test) const;
+  [[nodiscard]] const Entry* find(const Ordering::FilterFor& filters) const;
+  [[nodiscard]] const Entry* find_next() const;
+  [[nodiscard]] const Entry* find_backfill(const Cutoffs& misfits) const;
+  void take_turns();
+  void backfill();
+  void resume_delayed();
+  bool try_start(const Entry& entry, const Need& need);
+  [[nodiscard]] Duration staggered(const std::vector<size_t>& gpus) const;
+  [[nodiscard]] Start start_on(const Entry& entry, std::vector<size_t> gpus) const;
+
+  void review_earmarks();
+  [[nodiscard]] bool is_outlasted(const Kind& kind, Bytes share) const;
+  [[nodiscard]] bool rests_on_defaults(const Need& need) const;
+  [[nodiscard]] bool is_delayed_by_booking(const Need& need, Duration from, Duration start) const;
+  [[nodiscard]] bool may_promise(const Entry& entry, bool is_firm) const;
+  void keep_for(const Entry& entry);
+  void claim(const Entry& entry, const Timeline::Claim& kept);
+  void earmark(const Entry& entry, const Need& need);
+  void remember_front(bool has_first);
+
+  // pass_filler.cc
+  void lay_bookings();
+  void start_bookings();
+  Duration clear_ahead(JobId waiter, const Need& need, Timeline::Claim& claim);
+  void start_filler();
+
+  // pass_review.cc
+  [[nodiscard]] WaitEstimate estimate_for(const Entry& entry) const;
+  void find_blocker(const Need& need, WaitEstimate& estimate) const;
+
+  const Scheduler& self_;
+  const Policy& policy_;
+  Memory memory_;  ///< A copy, which only `Scheduler::decide` keeps.
+  const Pool& pool_;
+  Duration now_;
+  Timeline timeline_;
+  Filler filler_;
+  Ordering ordering_;
+  Ordering filler_ordering_;
+  Decisions decisions_;
+  std::vector<Booking> bookings_;
+
+  Leases leases_;  ///< Of the ordinary jobs that run, and of those that this pass starts.
+  std::deque<Lease> new_leases_;
+  std::set<JobId> settled_;  ///< Started, delayed, or a booking: not for the search to find.
+  /// What users with a limit hold, by its end.
+  std::map<UserId, std::multimap<Duration, Weight>> capped_;
+  std::vector<Duration> last_shared_start_;  ///< For each GPU.
+
+  const Entry* first_ = nullptr;
+  bool is_first_firm_ = false;  ///< Its latest start rests on limits that users gave.
+  GpuSet contested_;            ///< All that a waiter with a claim could use.
+  GpuSet cleared_;              ///< A promise or a booking is about to need these.
+  std::set<JobId> trials_;      ///< No limit tells that these will have their GPUs in time.
+  Cutoffs passed_;
+  std::set<const Kind*> giving_way_;
+};
+
+}  // namespace gl

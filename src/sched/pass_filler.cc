@@ -1,0 +1,128 @@
+// Bookings, and the filler that uses whatever idles until a booking or a waiter needs it.
+
+#include <algorithm>
+
+#include "sched/gpu_choice.h"
+#include "sched/pass.h"
+
+namespace gl {
+
+/// Puts them on the timeline, but for those whose time has come.
+void Scheduler::Pass::lay_bookings() {
+  GpuSet gone;
+  for (size_t i = 0; i < pool_.gpus.size(); ++i) {
+    const GpuState state = pool_.gpus[i].state;
+    gone[i] = state == GpuState::kDrained || state == GpuState::kFailed;
+  }
+  bookings_ = pool_.bookings;
+  for (Booking& booking : bookings_) {
+    booking.gpus &= ~gone;
+    if (self_.queue_.find(booking.id) == nullptr)
+      timeline_.take(booking.gpus, booking.share, booking.from, booking.due);
+  }
+  for (Booking& booking : bookings_) {
+    if (self_.queue_.find(booking.id) != nullptr) continue;
+    const Duration from = std::max(booking.from, now_);
+    const Need missing{booking.suitable & ~booking.gpus, booking.count - booking.gpus.count(),
+                       booking.share, booking.due - from};
+    if (missing.count == 0 || !timeline_.fits(missing, from)) continue;
+    const std::vector<size_t> stand_ins = timeline_.choose(missing, from);
+    timeline_.place(missing, stand_ins, from);
+    booking.gpus |= set_of(stand_ins);
+  }
+}
+
+void Scheduler::Pass::start_bookings() {
+  const auto need_of = [this](const Booking& booking) {
+    return Need{booking.suitable, booking.count, booking.share,
+                std::max(booking.until - now_, Timeline::kMoment)};
+  };
+  std::vector<const Booking*> late;
+  for (const Booking& booking : bookings_) {
+    const Entry* entry = self_.queue_.find(booking.id);
+    if (entry == nullptr || try_start(*entry, need_of(booking).on(booking.gpus))) continue;
+    late.push_back(&booking);
+  }
+  // Something is in the way on its own GPUs, so any will do.
+  for (const Booking* booking : late) {
+    const Need need = need_of(*booking);
+    const bool is_blocked = timeline_.open_for(need.on(booking->gpus)).count() < need.count;
+    if (!is_blocked || !try_start(*self_.queue_.find(booking->id), need))
+      timeline_.take(booking->gpus, booking->share, now_, booking->due);
+  }
+  for (const Booking& booking : bookings_) {
+    if (settled_.contains(booking.id)) continue;
+    settled_.insert(booking.id);
+    Timeline::Claim own{booking.id, booking.gpus, 0, booking.share, booking.from};
+    clear_ahead(booking.id, {booking.gpus, booking.gpus.count()}, own);
+  }
+}
+
+/// Preempts filler early enough for the waiter to have the claim's GPUs on time. If it does, it
+/// narrows the claim to those that it has cleared. Returns when they are free.
+Duration Scheduler::Pass::clear_ahead(JobId waiter, const Need& need, Timeline::Claim& claim) {
+  /// For the timer to fire, and the driver to let go.
+  constexpr Duration kLead = std::chrono::seconds(1);
+  if (filler_.empty() && self_.filler_queue_.size() == 0) return claim.from;
+  if (const Duration begin = claim.from - policy_.preempt_grace - kLead; begin > now_) {
+    review_by(begin);
+    return claim.from;
+  }
+  const auto way = filler_.make_way(0, timeline_, [&](const Filler::Way& one) {
+    return (one.gpus & claim.gpus).count() >= need.count;
+  });
+  if (!way) return claim.from;
+  if (claim.spare > 0)
+    claim.gpus = set_of(timeline_.choose(need.on(claim.gpus & way->gpus), claim.from));
+  claim.spare = 0;
+  cleared_ |= claim.gpus;
+  for (const JobId id : filler_.leaving_from(*way, claim.gpus)) {
+    if (filler_.preempt(id)) decisions_.preemptions.push_back({id, waiter});
+  }
+  return std::max(claim.from, way->by);
+}
+
+void Scheduler::Pass::start_filler() {
+  while (self_.filler_queue_.size() > 0 && timeline_.any_room()) {
+    GpuSet offered = ~cleared_;
+    for (size_t i = 0; i < pool_.gpus.size(); ++i) {
+      const Duration from = staggered({i});
+      if (from <= now_) continue;
+      offered[i] = false;
+      review_by(from);
+    }
+    // Filler gets nothing that a delayed start is waiting to have.
+    for (const DelayedStart& start : decisions_.delayed) offered &= ~set_of(start.gpus);
+    const GpuSet empty = timeline_.open_for({offered}) & filler_.clear_for(0, timeline_);
+    const auto open_for = [&](const Kind& kind, Bytes share) {
+      if (share == 0) return kind.gpus & empty;
+      return timeline_.open_for({kind.gpus & offered, 0, share}) &
+             filler_.clear_for(share, timeline_);
+    };
+    const WaitQueue::Filter fits = [&](const Kind& kind, Bytes share, Duration /*length*/) {
+      return !is_paused(kind) && open_for(kind, share).count() >= kind.count;
+    };
+    const WaitQueue::Leads leads = self_.filler_queue_.survey(fits);
+    const Entry* entry =
+        filler_ordering_.first([&](UserId uid) { return leads.has(uid) ? fits : nullptr; },
+                               [this](JobId id) { return is_skipped(id); });
+    if (entry == nullptr) return;
+
+    const Bytes share = entry->request->booking();
+    std::vector<Bytes> room;
+    for (size_t i = 0; i < pool_.gpus.size(); ++i) room.push_back(timeline_.room(i));
+    const std::vector<size_t> gpus =
+        choose_gpus({pool_.gpus, room, open_for(*entry->kind, share), empty}, entry->kind->count);
+    filler_.add(entry->id, set_of(gpus), share);
+    settled_.insert(entry->id);
+    count_holder({.uid = entry->uid,
+                  .agent = entry->agent,
+                  .gpus = gpus,
+                  .share = share,
+                  .started = now_,
+                  .preemptible = true});
+    decisions_.starts.push_back(start_on(*entry, gpus));
+  }
+}
+
+}  // namespace gl

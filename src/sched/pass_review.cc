@@ -1,0 +1,135 @@
+// Why each waiter waits after a pass, and until when.
+
+#include <algorithm>
+
+#include "sched/forecast.h"
+#include "sched/pass.h"
+
+namespace gl {
+
+/// For a job that has enough GPUs open to it.
+void Scheduler::Pass::find_blocker(const Need& need, WaitEstimate& estimate) const {
+  const GpuSet open = timeline_.open_for(need);
+  if (timeline_.free_for(need, now_).count() >= need.count) {
+    for (const Timeline::Claim& claim : timeline_.claims()) {
+      if ((claim.gpus & open).none()) continue;
+      estimate.verdict = Verdict::kBehind;
+      std::tie(estimate.blocker, estimate.blocked_from) = std::tie(claim.waiter, claim.from);
+      estimate.is_trial = trials_.contains(claim.waiter);
+      if (claim.waiter != estimate.id) return;
+    }
+  }
+  // The booking that limits it is the one that leaves too few of the open GPUs.
+  std::multimap<Duration, const Booking*> by_begin;
+  for (const Booking& booking : bookings_) by_begin.emplace(booking.from, &booking);
+  GpuSet left = open;
+  for (const auto& [from, booking] : by_begin) {
+    if (booking->id == estimate.id || (left &= ~booking->gpus).count() >= need.count) continue;
+    estimate.verdict = Verdict::kBooked;
+    std::tie(estimate.blocker, estimate.blocked_from) = std::pair(booking->id, from);
+    return;
+  }
+  estimate.verdict = Verdict::kBehind;
+}
+
+WaitEstimate Scheduler::Pass::estimate_for(const Entry& entry) const {
+  const Need need = entry.need();
+  WaitEstimate estimate{entry.id};
+  const bool has_room = timeline_.open_for(need).count() >= need.count;
+  if (self_.suspended_.contains(entry.id) || is_paused(*entry.kind)) {
+    estimate.verdict = Verdict::kSuspended;
+  } else if (timeline_.large_enough(need).count() < need.count) {
+    estimate.verdict = Verdict::kGpusUnavailable;
+  } else if (entry.preemptible) {
+    estimate.verdict = Verdict::kGpusLeased;
+  } else if (&entry == first_ ? within_cap_at(entry) != -kNever && has_room
+                              : !settled_.contains(entry.id) &&
+                                    weight(entry) > allowance(entry.uid, entry.length)) {
+    estimate.verdict = Verdict::kOverLimit;
+  } else if (has_room) {
+    find_blocker(need, estimate);
+  } else if (is_outlasted(*entry.kind, need.share)) {
+    estimate.gives_way = GivesWay::kToLongRunning;
+  } else if (giving_way_.contains(entry.kind)) {
+    estimate.gives_way = GivesWay::kForNow;
+  }
+  return estimate;
+}
+
+Review Scheduler::Pass::review(size_t most, const std::vector<JobId>& also) const {
+  Review review{.decisions = decisions_, .bookings = bookings_};
+  std::vector<WaitEstimate>& estimates = review.queue;
+  estimates.reserve(std::min(most, self_.size()) + also.size() + settled_.size() +
+                    timeline_.claims().size());
+  std::set<JobId> unlisted(also.begin(), also.end());
+  const auto list = [&](WaitEstimate estimate) -> WaitEstimate& {
+    unlisted.erase(estimate.id);
+    estimate.place = static_cast<int>(estimates.size()) + 1;
+    return estimates.emplace_back(estimate);
+  };
+
+  // First those that the pass has settled, or keeps GPUs for.
+  std::vector<Booking> ahead = bookings_;
+  std::set<JobId> listed;
+  for (const Start& start : decisions_.starts) listed.insert(start.id);
+  for (const Start& start : decisions_.delayed) listed.insert(start.id);
+  std::erase_if(ahead, [&](const Booking& booking) { return listed.contains(booking.id); });
+  Forecast forecast(pool_, ahead, self_.run_times_, self_.caps_, now_);
+  for (const Start& start : decisions_.starts) {
+    forecast.add_start(*self_.find(start.id), set_of(start.gpus), now_,
+                       list({start.id, Verdict::kStart}));
+  }
+  for (const DelayedStart& start : decisions_.delayed) {
+    WaitEstimate& estimate =
+        list({start.id, start.filler.empty() ? Verdict::kStaggered : Verdict::kPreempting});
+    forecast.add_start(*self_.find(start.id), set_of(start.gpus), start.by, estimate);
+    estimate.promise = start.by;
+  }
+  for (const Booking& booking : ahead) {
+    const Entry* late = self_.find(booking.id);
+    if (late != nullptr && listed.insert(booking.id).second) list(estimate_for(*late));
+  }
+  for (const Timeline::Claim& claim : timeline_.claims()) {
+    const Entry& entry = *self_.find(claim.waiter);
+    listed.insert(entry.id);
+    WaitEstimate& estimate = list(estimate_for(entry));
+    forecast.add(entry, estimate);
+    if (&entry != first_ || !decisions_.is_promised) continue;
+    estimate.promise = decisions_.first_starts_by;
+    estimate.rests_on_defaults = !is_first_firm_;
+  }
+
+  // Those that give way are laid once the others have started, or when they stop giving way.
+  std::deque<std::pair<const Entry*, size_t>> deferred;
+  const auto lay_deferred_until = [&](Duration moment) {
+    for (; !deferred.empty() && deferred.front().first->since + policy_.keep_after <= moment;
+         deferred.pop_front())
+      forecast.add(*deferred.front().first, estimates[deferred.front().second]);
+  };
+  const Ordering::LengthOf length_of = [&](const Entry& entry) {
+    return forecast.length_of(entry);
+  };
+  for (const Ordering* ordering : {&ordering_, &filler_ordering_}) {
+    const size_t room = ordering == &ordering_ ? most : most - std::min(most, estimates.size());
+    for (const Entry* entry : ordering->list(timeline_, length_of, room)) {
+      if (listed.contains(entry->id)) continue;
+      WaitEstimate& estimate = list(estimate_for(*entry));
+      if (estimate.gives_way == GivesWay::kForNow) {
+        deferred.emplace_back(entry, estimates.size() - 1);
+      } else if (estimate.verdict != Verdict::kSuspended) {
+        forecast.add(*entry, estimate);
+        lay_deferred_until(estimate.start.value_or(now_));
+      }
+    }
+    lay_deferred_until(kNever);
+    if (ordering == &ordering_) forecast.add_running_filler();
+  }
+
+  for (const JobId id : unlisted) {
+    if (const Entry* entry = self_.find(id)) estimates.push_back(estimate_for(*entry));
+  }
+  review.lease_ends = forecast.lease_ends();
+  return review;
+}
+
+}  // namespace gl
