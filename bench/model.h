@@ -18,6 +18,7 @@ struct ModelJob {
   bool waits = true;
   bool has_default_limit = false;
   bool preemptible = false;
+  bool is_short = false;
   JobId sweep = 0;
   std::optional<Duration> begin;  ///< Of a booking.
   Duration submitted{};
@@ -91,6 +92,7 @@ class Model {
                    .priority = job.priority,
                    .waits = job.waits,
                    .preemptible = job.preemptible,
+                   .is_short = job.is_short,
                    .job_class = class_of(job)},
                   now);
   }

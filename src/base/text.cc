@@ -217,10 +217,12 @@ std::optional<std::string> nearest(std::string_view typed, const Strings& candid
   return best;
 }
 
-std::string fingerprint(std::string_view text) {
+uint64_t stable_hash(std::string_view text) {
   uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
   for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return formatted("{:016x}", hash);
+  return hash;
 }
+
+std::string fingerprint(std::string_view text) { return formatted("{:016x}", stable_hash(text)); }
 
 }  // namespace gl

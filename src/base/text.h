@@ -75,5 +75,7 @@ std::optional<std::string> nearest(std::string_view typed, const Strings& candid
 
 /// A short name derived from `text`, the same in every release.
 std::string fingerprint(std::string_view text);
+/// The same as a number.
+uint64_t stable_hash(std::string_view text);
 
 }  // namespace gl

@@ -83,11 +83,11 @@ Contexts Daemon::contexts(const Instance& instance) {
                   jobs_.engine, users_},
           Submitting{jobs_.table, views_, files_, notifier_, admission_, jobs_.journal,
                      jobs_.environments, jobs_.engine, jobs_.gate, jobs_.slicer, jobs_.backlog,
-                     off_loop_},
+                     off_loop_, monitor_, jobs_.accounts, jobs_.scheduler},
           Adopting{jobs_.table, processes_, jobs_.inventory, jobs_.accounts, views_, admission_,
                    jobs_.engine, readings_, off_loop_},
-          Changing{jobs_.table, jobs_.accounts, jobs_.journal, jobs_.engine, jobs_.scheduler,
-                   readings_, jobs_.slicer, change_turns_, off_loop_, users_},
+          Changing{jobs_.table, monitor_, jobs_.accounts, jobs_.journal, jobs_.engine,
+                   jobs_.scheduler, readings_, jobs_.slicer, change_turns_, off_loop_, users_},
           Supervising{jobs_.table, jobs_.journal, jobs_.engine},
           Draining{monitor_, jobs_.inventory, jobs_.journal, jobs_.outages, health_rule_,
                    jobs_.scheduler, readings_},
@@ -161,11 +161,12 @@ Strings Daemon::reconfigure(Config settings) {
   keep("cgroups.enabled", &Config::use_cgroups);
   keep("cgroups.parent", &Config::cgroup_parent);
   keep("limits.connections_per_user", &Config::connections_per_user);
-  const bool has_new_grace = settings.grace != config_.grace;
+  const bool changes_waiters =
+      settings.grace != config_.grace || settings.short_time != config_.short_time;
   config_ = std::move(settings);
   monitor_.judge_all();
   jobs_.accounts.reconfigure();
-  if (has_new_grace) jobs_.scheduler.update_waiters();
+  if (changes_waiters) jobs_.scheduler.update_waiters();
   housekeeping_.start();
   if (const auto locked = lock_.update(); !locked) remarks.push_back(locked.error().message);
   jobs_.scheduler.reschedule();

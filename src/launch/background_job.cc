@@ -23,6 +23,12 @@ Strings job_variables(const protocol::Launch& order) {
     variables.push_back(formatted("GPU_LEASE_TASK_INDEX={}", *order.task.index));
   if (order.sweep != 0) variables.push_back(formatted("GPU_LEASE_SWEEP_ID={}", order.sweep));
   if (::getenv("PYTHONUNBUFFERED") == nullptr) variables.emplace_back("PYTHONUNBUFFERED=1");
+  // torchrun would kill its workers 30 seconds into the grace period.
+  if (order.preempt_grace && ::getenv("TORCH_ELASTIC_SHUTDOWN_TIMEOUT") == nullptr) {
+    variables.push_back(
+        formatted("TORCH_ELASTIC_SHUTDOWN_TIMEOUT={}",
+                  std::chrono::ceil<std::chrono::seconds>(*order.preempt_grace).count()));
+  }
   variables.insert(variables.end(), order.script.variables.begin(), order.script.variables.end());
   return variables;
 }

@@ -179,7 +179,14 @@ Result<Command> prepare_command(const CommandTemplate& command, const protocol::
                               port_variables(grant.port, variables), placement_variables(placement),
                               mask_variables(*mask, grant.amd, variables)})
     variables.insert(variables.end(), more.begin(), more.end());
+  variables.push_back(deadline_variable(grant.deadline));
   return prepared;
+}
+
+std::string deadline_variable(std::optional<Duration> deadline) {
+  if (!deadline) return "GPU_LEASE_DEADLINE";
+  return formatted("GPU_LEASE_DEADLINE={}",
+                   std::chrono::floor<std::chrono::seconds>(*deadline).count());
 }
 
 Strings mask_variables(const std::string& mask, bool amd, const Strings& own) {
@@ -279,7 +286,7 @@ std::pair<int, std::string> explain_exec_failure(const std::string& program, int
   }
   if (is_path && os::exists(program)) {
     return {kExitNotFound,
-            formatted("the interpreter of {} was not found; check its first in the queue", name)};
+            formatted("the interpreter of {} was not found; check its first line", name)};
   }
   const bool is_script = program.find(' ') != std::string::npos;
   return {kExitNotFound, formatted("command {} was not found; {}", name,

@@ -44,6 +44,8 @@ Strings mask_variables(const std::string& mask, bool amd, const Strings& own = {
 Result<> check_rocm_choice(const Strings& own);
 /// What makes PyTorch meet on this port, less each variable that the user has set.
 Strings port_variables(int port, const Strings& own);
+/// Sets GPU_LEASE_DEADLINE, or with no deadline removes one that was inherited.
+std::string deadline_variable(std::optional<Duration> deadline);
 /// Replaces this process. If it cannot, returns the exit status and the message.
 std::pair<int, std::string> become_command(const Command& command);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/gpu.h"
+#include "model/job_request.h"
 #include "model/job_status.h"
 
 namespace gl {
@@ -35,14 +36,30 @@ struct Usage {
 
 /// What follows the end of an attempt.
 enum class Sequel {
-  kRetry,    ///< Another attempt, if this one failed and the job has retries left.
+  kRetry,    ///< Another attempt, if this one was preempted or --retries or --requeue allow one.
   kEnd,      ///< Nothing: somebody wants the job gone, whatever it was already ending of.
-  kRequeue,  ///< The same attempt again, as its command never ran.
+  kRequeue,  ///< The same attempt again: its command never ran, or it is a booking after a reboot.
+};
+
+/// What one attempt hands on to the next.
+struct Carried {
+  // How many earlier attempts ended so. These spend no retry.
+  int preemptions = 0;
+  int requeues = 0;
+  // A job that is queued again at its limit goes behind those that wait then.
+  JobId behind = 0;
+  std::optional<Duration> requeued_at;
+
+  Strings booked;         ///< Of a booking: the UUIDs of the GPUs that are kept for it.
+  bool was_used = false;  ///< Of a booking.
+
+  bool operator==(const Carried&) const = default;
 };
 
 /// One try at running a job. A retry begins a new one, and the earlier one is kept in the store.
 struct Attempt {
   int number = 1;
+  Carried carried;
   std::optional<Duration> started_at;  ///< Since the Unix epoch, for people.
   std::vector<GpuNames> gpus;
   int port = 0;
@@ -55,8 +72,10 @@ struct Attempt {
   std::string reason;
   Sequel sequel = Sequel::kRetry;
 
-  bool warned = false;          ///< It has had the signal of --warn.
-  bool limit_notified = false;  ///< Its owner has been told that the time limit is near.
+  bool preempted = false;
+  std::optional<Duration> signalled_at;  ///< When it was last warned or preempted.
+  bool warned = false;                   ///< It has had the signal of --warn.
+  bool limit_notified = false;           ///< Its owner has been told that the time limit is near.
 
   // The rest has meaning only during the boot in which it was written.
   std::optional<Duration>

@@ -32,6 +32,14 @@ struct GpuTime {
   Duration at{};
 };
 
+/// How long the latest jobs of one sweep, of one look or of the machine ran.
+struct RunLengths {
+  static constexpr const char* kTopic = "run_lengths";
+  int level = 0;
+  uint64_t key = 0;
+  std::vector<Duration> lengths;
+};
+
 /// Who may open a file. It is stored as it was before the lock, and the subject is its path.
 struct FileAccess {
   static constexpr const char* kTopic = "unlocked";

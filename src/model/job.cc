@@ -27,6 +27,11 @@ std::optional<Duration> Job::ended_at() const {
   return ended != nullptr ? std::optional(ended->at.wall) : std::nullopt;
 }
 
+std::pair<Duration, Duration> Job::booked_time() const {
+  const Duration begin = spec->conditions.begin_at.value_or(submitted_at);
+  return {begin, begin + terms.time_limit.value_or(Duration())};
+}
+
 bool Job::has_gpu(const std::string& uuid) const {
   return std::any_of(attempt->gpus.begin(), attempt->gpus.end(),
                      [&](const GpuNames& own) { return own.uuid == uuid; });
@@ -34,11 +39,13 @@ bool Job::has_gpu(const std::string& uuid) const {
 
 std::vector<Job> make_tasks(const Job& sweep, std::vector<Task> points) {
   Job task{.id = sweep.id,
+           .parent = sweep.parent,
            .kind = JobKind::kBackground,
            .uid = sweep.uid,
            .spec = sweep.spec,
            .terms = sweep.terms,
            .submitted_at = sweep.submitted_at,
+           .has_default_limit = sweep.has_default_limit,
            .context = sweep.context,
            .sweep_id = sweep.id,
            .first_reading = sweep.first_reading};

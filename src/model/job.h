@@ -27,6 +27,7 @@ struct Job {
   Shared<Spec> spec;
   Terms terms;
   Duration submitted_at{};
+  bool has_default_limit = false;  ///< Its owner gave no --time.
   bool promoted = false;
   int64_t context = 0;  ///< The stored identity and environment of a submitted job.
 
@@ -48,6 +49,11 @@ struct Job {
     return (std::holds_alternative<States>(status) || ...);
   }
   [[nodiscard]] bool is_sweep() const { return kind == JobKind::kSweep; }
+  [[nodiscard]] bool is_booking() const {
+    return kind == JobKind::kReservation && spec->conditions.begin_at;
+  }
+  /// The times of day at which a booking begins and ends.
+  [[nodiscard]] std::pair<Duration, Duration> booked_time() const;
   /// Whether the scheduler knows of it.
   [[nodiscard]] bool is_in_queue() const { return is<Arriving, Waiting, Away>(); }
   [[nodiscard]] bool is_queued() const { return is<Blocked>() || is_in_queue(); }

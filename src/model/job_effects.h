@@ -42,6 +42,7 @@ struct JobChange {
 /// What is done to a job's processes as they are listed, from the mildest to the harshest.
 enum class ProcessAction {
   kLook,
+  kWarn,        ///< The signal of --warn.
   kTerminate,   ///< SIGTERM, except for the jobs inside it, which stop their own processes.
   kKill,        ///< SIGKILL, sparing a supervisor that is in the cgroup.
   kKillCgroup,  ///< The last resort, which takes that supervisor along.

@@ -24,11 +24,14 @@ constexpr StopRule rule_for(StopCause cause) {
   switch (cause) {
     case StopCause::kKill:
     case StopCause::kIdle:
+    case StopCause::kUnused:
     case StopCause::kOverrun: return {JobState::kCancelled, true};
+    case StopCause::kPreempted:
     case StopCause::kOuterJob:
     case StopCause::kDependency:
     case StopCause::kCallerLeft: return {JobState::kCancelled, false};
     case StopCause::kTimeLimit: return {JobState::kTimedOut, false};
+    case StopCause::kOuterLimit: return {JobState::kTimedOut, true};
     case StopCause::kCannotStart: return {JobState::kFailed, false};
     case StopCause::kFinished: return {JobState::kSucceeded, false};
     case StopCause::kLost: break;
@@ -41,12 +44,26 @@ Duration recheck_delay(const WindDown& wind_down, Duration now) {
   return std::clamp<Duration>((now - wind_down.since) / 4, 1ms, 250ms);
 }
 
+int retries_spent(const Attempt& attempt) {
+  return attempt.number - 1 - attempt.carried.preemptions - attempt.carried.requeues;
+}
+
 bool has_next_attempt(const Job& job) {
   const Attempt& attempt = *job.attempt;
-  const bool failed = job.state() == JobState::kFailed || job.state() == JobState::kLost;
-  return job.rules().is_launched && attempt.started_at && failed &&
-         (attempt.sequel == Sequel::kRequeue ||
-          (attempt.sequel == Sequel::kRetry && attempt.number <= job.spec->retries));
+  if (job.is_booking()) return attempt.sequel == Sequel::kRequeue;
+  if (!job.rules().is_launched || !attempt.started_at || attempt.sequel == Sequel::kEnd)
+    return false;
+  if (attempt.preempted) return true;
+  if (job.state() == JobState::kTimedOut) return attempt.carried.requeues < job.spec->requeue;
+  return (job.state() == JobState::kFailed || job.state() == JobState::kLost) &&
+         (attempt.sequel == Sequel::kRequeue || retries_spent(attempt) < job.spec->retries);
+}
+
+/// Frameworks answer a warning by saving their work and exiting, many with status 0.
+bool is_unfinished(const Job& job, int exit_code) {
+  const bool is_retried =
+      exit_code != 0 && job.spec->requeue == 0 && retries_spent(*job.attempt) < job.spec->retries;
+  return job.rules().is_launched && job.attempt->warned && !is_retried;
 }
 
 }  // namespace
@@ -67,6 +84,12 @@ void Transition::record_exit(int exit_code, const std::string& reason) {
   Attempt& own = attempt();
   own.exit_code = exit_code;
   if (own.outcome) return;  // It was stopped, and that is why it exited.
+  if (is_unfinished(job_, exit_code)) {
+    own.outcome = JobState::kTimedOut;
+    own.reason = formatted("it exited unfinished after the warning of its time limit of {}",
+                           format_duration(job_.terms.time_limit.value_or(0s)));
+    return;
+  }
   own.outcome = exit_code == 0 ? JobState::kSucceeded : JobState::kFailed;
   own.reason = reason.empty() && exit_code != 0
                    ? formatted("the command exited with status {}", exit_code)
@@ -82,6 +105,11 @@ void Transition::on(const event::CommandExited& exit) {
     record_exit(exit.exit_code, exit.reason);
     ended->state = job_.attempt->outcome.value_or(ended->state);
     return emit(effect::Persist{.at_once = true});
+  }
+  if (exit.at && *exit.at < context_.awake_since && exit.at < job_.attempt->signalled_at) {
+    // It had ended while no daemon ran, so the signal reached nobody.
+    attempt().warned = false;
+    if (std::exchange(attempt().preempted, false)) attempt().outcome.reset();
   }
   record_exit(exit.exit_code, exit.reason);
   if (job_.is_at_work()) wind_down_as<Settling>();
@@ -142,7 +170,15 @@ void Transition::on(const event::StopRequested& request) { stop(request.stop); }
 void Transition::stop(const Stop& stop) {
   if (job_.is<Summing, Ended>()) return;
   const StopRule rule = rule_for(stop.cause);
+  if (job_.attempt->preempted && rule.is_final) return end_preemption(stop);
+  const bool preempts = stop.cause == StopCause::kPreempted;
+  // One whose command has just ended has done its work, and is about to leave.
+  if (preempts && (!job_.has_lease() || job_.is_ending() || job_.is<Settling>())) return;
   Attempt& own = attempt();
+  if (preempts) {
+    own.preempted = true;
+    own.signalled_at = context_.now.wall;
+  }
   // A job on its way back to the queue has no outcome yet. Any other that is ending keeps its own.
   const bool was_requeuing = own.sequel == Sequel::kRequeue;
   if (rule.is_final) {
@@ -155,7 +191,7 @@ void Transition::stop(const Stop& stop) {
     own.reason = stop.reason;
   }
   if (job_.is_ending()) return emit(effect::Persist{});
-  if (job_.has_lease()) return begin_stopping();
+  if (job_.has_lease()) return begin_stopping(stop.has_long_grace);
   if (job_.rules().has_client) {
     if (job_.is_announced()) emit(effect::Persist{.at_once = true});
     emit(effect::TellDone{});
@@ -163,28 +199,54 @@ void Transition::stop(const Stop& stop) {
   end();
 }
 
+/// For a job that is wanted gone while it is being preempted.
+void Transition::end_preemption(const Stop& stop) {
+  Attempt& own = attempt();
+  own.preempted = false;
+  own.sequel = Sequel::kEnd;
+  own.outcome = rule_for(stop.cause).outcome;
+  own.reason = stop.reason;
+  const auto* stopping = std::get_if<Stopping>(&job_.status);
+  if (stopping != nullptr && stopping->kill_due > now_ + context_.grace) return begin_stopping();
+  emit(effect::Persist{.at_once = true});
+  emit(effect::TellUnstoredStop{});
+}
+
 void Transition::on(const event::StopRestored& restored) {
   // A job that is ending with no outcome reached its time limit with no process left.
   if (!job_.has_lease() || (job_.is_ending() && job_.attempt->outcome)) return;
   attempt().outcome = restored.outcome;
   attempt().reason = restored.reason;
+  attempt().preempted = restored.preempted && job_.spec->preemptible;
   if (job_.is_ending()) return emit(effect::Persist{});
   begin_stopping();
 }
 
-void Transition::begin_stopping() {
+void Transition::begin_stopping(bool has_long_grace) {
   auto& stopping = wind_down_as<Stopping>();
-  stopping.kill_due = now_ + context_.grace;
   stopping.owes_sigterm = true;
   // Stored before any signal, or the next daemon would take the signal for a failure, and retry.
   emit(effect::Persist{.at_once = true});
   emit(effect::TellUnstoredStop{});
   publish(JobChange::kProgressed);
-  list_processes(ProcessAction::kTerminate);
-  const bool timed_out = job_.attempt->outcome == JobState::kTimedOut;
-  emit(effect::StopInnerJobs{{timed_out ? StopCause::kTimeLimit : StopCause::kOuterJob,
+  signal_to_stop(stopping, has_long_grace);
+  const Attempt& own = *job_.attempt;
+  const bool timed_out = own.outcome == JobState::kTimedOut;
+  // The signal of --warn reaches the jobs inside it too, and they are left to act on that.
+  emit(effect::StopInnerJobs{{timed_out ? StopCause::kOuterLimit : StopCause::kOuterJob,
                               formatted("job {}, which it was inside, {}", job_.id,
-                                        timed_out ? "reached its time limit" : "was stopped")}});
+                                        timed_out ? "reached its time limit" : "was stopped"),
+                              has_long_grace || own.preempted},
+                             own.preempted && job_.spec->warning.signal != 0});
+}
+
+void Transition::signal_to_stop(Stopping& stopping, bool has_long_grace) {
+  const bool preempted = job_.attempt->preempted;
+  stopping.since = now_;
+  stopping.kill_due =
+      now_ + (preempted || has_long_grace ? context_.preempt_grace : context_.grace);
+  list_processes(preempted && job_.spec->warning.signal != 0 ? ProcessAction::kWarn
+                                                             : ProcessAction::kTerminate);
 }
 
 void Transition::raise_force(Stopping& stopping) {
@@ -353,16 +415,29 @@ void Transition::end() {
   if (!goes_on) return publish(JobChange::kEnded);
 
   job_.status = Blocked{};
-  attempt() = {.number = last.number};
-  if (!never_ran) {
-    emit(effect::KeepAttempt{{last.number, ended.state, last.exit_code, last.reason, last.gpus,
-                              last.started_at.value_or(ended.at.wall), ended.at.wall}});
-    ++attempt().number;
-    attempt().reason =
-        formatted("attempt {} of {} {}: {}", last.number, job_.spec->retries + 1,
-                  ended.state == JobState::kLost ? "was lost" : "failed", last.reason);
-  }
+  attempt() = {.number = last.number, .carried = last.carried};
+  if (!never_ran) begin_next_attempt(last, ended);
   publish(JobChange::kRequeued);
+}
+
+void Transition::begin_next_attempt(const Attempt& last, const Ended& ended) {
+  emit(effect::KeepAttempt{{last.number, ended.state, last.exit_code, last.reason, last.gpus,
+                            last.started_at.value_or(ended.at.wall), ended.at.wall}});
+  Attempt& next = attempt();
+  ++next.number;
+  if (last.preempted) {
+    ++next.carried.preemptions;
+    next.reason = formatted("attempt {} ended: {}", last.number, last.reason);
+  } else if (ended.state == JobState::kTimedOut) {
+    next.carried.behind = context_.latest_job;
+    next.carried.requeued_at = context_.now.wall;
+    next.reason =
+        formatted("requeue {} of {}: {}", ++next.carried.requeues, job_.spec->requeue, last.reason);
+  } else {
+    next.reason = formatted("attempt {} of {} {}: {}", last.number,
+                            last.number + job_.spec->retries - retries_spent(last),
+                            ended.state == JobState::kLost ? "was lost" : "failed", last.reason);
+  }
 }
 
 }  // namespace gl

@@ -11,10 +11,13 @@ namespace gl {
 
 /// Why a job is stopped. That decides its outcome, and whether it may be retried.
 enum class StopCause {
-  kKill,         ///< By its owner or an admin.
-  kIdle,         ///< It left its GPUs idle while others waited.
-  kOverrun,      ///< It took more memory than it booked.
-  kTimeLimit,    ///< Its own, or that of the job around it.
+  kKill,       ///< By its owner or an admin.
+  kIdle,       ///< It left its GPUs idle while others waited.
+  kOverrun,    ///< It took more memory than it booked.
+  kPreempted,  ///< It is filler, and an ordinary job needs its GPUs.
+  kUnused,     ///< It is a booking that nobody has come for.
+  kTimeLimit,
+  kOuterLimit,   ///< The job around it has reached its time limit.
   kOuterJob,     ///< The job around it has been stopped.
   kDependency,   ///< A job that had to succeed did not.
   kCallerLeft,   ///< Its client has given up or gone.
@@ -25,7 +28,8 @@ enum class StopCause {
 
 struct Stop {
   StopCause cause = StopCause::kKill;
-  std::string reason;  ///< For its owner.
+  std::string reason;           ///< For its owner.
+  bool has_long_grace = false;  ///< It is inside a job that is preempted, and has as long.
 };
 
 namespace event {
@@ -113,6 +117,7 @@ struct StopRequested {
 struct StopRestored {
   JobState outcome = JobState::kCancelled;
   std::string reason;
+  bool preempted = false;
 };
 /// The answer to `effect::ListProcesses`.
 struct ProcessesListed {
@@ -140,6 +145,8 @@ struct Measured {
   Usage usage;
 };
 struct LimitNotified {};
+/// Somebody has come for a booking.
+struct Used {};
 struct ExternalTasksChanged {
   std::vector<ExternalTask> tasks;
 };
@@ -168,7 +175,7 @@ using Event =
                  event::CommandExited, event::CommandVanished, event::SupervisorGone,
                  event::StopRequested, event::StopRestored, event::ProcessesListed,
                  event::TreeChanged, event::DriverClear, event::TimerFired, event::Adjusted,
-                 event::Measured, event::LimitNotified, event::ExternalTasksChanged,
+                 event::Measured, event::LimitNotified, event::Used, event::ExternalTasksChanged,
                  event::TaskStarted, event::TaskEnded, event::Rebooted, event::Recovered>;
 
 }  // namespace gl

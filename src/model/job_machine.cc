@@ -46,6 +46,7 @@ std::optional<Duration> next_deadline(const Job& job) {
 void Transition::on(const event::TimerFired& /*fired*/) {
   if (has_come(warning_due(job_))) {
     attempt().warned = true;
+    attempt().signalled_at = context_.now.wall;
     emit(effect::Persist{.at_once = true});
     emit(effect::Warn{});
   }
@@ -86,6 +87,10 @@ void Transition::on(const event::Measured& measured) {
 void Transition::on(const event::LimitNotified& /*notified*/) {
   attempt().limit_notified = true;
   emit(effect::Persist{});
+}
+
+void Transition::on(const event::Used& /*used*/) {
+  if (!std::exchange(attempt().carried.was_used, true)) emit(effect::Persist{});
 }
 
 void Transition::on(const event::ExternalTasksChanged& changed) {
@@ -137,6 +142,7 @@ void Transition::on(const event::Rebooted& /*rebooted*/) {
   own.started_steady = own.limit_due = std::nullopt;
   own.supervisor = own.process = {};
   own.cgroup.clear();
+  if (job_.is_booking() && !own.outcome) own.sequel = Sequel::kRequeue;
   if (!is_durable || (!own.outcome && own.sequel != Sequel::kRequeue)) {
     own.outcome = JobState::kLost;
     own.reason = "the machine restarted";
@@ -154,9 +160,7 @@ void Transition::on(const event::Recovered& /*recovered*/) {
   if (job_.is_in_queue()) publish(JobChange::kEnqueued);
   if (job_.rules().keeper != Keeper::kNone) watch_supervisor();
   if (auto* stopping = std::get_if<Stopping>(&job_.status); stopping && stopping->owes_sigterm) {
-    stopping->since = now_;
-    stopping->kill_due = now_ + context_.grace;
-    list_processes(ProcessAction::kTerminate);
+    signal_to_stop(*stopping, false);
   } else if (auto* wind_down = part_of<WindDown>(job_.status)) {
     wind_down->since = now_;
     if (job_.is<Settling>() && job_.attempt->exit_code) wind_down->settle_at = now_ + kSettleTime;

@@ -11,6 +11,8 @@ struct StepContext {
   Duration grace{};        ///< Between SIGTERM and SIGKILL.
   Duration keep_place{};   ///< How long a job may be `Away`.
   Duration awake_since{};  ///< The time of day when this daemon started.
+  Duration preempt_grace{};
+  JobId latest_job = 0;
 };
 
 /// Changes the job as the event demands, and says what is to be done about that.

@@ -14,6 +14,7 @@ std::string flag_for(std::string_view field) {
                                                                     {"variables", "env"},
                                                                     {"begin_at", "begin"},
                                                                     {"params", "param"},
+                                                                    {"reservation", "in"},
                                                                     {"time_limit_s", "time"},
                                                                     {"held", "hold"}});
   for (const auto& [name, flag] : kOtherNames) {

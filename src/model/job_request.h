@@ -16,6 +16,9 @@ namespace gl {
 
 using JobId = int64_t;
 
+/// The most that --retries and --requeue each allow.
+constexpr int kMostAttempts = 100;
+
 /// What happens to processes that outlive the command.
 enum class Leftovers { kKeepOnSuccess, kKeep, kStop };
 
@@ -41,7 +44,8 @@ struct Script {
   bool operator==(const Script&) const = default;
 };
 
-/// What must come about before a background job joins the queue.
+/// What must come about before a background job joins the queue. A reservation with a time to
+/// begin is a booking.
 struct Conditions {
   std::vector<JobId> after;      ///< These succeed.
   std::vector<JobId> after_any;  ///< These end.
@@ -73,6 +77,9 @@ struct Spec {
   SweepPlan plan;
   std::string email;
   int retries = 0;
+  int requeue = 0;  ///< How often it is queued again at its time limit.
+  bool preemptible = false;
+  std::string reservation;  ///< As given to --in: an id, or on Slurm a name.
 
   bool operator==(const Spec&) const = default;
 };
@@ -111,7 +118,7 @@ void each_spec_field(auto& spec, Scope scope, auto&& field) {
   field("model", spec.gpus.model);
   field("name", spec.name);
   field("agent", spec.agent);
-  if (scope == Scope::kReserve) return;
+  if (scope == Scope::kReserve) return field("begin_at", spec.conditions.begin_at);
   field("command", spec.command);
   field("key", spec.key);
   field("leftovers", spec.leftovers);
@@ -132,6 +139,9 @@ void each_spec_field(auto& spec, Scope scope, auto&& field) {
   field("max_parallel", spec.plan.max_parallel);
   field("email", spec.email);
   field("retries", spec.retries);
+  field("requeue", spec.requeue);
+  field("preemptible", spec.preemptible);
+  field("reservation", spec.reservation);
 }
 
 void each_terms_field(auto& terms, Scope scope, auto&& field) {

@@ -103,6 +103,8 @@ void Transition::on(const event::Granted& grant) {
   own.started_at = context_.now.wall;
   own.started_steady = now_;
   if (job_.terms.time_limit) own.limit_due = now_ + *job_.terms.time_limit;
+  // Even if it begins late, as the next one may follow at once.
+  if (job_.is_booking()) own.limit_due = now_ + job_.booked_time().second - context_.now.wall;
   publish(JobChange::kGranted);
   // A background job is not stored yet. Its supervisor runs nothing until the start is on disk with
   // that supervisor's name, so a crash before then leaves the job queued, and one after finds it.

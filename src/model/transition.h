@@ -46,6 +46,7 @@ class Transition {
   void on(const event::Adjusted& adjusted);
   void on(const event::Measured& measured);
   void on(const event::LimitNotified& notified);
+  void on(const event::Used& used);
   void on(const event::ExternalTasksChanged& changed);
   void on(const event::TaskStarted& started);
   void on(const event::TaskEnded& task);
@@ -71,7 +72,9 @@ class Transition {
   State& wind_down_as();
   void record_exit(int exit_code, const std::string& reason);
   void stop(const Stop& stop);
-  void begin_stopping();
+  void begin_stopping(bool has_long_grace = false);
+  void signal_to_stop(Stopping& stopping, bool has_long_grace);
+  void end_preemption(const Stop& stop);
   void raise_force(Stopping& stopping);
   void list_processes(ProcessAction action = ProcessAction::kLook);
   void on_time_limit(const event::ProcessesListed& list);
@@ -79,6 +82,7 @@ class Transition {
   void advance(WindDown& wind_down, const event::ProcessesListed& list);
   void release(bool left_helpers = false);
   void end();
+  void begin_next_attempt(const Attempt& last, const Ended& ended);
 
   Job& job_;
   const StepContext& context_;

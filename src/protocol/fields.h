@@ -138,6 +138,8 @@ void fields(auto& io, PastAttempt& it) {
 void fields(auto& io, Expectation& it) {
   io("expected_start", it.start);
   io("expected_start_is", it.certainty);
+  if (it.likely || io.kReads) io("likely_start", it.likely);
+  if (it.latest || io.kReads) io("latest_start", it.latest);
 }
 
 void fields(auto& io, JobView& it) {
@@ -167,10 +169,12 @@ void fields(auto& io, JobView& it) {
   io("mean_utilization", it.mean_utilization);
   fields(io, it.expected);
   if (!it.expected_gpus.empty() || io.kReads) io("expected_cards", it.expected_gpus);
+  if (it.expected_end || io.kReads) io("expected_end", it.expected_end);
   io("agent", it.agent);
   io("priority", it.priority);
   io("share_mib", it.share_mib);
   io("held", it.held);
+  io("preemptible", it.preemptible);
   io("attempt", it.attempt);
   io("sweep", it.sweep);
   fields(io, it.task);
@@ -270,6 +274,7 @@ void fields(auto& io, UnstoredStop& it) {
   io("job", it.job);
   io("outcome", it.outcome);
   io("reason", it.reason);
+  io("preempted", it.preempted);
 }
 
 void fields(auto& io, FinishRequest& it) {
@@ -340,6 +345,7 @@ void fields(auto& io, Granted& it) {
   io("share_permille", it.share_permille);
   io("amd", it.amd);
   io("files", it.files);
+  io("deadline", it.deadline);
 }
 
 void fields(auto& io, SignalTree& it) {
@@ -395,7 +401,28 @@ void fields(auto& io, PriorityRequest& it) {
 
 void fields(auto& io, PromoteRequest& it) { io("jobs", it.jobs); }
 
-void fields(auto& io, ReserveRequest& it) { each_field(it.job, Scope::kReserve, io); }
+void fields(auto& io, ReserveRequest& it) {
+  each_field(it.job, Scope::kReserve, io);
+  io("user", it.user);
+}
+
+void fields(auto& io, BookingView& it) {
+  io("id", it.id);
+  io("name", it.name);
+  io("user", it.user);
+  io("has_begun", it.has_begun);
+  io("from", it.from);
+  io("until", it.until);
+  io("count", it.count);
+  io("gpus", it.gpus);
+  io("share_mib", it.share_mib);
+  if (it.nodes || io.kReads) io("nodes", it.nodes);
+}
+
+void fields(auto& io, Calendar& it) {
+  io("bookings", it.bookings);
+  io("simulated", it.simulated);
+}
 
 void fields(auto& io, DrainRequest& it) {
   io("gpus", it.gpus);
@@ -514,6 +541,7 @@ void fields(auto& io, SubmitReply& it) {
   io("simulated", it.simulated);
   io("time_limit_s", it.time_limit);
   io("warnings", it.warnings);
+  if (!it.notes.empty() || io.kReads) io("notes", it.notes);
   io("waits", it.waits);
   io("reason", it.reason);
   fields(io, it.expected);
@@ -543,6 +571,7 @@ void fields(auto& io, Launch& it) {
   io("attempt", it.attempt);
   io("output_path", it.output_path);
   io("log_cap", it.log_cap);
+  io("preempt_grace_s", it.preempt_grace);
 }
 
 void fields(auto& io, SpawnOrder& it) {

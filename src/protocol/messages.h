@@ -145,6 +145,11 @@ struct DoctorRequest {
 struct ReserveRequest {
   static constexpr const char* kName = "reserve";
   JobRequest job;
+  std::string user;  ///< An admin's: whom it is for.
+};
+
+struct CalendarRequest {
+  static constexpr const char* kName = "calendar";
 };
 
 /// Answered when the job has ended, or has got as far as asked.
@@ -234,6 +239,7 @@ struct UnstoredStop {
   JobId job = 0;
   JobState outcome = JobState::kCancelled;
   std::string reason;
+  bool preempted = false;
 };
 
 /// The command has ended.
@@ -252,7 +258,7 @@ using ClientMessage =
                  UnstoredStop, HoldRequest, ExtendRequest, WaitRequest, HistoryRequest,
                  SubmitRequest, RerunRequest, NotifyTestRequest, BeginRequest, PriorityRequest,
                  PromoteRequest, ReloadRequest, ReserveRequest, DrainRequest, AdoptRequest,
-                 DoctorRequest, ExternalRequest, EventsRequest, UsageRequest>;
+                 DoctorRequest, ExternalRequest, EventsRequest, UsageRequest, CalendarRequest>;
 
 // ---- Replies
 
@@ -291,6 +297,7 @@ struct SubmitReply {
   bool simulated = false;
   std::optional<Duration> time_limit;
   Strings warnings;
+  Strings notes;       ///< What the owner of a new booking should know.
   bool waits = false;  ///< It cannot start at once.
   std::string reason;
   Expectation expected;
@@ -418,6 +425,7 @@ struct Granted {
   std::vector<DeviceFile> files;      ///< Of the GPUs that our fence leaves open.
   std::optional<int> share_permille;  ///< Of a sharing job: how much of each GPU it has booked.
   bool amd = false;
+  std::optional<Duration> deadline;  ///< When its time limit ends, or that of a job around it.
 };
 
 /// The grant of a background job, with all that its supervisor needs.
@@ -431,6 +439,7 @@ struct Launch {
   int attempt = 1;
   std::string output_path;
   Bytes log_cap = 0;
+  std::optional<Duration> preempt_grace;  ///< Of a preemptible job.
 };
 
 /// The daemon is not allowed to signal the job's processes, and asks the supervisor to.

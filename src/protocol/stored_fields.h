@@ -23,6 +23,12 @@ void fields(auto& io, GpuTime& it) {
   io("at", it.at);
 }
 
+void fields(auto& io, RunLengths& it) {
+  io("level", it.level);
+  io("key", it.key);
+  io("lengths_s", it.lengths);
+}
+
 void fields(auto& io, FileAccess& it) {
   io("owner", it.owner);
   io("group", it.group);

@@ -26,6 +26,7 @@ std::string gpus_cell(const JobView& job) {
 }
 
 void add_command_cell(std::string& row, const JobView& job) {
+  if (job.preemptible) row += "(preemptible) ";
   const bool labelled = job.agent || !job.name.empty() || job.sweep || !job.task.params.empty();
   if (labelled) {
     row += '[';

@@ -19,6 +19,8 @@ constexpr auto names_of(Certainty /*unused*/) {
 struct Expectation {
   std::optional<Duration> start;
   std::optional<Certainty> certainty;
+  std::optional<Duration> likely;  ///< Beside a promise, an estimate that is earlier.
+  std::optional<Duration> latest;  ///< Beside an estimate, a promise.
 };
 
 struct JobView {
@@ -47,13 +49,16 @@ struct JobView {
   std::optional<uint64_t> peak_memory_mib;
   std::optional<int> mean_utilization;
   Expectation expected;
-  Strings expected_gpus;  ///< UUIDs, for those who ask for the head of the queue alone.
+  // These two are for those who ask for the head of the queue alone.
+  Strings expected_gpus;  ///< UUIDs.
+  std::optional<Duration> expected_end;
   std::optional<std::string> agent;
   int priority = 0;
   std::optional<uint64_t> share_mib;
 
   // Of a background job.
   bool held = false;
+  bool preemptible = false;
   int attempt = 1;
   std::optional<JobId> sweep;
   Task task;
@@ -133,6 +138,25 @@ struct Overview {
   Freshness freshness;
   std::optional<std::string> last_error;  ///< Why jobs cannot be stored or started.
   std::optional<Strings> table;  ///< A `status_row` for each job in place of `jobs`, if asked for.
+};
+
+/// A reservation that has its GPUs, or is booked for later.
+struct BookingView {
+  std::optional<JobId> id;  ///< On a cluster it has a name alone.
+  std::string name;
+  std::string user;
+  bool has_begun = false;
+  Duration from{};
+  std::optional<Duration> until;
+  std::optional<int> count;
+  std::vector<int> gpus;
+  std::optional<uint64_t> share_mib;
+  std::optional<std::string> nodes;  ///< On a cluster.
+};
+
+struct Calendar {
+  std::vector<BookingView> bookings;  ///< The earliest first.
+  bool simulated = false;
 };
 
 struct OwnGpu {

@@ -2,6 +2,7 @@
 
 #include "os/socket.h"
 #include "protocol/codec.h"
+#include "slurm/calendar.h"
 #include "slurm/jobs.h"
 #include "slurm/start.h"
 #include "slurm/tools.h"
@@ -48,6 +49,18 @@ struct Answerer {
   }
   std::string operator()(const protocol::OverviewRequest& request) const {
     return line_for(overview(request.table));
+  }
+
+  std::string operator()(const protocol::CalendarRequest& /*request*/) const {
+    return line_for(calendar());
+  }
+  std::string operator()(const protocol::ReserveRequest& request) const {
+    return protocol::encode_error(
+        {Code::kUsage,
+         formatted(
+             "'reserve{}' has no meaning on Slurm, where only admins make reservations; ask one "
+             "for 'scontrol create reservation', and use it with --in NAME",
+             request.job.spec.conditions.begin_at ? " --begin" : "")});
   }
 
   std::string operator()(const protocol::HoldRequest& request) const {

@@ -31,9 +31,9 @@ using namespace std::chrono_literals;
 /// The fields of a request that this back end passes on. Any other is refused, so that a new option
 /// cannot be ignored by mistake.
 constexpr auto kSupportedFields = std::to_array<std::string_view>(
-    {"count", "nodes", "model", "name", "command", "variables", "arguments", "shell", "directory",
-     "output", "after", "after_any", "begin_at", "array", "params", "max_parallel", "email",
-     "time_limit_s", "held"});
+    {"count",  "nodes",        "model",  "name",         "command",   "variables",  "arguments",
+     "shell",  "directory",    "output", "after",        "after_any", "begin_at",   "array",
+     "params", "max_parallel", "email",  "time_limit_s", "held",      "reservation"});
 
 std::string_view instead_of(std::string_view field) {
   if (field == "ids") return "use --count";
@@ -41,6 +41,9 @@ std::string_view instead_of(std::string_view field) {
   if (field == "mig") return "name the slice's type with --model";
   if (field == "leftovers") return "drop it: Slurm stops them";
   if (field == "interactive") return "for a shell, use 'gpu-lease run --wait -- bash'";
+  if (field == "preemptible")
+    return "use the cluster's preemptible partition or QOS, if it has one";
+  if (field == "requeue") return "chain the parts with --after-any";
   return "drop it";
 }
 
@@ -105,6 +108,7 @@ Result<Strings> options_for(const JobRequest& request, Tag tag) {
   if (terms.time_limit)
     options.push_back(
         formatted("--time={}", std::chrono::ceil<std::chrono::minutes>(*terms.time_limit).count()));
+  if (!job.reservation.empty()) options.push_back("--reservation=" + job.reservation);
   if (!settings->partition.empty()) options.push_back("--partition=" + settings->partition);
   if (!settings->account.empty()) options.push_back("--account=" + settings->account);
   return options;

@@ -4,6 +4,7 @@
 #include "launch/placeholders.h"
 #include "model/sweep_plan.h"
 #include "os/capture.h"
+#include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "slurm/start.h"
@@ -91,6 +92,11 @@ Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
   auto prepared = cluster::prepare_foreign_command(command, *given, placement);
   if (!prepared) return prepared;
   if (!given->amd) prepared->variables.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
+  std::optional<Duration> deadline;
+  if (terms.time_limit) deadline = os::wall_time() + *terms.time_limit;
+  if (const auto end = to_integer<int64_t>(variable("SLURM_JOB_END_TIME")))
+    deadline = std::min<Duration>(deadline.value_or(kNever), std::chrono::seconds(*end));
+  prepared->variables.push_back(launch::deadline_variable(deadline));
   if (terms.time_limit && *terms.time_limit % std::chrono::minutes(1) != Duration::zero()) {
     prepared->arguments.insert(
         prepared->arguments.begin(),

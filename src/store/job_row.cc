@@ -29,6 +29,7 @@ void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& col
   column("kind", job.kind);
   column("uid", job.uid);
   column("submitted_at_ms", job.submitted_at);
+  column("default_limit", job.has_default_limit);
   column("promoted", job.promoted);
   column("context", job.context);
   column("sweep", job.sweep_id);
@@ -45,6 +46,12 @@ void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& col
   column("killed", status.is_final);
 
   column("attempt", attempt.number);
+  column("preemptions", attempt.carried.preemptions);
+  column("requeues", attempt.carried.requeues);
+  column("behind", attempt.carried.behind);
+  column("requeued_at_ms", attempt.carried.requeued_at);
+  column("booked_gpus", attempt.carried.booked);
+  column("was_used", attempt.carried.was_used);
   column("started_at_ms", attempt.started_at);
   column("gpus", attempt.gpus);
   column("port", attempt.port);
@@ -56,6 +63,8 @@ void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& col
   column("outcome", attempt.outcome);
   column("exit_code", attempt.exit_code);
   column("reason", attempt.reason);
+  column("preempted", attempt.preempted);
+  column("signalled_at_ms", attempt.signalled_at);
   column("warned", attempt.warned);
   column("limit_notified", attempt.limit_notified);
   column("started_steady_ms", attempt.started_steady);

@@ -12,7 +12,11 @@ namespace gl::cli {
 
 std::string local_time(Duration moment, const char* pattern = "%F %T %Z");
 
-/// For --begin: "22:00" (the next one), "tomorrow 9:00", "2027-01-31 22:00", "+2h" or "2h".
+/// The beginning of the day that is so many after that of `moment`.
+Duration midnight(Duration moment, int days);
+
+/// For --begin: "22:00" or "thursday 9:00" (the next one), "tomorrow 9am", "2027-01-31 22:00",
+/// "+2h" or "2h".
 Result<Duration> parse_future_time(std::string_view text, Duration now);
 
 /// "starts by 14:05 (in 2h5m), a promise", or the same for an estimate.

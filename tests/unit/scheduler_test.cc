@@ -1,40 +1,12 @@
 #include "sched/scheduler.h"
 
-#include "model.h"
+#include "scene.h"
 #include "support.h"
 
 namespace gl {
 namespace {
 
 using namespace std::chrono_literals;
-using bench::Model;
-using Gpus = std::vector<size_t>;
-
-struct Scene : Model {
-  explicit Scene(int count, Order order = Order::kFifo)
-      : Model(plain_gpus(count), {.order = order}) {}
-  explicit Scene(std::vector<Gpu> machine) : Model(std::move(machine), {}) {}
-
-  /// A job that uses all of its limit.
-  JobId add(int count, Duration limit, UserId uid = 0) {
-    return submit({.uid = uid, .request = {.count = count}, .limit = limit, .run = limit});
-  }
-  JobId add_unlimited(int count, Duration run) {
-    return submit({.request = {.count = count}, .run = run});
-  }
-  Gpus place(GpuRequest request) {
-    submit({.request = std::move(request), .run = 1h});
-    const Decisions decisions = step();
-    return decisions.starts.empty() ? Gpus() : decisions.starts.front().gpus;
-  }
-  WaitEstimate estimate(JobId id) {
-    for (const WaitEstimate& one : scheduler.review(pool, now, SIZE_MAX).queue) {
-      if (one.id == id) return one;
-    }
-    return {};
-  }
-  [[nodiscard]] std::optional<Duration> start_of(JobId id) const { return jobs.at(id).started; }
-};
 
 /// Each string has the digit of a GPU's link to every GPU.
 std::vector<Gpu> linked_gpus(const Strings& links) {
@@ -51,9 +23,9 @@ TEST(Backfill, OnlyJobsThatEndInTimeGoFirst) {
   const JobId brief = scene.add(1, 2h);
   scene.step();
   EXPECT_EQ(scene.start_of(brief), 0h);
-  EXPECT_TRUE(scene.estimate(wide).promised);
+  EXPECT_EQ(scene.estimate(wide).promise, 2h);
   EXPECT_EQ(scene.estimate(wide).start, 2h);
-  EXPECT_FALSE(scene.estimate(too_long).promised);
+  EXPECT_FALSE(scene.estimate(too_long).promise);
   EXPECT_EQ(scene.estimate(too_long).start, 3h);
   scene.run_until(kNever);
   EXPECT_EQ(scene.start_of(wide), 2h);
@@ -67,9 +39,9 @@ TEST(Backfill, TheExampleAboveThePassIsTrue) {
   const JobId small = scene.add(1, 1h);
   const JobId wide = scene.add(4, 8h);
   scene.add(1, 5h);
-  const JobId filler = scene.add(1, 2h);
+  const JobId brief = scene.add(1, 2h);
   const Decisions decisions = scene.step();
-  EXPECT_EQ(decisions.starts, (std::vector<Start>{{small, {2}}, {filler, {3}}}));
+  EXPECT_EQ(decisions.starts, (std::vector<Start>{{small, {2}}, {brief, {3}}}));
   EXPECT_EQ(decisions.first, wide);
   EXPECT_EQ(decisions.first_starts_by, 3h);
 }
@@ -143,7 +115,7 @@ TEST(Holds, GpusIdleOnceBehindAServer) {
   const JobId first = scene.add_unlimited(1, 3min);
   for (int i = 1; i < 6000; ++i) scene.add_unlimited(1, 3min);
   scene.run_until(2min);
-  EXPECT_TRUE(scene.estimate(wide[0]).gives_way);
+  EXPECT_EQ(scene.estimate(wide[0]).gives_way, GivesWay::kToLongRunning);
   scene.run_until(kNever);
   EXPECT_EQ(scene.start_of(first), 1min);
   EXPECT_EQ(scene.start_of(first + 3000), 1min + 1000 * 3min);

@@ -21,6 +21,7 @@ int logs_command(const Strings& arguments);
 int priority_command(const Strings& arguments);
 int promote_command(const Strings& arguments);
 int reserve_command(const Strings& arguments);
+int calendar_command(const Strings& arguments);
 int why_command(const Strings& arguments);
 int release_command(const Strings& arguments);
 int rerun_command(const Strings& arguments);

@@ -100,6 +100,16 @@ Result<> read_array(const Text& text, JobRequest& job) {
   return copy(job.spec.plan.array, text);
 }
 
+Result<> read_begin(const Text& text, JobRequest& job) {
+  return set(job.spec.conditions.begin_at, parse_future_time(text, os::wall_time()));
+}
+
+// An empty --in, as from a booking that was refused, must not mean "anywhere".
+Result<> read_reservation(const Text& text, JobRequest& job) {
+  if (trim(text).empty()) return fail(Code::kUsage, "--in is empty; give a reservation's id");
+  return copy(job.spec.reservation, Text(trim(text)));
+}
+
 // An empty --after, as from a variable that was never set, must not mean "at once".
 Result<std::vector<JobId>> parse_dependencies(const Strings& texts) {
   return parse_job_ids(texts, texts.size());
@@ -148,7 +158,13 @@ void JobOptions::add(const char* names, const char* value, const char* help, Rea
 
 JobOptions::JobOptions(Scope scope, bool has_script) {
   add_gpu_options();
+  if (scope == Scope::kReserve)
+    add<Text>("--begin", "TIME", "Book them from then, for --time: \"thursday 9:00\", 22:00 or +2h",
+              read_begin);
   if (scope >= Scope::kRun) add_command_options();
+  if (scope == Scope::kSubmit)
+    add<Text>("--in", "ID", "Take the GPUs from this reservation of yours, once it has them",
+              read_reservation);
   if (scope == Scope::kSubmit && has_script) add_submit_options();
 }
 
@@ -211,16 +227,20 @@ void JobOptions::add_submit_options() {
                [](auto& texts, auto& job) {
                  return set(job.spec.conditions.after_any, parse_dependencies(texts));
                });
-  add<Text>("--begin", "TIME", "Not before then: 22:00, 2027-01-31T22:00 or +2h",
-            [](auto& text, auto& job) {
-              return set(job.spec.conditions.begin_at, parse_future_time(text, os::wall_time()));
-            });
+  add<Text>("--begin", "TIME", "Not before then: 22:00, 2027-01-31T22:00 or +2h", read_begin);
   add<bool>("--hold", "", "Not before it is released",
             [](bool given, auto& job) { return copy(job.terms.held, given); });
   add<Text>("--retries", "N", "Run it up to N more times if it fails or is lost",
             [](auto& text, auto& job) {
               return set(job.spec.retries, number_flag("--retries", text, 0, 0));
             });
+  add<Text>("--requeue", "N", "At its time limit, queue it again, up to N times",
+            [](auto& text, auto& job) {
+              return set(job.spec.requeue, number_flag("--requeue", text, 0, 0));
+            });
+  add<bool>("--preemptible", "",
+            "Use GPUs that would idle; give way to any other job, and run again",
+            [](bool given, auto& job) { return copy(job.spec.preemptible, given); });
   add<Text>("--key", "TEXT", "Safe to repeat: the same key gives you the same job",
             [](auto& text, auto& job) { return copy(job.spec.key, text); });
 }

@@ -9,13 +9,12 @@
 namespace gl::cli {
 namespace {
 
-Result<protocol::JobView> reserve(const EndpointOptions& endpoint, const JobOptions& options,
-                                  bool wait) {
-  const auto request = options.read();
-  if (!request) return pass_on(request);
+Result<protocol::JobView> reserve(const EndpointOptions& endpoint, const JobRequest& request,
+                                  const std::string& user, bool wait, Strings& notes) {
   const auto reply =
-      ask_daemon<protocol::SubmitReply>(endpoint, protocol::ReserveRequest{*request});
+      ask_daemon<protocol::SubmitReply>(endpoint, protocol::ReserveRequest{request, user});
   if (!reply) return pass_on(reply);
+  notes = reply->notes;
   if (wait && reply->waits)
     say(formatted("job {} is waiting: {}; it {}", reply->id, reply->reason,
                   start_phrase(reply->expected)));
@@ -31,10 +30,22 @@ Result<protocol::JobView> reserve(const EndpointOptions& endpoint, const JobOpti
   return job;
 }
 
-std::string describe(const protocol::JobView& job) {
-  const std::string usage =
-      formatted("Use them: {0} run --in {1}{2} -- COMMAND\nGive them back: {0} kill {1}\n",
-                program_name(), job.id, job.count > 1 ? formatted(" --count {}", job.count) : "");
+std::string describe(const protocol::JobView& job, const Strings& notes, bool is_booking) {
+  const std::string count = job.count > 1 ? formatted(" --count {}", job.count) : "";
+  std::string usage = join(
+      notes, "", [](const std::string& note) { return formatted("Note: {}.\n", printable(note)); });
+  usage += formatted(
+      "Use them: {0} run --in {1}{2} -- COMMAND, or submit --in {1}, or shell --in {1}\nGive them "
+      "back: {0} kill {1}\n",
+      program_name(), job.id, count);
+  if (is_booking && job.state == JobState::kQueued && job.expected.start) {
+    const Duration begin = *job.expected.start;
+    return formatted("Job {} books {} from {} to {}\n{}", job.id,
+                     counted(job.count, job.simulated ? "simulated GPU" : "GPU"),
+                     local_time(begin, "%a %d %b %R"),
+                     local_time(begin + job.time_limit.value_or(Duration()), "%a %d %b %R %Z"),
+                     usage);
+  }
   if (job.state == JobState::kQueued) {
     return formatted("Job {} submitted to queue\nIt waits: {}. It {}.\n{}", job.id,
                      printable(job.reason), start_phrase(job.expected), usage);
@@ -49,6 +60,7 @@ std::string describe(const protocol::JobView& job) {
 int reserve_command(const Strings& arguments) {
   EndpointOptions endpoint;
   JobOptions options(Scope::kReserve);
+  OptionalText user;
   bool wait = false;
   bool quiet = false;
   bool json = false;
@@ -57,18 +69,25 @@ int reserve_command(const Strings& arguments) {
       .synopsis = "[OPTIONS]",
       .about =
           "Hold GPUs with no command, for hands-on work. 'run --in ID' uses them, and 'kill ID'\n"
-          "gives them back. If they are busy, the reservation queues like a submitted job.",
-      .examples = "reserve --count 2 --time 4\nrun --in 12 --count 2 -- python debug.py",
+          "gives them back. If they are busy, the reservation queues like a submitted job.\n"
+          "With --begin it is a booking, which is accepted only if its GPUs will be free on time.",
+      .examples =
+          "reserve --count 2 --time 4\nrun --in 12 --count 2 -- python debug.py\n"
+          "reserve --count 4 --begin \"thursday 9:00\" --time 9",
       .options = endpoint.after(
-          options.before({{"--wait", "", "Return only when the GPUs are yours", &wait},
+          options.before({{"--user", "NAME", "For admins: reserve them for this user", &user},
+                          {"--wait", "", "Return only when the GPUs are yours", &wait},
                           {"--quiet,-q", "", "Print only the reservation's id", &quiet},
                           json_option(json)}))};
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
-  const auto job = reserve(endpoint, options, wait);
+  const auto request = options.read();
+  Strings notes;
+  const auto job =
+      request ? reserve(endpoint, *request, user.value_or(""), wait, notes) : pass_on(request);
   if (!job) return report(job.error(), json);
   return print(json    ? protocol::to_json(*job)
                : quiet ? formatted("{}\n", job->id)
-                       : describe(*job));
+                       : describe(*job, notes, request->spec.conditions.begin_at.has_value()));
 }
 
 }  // namespace gl::cli

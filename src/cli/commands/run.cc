@@ -34,10 +34,6 @@ Result<protocol::RunRequest> make_request(const RunOptions& options) {
                                // Some schedulers use no cgroup that the daemon could recognise.
                                .in_place = !launch::host_job().empty()};
 
-  const auto inside = options.inside ? parse_one_job_id({*options.inside}) : 0;
-  if (!inside) return pass_on(inside);
-  request.inside = *inside;
-
   if (options.key && !request.wait)
     return fail(Code::kUsage,
                 "--key keeps a place in the queue, so it needs --wait-timeout or --wait");
@@ -111,10 +107,10 @@ Result<> await_reservation(const RunOptions& options, const RunPlan& plan) {
 
 /// A command that runs elsewhere cannot be our child, so the back end takes our place.
 Result<int> hand_over(const RunOptions& options, const RunPlan& plan) {
-  if (options.inside || options.within_visible)
-    return fail(Code::kUsage, "{} has no meaning on Slurm; drop it",
-                options.inside ? "--in" : "--within-visible");
+  if (options.within_visible)
+    return fail(Code::kUsage, "--within-visible has no meaning on Slurm; drop it");
   protocol::ForeignRun run{plan.request.job, plan.request.wait, plan.wait_timeout};
+  run.job.spec.reservation = options.inside.value_or("");
   run.job.spec.script = {.arguments = plan.command.arguments, .variables = plan.command.variables};
   return fail(
       Code::kInternal, "{}",
@@ -129,6 +125,9 @@ Result<int> run(RunOptions options) {
   auto plan = make_plan(options);
   if (!plan) return pass_on(plan);
   if (!plan->endpoint.back_end.empty()) return hand_over(options, *plan);
+  const auto inside = options.inside ? parse_one_job_id({*options.inside}) : 0;
+  if (!inside) return pass_on(inside);
+  plan->request.inside = *inside;
   if (options.inside && plan->request.wait) {
     if (auto started = await_reservation(options, *plan); !started) return pass_on(started);
   }

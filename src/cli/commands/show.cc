@@ -135,7 +135,7 @@ int why_command(const Strings& arguments) {
       arguments,
       {"why", "[OPTIONS] ID",
        "Say why a job waits, and when it will start. A promise holds short of a fault, outside\n"
-       "use or an admin's act. An estimate assumes that every job uses its whole time limit.",
+       "use or an admin's act. An estimate goes by how long jobs like these have run.",
        "why 12\nwhy 12 --json"},
       why_text);
 }

@@ -233,7 +233,12 @@ void ForegroundJob::on_error(const Error& error) {
 
 void ForegroundJob::on_event(const protocol::Queued& queued) {
   if (stage_ != Stage::kWaiting) return;
-  if (plan_.request.wait) answer_due_.reset();
+  if (plan_.request.wait) {
+    answer_due_.reset();
+  } else if (const auto start = queued.expected.start) {
+    // It has been given its GPUs, and filler or a staggered start holds it up until then.
+    answer_due_ = os::monotonic_time() + std::max(*start - os::wall_time(), 0ms) + kAnswerPatience;
+  }
   if (job_ == 0) {
     if (auto seen = launch::check_any_reachable(queued.files); !seen) return give_up(seen.error());
     if (plan_.wait_timeout)

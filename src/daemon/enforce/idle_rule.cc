@@ -7,7 +7,7 @@ void IdleRule::check() {
   for (const auto& [id, job] : parts_.table.leased()) {
     const Duration idle = idle_times_.of_job(id);
     if (idle >= parts_.config.idle_limit.value_or(kNever) && job->parent == 0 &&
-        !job->is_ending() && job->rules().is_ours) {
+        !job->is_ending() && job->rules().is_ours && !job->spec->preemptible) {
       idlers[id] = idle;
     } else {
       parts_.escalation.forgive({Topic::kIdle, id});
@@ -19,13 +19,17 @@ void IdleRule::check() {
 JobId IdleRule::wanted_by(const Job& job, const WaitExplainer::Queue& queue,
                           const Idlers& idlers) const {
   const auto& [pool, review] = queue;
-  Pool without_idlers = pool;
-  std::erase_if(without_idlers.leases, [&](const Lease& one) { return idlers.contains(one.id); });
-  const Bookings bookings(without_idlers, plan_clock_.now());
+  Timeline without_idlers(pool.gpus, plan_clock_.now());
+  for (const Lease& lease : pool.leases) {
+    if (!lease.preemptible && !idlers.contains(lease.id)) without_idlers.take(lease, lease.due);
+  }
+  for (const Booking& booking : review.bookings)
+    without_idlers.take(booking.gpus, booking.share, booking.from, booking.due);
   for (const WaitEstimate& estimate : review.queue) {
-    if (estimate.verdict != Verdict::kGpusLeased) continue;
-    const Need need = scheduler_.machine().queue().find(estimate.id)->need();
-    const GpuSet open = bookings.open_for(need);
+    const WaitQueue::Entry& waiter = *scheduler_.machine().find(estimate.id);
+    if (estimate.verdict != Verdict::kGpusLeased || waiter.preemptible) continue;
+    const Need need = waiter.need();
+    const GpuSet open = without_idlers.free_for(need, plan_clock_.now());
     for (size_t i = 0; i < pool.gpus.size() && open.count() >= need.count; ++i) {
       if (open[i] && job.has_gpu(pool.gpus[i].reading->names.uuid)) return estimate.id;
     }

@@ -110,8 +110,8 @@ void send_warning(const Members& members, int signal) {
 /// `spared` has the processes of the jobs inside it. Returns a signal that was refused, or 0.
 int act_on(const TreeQuery& query, ProcessList list, const std::set<int>& spared) {
   const Job& job = query.own.job;
-  if (query.warning != 0) send_warning(list.members, query.warning);
-  if (query.action == ProcessAction::kLook) return 0;
+  if (query.action == ProcessAction::kWarn) send_warning(list.members, job.spec->warning.signal);
+  if (query.action <= ProcessAction::kWarn) return 0;
   if (query.action == ProcessAction::kTerminate) {
     std::erase_if(list.members, [&](const auto& one) { return spared.contains(one.id.pid); });
     const bool allowed = os::signal_each(list.members, SIGTERM);

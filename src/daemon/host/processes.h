@@ -17,7 +17,6 @@ struct TreeQuery {
   std::vector<Part> inner;  ///< At every depth.
   Strings helpers;          ///< The names of programs that keep no lease.
   ProcessAction action = ProcessAction::kLook;
-  int warning = 0;  ///< The signal of --warn, if that is to be sent.
 };
 
 struct TreeAnswer {

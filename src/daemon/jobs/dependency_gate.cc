@@ -81,6 +81,9 @@ void DependencyGate::take_in(JobId id, const Callback& done) {
   const Conditions& conditions = spec->conditions;
   // It waits for one thing more, until all of its dependencies have been looked at.
   const auto group = groups_[id] = std::make_shared<Group>(Group{id, 1});
+  // Its reservation may have ended just before a restart, and then there is nothing to wait for.
+  if (const JobId parent = table_.at(id).parent; parent != 0 && table_.find(parent) == nullptr)
+    return meet_one(*group, done);
   if (conditions.begin_at && *conditions.begin_at > clock_.now().wall) {
     ++group->unmet;
     begin_times_.emplace(*conditions.begin_at, id);
@@ -156,6 +159,9 @@ void DependencyGate::arm_begin_timer() {
 
 void DependencyGate::on_change(const JobChange& change) {
   const Job& job = change.job;
+  if (change.kind == JobChange::kAdded && job.parent != 0 && job.rules().is_submitted)
+    guests_[job.parent].insert(group_of(job));
+  if (change.kind == JobChange::kStarted || change.kind == JobChange::kEnded) consider_guests(job);
   if (change.kind == JobChange::kEnded) return on_end(job);
   if (change.kind == JobChange::kAdjusted) return consider(job.id);
   if (change.kind != JobChange::kRequeued) return;
@@ -166,7 +172,23 @@ void DependencyGate::on_change(const JobChange& change) {
   engine_.send(job.id, event::Adjusted{terms, job.promoted});
 }
 
+void DependencyGate::consider_guests(const Job& reservation) {
+  const auto guests = guests_.find(reservation.id);
+  if (guests == guests_.end()) return;
+  const auto ids =
+      std::make_shared<std::vector<JobId>>(guests->second.begin(), guests->second.end());
+  const auto consider_group = [this, ids](size_t i) {
+    for_each_member((*ids)[i], [this](JobId member) { consider(member); }, do_nothing);
+  };
+  room_ = at_once_;
+  for_each(reservation.uid, ids->size(), consider_group, do_nothing);
+}
+
 void DependencyGate::on_end(const Job& job) {
+  if (const auto guests = guests_.find(job.parent); guests != guests_.end()) {
+    guests->second.erase(job.id);
+    if (guests->second.empty()) guests_.erase(guests);
+  }
   if (const auto own = groups_.extract(job.id)) {
     own.mapped()->is_over = true;
     begin_times_.erase({job.spec->conditions.begin_at.value_or(Duration()), job.id});
@@ -196,7 +218,13 @@ void DependencyGate::consider(JobId id) {
   const Job* job = table_.find(id);
   if (!is_open_ || job == nullptr || !job->is<Blocked, Waiting>() || job->rules().has_client)
     return;
-  const bool is_free = !job->terms.held && !groups_.contains(group_of(*job)) && !veto_(*job);
+  const Job* reservation = table_.find(job->parent);
+  if (job->parent != 0 && reservation == nullptr) {
+    return engine_.stop(id, StopCause::kOuterJob,
+                        formatted("reservation {} ended before it could start", job->parent));
+  }
+  const bool is_free = !job->terms.held && !groups_.contains(group_of(*job)) && !veto_(*job) &&
+                       (reservation == nullptr || reservation->is_at_work());
   const Job* sweep = table_.find(job->sweep_id);
   if (sweep == nullptr || sweep->spec->plan.max_parallel == 0)
     return engine_.send(id, is_free ? Event(event::Unblock{}) : event::Block{});
@@ -238,8 +266,14 @@ std::string DependencyGate::obstacle(const Job& job) const {
     }
     if (begin_at && begin_times_.contains({*begin_at, group->first})) {
       const Duration left = std::max(*begin_at - clock_.now().wall, Duration::zero());
-      return formatted("it is to begin in {}", format_duration(left));
+      return formatted("it is {}to begin in {}", job.is_booking() ? "booked " : "",
+                       format_duration(left));
     }
+  }
+  if (const Job* reservation = table_.find(job.parent);
+      reservation != nullptr && !reservation->is_at_work()) {
+    return formatted("reservation {} {}", job.parent,
+                     reservation->is_queued() ? "has yet to begin" : "is ending");
   }
   const auto slots = slots_.find(job.sweep_id);
   if (slots == slots_.end() || !slots->second.wanted.contains(job.id)) return "";

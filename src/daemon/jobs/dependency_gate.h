@@ -6,7 +6,8 @@
 namespace gl::daemon {
 
 /// Keeps submitted jobs out of the queue until their conditions are met: dependencies, a time to
-/// begin, a hold, or a sweep's --max-parallel. It cancels a job whose dependency fails.
+/// begin, a hold, a sweep's --max-parallel, or the start of the reservation that they run in. It
+/// cancels a job whose dependency fails, or whose reservation ends.
 ///
 /// The tasks of a sweep wait as one group, so the work is in proportion to the dependencies plus
 /// the tasks, and not to their product. The first few hundred of either are dealt with at once,
@@ -73,6 +74,7 @@ class DependencyGate {
   void meet_one(Group& group, const Callback& done);
   void cancel(Group& group, JobId dependency, std::string_view how);
   void on_end(const Job& job);
+  void consider_guests(const Job& reservation);
   void hand_out_slots(JobId sweep);
 
   Clock& clock_;
@@ -89,6 +91,7 @@ class DependencyGate {
   std::map<UserId, Backlog::Ticket::weak_type> tickets_;
   std::map<JobId, std::shared_ptr<Group>> groups_;  ///< Only those that wait.
   std::map<JobId, std::vector<Edge>> dependents_;
+  std::map<JobId, std::set<JobId>> guests_;  ///< The jobs and sweeps in each reservation.
   std::map<JobId, Slots> slots_;
   std::set<std::pair<Duration, JobId>> begin_times_;
   Timer begin_;

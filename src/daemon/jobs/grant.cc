@@ -49,16 +49,25 @@ protocol::Granted grant_for(const Job& job, const Gpus& machine, const Config& c
           .amd = !gpus.empty() && gpus.front().amd};
 }
 
-protocol::Launch launch_for(const Job& job, const Context& context, const Gpus& machine,
+std::optional<Duration> deadline_of(const Job& job, const JobTable& table, const Moment& now) {
+  Duration due = kNever;
+  for (const Job* one = &job; one != nullptr; one = table.find(one->parent))
+    due = std::min(due, one->attempt->limit_due.value_or(kNever));
+  return due < kNever ? std::optional(now.wall + due - now.steady) : std::nullopt;
+}
+
+protocol::Launch launch_for(const Job& job, protocol::Granted grant, const Context& context,
                             const Config& config) {
-  return {.grant = grant_for(job, machine, config),
+  return {.grant = std::move(grant),
           .script = job.spec->script,
           .submitter = {context.environment, context.umask},
           .sweep = job.sweep_id,
           .task = job.task,
           .attempt = job.attempt->number,
           .output_path = job.attempt->output_path,
-          .log_cap = config.log_cap};
+          .log_cap = config.log_cap,
+          .preempt_grace =
+              job.spec->preemptible ? std::optional(config.policy.preempt_grace) : std::nullopt};
 }
 
 protocol::Done done_event(const Job& job) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "daemon/host/gpus.h"
+#include "daemon/jobs/job_table.h"
 #include "daemon/runtime/config.h"
 #include "protocol/messages.h"
 
@@ -13,7 +14,9 @@ namespace gl::daemon {
 std::vector<protocol::DeviceFile> device_files(const Gpus& machine, const Config& config);
 
 protocol::Granted grant_for(const Job& job, const Gpus& machine, const Config& config);
-protocol::Launch launch_for(const Job& job, const Context& context, const Gpus& machine,
+/// The time of day at which its time limit ends, or that of a job around it.
+std::optional<Duration> deadline_of(const Job& job, const JobTable& table, const Moment& now);
+protocol::Launch launch_for(const Job& job, protocol::Granted grant, const Context& context,
                             const Config& config);
 
 /// What a supervisor is told when there is nothing more for it to do.

@@ -205,7 +205,7 @@ void JobEngine::on_listed(Tracker& tracker, const TreeAnswer& answer) {
 
 void JobEngine::perform(const Job& job, const effect::Warn& /*warn*/) {
   TreeQuery query = query_for(job);
-  query.warning = job.spec->warning.signal;
+  query.action = ProcessAction::kWarn;
   after_write_.emplace_back([this, query = std::move(query)] {
     parts_.processes.list(query, [](const TreeAnswer& /*answer*/) {});
   });
@@ -220,10 +220,12 @@ void JobEngine::tell(const Job& job, protocol::Event event) {
 }
 
 void JobEngine::perform(const Job& job, const effect::TellGrant& /*tell*/) {
-  if (!job.rules().is_launched) return tell(job, grant_for(job, parts_.gpus, parts_.config));
+  protocol::Granted grant = grant_for(job, parts_.gpus, parts_.config);
+  grant.deadline = deadline_of(job, parts_.table, parts_.clock.now());
+  if (!job.rules().is_launched) return tell(job, std::move(grant));
   const auto context = parts_.environments.context_of(job);
   if (!context) return stop(job.id, StopCause::kCannotStart, context.error().message);
-  tell(job, launch_for(job, **context, parts_.gpus, parts_.config));
+  tell(job, launch_for(job, std::move(grant), **context, parts_.config));
 }
 
 void JobEngine::perform(const Job& job, const effect::TellRefusal& tell) {
@@ -240,7 +242,8 @@ void JobEngine::perform(const Job& job, const effect::TellUnstoredStop& /*tell*/
   const auto outcome = job.attempt->outcome;
   if (!job.rules().is_launched || !outcome || client_of(job.id) == nullptr) return;
   after_write_.emplace_back([this, client = tracker_of(job.id)->client,
-                             stop = protocol::UnstoredStop{job.id, *outcome, job.attempt->reason}] {
+                             stop = protocol::UnstoredStop{job.id, *outcome, job.attempt->reason,
+                                                           job.attempt->preempted}] {
     if (parts_.journal.last_error()) client->tell(stop);
   });
 }

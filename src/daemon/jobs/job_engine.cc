@@ -92,7 +92,13 @@ void JobEngine::adopt(Job job, std::vector<GpuNames> gpus) {
 // ---- Events
 
 StepContext JobEngine::context() const {
-  return {parts_.clock.now(), parts_.config.grace, parts_.config.keep_place, awake_since_};
+  const auto& jobs = parts_.table.all();
+  return {parts_.clock.now(),
+          parts_.config.grace,
+          parts_.config.keep_place,
+          awake_since_,
+          parts_.config.policy.preempt_grace,
+          jobs.empty() ? 0 : jobs.rbegin()->first};
 }
 
 void JobEngine::send(JobId id, Event event) {

@@ -50,10 +50,12 @@ const Job& JobTable::add(Job job) {
     job.spec = last->second.spec;
   const JobId id = job.id;
   const Job& added = jobs_.try_emplace(jobs_.end(), id, std::move(job))->second;
-  if (added.parent != 0) outer_and_inner_.emplace(added.parent, id);
+  if (added.parent != 0 && (added.rules().has_client || added.has_lease()))
+    outer_and_inner_.emplace(added.parent, id);
   set_member(leased_, added, false, added.has_lease());
   set_member(blocked_, added, false, added.is<Blocked>());
   set_member(with_clients_, added, false, added.rules().has_client);
+  set_member(bookings_, added, false, added.is_booking());
   Load& load = loads_[added.uid];
   load.queued += added.is_queued() ? 1 : 0;
   load.bytes += size_in_memory(*added.spec, added.task);
@@ -69,6 +71,8 @@ std::pair<Job, Effects> JobTable::apply(JobId id, const Event& event, const Step
 
   set_member(leased_, job, had_lease, job.has_lease());
   set_member(blocked_, job, was_blocked, job.is<Blocked>());
+  if (job.parent != 0 && job.has_lease()) outer_and_inner_.emplace(job.parent, id);
+  if (job.parent != 0 && job.is<Blocked>()) outer_and_inner_.erase({job.parent, id});
   Load& load = loads_[job.uid];
   load.queued = load.queued + (job.is_queued() ? 1 : 0) - (was_queued ? 1 : 0);
   if (&*job.spec != &*earlier_spec)
@@ -76,6 +80,7 @@ std::pair<Job, Effects> JobTable::apply(JobId id, const Event& event, const Step
   if (!job.has_ended()) return {job, std::move(effects)};
   load.bytes -= size_in_memory(*job.spec, job.task);
   with_clients_.erase(id);
+  bookings_.erase(id);
   outer_and_inner_.erase({job.parent, id});
   return {std::move(jobs_.extract(id).mapped()), std::move(effects)};
 }

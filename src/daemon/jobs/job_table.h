@@ -27,9 +27,12 @@ class JobTable {
   [[nodiscard]] const Index& blocked() const { return blocked_; }
   /// The queued and the running ones of the kinds that have a client.
   [[nodiscard]] const Index& with_clients() const { return with_clients_; }
+  /// Those that are ahead, and those that have begun.
+  [[nodiscard]] const Index& bookings() const { return bookings_; }
   [[nodiscard]] bool has_queued() const { return jobs_.size() > leased_.size(); }
 
-  /// The jobs that run directly inside this one, or wait to.
+  /// The jobs that run directly inside this one, and those whose clients wait to. The submitted
+  /// ones that wait can be very many, so the gate looks after them.
   [[nodiscard]] std::vector<const Job*> inner_jobs(JobId outer) const;
   /// The jobs that have the GPU from this outer job, or from the machine if that is 0.
   [[nodiscard]] std::vector<const Job*> leases_on(const Gpu& gpu, JobId outer) const;
@@ -45,6 +48,7 @@ class JobTable {
   Index leased_;
   Index blocked_;
   Index with_clients_;
+  Index bookings_;
   std::set<std::pair<JobId, JobId>> outer_and_inner_;
   std::map<UserId, Load> loads_;
 };

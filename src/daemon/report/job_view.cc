@@ -48,6 +48,7 @@ protocol::JobView outline_of(const Job& job, std::string user, bool simulated) {
                          .ended_at = job.ended_at(),
                          .kind = job.kind,
                          .held = job.terms.held && !job.has_ended(),
+                         .preemptible = job.spec->preemptible,
                          .attempt = attempt.number,
                          .task = job.task};
   if (job.sweep_id != 0) view.sweep = job.sweep_id;

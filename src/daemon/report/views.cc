@@ -16,6 +16,25 @@ Strings uuids_in(const GpuSet& gpus, const Pool& pool) {
   return uuids;
 }
 
+/// Where and until when the forecast has the job, for drawing it.
+void add_plan(const Job& job, const WaitEstimate* estimate, const WaitExplainer& explainer,
+              protocol::JobView& view) {
+  const auto queue = explainer.queues().find(job.parent);
+  if (queue == explainer.queues().end()) return;
+  const auto& [pool, review] = queue->second;
+  if (const auto end = review.lease_ends.find(job.id); end != review.lease_ends.end())
+    view.expected_end = explainer.time_of_day(end->second);
+  if (estimate != nullptr && estimate->start) {
+    view.expected_gpus = uuids_in(estimate->gpus, pool);
+    view.expected_end = explainer.time_of_day(estimate->end);
+  }
+  for (const Booking& booking : review.bookings) {
+    if (booking.id != job.id) continue;
+    view.expected_gpus = uuids_in(booking.gpus, pool);
+    view.expected_end = job.booked_time().second;
+  }
+}
+
 }  // namespace
 
 // ---- Jobs
@@ -39,20 +58,25 @@ protocol::JobView Views::plain_job(const Job& job) const {
   return view;
 }
 
-/// For a blocked job: no sooner than its time to begin, and than its dependencies' limits.
+/// For a blocked job: no sooner than its time to begin, its reservation and its dependencies' ends.
 protocol::Expectation Views::earliest_start(const Job& job, WaitExplainer& explainer) const {
   if (job.terms.held) return {};
   const Conditions& conditions = job.spec->conditions;
   std::optional<Duration> start = conditions.begin_at;
+  if (job.is_booking()) return {start, protocol::Certainty::kPromise};
+  if (const Job* reservation = parts_.table.find(job.parent);
+      reservation != nullptr && reservation->is_queued()) {
+    if (!reservation->is_booking()) return {};
+    start = std::max(start, reservation->spec->conditions.begin_at);
+  }
   for (const auto* ids : {&conditions.after, &conditions.after_any}) {
     for (const JobId id : *ids) {
       const Job* other = parts_.table.find(id);
       if (other == nullptr) continue;
-      const WaitEstimate* estimate = explainer.find(id);
-      const auto begins =
-          estimate != nullptr ? explainer.expectation(*estimate).start : other->attempt->started_at;
-      if (!begins || !other->terms.time_limit || other->is_sweep()) return {};
-      start = std::max(start, std::optional(*begins + *other->terms.time_limit));
+      protocol::JobView planned;
+      add_plan(*other, explainer.find(id), explainer, planned);
+      if (!planned.expected_end || !other->terms.time_limit) return {};
+      start = std::max(start, planned.expected_end);
     }
   }
   if (start < parts_.clock.now().wall) return {};
@@ -96,6 +120,36 @@ protocol::JobView Views::job(const Job& job, size_t horizon) const {
   if (job.is_sweep() && job.attempt->started_at)
     view.reason = formatted("{}; job {} waits: {}", progress, waiter->id, view.reason);
   return view;
+}
+
+protocol::Calendar Views::calendar() const {
+  protocol::Calendar calendar{.simulated = parts_.gpus.simulated()};
+  const auto add = [&](const Job& job) -> protocol::BookingView& {
+    const protocol::JobView view = outline(job);
+    const auto [from, until] = job.booked_time();
+    protocol::BookingView booking{job.id, view.name,  view.user, job.has_lease(), from,
+                                  until,  view.count, view.gpus, view.share_mib};
+    if (!job.is_booking()) {
+      booking.from = view.started_at.value_or(from);
+      booking.until =
+          view.time_limit ? std::optional(booking.from + *view.time_limit) : std::nullopt;
+    }
+    return calendar.bookings.emplace_back(std::move(booking));
+  };
+  for (const auto& [id, job] : parts_.table.leased()) {
+    if (job->kind == JobKind::kReservation && !job->is_ending()) add(*job);
+  }
+  const WaitExplainer explainer = parts_.scheduler.explain(0);
+  const auto& [pool, review] = explainer.queues().at(0);
+  for (const Booking& booking : review.bookings) {
+    std::vector<int>& gpus = add(parts_.table.at(booking.id)).gpus;
+    for (size_t i = 0; i < pool.gpus.size(); ++i) {
+      if (booking.gpus[i]) gpus.push_back(pool.gpus[i].reading->names.index);
+    }
+  }
+  std::stable_sort(calendar.bookings.begin(), calendar.bookings.end(),
+                   [](const auto& a, const auto& b) { return a.from < b.from; });
+  return calendar;
 }
 
 // ---- GPUs
@@ -177,8 +231,7 @@ std::string Views::encoded_overview(const protocol::OverviewRequest& request,
         --room;
         add_wait(job, estimate, explainer, !as_table, view);
       }
-      if (estimate != nullptr && request.most_queued)
-        view.expected_gpus = uuids_in(estimate->gpus, explainer.queues().at(job.parent).pool);
+      if (request.most_queued) add_plan(job, estimate, explainer, view);
       if (!as_table) return take(view);
       if (job.has_lease()) view.reason = parts_.warnings.text_for(job.id);
       // The table gives a reason once for a run of jobs that share it.
@@ -189,11 +242,16 @@ std::string Views::encoded_overview(const protocol::OverviewRequest& request,
       }
       take(view);
     };
+    // A long queue would otherwise leave no room for them.
+    for (const auto& [id, job] : table.bookings()) {
+      if (job->is<Blocked>() && request.most_queued) add(*job, nullptr);
+    }
     for (const auto& [parent, queue] : explainer.queues()) {
       for (const WaitEstimate& estimate : queue.review.queue) add(table.at(estimate.id), &estimate);
     }
-    for (auto next = table.blocked().begin(); next != table.blocked().end() && room > 0; ++next)
-      add(*next->second, nullptr);
+    for (auto next = table.blocked().begin(); next != table.blocked().end() && room > 0; ++next) {
+      if (!next->second->is_booking() || !request.most_queued) add(*next->second, nullptr);
+    }
     for (const auto& [id, job] : table.leased()) add(*job, nullptr);
   };
   if (!as_table)

@@ -40,6 +40,7 @@ class Views {
   [[nodiscard]] std::string encoded_overview(const protocol::OverviewRequest& request,
                                              const protocol::Freshness& freshness,
                                              bool is_locked) const;
+  [[nodiscard]] protocol::Calendar calendar() const;
   [[nodiscard]] protocol::GpusEvent gpus_event() const;
   [[nodiscard]] bool can_fence() const { return parts_.cgroups.can_fence(parts_.gpus.gpus()); }
 

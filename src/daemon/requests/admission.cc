@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "daemon/scheduling/short_gpus.h"
 #include "os/identity.h"
 #include "os/process.h"
 
@@ -11,17 +12,29 @@ namespace {
 
 constexpr size_t kLongestAgent = 64;
 
-Result<std::optional<Duration>> limit_for(std::optional<Duration> asked, const TimeLimits& limits) {
+Result<std::optional<Duration>> limit_for(const Job& job, const TimeLimits& limits) {
+  const std::optional<Duration> asked = job.terms.time_limit;
   if (asked && (*asked <= Duration::zero() || *asked > kLongestDuration)) {
     return fail(Code::kUsage, "a time limit must be above zero and at most {}",
                 format_duration(kLongestDuration));
   }
   if (asked && limits.most && *asked > *limits.most) {
-    return fail(Code::kImpossible, "--time {} is above the maximum of {}; ask for less",
-                format_duration(*asked), format_duration(*limits.most));
+    const std::string most = format_duration(*limits.most);
+    const std::string in_parts = formatted(
+        ", or if the job resumes from checkpoints, run it in parts with --time {} --requeue {}",
+        most, std::min<int64_t>((*asked - Duration(1)) / *limits.most, kMostAttempts));
+    return fail(Code::kImpossible, "--time {} is above the maximum of {}; ask for less{}",
+                format_duration(*asked), most, job.rules().is_submitted ? in_parts : "");
   }
   if (asked) return asked;
   return limits.usual && (!limits.most || limits.usual < limits.most) ? limits.usual : limits.most;
+}
+
+bool could_have(const Job& outer, const Gpu& gpu) {
+  const Strings& booked = outer.attempt->carried.booked;
+  if (outer.has_lease()) return outer.has_gpu(gpu.names.uuid);
+  return booked.empty() ? outer.spec->gpus.accepts(gpu)
+                        : std::count(booked.begin(), booked.end(), gpu.names.uuid) > 0;
 }
 
 Result<> check_names(const Spec& spec) {
@@ -87,7 +100,7 @@ Result<> Admission::resolve_gpus(Job& job) const {
   std::vector<const Gpu*> gpus;
   Bytes largest = 0;
   for (const Gpu& gpu : parts_.gpus.gpus()) {
-    if (parent != nullptr && !parent->has_gpu(gpu.names.uuid)) continue;
+    if (parent != nullptr && !could_have(*parent, gpu)) continue;
     gpus.push_back(&gpu);
     largest = std::max(largest, gpu.memory_total.value_or(0));
   }
@@ -97,6 +110,11 @@ Result<> Admission::resolve_gpus(Job& job) const {
   auto request = resolve_request(std::move(asked), gpus, pool);
   if (!request) return pass_on(request);
   asked = std::move(*request);
+  if (parent != nullptr && parent->is_queued() && asked.count > parent->spec->gpus.count) {
+    return fail(Code::kImpossible,
+                "--count {} can never be met: reservation {} is for {}; ask for fewer", asked.count,
+                parent->id, counted(parent->spec->gpus.count, "GPU"));
+  }
   if (parent != nullptr && parent->spec->gpus.share) {
     const Bytes booked = parent->spec->gpus.memory;
     if (asked.memory > booked) {
@@ -106,7 +124,7 @@ Result<> Admission::resolve_gpus(Job& job) const {
     if (!std::exchange(asked.share, true)) asked.memory = booked;
   }
   const auto most = parts_.accounts.limits_of(job.uid).gpus;
-  if (job.parent != 0 || !most ||
+  if (job.parent != 0 || job.spec->preemptible || !most ||
       weight_of(asked.count, asked.booking(), largest) <= *most * kWholeGpu)
     return {};
   return fail(
@@ -130,7 +148,24 @@ Result<> Admission::check_queue_limit(UserId uid, size_t queued) const {
       counted(*most, "job"));
 }
 
+Result<const Job*> Admission::find_reservation(JobId id, UserId uid) const {
+  const Job* reservation = parts_.table.find(id);
+  if (reservation == nullptr || reservation->kind != JobKind::kReservation ||
+      reservation->phase() != Phase::kCommand)
+    return fail(Code::kUsage, "--in {} is no active reservation; make one with 'gpu-lease reserve'",
+                id);
+  if (reservation->uid != uid)
+    return fail(Code::kUsage, "--in {} is a reservation of {}'s; make your own", id,
+                parts_.users.name(reservation->uid));
+  return reservation;
+}
+
 Result<Job> Admission::complete(const Call& call, Job job, size_t queued) {
+  if (auto checked = check(call, job, queued); !checked) return pass_on(checked);
+  return number(std::move(job));
+}
+
+Result<> Admission::check(const Call& call, Job& job, size_t queued) {
   if (job.uid == call.uid())
     parts_.accounts.note_groups(job.uid, os::groups_of_peer(call.client->fd()));
   parts_.users.name(job.uid);
@@ -141,12 +176,18 @@ Result<Job> Admission::complete(const Call& call, Job job, size_t queued) {
   auto checked = resolve_gpus(job);
   if (checked) checked = check_queue_limit(job.uid, queued);
   if (checked) checked = check_names(*job.spec);
-  if (!checked) return pass_on(checked);
-  const auto limit = limit_for(job.terms.time_limit, parts_.accounts.time_limits(job));
+  if (!checked) return checked;
+  const auto limit = limit_for(job, parts_.accounts.time_limits(job));
   if (!limit) return pass_on(limit);
+  job.has_default_limit = job.has_default_limit || !job.terms.time_limit;
   job.terms.time_limit = *limit;
-  if (checked = check_warning(job); !checked) return pass_on(checked);
+  checked = check_warning(job);
+  if (checked && job.spec->requeue > 0 && !job.terms.time_limit)
+    return fail(Code::kUsage, "--requeue needs a time limit; add --time");
+  return checked ? check_short_gpus(job, parts_.gpus.gpus(), call.config) : checked;
+}
 
+Result<Job> Admission::number(Job job) {
   const auto id = parts_.journal.take_ids(1 + job.sweep->tasks);
   if (!id) return pass_on(id);
   job.id = *id;

@@ -31,6 +31,12 @@ class Admission {
   /// met, applies the admin's limits to it as `queued` more waiting jobs, and gives it an id. A
   /// sweep also gets the ids of its tasks.
   Result<Job> complete(const Call& call, Job job, size_t queued = 1);
+  /// The two halves of `complete`, for a request that has more to check in between.
+  Result<> check(const Call& call, Job& job, size_t queued = 1);
+  Result<Job> number(Job job);
+
+  /// The reservation that a user has named with --in, if it is theirs and has not ended.
+  Result<const Job*> find_reservation(JobId id, UserId uid) const;
 
  private:
   Result<> resolve_gpus(Job& job) const;

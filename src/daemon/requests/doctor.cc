@@ -27,6 +27,7 @@ class Doctor {
     check_fence();
     check_lock();
     check_policy();
+    check_sharing();
     check_notifications();
     if (const auto last_error = with_.scheduler.pause_reason())
       add("storage", Level::kFailure, "starts are paused: " + *last_error,
@@ -61,13 +62,7 @@ class Doctor {
       add("driver", Level::kNote, "it is slow, which delays the start of each job",
           "if it stays so, turn persistence mode on: nvidia-smi -pm 1");
     for (const PoolGpu& gpu : with_.inventory.pool_of(0).gpus) check_gpu(gpu);
-    for (const std::string& id : config_.excluded_gpus) {
-      if (std::none_of(gpus_.begin(), gpus_.end(),
-                       [&](const Gpu& gpu) { return is_named_by(id, gpu); }))
-        add("driver", Level::kWarning,
-            formatted("gpus.exclude has {}, which names no GPU", quoted_value(id)),
-            "take the UUID from 'gpuq status --detailed'");
-    }
+    check_named("driver", "gpus.exclude", config_.excluded_gpus);
   }
 
   void check_gpu(const PoolGpu& slot) {
@@ -175,6 +170,45 @@ class Doctor {
       return add("outside", Level::kWarning, text + ", but only this user's",
                  "run the daemon as root");
     add("outside", Level::kOk, text);
+  }
+
+  void check_sharing() {
+    std::vector<int> short_only;
+    for (const Gpu& gpu : gpus_) {
+      if (gpu.short_only) short_only.push_back(gpu.names.index);
+    }
+    const int cap = config_.limits.gpus.value_or(kNoLimit);
+    const bool is_fair = config_.policy.order == Order::kFair;
+    Strings rules{
+        is_fair ? "the order is fair: those who have had the least GPU time go first"
+                : "first come, first served, but who holds more than an even share goes behind"};
+    Strings choices;
+    if (short_only.empty()) {
+      choices.emplace_back("[policy] short_gpus keeps some GPUs for jobs with a short --time");
+    } else {
+      rules.push_back(formatted("GPU {} is kept for jobs of up to {}", comma_list(short_only),
+                                format_duration(config_.short_time)));
+    }
+    if (!is_fair) choices.emplace_back("[policy] order = \"fair\" counts past use too");
+    if (cap == kNoLimit) {
+      choices.emplace_back("[limits] max_gpus caps what one user holds");
+    } else {
+      rules.push_back(formatted("a user holds at most {}", counted(cap, "GPU")));
+    }
+    add("queue", choices.empty() ? Level::kOk : Level::kNote, join(rules, "; "),
+        choices.empty() ? std::nullopt
+                        : std::optional("if people wait too long: " + join(choices, "; ")));
+    check_named("queue", "policy.short_gpus", config_.short_gpus);
+  }
+
+  void check_named(const char* check, const char* key, const Strings& ids) {
+    for (const std::string& id : ids) {
+      if (std::none_of(gpus_.begin(), gpus_.end(),
+                       [&](const Gpu& gpu) { return is_named_by(id, gpu); }))
+        add(check, Level::kWarning,
+            formatted("{} has {}, which names no GPU", key, quoted_value(id)),
+            "take the UUID from 'gpuq status --detailed'");
+    }
   }
 
   void check_notifications() {

@@ -1,4 +1,5 @@
 #include "daemon/requests/bulk_change.h"
+#include "daemon/scheduling/short_gpus.h"
 
 namespace gl::daemon {
 namespace {
@@ -14,7 +15,7 @@ Result<> check_extension(const Accounts& accounts, const Job& job, Duration by) 
   if (*limit >= most) {
     return fail(Code::kImpossible,
                 "job {} has the maximum of {} already; have it save its work, and submit the rest "
-                "with --after-any",
+                "with --after-any, or next time with --requeue",
                 job.id, format_duration(most));
   }
   return fail(Code::kImpossible,
@@ -23,16 +24,21 @@ Result<> check_extension(const Accounts& accounts, const Job& job, Duration by) 
               format_duration(most - *limit));
 }
 
-Result<> check_promises(const SchedulerService& scheduler, const Job& job, Duration by) {
-  if (!job.has_lease()) return {};
-  const auto [leeway, waiter] = scheduler.leeway(job);
+Result<> check_others_needs(const Changing& with, const Config& config, const Job& job,
+                            Duration by) {
+  Job longer = job;
+  longer.terms.time_limit = job.terms.time_limit.value_or(Duration()) + by;
+  if (auto allowed = check_short_gpus(longer, with.gpus.gpus(), config); !allowed) return allowed;
+  if (!job.has_lease() && !job.is_booking()) return {};
+  const auto [leeway, waiter] = with.scheduler.leeway(job);
   if (by <= leeway) return {};
   const Duration most = std::chrono::floor<std::chrono::seconds>(leeway);
   return fail(
       Code::kBusy,
-      "job {} cannot have {} more, as job {} has been promised its GPUs; ask {}an admin for "
+      "job {} cannot have {} more, as job {} has {} its GPUs; ask {}an admin for "
       "--force",
       job.id, format_duration(by), waiter,
+      with.table.at(waiter).is_booking() ? "booked" : "been promised",
       most > Duration::zero() ? formatted("for at most {}, or ", format_duration(most)) : "");
 }
 
@@ -48,8 +54,9 @@ Result<> handle(const Changing& with, const Call& call, const protocol::ExtendRe
     return check_extension(with.accounts, job, by);
   };
   // Promises are checked task by task, as each may use up what the first waiter can do without.
-  const auto extend = [&with, by, check, force = request.force](const Job& job) -> Result<> {
-    if (auto kept = force ? Result<>() : check_promises(with.scheduler, job, by); !kept)
+  const auto extend = [&with, &config = call.config, by, check,
+                       force = request.force](const Job& job) -> Result<> {
+    if (auto kept = force ? Result<>() : check_others_needs(with, config, job, by); !kept)
       return kept;
     Terms terms = job.terms;
     terms.time_limit = terms.time_limit.value_or(Duration()) + by;

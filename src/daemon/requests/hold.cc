@@ -10,6 +10,10 @@ Result<> check_holdable(const Job& job) {
                 job.spec->name);
   if (job.rules().has_client && job.rules().is_ours)
     return fail(Code::kUsage, "job {} is not a background job; Ctrl-Z holds a waiting run", job.id);
+  if (job.is_booking())
+    return fail(Code::kUsage,
+                "job {} is a booking, which keeps its time; 'gpuq kill {}' cancels it", job.id,
+                job.id);
   if (job.has_lease())
     return fail(Code::kUsage, "job {} is already running; 'gpuq kill {}' stops it", job.id, job.id);
   return {};

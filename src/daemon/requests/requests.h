@@ -22,6 +22,7 @@ struct Looking {
   Subscriptions& subscriptions;
   UserNames& users;
 };
+Result<> handle(const Looking& with, const Call& call, const protocol::CalendarRequest& request);
 Result<> handle(const Looking& with, const Call& call, const protocol::EventsRequest& request);
 Result<> handle(const Looking& with, const Call& call, const protocol::LeaseTableRequest& request);
 Result<> handle(const Looking& with, const Call& call, const protocol::MachineRequest& request);
@@ -70,6 +71,9 @@ struct Submitting {
   Slicer& slicer;
   Backlog& backlog;
   OffLoop& off_loop;
+  const Gpus& gpus;
+  const Accounts& accounts;
+  SchedulerService& scheduler;
 };
 Result<> handle(const Submitting& with, const Call& call, const protocol::RerunRequest& request);
 Result<> handle(const Submitting& with, const Call& call, const protocol::ReserveRequest& request);
@@ -90,6 +94,7 @@ Result<> handle(const Adopting& with, const Call& call, const protocol::AdoptReq
 
 struct Changing {
   const JobTable& table;
+  const Gpus& gpus;
   const Accounts& accounts;
   Journal& journal;
   JobEngine& engine;

@@ -20,7 +20,9 @@ Result<> rerun(const Submitting& with, const Call& call, JobId id, const Result<
   again.spec.key.clear();
   again.spec.conditions = {};
   again.terms.held = false;
+  if (!with.admission.find_reservation(old->parent, old->uid)) again.spec.reservation.clear();
   Job draft = draft_from(again, JobKind::kBackground, call.uid());
+  draft.has_default_limit = old->has_default_limit;
   draft.task = old->task;
   return submit(with, call, std::move(draft), context);
 }

@@ -56,15 +56,8 @@ Result<const Job*> choose_parent(const Leasing& with, const Call& call, const Jo
   if (around != nullptr)
     return fail(Code::kUsage, "--in {} cannot be used inside job {}; run it from outside", named,
                 around->id);
-  const Job* reservation = with.table.find(named);
-  if (reservation == nullptr || reservation->kind != JobKind::kReservation ||
-      reservation->phase() != Phase::kCommand)
-    return fail(Code::kUsage, "--in {} is no active reservation; make one with 'gpu-lease reserve'",
-                named);
-  if (reservation->uid != call.uid())
-    return fail(Code::kUsage, "--in {} is a reservation of {}'s; make your own", named,
-                with.users.name(reservation->uid));
-  if (reservation->is_queued())
+  auto reservation = with.admission.find_reservation(named, call.uid());
+  if (reservation && (*reservation)->is_queued())
     return fail(Code::kBusy, "reservation {} has no GPUs yet; add --wait", named);
   return reservation;
 }

@@ -73,9 +73,10 @@ bool is_same_work(const Spec& earlier, const Spec& asked) {
 }  // namespace
 
 Result<> store_and_queue(const Submitting& with, const Call& call, const Job& job,
-                         std::vector<Job> tasks) {
+                         std::vector<Job> tasks, Strings notes) {
   if (auto stored = with.engine.submit(job, std::move(tasks)); !stored) return stored;
   const auto answer = std::make_shared<SubmitAnswer>(with, call, job);
+  answer->reply().notes = std::move(notes);
   with.journal.sync([answer](const Result<>& synced) { answer->on_synced(synced); });
 
   // The rest is done while the disk works. The logs are made now so that `tail -f` finds them at

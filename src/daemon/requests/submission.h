@@ -15,7 +15,7 @@ Result<> submit(const Submitting& with, const Call& call, Job draft, Result<Cont
 /// Stores a complete job, with its tasks if it is a sweep, and queues it. The client hears of it,
 /// and why it waits, once it is on disk.
 Result<> store_and_queue(const Submitting& with, const Call& call, const Job& job,
-                         std::vector<Job> tasks = {});
+                         std::vector<Job> tasks = {}, Strings notes = {});
 
 /// For a request whose --key is that of an earlier job.
 void answer_with_earlier(const Submitting& with, const Call& call, const Job& earlier,

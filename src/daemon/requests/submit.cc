@@ -93,6 +93,7 @@ class Submission : public std::enable_shared_from_this<Submission> {
       return answered ? Result<>() : pass_on(answered);
     store::StoredContext context{draft_.uid, protocol::encode_record(context_)};
     if (auto fits = check_room(context.content.size()); !fits) return fits;
+    if (auto inside = enter_reservation(); !inside) return inside;
     Spec& spec = draft_.spec.edit();
     spec.command =
         (spec.script.shell ? spec.script.arguments.front() : shell_words(spec.script.arguments))
@@ -105,6 +106,19 @@ class Submission : public std::enable_shared_from_this<Submission> {
                         job->is_sweep() ? make_tasks(*job, std::move(tasks_)) : std::vector<Job>());
     if (!queued) with_.environments.drop_if_unused(job->context);
     return queued;
+  }
+
+  Result<> enter_reservation() {
+    const std::string& named = draft_.spec->reservation;
+    if (named.empty()) return {};
+    const auto id = to_integer<JobId>(named);
+    if (!id)
+      return fail(Code::kUsage, "--in {} is not a job's id; 'gpuq calendar' lists the reservations",
+                  quoted_value(named));
+    const auto reservation = with_.admission.find_reservation(*id, draft_.uid);
+    if (!reservation) return pass_on(reservation);
+    draft_.parent = *id;
+    return {};
   }
 
   /// Whether its --key is that of an earlier job, with which the client is then answered.

@@ -11,8 +11,6 @@
 namespace gl::daemon {
 namespace {
 
-constexpr int kMostRetries = 100;
-
 Result<> check_script(const Job& job, const Task& task, const Strings& environment) {
   const Script& script = job.spec->script;
   if (script.arguments.empty() || (script.shell && script.arguments.size() != 1) ||
@@ -65,9 +63,11 @@ Result<> check_options(const Job& job) {
   if (!job.spec->email.empty() && !is_email_address(job.spec->email))
     return Failure(bad_address(job.spec->email));
 
-  if (job.spec->retries < 0 || job.spec->retries > kMostRetries)
-    return fail(Code::kUsage, "--retries {} is out of range; give 0 to {}", job.spec->retries,
-                kMostRetries);
+  for (const auto& [flag, times] :
+       {std::pair{"--retries", job.spec->retries}, {"--requeue", job.spec->requeue}}) {
+    if (times < 0 || times > kMostAttempts)
+      return fail(Code::kUsage, "{} {} is out of range; give 0 to {}", flag, times, kMostAttempts);
+  }
   const Conditions& conditions = job.spec->conditions;
   if (conditions.after.size() + conditions.after_any.size() > kMostDependencies) {
     return fail(Code::kUsage, "a job may depend on {} others; make them a sweep, and name that",

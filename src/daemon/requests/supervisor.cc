@@ -87,8 +87,9 @@ Result<> handle(const Supervising& with, const Call& call, const protocol::Unsto
   if (request.outcome == JobState::kQueued || request.outcome == JobState::kRunning)
     return fail(Code::kBadRequest, "a stopped job's outcome must be an ended state");
   if (const auto job = own_job(with, call, request.job); job && job->rules().is_launched) {
-    with.engine.send(
-        job->id, event::StopRestored{request.outcome, request.reason.substr(0, kLongestReason)});
+    with.engine.send(job->id,
+                     event::StopRestored{request.outcome, request.reason.substr(0, kLongestReason),
+                                         request.preempted});
   }
   return {};
 }

@@ -102,6 +102,11 @@ struct Config {
   std::string partition;
   std::string account;
   Policy policy;
+  Strings short_gpus;
+  Duration short_time = std::chrono::hours(1);
+  std::optional<int> most_bookings = 10;
+  std::optional<Duration> booking_horizon = std::chrono::hours(14 * 24);
+  std::optional<Duration> release_unused = std::chrono::minutes(30);
   Duration share_grace = std::chrono::seconds(30);
   Duration personal_idle_exit = std::chrono::minutes(30);
 

@@ -51,7 +51,9 @@ TimeLimits Accounts::time_limits(const Job& job) const {
 void Accounts::on_change(const JobChange& change) {
   const Job& job = change.job;
   const auto started = job.attempt->started_steady;
-  if (change.kind != JobChange::kAttemptEnded || job.parent != 0 || !started) return;
+  if (change.kind != JobChange::kAttemptEnded || job.parent != 0 || !started ||
+      job.spec->preemptible)
+    return;
   Bytes largest = 0;
   for (const Gpu& gpu : gpus_.gpus()) largest = std::max(largest, gpu.memory_total.value_or(0));
   const Weight weight = weight_of(job.attempt->gpus.size(), job.spec->gpus.booking(), largest);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "daemon/scheduling/run_history.h"
+#include "daemon/scheduling/short_gpus.h"
+
 namespace gl::daemon {
 namespace {
 
@@ -64,7 +67,12 @@ PoolGpu GpuInventory::slot_for(const Gpu& gpu, const Jobs& holders, const Job* o
     // Inside a job, whatever is on the GPU is that job's own affair.
     slot.state = GpuState::kOutside;
   } else {
-    slot.usable = outer != nullptr || !gpu.squeezed;
+    // Preempting filler would not free a GPU that somebody else is on too.
+    const auto is_filler = [](const Job* job) { return job->spec->preemptible; };
+    const bool is_intruded = !holders.empty() &&
+                             std::all_of(holders.begin(), holders.end(), is_filler) &&
+                             !processes_.outsiders_on(gpu).empty();
+    slot.usable = outer != nullptr || (!gpu.squeezed && !is_intruded);
     if (outer == nullptr) slot.unbooked = gpu.background;
     if (!holders.empty() && holders.front()->spec->gpus.share)
       slot.unbooked = unbooked_on(gpu, holders, outer != nullptr);
@@ -80,12 +88,38 @@ Lease GpuInventory::lease_of(const Job& job) const {
       .uid = job.uid,
       .agent = job.spec->agent,
       .share = job.spec->gpus.booking(),
-      .started = attempt.started_steady ? clock.from_steady(*attempt.started_steady) : clock.now()};
+      .started = attempt.started_steady ? clock.from_steady(*attempt.started_steady) : clock.now(),
+      .job_class = class_of(job),
+      .preemptible = job.spec->preemptible,
+      .is_ending = job.is_ending()};
+  if (job.is_booking() && attempt.limit_due)
+    lease.booked_until = job.booked_time().second - clock.drift();
   if (attempt.limit_due) lease.due = clock.from_steady(*attempt.limit_due + parts_.config.grace);
   if (const auto* stopping = std::get_if<Stopping>(&job.status))
-    lease.due = std::min(lease.due, clock.from_steady(stopping->kill_due));
+    lease.due =
+        std::min(lease.preemptible ? kNever : lease.due, clock.from_steady(stopping->kill_due));
   if (job.is<Releasing>()) lease.due = {};
   return lease;
+}
+
+Booking GpuInventory::booking_of(const Job& job) const {
+  const GpuRequest& request = job.spec->gpus;
+  const auto [from, until] = job.booked_time();
+  const Duration drift = parts_.plan_clock.drift();
+  Booking booking{.id = job.id,
+                  .count = static_cast<size_t>(request.count),
+                  .share = request.booking(),
+                  .from = from - drift,
+                  .until = until - drift,
+                  .due = until - drift + parts_.config.grace};
+  const Strings& booked = job.attempt->carried.booked;
+  const std::vector<Gpu>& gpus = parts_.gpus.gpus();
+  for (size_t i = 0; i < gpus.size(); ++i) {
+    booking.gpus[i] = std::count(booked.begin(), booked.end(), gpus[i].names.uuid) > 0;
+    booking.suitable[i] =
+        request.accepts(gpus[i]) && (!gpus[i].short_only || counts_as_short(job, parts_.config));
+  }
+  return booking;
 }
 
 Pool GpuInventory::pool_of(JobId parent) const {
@@ -107,6 +141,9 @@ Pool GpuInventory::pool_of(JobId parent) const {
       holders.push_back(jobs[lease]);
     }
     pool.gpus.push_back(slot_for(gpu, holders, outer));
+  }
+  for (const auto& [id, job] : parts_.table.bookings()) {
+    if (parent == 0 && job->is_queued()) pool.bookings.push_back(booking_of(*job));
   }
   return pool;
 }

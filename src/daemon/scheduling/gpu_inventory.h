@@ -35,6 +35,9 @@ class GpuInventory {
   /// pool is valid until the next reading or change to a job.
   [[nodiscard]] Pool pool_of(JobId parent) const;
 
+  /// A booking that is ahead, as the scheduler is told of it.
+  [[nodiscard]] Booking booking_of(const Job& job) const;
+
   /// Why the GPU is out of service, and who is on it without a lease; empty if neither applies.
   [[nodiscard]] std::string reason_for(const PoolGpu& slot, bool with_outsiders = true) const;
 

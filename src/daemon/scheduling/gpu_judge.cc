@@ -5,8 +5,8 @@
 namespace gl::daemon {
 namespace {
 
-bool is_excluded(const Gpu& gpu, const Config& config) {
-  return std::any_of(config.excluded_gpus.begin(), config.excluded_gpus.end(),
+bool is_in(const Strings& ids, const Gpu& gpu) {
+  return std::any_of(ids.begin(), ids.end(),
                      [&](const std::string& id) { return is_named_by(id, gpu); });
 }
 
@@ -15,7 +15,7 @@ bool is_undersized(const Gpu& gpu, const std::vector<Gpu>& machine, const Config
   if (!gpu.mig.empty() || !gpu.memory_total || *gpu.memory_total > kLargestDisplayGpu) return false;
   return std::any_of(machine.begin(), machine.end(), [&](const Gpu& other) {
     return other.mig.empty() && other.memory_total >= 4 * *gpu.memory_total &&
-           !is_excluded(other, config);
+           !is_in(config.excluded_gpus, other);
   });
 }
 
@@ -72,7 +72,8 @@ void GpuJudge::judge(Gpu& gpu, const std::vector<Gpu>& machine, const Job* first
   for (GpuProcess& process : gpu.processes) process.blocks = blocks(process, gpu);
   gpu.background = background_of(gpu);
   gpu.undersized = is_undersized(gpu, machine, config_);
-  gpu.excluded = is_excluded(gpu, config_);
+  gpu.excluded = is_in(config_.excluded_gpus, gpu);
+  gpu.short_only = is_in(config_.short_gpus, gpu);
   shield(first_waiter, gpu);
   if (gpu.excluded) gpu.lockable.clear();  // The desktop needs it.
   if (config_.wait_for_fabric && gpu.fault.empty() && !gpu.fabric_fault.empty()) {

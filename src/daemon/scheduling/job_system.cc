@@ -15,15 +15,19 @@ JobSystem::JobSystem(const World& world, const Config& config)
       inventory({world.clock, plan_clock, config, table, world.gpus, world.processes, outages,
                  world.name_of}),
       accounts(plan_clock, config, journal, world.gpus),
+      run_history(journal),
+      booking_watch({world.clock, config, table, engine, world.gpus, inventory.processes()}),
       releases(world.clock, config, table, engine, world.gpus, inventory.processes()),
       scheduler({world.clock, plan_clock, config, table, journal, engine, world.gpus,
-                 world.processes, inventory, accounts, releases, world.name_of,
-                 [this] { waiting_clients.after_pass(); }}),
+                 world.processes, inventory, accounts, run_history.run_times(), releases,
+                 world.name_of, [this] { waiting_clients.after_pass(); }}),
       waiting_clients({world.clock, backlog, config, table, engine, world.gpus, inventory, releases,
                        scheduler}) {
   engine.subscribe([this](const JobChange& change) {
     inventory.on_change(change);
     accounts.on_change(change);
+    run_history.on_change(change);
+    booking_watch.on_change(change);
     releases.on_change(change);
     scheduler.on_change(change);
     waiting_clients.on_change(change);
@@ -37,6 +41,7 @@ Result<> JobSystem::load(store::Store& store) {
   if (loaded) loaded = engine.load(store);
   if (loaded) loaded = scheduler.load(store);
   if (loaded) loaded = accounts.load(store);
+  if (loaded) loaded = run_history.load(store);
   if (loaded) loaded = outages.load(store);
   return loaded;
 }
@@ -62,6 +67,7 @@ void JobSystem::advance() {
 
 void JobSystem::save() {
   accounts.save();
+  run_history.save();
   scheduler.save_promise();
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "daemon/jobs/dependency_gate.h"
+#include "daemon/scheduling/booking_watch.h"
+#include "daemon/scheduling/run_history.h"
 #include "daemon/scheduling/waiting_clients.h"
 
 namespace gl::daemon {
@@ -48,6 +50,8 @@ struct JobSystem {
   Outages outages;
   GpuInventory inventory;
   Accounts accounts;
+  RunHistory run_history;
+  BookingWatch booking_watch;
   Releases releases;
   SchedulerService scheduler;
   WaitingClients waiting_clients;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "daemon/runtime/log.h"
+#include "daemon/scheduling/run_history.h"
+#include "daemon/scheduling/short_gpus.h"
 
 namespace gl::daemon {
 namespace {
@@ -20,7 +22,7 @@ bool is_absent(const PoolGpu& slot) {
 }  // namespace
 
 SchedulerService::SchedulerService(Parts parts) : parts_(std::move(parts)), pause_(parts_.clock) {
-  schedulers_.try_emplace(0, parts_.config.policy, parts_.accounts.shares());
+  scheduler_for(0);
 }
 
 Result<> SchedulerService::load(store::Store& store) {
@@ -46,19 +48,21 @@ void SchedulerService::on_change(const JobChange& change) {
     case JobChange::kEnqueued: enqueue(job); break;
     case JobChange::kGranted: return dequeue(job, true);
     case JobChange::kDequeued:
-    case JobChange::kDiscarded: dequeue(job, false); break;
-    case JobChange::kAttemptEnded:
-      dequeue(job, false);
-      if (const auto started = job.attempt->started_steady;
-          started && job.parent == 0 && !job.terms.time_limit)
-        schedulers_.at(0).note_unlimited_run(std::get<Ended>(job.status).at.steady - *started);
+    case JobChange::kDiscarded:
+    case JobChange::kAttemptEnded: dequeue(job, false); break;
+    case JobChange::kAdded:
+      if (!job.is_booking()) return;
+      break;
+    // Filler that was leaving by itself may linger, and must be preempted after all.
+    case JobChange::kProgressed:
+      if (!job.spec->preemptible) return;
       break;
     case JobChange::kAway: schedulers_.at(job.parent).set_away(job.id); break;
     case JobChange::kResumed:
       if (Scheduler* scheduler = scheduler_with(job)) scheduler->set_suspended(job.id, false);
       break;
     case JobChange::kAdjusted:
-      if (Scheduler* scheduler = scheduler_with(job)) scheduler->queue().update(waiter_for(job));
+      if (Scheduler* scheduler = scheduler_with(job)) scheduler->update(waiter_for(job));
       break;
     case JobChange::kStartFailed: pause(change.detail); break;
     case JobChange::kPlaced: break;
@@ -74,32 +78,36 @@ Waiter SchedulerService::waiter_for(const Job& job) const {
           .agent = job.spec->agent,
           .request = &job.spec->gpus,
           .length = job.terms.time_limit ? *job.terms.time_limit + parts_.config.grace : kNever,
-          .since = job.submitted_at,
+          .since = job.attempt->carried.requeued_at.value_or(job.submitted_at),
           .priority = job.terms.priority,
           .promoted = job.promoted,
-          .background = job.rules().is_launched,
-          .waits = arriving == nullptr || arriving->waits};
+          .waits = arriving == nullptr || arriving->waits,
+          .preemptible = job.spec->preemptible,
+          .is_short = counts_as_short(job, parts_.config),
+          .job_class = class_of(job),
+          .behind = job.attempt->carried.behind};
+}
+
+Scheduler& SchedulerService::scheduler_for(JobId parent) {
+  return schedulers_
+      .try_emplace(parent, parts_.config.policy, parts_.accounts.shares(), parts_.run_times)
+      .first->second;
 }
 
 Scheduler* SchedulerService::scheduler_with(const Job& job) {
   const auto found = schedulers_.find(job.parent);
-  const bool has_it = found != schedulers_.end() && found->second.queue().find(job.id) != nullptr;
+  const bool has_it = found != schedulers_.end() && found->second.find(job.id) != nullptr;
   return has_it ? &found->second : nullptr;
 }
 
 // A queue may be explained before its next pass, so it is given here what a pass would give it.
 void SchedulerService::enqueue(const Job& job) {
-  Scheduler& scheduler =
-      schedulers_.try_emplace(job.parent, parts_.config.policy, parts_.accounts.shares())
-          .first->second;
-  WaitQueue& queue = scheduler.queue();
-  if (queue.size() == 0) queue.adapt(parts_.config.policy.order, pool_of(job.parent).gpus);
-  if (job.parent == 0) {
-    scheduler.set_background_paused(pause_.is_set() || parts_.journal.last_error());
-    if (!queue.owners().contains(job.uid))
-      scheduler.set_cap(job.uid, parts_.accounts.limits_of(job.uid).gpus);
-  }
-  queue.add(waiter_for(job), parts_.plan_clock.now());
+  Scheduler& scheduler = scheduler_for(job.parent);
+  if (scheduler.size() == 0) scheduler.adapt(pool_of(job.parent).gpus);
+  scheduler.set_background_paused(pause_.is_set() || parts_.journal.last_error());
+  if (job.parent == 0 && !scheduler.queue().owners().contains(job.uid))
+    scheduler.set_cap(job.uid, parts_.accounts.limits_of(job.uid).gpus);
+  scheduler.add(waiter_for(job), parts_.plan_clock.now());
   if (job.is<Away>()) scheduler.set_away(job.id);
 }
 
@@ -107,18 +115,16 @@ void SchedulerService::dequeue(const Job& job, bool started) {
   Scheduler* scheduler = scheduler_with(job);
   if (scheduler == nullptr) return;
   scheduler->remove(job.id, started, parts_.plan_clock.now());
-  if (job.parent != 0 && scheduler->queue().size() == 0) schedulers_.erase(job.parent);
+  if (job.parent != 0 && scheduler->size() == 0) schedulers_.erase(job.parent);
 }
 
 void SchedulerService::update_waiters() {
   for (const auto& [id, job] : parts_.table.all()) {
-    if (job.is_in_queue()) schedulers_.at(job.parent).queue().update(waiter_for(job));
+    if (job.is_in_queue()) schedulers_.at(job.parent).update(waiter_for(job));
   }
 }
 
-void SchedulerService::adapt_to_gpus() {
-  schedulers_.at(0).queue().adapt(parts_.config.policy.order, pool_of(0).gpus);
-}
+void SchedulerService::adapt_to_gpus() { schedulers_.at(0).adapt(pool_of(0).gpus); }
 
 void SchedulerService::pause(const std::string& reason) {
   if (std::exchange(pause_reason_, reason) != reason) log("starts are paused: {}", reason);
@@ -151,15 +157,23 @@ void SchedulerService::pass() {
   pass_is_due_ = false;
   if (parts_.gpus.gpus().empty() && !parts_.gpus.is_offline()) return;
   const std::map<JobId, Duration> chosen_before = std::exchange(chosen_, {});
-  earmark_ends_.clear();
+  reviews_.clear();
   if (machine().queue().size() == 0) absences_.clear();
   // A start can remove a queue.
   for (auto next = schedulers_.begin(); next != schedulers_.end();) {
     const JobId parent = next->first;
-    if (next->second.queue().size() > 0) serve(parent, chosen_before);
+    if (has_work(parent)) serve(parent, chosen_before);
     next = schedulers_.upper_bound(parent);
   }
   parts_.after_pass();
+}
+
+bool SchedulerService::has_work(JobId parent) const {
+  // Filler is preempted ahead of a booking.
+  if (parent == 0) return machine().size() > 0 || !parts_.table.bookings().empty();
+  const Job* outer = parts_.table.find(parent);
+  return outer != nullptr && outer->has_lease() &&
+         (outer->kind != JobKind::kReservation || !outer->is_ending());
 }
 
 // Most outside use is someone's quick test. If the GPUs that are kept for a waiter went to other
@@ -194,9 +208,9 @@ void SchedulerService::note_absences(const Pool& pool) {
 
 Decisions SchedulerService::decide(JobId parent, const Pool& pool, Duration now) {
   Scheduler& scheduler = schedulers_.at(parent);
+  scheduler.set_background_paused(pause_.is_set() || parts_.journal.last_error());
   if (parent == 0) {
     note_absences(pool);
-    scheduler.set_background_paused(pause_.is_set() || parts_.journal.last_error());
     for (const auto& [uid, owner] : scheduler.queue().owners())
       scheduler.set_cap(uid, parts_.accounts.limits_of(uid).gpus);
   }
@@ -211,7 +225,9 @@ Decisions SchedulerService::decide(JobId parent, const Pool& pool, Duration now)
   };
   for (;;) {
     Decisions decisions = scheduler.decide(pool, now);
-    bool again = decisions.keeps_gpus && skip_if_suspended(decisions.first);
+    bool again = false;
+    for (const JobId id : decisions.idle_for) again = skip_if_suspended(id) || again;
+    for (const Start& start : decisions.delayed) again = skip_if_suspended(start.id) || again;
     for (const Start& start : decisions.starts) again = skip_if_suspended(start.id) || again;
     if (!again) return decisions;
   }
@@ -239,23 +255,34 @@ void SchedulerService::serve(JobId parent, const std::map<JobId, Duration>& chos
   const Duration steady_now = parts_.clock.now().steady;
   const Duration now = parts_.plan_clock.from_steady(steady_now);
   const Decisions decisions = decide(parent, pool, now);
-  if (decisions.earmark_ends) {
-    earmark_ends_.try_emplace(parent, parts_.clock)
-        .first->second.after(*decisions.earmark_ends - now + 1ms, [this] { reschedule(); });
+  if (decisions.review_at < kNever) {
+    reviews_.try_emplace(parent, parts_.clock)
+        .first->second.after(decisions.review_at - now + 1ms, [this] { reschedule(); });
+  }
+  // One that is not ready yet keeps the GPUs that it was given from those behind it.
+  const auto is_ready = [&](const Start& start) {
+    const Duration since =
+        chosen_before.contains(start.id) ? chosen_before.at(start.id) : steady_now;
+    if (is_ready_to_start(parts_.table.at(start.id), start, pool, since)) return true;
+    chosen_[start.id] = since;
+    return false;
+  };
+  std::vector<Preemption> preemptions = decisions.preemptions;
+  for (const DelayedStart& start : decisions.delayed) {
+    for (const JobId id : start.filler) {
+      if (!parts_.table.at(id).is_ending() && is_ready(start))
+        preemptions.push_back({id, start.id});
+    }
   }
   std::vector<std::pair<JobId, std::vector<GpuNames>>> grants;
   for (const Start& start : decisions.starts) {
-    const Job& job = parts_.table.at(start.id);
-    // One that is not ready yet keeps the GPUs that it was given from those behind it.
-    const Duration since = chosen_before.contains(job.id) ? chosen_before.at(job.id) : steady_now;
-    if (!is_ready_to_start(job, start, pool, since)) {
-      chosen_[job.id] = since;
-      continue;
-    }
-    grants.push_back({job.id, {}});
+    if (!is_ready(start)) continue;
+    grants.push_back({start.id, {}});
     for (const size_t gpu : start.gpus)
       grants.back().second.push_back(pool.gpus[gpu].reading->names);
   }
+  for (const auto& [filler, waiter] : preemptions)
+    parts_.engine.stop(filler, StopCause::kPreempted, formatted("preempted by job {}", waiter));
   for (auto& [id, gpus] : grants) {
     if (const Job* job = parts_.table.find(id); job != nullptr && job->is_in_queue())
       parts_.engine.grant(id, std::move(gpus));
@@ -268,13 +295,15 @@ WaitExplainer SchedulerService::explain(size_t most, const std::vector<JobId>& a
   std::map<JobId, WaitExplainer::Queue> queues;
   const Duration now = parts_.plan_clock.now();
   for (const auto& [parent, scheduler] : schedulers_) {
+    // What is left of the queue of a reservation that has ended is being cancelled.
+    if (parent != 0 && parts_.table.find(parent) == nullptr) continue;
     auto& [pool, review] = queues[parent];
     pool = pool_of(parent);
     review = scheduler.review(pool, now, most, also);
   }
-  return {
-      {parts_.plan_clock, parts_.table, parts_.gpus, parts_.inventory, machine(), parts_.name_of},
-      std::move(queues)};
+  return {{parts_.plan_clock, parts_.config, parts_.table, parts_.gpus, parts_.inventory, machine(),
+           parts_.name_of},
+          std::move(queues)};
 }
 
 std::pair<Duration, JobId> SchedulerService::leeway(const Job& job) const {
@@ -283,9 +312,17 @@ std::pair<Duration, JobId> SchedulerService::leeway(const Job& job) const {
   return found->second.leeway(pool_of(job.parent), job.id, parts_.plan_clock.now());
 }
 
+BookingOffer SchedulerService::offer(const Job& booking) {
+  adapt_to_gpus();
+  BookingOffer offer =
+      machine().offer(pool_of(0), parts_.inventory.booking_of(booking), parts_.plan_clock.now());
+  if (offer.earliest < kNever) offer.earliest += parts_.plan_clock.drift();
+  return offer;
+}
+
 size_t SchedulerService::queued() const {
   size_t count = 0;
-  for (const auto& [parent, scheduler] : schedulers_) count += scheduler.queue().size();
+  for (const auto& [parent, scheduler] : schedulers_) count += scheduler.size();
   return count;
 }
 

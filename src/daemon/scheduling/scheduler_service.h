@@ -28,6 +28,7 @@ class SchedulerService {
     const Processes& processes;
     const GpuInventory& inventory;
     const Accounts& accounts;
+    const RunTimes& run_times;
     Releases& releases;
     NameOf name_of;
     Callback after_pass;
@@ -40,7 +41,7 @@ class SchedulerService {
   Result<> load(store::Store& store);
   void save_promise();
   void on_change(const JobChange& change);
-  /// After a change to the grace period, which is part of each waiter's length.
+  /// After a change to a setting that is part of what each waiter asks for.
   void update_waiters();
   /// Sorts the machine's waiters by the GPUs that now suit them. A pass would do it too.
   void adapt_to_gpus();
@@ -54,8 +55,11 @@ class SchedulerService {
 
   /// Why the first `most` jobs of each queue wait, and those of `also`.
   [[nodiscard]] WaitExplainer explain(size_t most, const std::vector<JobId>& also = {}) const;
-  /// How much later a running job may end without breaking a promise, and whose that is.
+  /// How much later a running job or a booking may end without breaking a promise or running into
+  /// a booking, and whose that is.
   [[nodiscard]] std::pair<Duration, JobId> leeway(const Job& job) const;
+  /// GPUs for a booking that has none yet. Its times are those of day.
+  [[nodiscard]] BookingOffer offer(const Job& booking);
   /// Whether the last pass gave it GPUs, and it only awaits a check of them.
   [[nodiscard]] bool is_chosen(JobId id) const { return chosen_.contains(id); }
   /// The job that the machine's GPUs are being kept for, or null.
@@ -73,6 +77,7 @@ class SchedulerService {
   };
 
   [[nodiscard]] Waiter waiter_for(const Job& job) const;
+  Scheduler& scheduler_for(JobId parent);
   Scheduler* scheduler_with(const Job& job);
   void enqueue(const Job& job);
   void dequeue(const Job& job, bool started);
@@ -82,12 +87,13 @@ class SchedulerService {
   void note_absences(const Pool& pool);
   Decisions decide(JobId parent, const Pool& pool, Duration now);
   bool is_ready_to_start(const Job& job, const Start& start, const Pool& pool, Duration since);
+  [[nodiscard]] bool has_work(JobId parent) const;
   void serve(JobId parent, const std::map<JobId, Duration>& chosen_before);
 
   Parts parts_;
   std::map<JobId, Scheduler> schedulers_;  ///< By parent; 0 is the machine.
   std::map<JobId, Duration> chosen_;       ///< Since when, on the steady clock.
-  std::map<JobId, Timer> earmark_ends_;    ///< By parent.
+  std::map<JobId, Timer> reviews_;         ///< By parent.
   std::map<std::string, Absence> absences_;
   std::list<std::weak_ptr<JobFilter>> kept_back_;
   JobId saved_promise_ = 0;

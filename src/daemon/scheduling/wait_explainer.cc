@@ -1,5 +1,7 @@
 #include "daemon/scheduling/wait_explainer.h"
 
+#include "daemon/scheduling/short_gpus.h"
+
 namespace gl::daemon {
 
 WaitExplainer::WaitExplainer(Parts parts, std::map<JobId, Queue> queues)
@@ -10,6 +12,8 @@ WaitExplainer::WaitExplainer(Parts parts, std::map<JobId, Queue> queues)
     for (WaitEstimate& estimate : queue.review.queue) {
       if (estimate.start >= parts_.clock.from_steady(*outer->attempt->limit_due))
         estimate.start.reset();
+      if (estimate.promise >= parts_.clock.from_steady(*outer->attempt->limit_due))
+        estimate.promise.reset();
     }
   }
 }
@@ -25,16 +29,30 @@ const WaitEstimate* WaitExplainer::find(JobId id) {
 }
 
 protocol::Expectation WaitExplainer::expectation(const WaitEstimate& estimate) const {
-  if (!estimate.start) return {};
-  return {*estimate.start + drift_,
-          estimate.promised ? protocol::Certainty::kPromise : protocol::Certainty::kEstimate};
+  using protocol::Certainty;
+  if (!estimate.promise) {
+    if (!estimate.start) return {};
+    return {time_of_day(*estimate.start), Certainty::kEstimate};
+  }
+  const Duration promise = time_of_day(*estimate.promise);
+  const Duration likely = time_of_day(estimate.start.value_or(*estimate.promise));
+  if (promise - likely < std::chrono::minutes(1)) return {promise, Certainty::kPromise};
+  // A promise that counts on default limits is true, but a day later than the likely start.
+  if (estimate.rests_on_defaults)
+    return {.start = likely, .certainty = Certainty::kEstimate, .latest = promise};
+  return {.start = promise, .certainty = Certainty::kPromise, .likely = likely};
 }
 
 const std::string& WaitExplainer::reason(const Job& job, const WaitEstimate& estimate,
                                          bool with_names) {
   const auto cause = [](const Job& one, const WaitEstimate& its) {
-    return std::tie(its.verdict, its.gives_way, one.parent, one.kind, one.uid, one.spec->key,
-                    one.spec->gpus);
+    return std::tuple_cat(
+        std::tie(its.verdict, its.gives_way, its.blocker, one.parent, one.kind, one.uid,
+                 one.spec->key, one.spec->gpus, one.spec->preemptible, one.terms.time_limit),
+        // These sentences name a time or jobs of the waiter's own.
+        std::tuple(its.gives_way == GivesWay::kForNow || its.verdict == Verdict::kPreempting
+                       ? one.id
+                       : 0));
   };
   if (last_job_ == nullptr || cause(*last_job_, *last_estimate_) != cause(job, estimate))
     last_reason_ = (job.parent != 0 ? formatted("inside job {}, ", job.parent) : "") +
@@ -54,6 +72,7 @@ std::string WaitExplainer::obstacles(const Job& job, const Pool& pool, bool with
   Strings held;
   std::map<size_t, std::pair<Bytes, Strings>> shared;
   for (const Lease& lease : pool.leases) {
+    if (lease.preemptible && !job.spec->preemptible) continue;
     std::vector<int> indices;
     for (const size_t gpu : lease.gpus) {
       if (!job.spec->gpus.accepts(*pool.gpus[gpu].reading)) continue;
@@ -95,7 +114,13 @@ std::string WaitExplainer::obstacles(const Job& job, const Pool& pool, bool with
                                   index, format_size(gpu.reading->background)));
       continue;
     }
-    if (gpu.state == GpuState::kOutside) {
+    if (gpu.reading->short_only && !counts_as_short(job, parts_.config)) {
+      parts.push_back(formatted("GPU {} is kept for jobs with a --time of {} or less", index,
+                                format_duration(parts_.config.short_time)));
+    } else if (!gpu.usable && gpu.state == GpuState::kLeased &&
+               parts_.inventory.reason_for(gpu, false).empty()) {
+      parts.push_back(formatted("GPU {} is in outside use", index));
+    } else if (gpu.state == GpuState::kOutside) {
       parts.push_back(formatted("GPU {} is in outside use{}", index,
                                 with_names ? ": " + parts_.inventory.reason_for(gpu) : ""));
     } else if (!gpu.usable) {
@@ -105,29 +130,72 @@ std::string WaitExplainer::obstacles(const Job& job, const Pool& pool, bool with
       parts.push_back(formatted("GPU {} has memory in use that nobody booked", index));
     }
   }
-  return parts.empty() ? "the driver no longer lists the GPUs that it needs" : join(parts, "; ");
+  if (!parts.empty()) return join(parts, "; ");
+  const auto is_accepted = [&job](const PoolGpu& gpu) {
+    return job.spec->gpus.accepts(*gpu.reading);
+  };
+  return std::count_if(pool.gpus.begin(), pool.gpus.end(), is_accepted) < job.spec->gpus.count
+             ? "the driver no longer lists the GPUs that it needs"
+             : "the jobs ahead of it are taking the free GPUs";
 }
 
-std::string WaitExplainer::kept_gpus(const Decisions& decisions, bool with_names) const {
-  std::string kept = formatted("the free GPUs are kept for {}, which is first in the queue",
-                               name_job(decisions.first, with_names));
+std::string WaitExplainer::kept_gpus(const WaitEstimate& estimate, bool with_names) const {
+  if (estimate.blocker == 0 || estimate.blocker == estimate.id)
+    return "the free GPUs are needed by the jobs ahead of it";
   const Duration now = parts_.clock.now();
-  if (decisions.earmark_ends)
+  const std::string blocker = name_job(estimate.blocker, with_names);
+  const JobId first = queues_.at(parts_.table.at(estimate.id).parent).review.decisions.first;
+  std::string kept =
+      estimate.verdict == Verdict::kBooked
+          ? formatted("the free GPUs are booked by {} in {}", blocker,
+                      protocol::time_until(std::max(estimate.blocked_from, now), now))
+          : formatted("the free GPUs are kept for {}, which is {}", blocker,
+                      estimate.blocker == first ? "first in the queue" : "ahead of it");
+  if (estimate.is_trial)
     return formatted("{}, for up to {} more", kept,
-                     protocol::time_until(*decisions.earmark_ends, now));
+                     protocol::time_until(estimate.blocked_from, now));
   // A minute less, for the grace period and for typing.
-  const auto gap =
-      std::chrono::floor<std::chrono::minutes>(decisions.first_starts_by.value_or(now) - now) -
-      std::chrono::minutes(1);
+  const auto gap = std::chrono::floor<std::chrono::minutes>(estimate.blocked_from - now) -
+                   std::chrono::minutes(1);
   if (gap <= Duration::zero()) return kept;
   return formatted("{}; a job with --time {} or less could use them meanwhile", kept,
                    format_duration(gap));
 }
 
+std::string WaitExplainer::delay(const Job& job, const WaitEstimate& estimate,
+                                 bool with_names) const {
+  if (estimate.verdict == Verdict::kStaggered) {
+    return formatted("jobs that share a GPU start {} apart, and another has just started",
+                     format_duration(parts_.config.policy.stagger.value_or(Duration())));
+  }
+  const auto& delayed = queues_.at(job.parent).review.decisions.delayed;
+  const auto own = std::find_if(delayed.begin(), delayed.end(),
+                                [&](const DelayedStart& start) { return start.id == job.id; });
+  const bool is_one = own->filler.size() == 1;
+  return formatted(
+      "preemptible {} {} up to {} to save {} work and leave",
+      shorten(join(own->filler, ", ", [&](JobId id) { return name_job(id, with_names); }), 200),
+      is_one ? "has" : "have", format_duration(parts_.config.policy.preempt_grace),
+      is_one ? "its" : "their");
+}
+
+std::string WaitExplainer::giving_way(const Job& job, const WaitEstimate& estimate) const {
+  if (job.spec->preemptible) return "; it is preemptible, so it gets only GPUs that would idle";
+  if (estimate.gives_way == GivesWay::kNo) return "";
+  if (estimate.gives_way == GivesWay::kToLongRunning)
+    return "; no time limit says for how long, so later jobs may pass it meanwhile";
+  const Duration bound =
+      job.attempt->carried.requeued_at.value_or(job.submitted_at) + parts_.config.policy.keep_after;
+  return formatted(
+      "; no --time says for how long, so later jobs may pass it until its GPUs are likely to come "
+      "free together, and for {} more at most",
+      protocol::time_until(bound, parts_.clock.now()));
+}
+
 std::string WaitExplainer::over_limit(const Job& job, const Pool& pool) const {
   std::vector<JobId> own;
   for (const Lease& lease : pool.leases) {
-    if (lease.uid == job.uid) own.push_back(lease.id);
+    if (lease.uid == job.uid && !lease.preemptible) own.push_back(lease.id);
   }
   const int cap = parts_.machine.cap_of(job.uid).value_or(0);
   const std::string limit = formatted("its owner's limit is {} at once", counted(cap, "GPU"));
@@ -155,13 +223,17 @@ std::string WaitExplainer::compose(const Job& job, const WaitEstimate& estimate,
                : "the driver is slow to say whether its GPUs are free";
   }
   if (estimate.verdict == Verdict::kOverLimit) return over_limit(job, pool);
-  if (estimate.verdict == Verdict::kBehind) return kept_gpus(review.decisions, with_names);
-  if (pool.leases.empty() && estimate.verdict == Verdict::kGpusLeased)
+  if (estimate.verdict == Verdict::kPreempting || estimate.verdict == Verdict::kStaggered)
+    return delay(job, estimate, with_names);
+  if (estimate.verdict == Verdict::kBehind || estimate.verdict == Verdict::kBooked)
+    return kept_gpus(estimate, with_names);
+  const auto is_in_its_way = [&job](const Lease& lease) {
+    return !lease.preemptible || job.spec->preemptible;
+  };
+  if (estimate.verdict == Verdict::kGpusLeased &&
+      std::none_of(pool.leases.begin(), pool.leases.end(), is_in_its_way))
     return "the jobs ahead of it are taking the free GPUs";
-  return obstacles(job, pool, with_names) +
-         (estimate.gives_way
-              ? "; no time limit says for how long, so later jobs may pass it meanwhile"
-              : "");
+  return obstacles(job, pool, with_names) + giving_way(job, estimate);
 }
 
 }  // namespace gl::daemon

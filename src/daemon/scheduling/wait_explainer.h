@@ -5,6 +5,7 @@
 #include "daemon/scheduling/gpu_inventory.h"
 #include "protocol/views.h"
 #include "sched/scheduler.h"
+#include "sched/timeline.h"
 
 namespace gl::daemon {
 
@@ -16,6 +17,7 @@ class WaitExplainer {
  public:
   struct Parts {
     const PlanClock& clock;
+    const Config& config;
     const JobTable& table;
     const Gpus& gpus;
     const GpuInventory& inventory;
@@ -36,15 +38,19 @@ class WaitExplainer {
   const WaitEstimate* find(JobId id);
   [[nodiscard]] protocol::Expectation expectation(const WaitEstimate& estimate) const;
   [[nodiscard]] bool is_due_now(const WaitEstimate& estimate) const {
-    return estimate.start && *estimate.start <= parts_.clock.now();
+    return estimate.start && *estimate.start <= parts_.clock.now() + Timeline::kMoment;
   }
+  [[nodiscard]] Duration time_of_day(Duration moment) const { return moment + drift_; }
   /// A sentence. Scripts search `status` for users' names, so there it has none.
   const std::string& reason(const Job& job, const WaitEstimate& estimate, bool with_names = true);
 
  private:
   [[nodiscard]] std::string name_job(JobId id, bool with_names) const;
   [[nodiscard]] std::string obstacles(const Job& job, const Pool& pool, bool with_names) const;
-  [[nodiscard]] std::string kept_gpus(const Decisions& decisions, bool with_names) const;
+  [[nodiscard]] std::string kept_gpus(const WaitEstimate& estimate, bool with_names) const;
+  [[nodiscard]] std::string delay(const Job& job, const WaitEstimate& estimate,
+                                  bool with_names) const;
+  [[nodiscard]] std::string giving_way(const Job& job, const WaitEstimate& estimate) const;
   [[nodiscard]] std::string over_limit(const Job& job, const Pool& pool) const;
   [[nodiscard]] std::string compose(const Job& job, const WaitEstimate& estimate,
                                     bool with_names) const;

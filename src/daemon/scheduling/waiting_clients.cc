@@ -63,18 +63,19 @@ void WaitingClients::answer_arrivals() {
   if (ready.empty()) return;
   WaitExplainer explainer = parts_.scheduler.explain(kUsualHorizon, ready);
   // An answer changes jobs, after which the explanations would no longer be valid.
-  std::vector<std::pair<protocol::Queued, bool>> places;
+  std::vector<std::tuple<protocol::Queued, Verdict, bool>> places;
   for (const JobId id : ready) {
     const WaitEstimate& estimate = *explainer.find(id);
     if (estimate.verdict == Verdict::kStart && !parts_.scheduler.is_chosen(id)) {
       // GPUs came free during this pass.
       second_look_.after(1ms, [this] { parts_.scheduler.reschedule(); });
     } else {
-      places.emplace_back(place_of(id, explainer), explainer.is_due_now(estimate));
+      places.emplace_back(place_of(id, explainer), estimate.verdict,
+                          explainer.is_due_now(estimate));
     }
   }
-  for (const auto& [place, is_due_now] : places) {
-    if (arrivals_.contains(place.job)) answer(place, is_due_now);
+  for (const auto& [place, verdict, is_due_now] : places) {
+    if (arrivals_.contains(place.job)) answer(place, verdict, is_due_now);
   }
 }
 
@@ -87,7 +88,22 @@ protocol::Queued WaitingClients::place_of(JobId id, WaitExplainer& explainer) co
           .expected = explainer.expectation(estimate)};
 }
 
-void WaitingClients::answer(const protocol::Queued& place, bool is_due_now) {
+/// A job that would not queue still waits for GPUs that it has been given. Returns whether it does.
+bool WaitingClients::await_own_gpus(const protocol::Queued& place, Verdict verdict,
+                                    Duration waited) {
+  const Duration most = parts_.config.policy.preempt_grace + kLongestRelease;
+  if (verdict != Verdict::kStaggered && (verdict != Verdict::kPreempting || waited >= most))
+    return false;
+  const JobClient* client = parts_.engine.client_of(place.job);
+  if (client != nullptr && waited >= kSilentWait &&
+      (client->wants_updates() || !last_told_.contains(place.job)))
+    send_place(place.job, {.reason = place.reason, .expected = place.expected});
+  if (!second_look_.is_set())
+    second_look_.after(kSilentWait, [this] { parts_.scheduler.reschedule(); });
+  return true;
+}
+
+void WaitingClients::answer(const protocol::Queued& place, Verdict verdict, bool is_due_now) {
   const JobId id = place.job;
   const Job& job = parts_.table.at(id);
   const auto& arriving = std::get<Arriving>(job.status);
@@ -95,9 +111,10 @@ void WaitingClients::answer(const protocol::Queued& place, bool is_due_now) {
     parts_.engine.send(id, event::Announced{});
     return send_place(id, place);
   }
+  const Duration waited = parts_.clock.now().steady - arriving.since;
+  if (await_own_gpus(place, verdict, waited)) return;
   // Its GPUs may be those of a job that has just ended, as in `run a; run b`.
   const Duration patience = is_due_now ? kLongestRelease : 1s;
-  const Duration waited = parts_.clock.now().steady - arriving.since;
   if (parts_.releases.any_younger_than(patience) && waited < patience) {
     // It has no place in the queue to be told of, only the reason.
     const JobClient* client = parts_.engine.client_of(id);

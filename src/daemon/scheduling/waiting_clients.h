@@ -29,7 +29,8 @@ class WaitingClients {
  private:
   bool is_ready_to_hear(const Job& job);
   void answer_arrivals();
-  void answer(const protocol::Queued& place, bool is_due_now);
+  void answer(const protocol::Queued& place, Verdict verdict, bool is_due_now);
+  bool await_own_gpus(const protocol::Queued& place, Verdict verdict, Duration waited);
   protocol::Queued place_of(JobId id, WaitExplainer& explainer) const;
   void send_place(JobId id, protocol::Queued place);
   void send_updates();
