@@ -307,14 +307,16 @@ void Scheduler::Pass::keep_for(const Entry& entry) {
   Duration latest = timeline_.earliest(need, from);
   if (latest == now_) {
     // It would fit but for the wait for filler, or for a staggered start.
-    latest = timeline_.earliest(
-        need, now_ + std::max(policy_.preempt_grace, policy_.stagger.value_or(Duration())));
+    latest = timeline_.earliest(need, now_ + longest_delay());
   }
   if (!entry.waits || (!was_promised && is_delayed_by_booking(need, from, latest))) {
     passed_[entry.kind] = entry.length;
     if (entry.waits && is_overdue && entry.length < kNever && latest - now_ < policy_.keep_after &&
-        timeline_.fits(need, latest))
-      timeline_.place(need, timeline_.choose(need, latest), latest);
+        timeline_.fits(need, latest)) {
+      const std::vector<size_t> gpus = timeline_.choose(need, latest);
+      timeline_.place(need, gpus, latest);
+      after_bookings_.push_back({entry.id, set_of(gpus), 0, need.share, latest});
+    }
     return;
   }
 

@@ -54,6 +54,10 @@ class Scheduler::Pass {
   }
   [[nodiscard]] Weight weight(const Entry& entry) const;
   void count_holder(const Lease& lease);
+  /// For which filler or a staggered start can hold a job up.
+  [[nodiscard]] Duration longest_delay() const {
+    return std::max(policy_.preempt_grace, policy_.stagger.value_or(Duration()));
+  }
   void review_by(Duration moment) { decisions_.review_at = std::min(decisions_.review_at, moment); }
   [[nodiscard]] Duration within_cap_at(const Entry& entry) const;
   [[nodiscard]] Weight allowance(UserId uid, Duration length) const;
@@ -87,7 +91,7 @@ class Scheduler::Pass {
 
   // pass_review.cc
   [[nodiscard]] WaitEstimate estimate_for(const Entry& entry) const;
-  void find_blocker(const Need& need, WaitEstimate& estimate) const;
+  bool find_blocker(const Need& need, WaitEstimate& estimate) const;
 
   const Scheduler& self_;
   const Policy& policy_;
@@ -113,6 +117,8 @@ class Scheduler::Pass {
   GpuSet contested_;            ///< All that a waiter with a claim could use.
   GpuSet cleared_;              ///< A promise or a booking is about to need these.
   std::set<JobId> trials_;      ///< No limit tells that these will have their GPUs in time.
+  /// Overdue waiters that must follow a booking, and have their GPUs set aside from then.
+  std::vector<Timeline::Claim> after_bookings_;
   Cutoffs passed_;
   std::set<const Kind*> giving_way_;
 };

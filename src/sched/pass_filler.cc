@@ -85,10 +85,11 @@ Duration Scheduler::Pass::clear_ahead(JobId waiter, const Need& need, Timeline::
 void Scheduler::Pass::start_filler() {
   while (self_.filler_queue_.size() > 0 && timeline_.any_room()) {
     GpuSet offered = ~cleared_;
+    GpuSet staggering;
     for (size_t i = 0; i < pool_.gpus.size(); ++i) {
       const Duration from = staggered({i});
       if (from <= now_) continue;
-      offered[i] = false;
+      staggering[i] = true;
       review_by(from);
     }
     // Filler gets nothing that a delayed start is waiting to have.
@@ -96,7 +97,7 @@ void Scheduler::Pass::start_filler() {
     const GpuSet empty = timeline_.open_for({offered}) & filler_.clear_for(0, timeline_);
     const auto open_for = [&](const Kind& kind, Bytes share) {
       if (share == 0) return kind.gpus & empty;
-      return timeline_.open_for({kind.gpus & offered, 0, share}) &
+      return timeline_.open_for({kind.gpus & offered & ~staggering, 0, share}) &
              filler_.clear_for(share, timeline_);
     };
     const WaitQueue::Filter fits = [&](const Kind& kind, Bytes share, Duration /*length*/) {

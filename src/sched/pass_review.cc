@@ -7,29 +7,37 @@
 
 namespace gl {
 
-/// For a job that has enough GPUs open to it.
-void Scheduler::Pass::find_blocker(const Need& need, WaitEstimate& estimate) const {
-  const GpuSet open = timeline_.open_for(need);
-  if (timeline_.free_for(need, now_).count() >= need.count) {
-    for (const Timeline::Claim& claim : timeline_.claims()) {
-      if ((claim.gpus & open).none()) continue;
-      estimate.verdict = Verdict::kBehind;
-      std::tie(estimate.blocker, estimate.blocked_from) = std::tie(claim.waiter, claim.from);
-      estimate.is_trial = trials_.contains(claim.waiter);
-      if (claim.waiter != estimate.id) return;
-    }
+/// For a job that has enough GPUs open to it. Returns whether something later is in its way.
+bool Scheduler::Pass::find_blocker(const Need& need, WaitEstimate& estimate) const {
+  const GpuSet free = timeline_.free_for(need, now_);
+  const auto blame = [&](const Timeline::Claim& claim, Verdict verdict) {
+    std::tie(estimate.verdict, estimate.blocker, estimate.blocked_from, estimate.is_trial) =
+        std::tuple(verdict, claim.waiter, claim.from, trials_.contains(claim.waiter));
+    return true;
+  };
+  const auto meets = [&](const Timeline::Claim& claim, const GpuSet& gpus) {
+    return claim.waiter != estimate.id && claim.from < now_ + need.length &&
+           (claim.gpus & gpus).any();
+  };
+  if (free.count() >= need.count) {
+    const auto& claims = timeline_.claims();
+    const auto claim = std::find_if(claims.begin(), claims.end(),
+                                    [&](const auto& one) { return meets(one, free); });
+    return claim != claims.end() && blame(*claim, Verdict::kBehind);
   }
-  // The booking that limits it is the one that leaves too few of the open GPUs.
-  std::multimap<Duration, const Booking*> by_begin;
-  for (const Booking& booking : bookings_) by_begin.emplace(booking.from, &booking);
-  GpuSet left = open;
-  for (const auto& [from, booking] : by_begin) {
-    if (booking->id == estimate.id || (left &= ~booking->gpus).count() >= need.count) continue;
-    estimate.verdict = Verdict::kBooked;
-    std::tie(estimate.blocker, estimate.blocked_from) = std::pair(booking->id, from);
-    return;
+  // The one that limits it is the first to leave too few of the open GPUs.
+  std::multimap<Duration, std::pair<Timeline::Claim, Verdict>> later;
+  for (const Booking& booking : bookings_)
+    later.insert(
+        {booking.from, {{booking.id, booking.gpus, 0, 0, booking.from}, Verdict::kBooked}});
+  for (const Timeline::Claim& claim : after_bookings_)
+    later.insert({claim.from, {claim, Verdict::kBehind}});
+  GpuSet left = timeline_.open_for(need);
+  for (const auto& [from, one] : later) {
+    if (meets(one.first, left) && (left &= free | ~one.first.gpus).count() < need.count)
+      return blame(one.first, one.second);
   }
-  estimate.verdict = Verdict::kBehind;
+  return false;
 }
 
 WaitEstimate Scheduler::Pass::estimate_for(const Entry& entry) const {
@@ -47,7 +55,8 @@ WaitEstimate Scheduler::Pass::estimate_for(const Entry& entry) const {
                                     weight(entry) > allowance(entry.uid, entry.length)) {
     estimate.verdict = Verdict::kOverLimit;
   } else if (has_room) {
-    find_blocker(need, estimate);
+    estimate.verdict = Verdict::kBehind;
+    if (!find_blocker(need, estimate)) find_blocker(need.longer_by(longest_delay()), estimate);
   } else if (is_outlasted(*entry.kind, need.share)) {
     estimate.gives_way = GivesWay::kToLongRunning;
   } else if (giving_way_.contains(entry.kind)) {

@@ -97,7 +97,10 @@ daemon::TreeAnswer FakeKernel::carry_out(const daemon::TreeQuery& query) {
   for (const int pid : members) {
     answer.list.members.emplace_back("python");
     if (query.action == ProcessAction::kLook || !timeline_.daemon_acts()) continue;
-    if (query.action != ProcessAction::kTerminate) {
+    if (query.action == ProcessAction::kWarn) {
+      if (!spared.contains(pid) && !find(pid)->ignores_sigterm)
+        end_after(timeline_.latency(), pid, 0);
+    } else if (query.action != ProcessAction::kTerminate) {
       end_after(timeline_.latency(), pid, kKilled);
     } else if (!spared.contains(pid) && !find(pid)->ignores_sigterm) {
       end_after(timeline_.latency(), pid, kTerminated);

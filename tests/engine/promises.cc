@@ -26,6 +26,10 @@ void Promises::on_change(const JobChange& change) {
   has_changed_ = true;
   if (change.kind == JobChange::kAdded) asked_at_[job.id] = world_.timeline.elapsed();
   if (change.kind == JobChange::kGranted) check_grant(job);
+  require(!job.attempt->preempted || job.spec->preemptible,
+          "job {} is no filler, but was preempted", job.id);
+  require(change.kind != JobChange::kEnded || !job.attempt->preempted,
+          "job {} was preempted, and not queued again", job.id);
   if (change.kind == JobChange::kEnded && job.state() == JobState::kSucceeded &&
       job.rules().has_command)
     require(succeeded_.contains(job.id), "job {} succeeded, but its command did not", job.id);
@@ -74,7 +78,13 @@ void Promises::check_grant(const Job& job) const {
   require(!job.terms.held, "job {} was granted GPUs while it was held", job.id);
   require(std::ssize(job.attempt->gpus) == job.spec->gpus.count, "job {} has too few GPUs", job.id);
   check_conditions(job);
-  if (job.parent != 0) return;
+  if (job.parent != 0) {
+    const Job* outer = world_.daemon->table.find(job.parent);
+    for (const GpuNames& gpu : job.attempt->gpus)
+      require(outer != nullptr && outer->has_gpu(gpu.uuid), "job {} got a GPU from outside job {}",
+              job.id, job.parent);
+    return;
+  }
   for (const GpuNames& gpu : job.attempt->gpus) {
     require(!world_.daemon->outages.all().contains(gpu.uuid), "job {} got a drained GPU", job.id);
     if (job.spec->gpus.share) continue;
@@ -107,7 +117,10 @@ void Promises::on_command_start(const Job& job) {
   const int attempt = job.attempt->number;
   require(started_.emplace(job.id, attempt).second, "attempt {} of job {} ran twice", attempt,
           job.id);
-  require(attempt <= job.spec->retries + 1, "job {} ran {} times", job.id, attempt);
+  const Carried& carried = job.attempt->carried;
+  require(attempt - carried.preemptions - carried.requeues <= job.spec->retries + 1 &&
+              carried.requeues <= job.spec->requeue,
+          "job {} ran {} times", job.id, attempt);
 }
 
 void Promises::check_acknowledged_are_known() const {
@@ -140,7 +153,9 @@ void Promises::check_waits_are_explained() const {
   if (!world_.is_serving()) return;
   daemon::WaitExplainer explainer = jobs.scheduler.explain(SIZE_MAX);
   for (const auto& [id, job] : jobs.table.all()) {
-    if (job.is_in_queue()) {
+    if (job.is_queued() && job.parent != 0 && jobs.table.find(job.parent) == nullptr) {
+      require(!jobs.slicer.is_idle(), "job {} has outlived its reservation", id);
+    } else if (job.is_in_queue()) {
       const WaitEstimate* estimate = explainer.find(id);
       require(estimate != nullptr && !explainer.reason(job, *estimate).empty(),
               "job {} is queued, and the scheduler cannot say why", id);

@@ -18,8 +18,27 @@ Job Users::draft(JobKind kind, int most_gpus) {
   if (kind != JobKind::kForeground || timeline_.one_in(2)) {
     job.terms.time_limit = 200ms + timeline_.up_to(8s);
     if (timeline_.one_in(10)) spec.warning = {10, 100ms};
+    job.has_default_limit = timeline_.one_in(3);
   }
   return job;
+}
+
+void Users::enter_a_reservation(Job& job) const {
+  for (const auto& [id, other] : world_.daemon->table.all()) {
+    if (other.kind != JobKind::kReservation || other.is_ending()) continue;
+    job.uid = other.uid;
+    job.parent = id;
+    job.spec.edit().gpus = other.spec->gpus;
+  }
+}
+
+bool Users::book(Job& job) {
+  job.spec.edit().conditions.begin_at = timeline_.now().wall + timeline_.up_to(10s);
+  const GpuSet gpus = world_.daemon->scheduler.offer(job).gpus;
+  for (int index = 0; index < world_.gpus.count(); ++index) {
+    if (gpus[index]) job.attempt.edit().carried.booked.push_back(FakeGpus::uuid_of(index));
+  }
+  return gpus.any();
 }
 
 void Users::submit() {
@@ -27,6 +46,9 @@ void Users::submit() {
   Spec& spec = job.spec.edit();
   if (job.kind == JobKind::kBackground) {
     if (timeline_.one_in(3)) spec.retries = static_cast<int>(timeline_.between(1, 2));
+    if (timeline_.one_in(6)) spec.requeue = static_cast<int>(timeline_.between(1, 2));
+    spec.preemptible = timeline_.one_in(5);
+    if (timeline_.one_in(2)) enter_a_reservation(job);
     while (!recent_.empty() && timeline_.one_in(4)) {
       (timeline_.one_in(2) ? spec.conditions.after : spec.conditions.after_any)
           .push_back(timeline_.pick(recent_));
@@ -37,6 +59,8 @@ void Users::submit() {
       spec.plan.max_parallel = static_cast<int>(timeline_.between(0, 2));
     }
     job.terms.held = timeline_.one_in(25);
+  } else if (timeline_.one_in(2) && !book(job)) {
+    return;
   }
   handle_submit(world_, std::move(job), [this](const Job& stored) {
     promises_.on_submit_acknowledged(stored);

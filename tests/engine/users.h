@@ -19,6 +19,8 @@ class Users {
   Job draft(JobKind kind, int most_gpus);
   Job draft_run(int most_gpus);
   [[nodiscard]] int most_gpus() const;
+  void enter_a_reservation(Job& job) const;
+  bool book(Job& job);
   void submit();
   void run();
   void kill(const Job& job);

@@ -14,6 +14,9 @@ struct World {
         kernel(timeline),
         gpus(timeline, kernel, static_cast<int>(timeline.between(1, 6))) {
     config.grace = 2s;
+    config.policy.preempt_grace = 3s;
+    if (timeline.one_in(4)) config.policy.stagger = 1s;
+    config.release_unused = 4s;
     config.keep_place = 40s;
     config.policy.first_earmark = 5s;
     config.policy.order = timeline.one_in(2) ? Order::kFifo : Order::kFair;
