@@ -28,6 +28,7 @@ struct ModelJob {
   std::optional<Duration> ended;
   Duration done{};  ///< Of `run`, before it was last preempted.
   int preemptions = 0;
+  JobId behind = 0;
 
   /// All the time that it did not run.
   [[nodiscard]] Duration wait() const { return ended ? *ended - submitted - run : kNever; }
@@ -93,7 +94,8 @@ class Model {
                    .waits = job.waits,
                    .preemptible = job.preemptible,
                    .is_short = job.is_short,
-                   .job_class = class_of(job)},
+                   .job_class = class_of(job),
+                   .behind = job.behind},
                   now);
   }
 
@@ -138,6 +140,7 @@ class Model {
       if (end_of(held) > now) return false;
       ModelJob& job = jobs.at(held.id);
       if (held.is_ending) {
+        job.behind = std::ssize(jobs);
         join(held.id);
         return true;
       }

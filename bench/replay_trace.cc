@@ -144,12 +144,7 @@ int run(const Strings& arguments) {
   if (!order || files.size() != 1)
     return cli::report({Code::kUsage, "give one trace, and --order fifo or fair"}, json);
   const auto trace = read_trace(files.front(), share, no_time);
-  return trace ? cli::print(
-                     replay(*trace,
-                            {.order = *order,
-                             .keep_after = std::chrono::hours(getenv("K") ? atoi(getenv("K")) : 60),
-                             .strict = strict},
-                            json))
+  return trace ? cli::print(replay(*trace, {.order = *order, .strict = strict}, json))
                : cli::report(trace.error(), json);
 }
 

@@ -46,7 +46,7 @@ struct Carried {
   // How many earlier attempts ended so. These spend no retry.
   int preemptions = 0;
   int requeues = 0;
-  // A job that is queued again at its limit goes behind those that wait then.
+  // Such a job goes behind those that wait then.
   JobId behind = 0;
   std::optional<Duration> requeued_at;
 

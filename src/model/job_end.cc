@@ -425,12 +425,15 @@ void Transition::begin_next_attempt(const Attempt& last, const Ended& ended) {
                             last.started_at.value_or(ended.at.wall), ended.at.wall}});
   Attempt& next = attempt();
   ++next.number;
+  // A retry keeps its place. A job that has had its turn lets those that wait have theirs.
+  if (last.preempted || ended.state == JobState::kTimedOut) {
+    next.carried.behind = context_.latest_job;
+    next.carried.requeued_at = context_.now.wall;
+  }
   if (last.preempted) {
     ++next.carried.preemptions;
     next.reason = formatted("attempt {} ended: {}", last.number, last.reason);
   } else if (ended.state == JobState::kTimedOut) {
-    next.carried.behind = context_.latest_job;
-    next.carried.requeued_at = context_.now.wall;
     next.reason =
         formatted("requeue {} of {}: {}", ++next.carried.requeues, job_.spec->requeue, last.reason);
   } else {

@@ -1,15 +1,13 @@
 #include "sched/keeping.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <map>
 
 namespace gl {
 namespace {
 
-double knob(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
+/// The cost is certain and the gain is a guess, so the gain must be this many times the cost.
+constexpr double kMargin = 3;
 
 /// The chances that 0, 1, ... of the GPUs are free. The last is that of enough, or more.
 using Chances = std::vector<double>;
@@ -49,7 +47,6 @@ Chances chances_within(Duration more, const Need& need, const Leases& leases,
 std::optional<Duration> time_worth_keeping(const Stakes& stakes, const Leases& leases,
                                            const RunTimes& run_times, Duration now,
                                            Duration shortest) {
-  static const double C = knob("C", 2), OWN = knob("OWN", 2), LOWN = knob("LOWN", 0);
   const auto ms = [](Duration time) { return static_cast<double>(time.count()); };
   const auto machine = static_cast<double>(stakes.need.gpus.count());
   const auto others_at = [&](Duration time) {
@@ -62,8 +59,8 @@ std::optional<Duration> time_worth_keeping(const Stakes& stakes, const Leases& l
       gpus += static_cast<double>(free) * chances[free];
     return gpus / machine;
   };
-  const double turn_cost = (OWN * others_at({}) + LOWN * stakes.arrivals_per_ms * ms(stakes.run)) *
-                           ms(stakes.run) * static_cast<double>(stakes.need.count) / machine;
+  const double turn_cost =
+      others_at({}) * ms(stakes.run) * static_cast<double>(stakes.need.count) / machine;
 
   double cost = 0;
   Duration earlier{};
@@ -74,8 +71,9 @@ std::optional<Duration> time_worth_keeping(const Stakes& stakes, const Leases& l
     if (time == shortest && chances.back() > 0.5) return time;
     const double rate = others_at(time) * idle_part(chances);
     cost += (earlier_rate + rate) / 2 * ms(time - earlier);
-    if (chances.back() * ms(stakes.waited) > C * cost + chances.back() * turn_cost) return time;
-    if (C * cost >= ms(stakes.waited) || chances.back() > 0.999) break;
+    if (chances.back() * ms(stakes.waited) > kMargin * (cost + chances.back() * turn_cost))
+      return time;
+    if (kMargin * cost >= ms(stakes.waited) || chances.back() > 0.999) break;
     earlier = time;
     earlier_rate = rate;
   }

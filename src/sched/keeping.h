@@ -11,8 +11,9 @@ using Leases = std::vector<const Lease*>;
 struct Stakes {
   Need need;  ///< On the GPUs that are in service.
   Duration waited{};
-  Duration run{};       ///< How long it is likely to run.
-  size_t narrower = 0;  ///< Queued jobs that could pass it. A sweep counts as one.
+  Duration run{};  ///< How long it is likely to run.
+  size_t narrower =
+      0;  ///< Queued jobs that could pass it. A sweep counts as one, as do another user's jobs.
   double arrivals_per_ms = 0;
 };
 
@@ -20,8 +21,8 @@ struct Stakes {
 ///
 /// If its GPUs go to others, the wide job can expect to wait as long again as it has. So the gain
 /// is its wait so far times the chance that the GPUs gather in time. The cost is the waiting that
-/// the idle GPUs cause to the jobs that are queued and those that arrive meanwhile. Keeping that is
-/// likely to succeed within `shortest` always pays.
+/// the idle GPUs and its own run cause to the jobs that are queued and those that arrive meanwhile.
+/// Keeping that is likely to succeed within `shortest` always pays.
 std::optional<Duration> time_worth_keeping(const Stakes& stakes, const Leases& leases,
                                            const RunTimes& run_times, Duration now,
                                            Duration shortest);

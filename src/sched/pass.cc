@@ -282,6 +282,15 @@ bool Scheduler::Pass::is_delayed_by_booking(const Need& need, Duration from, Dur
   return unbooked.earliest(need, from) < start;
 }
 
+/// How many could pass it. Nobody gains weight against another user by queueing more jobs.
+size_t Scheduler::Pass::rivals_of(const Entry& entry, const Need& need) const {
+  const WaitQueue& queue = self_.queue_;
+  size_t most = queue.owners().size() - 1;
+  for (const auto& [agent, own] : queue.owners().at(entry.uid).user_queues)
+    most += own.entries().size();
+  return std::min(queue.narrower_than(need.count, need.gpus), most - 1);
+}
+
 // A promise holds against every later job, so it is not made where that would undo another rule.
 bool Scheduler::Pass::may_promise(const Entry& entry, bool is_firm) const {
   const bool stands_in = !self_.away_.empty() && *self_.away_.begin() < entry.id;
@@ -326,7 +335,7 @@ void Scheduler::Pass::keep_for(const Entry& entry) {
     const Stakes stakes{
         need.on(timeline_.large_enough(need)), now_ - entry.since,
         std::min(self_.run_times_.expected(entry.job_class).value_or(Duration()), entry.length),
-        self_.queue_.narrower_than(need.count, need.gpus), self_.arrivals_per_ms(now_)};
+        rivals_of(entry, need), self_.arrivals_per_ms(now_)};
     const auto time =
         time_worth_keeping(stakes, leases_, self_.run_times_, now_, policy_.first_earmark);
     if (!time) {

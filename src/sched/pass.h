@@ -77,6 +77,7 @@ class Scheduler::Pass {
   [[nodiscard]] bool is_outlasted(const Kind& kind, Bytes share) const;
   [[nodiscard]] bool rests_on_defaults(const Need& need) const;
   [[nodiscard]] bool is_delayed_by_booking(const Need& need, Duration from, Duration start) const;
+  [[nodiscard]] size_t rivals_of(const Entry& entry, const Need& need) const;
   [[nodiscard]] bool may_promise(const Entry& entry, bool is_firm) const;
   void keep_for(const Entry& entry);
   void claim(const Entry& entry, const Timeline::Claim& kept);

@@ -45,8 +45,17 @@ TEST(NoTime, AWideJobsWaitIsBounded) {
       scene.run_until(scene.now + run / 4);
     }
     EXPECT_LE(scene.start_of(wide).value_or(kNever),
-              std::min(scene.policy.keep_after + 24h, run * 30));
+              run == 1min ? 5min : scene.policy.keep_after + run);
   }
+}
+
+TEST(NoTime, OneUsersManyJobsDoNotOutweighAnothersWideOne) {
+  Scene scene(8);
+  for (int i = 0; i < 800; ++i) scene.add_plain(1, 50min + i % 21 * 1min);
+  scene.run_until(10h);
+  const JobId wide = scene.add_plain(4, 1h, 1);
+  scene.run_until(kNever);
+  EXPECT_LE(scene.start_of(wide), 15h);
 }
 
 TEST(Keeping, AWaiterForOtherGpusIsProtectedToo) {
