@@ -28,10 +28,14 @@ Weight held_against(Weight held, Weight total, size_t rivals) {
 
 }  // namespace
 
-void Ordering::add_holder(UserId uid, std::string_view agent, Weight weight, Duration started) {
+void Ordering::add_holder(const Lease& lease, Weight weight) {
+  const UserId uid = lease.uid;
   const Account& account =
-      holders_.emplace_back(Holder{{uid, std::string(agent)}, weight, started}).account;
-  const double accrued = policy_.order == Order::kFair ? shares_.accrued(weight, started, now_) : 0;
+      holders_.emplace_back(Holder{{uid, std::string(lease.agent)}, weight, lease.started}).account;
+  const double accrued =
+      policy_.order == Order::kFair ? shares_.accrued(weight, lease.started, now_) : 0;
+  Weight& least = least_to_end_.try_emplace(uid, kWholeGpu).first->second;
+  least = std::min(least, lease.job_class.sweep != 0 ? 0 : weight);
   for (Standing* standing : {&running_by_user_[uid], &running_by_agent_[account]}) {
     standing->gpu_ms += accrued;
     standing->held += weight;
@@ -40,6 +44,12 @@ void Ordering::add_holder(UserId uid, std::string_view agent, Weight weight, Dur
 
 Weight Ordering::held_by(UserId uid) const { return value_in(running_by_user_, uid).held; }
 
+/// Who holds the whole machine will hold less when the next turn comes. A sweep, whose tasks follow
+/// each other, counts as holding on.
+Weight Ordering::held_at_next_turn(UserId uid, Weight held) const {
+  return std::min(held, machine_ - value_in(least_to_end_, uid));
+}
+
 size_t Ordering::active_users() const {
   return queue_.owners().size() +
          std::count_if(running_by_user_.begin(), running_by_user_.end(),
@@ -47,7 +57,8 @@ size_t Ordering::active_users() const {
 }
 
 bool Ordering::could_be_passed(UserId uid, Weight wanted) const {
-  return held_against(std::min(held_by(uid), machine_ - wanted), machine_, active_users() + 1) > 0;
+  const Weight left = value_in(least_to_end_, uid) == 0 ? machine_ : machine_ - wanted;
+  return held_against(std::min(held_by(uid), left), machine_, active_users() + 1) > 0;
 }
 
 Ordering::Standing Ordering::standing_of(UserId uid, const WaitQueue::Owner& owner,
@@ -56,7 +67,9 @@ Ordering::Standing Ordering::standing_of(UserId uid, const WaitQueue::Owner& own
   // Their oldest job may be one that cannot start.
   const bool is_neglected = now_ - owner.served_at >= policy_.patience;
   if (policy_.order == Order::kFifo)
-    return {0, is_neglected ? 0 : held_against(running.held, machine_, users), owner.first_slot()};
+    return {0,
+            is_neglected ? 0 : held_against(held_at_next_turn(uid, running.held), machine_, users),
+            owner.first_slot()};
   return {is_neglected ? -1 : running.gpu_ms + shares_.of(uid, now_), running.held,
           owner.oldest->turn()};
 }
@@ -69,7 +82,8 @@ Ordering::Standing Ordering::standing_of(const Account& account, const WaitQueue
             user_queue.entries().begin()->first};
   }
   // A user's agents share what that user holds, and the GPU that is to be given.
-  return {.held = held_against(running.held, held_by(account.first) + kWholeGpu,
+  return {.held = held_against(held_at_next_turn(account.first, running.held),
+                               std::min(held_by(account.first) + kWholeGpu, machine_),
                                owner.user_queues.size())};
 }
 

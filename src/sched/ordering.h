@@ -21,7 +21,7 @@ class Ordering {
       : queue_(queue), policy_(policy), shares_(shares), now_(now), machine_(machine) {}
 
   /// Counts a job that is running, or has just been started.
-  void add_holder(UserId uid, std::string_view agent, Weight weight, Duration started);
+  void add_holder(const Lease& lease, Weight weight);
   [[nodiscard]] Weight held_by(UserId uid) const;
   /// Whether the user's oldest job has been that for so long that it goes before all else.
   [[nodiscard]] bool is_overdue(const WaitQueue::Owner& owner) const {
@@ -56,6 +56,7 @@ class Ordering {
 
   /// Those who hold GPUs or wait for them.
   [[nodiscard]] size_t active_users() const;
+  [[nodiscard]] Weight held_at_next_turn(UserId uid, Weight held) const;
   [[nodiscard]] Standing standing_of(UserId uid, const WaitQueue::Owner& owner, size_t users) const;
   [[nodiscard]] Standing standing_of(const Account& account, const WaitQueue::Owner& owner,
                                      const WaitQueue::UserQueue& user_queue) const;
@@ -74,6 +75,7 @@ class Ordering {
   Duration now_;
   Weight machine_;
   std::vector<Holder> holders_;
+  std::map<UserId, Weight> least_to_end_;
   std::map<UserId, Standing> running_by_user_;
   std::map<Account, Standing> running_by_agent_;
 };

@@ -56,10 +56,9 @@ void Scheduler::Pass::count_holder(const Lease& lease) {
     if (lease.share > 0 && !lease.is_ending)
       last_shared_start_[gpu] = std::max(last_shared_start_[gpu], lease.started);
   }
-  if (lease.preemptible)
-    return filler_ordering_.add_holder(lease.uid, lease.agent, amount, lease.started);
+  if (lease.preemptible) return filler_ordering_.add_holder(lease, amount);
   leases_.push_back(&lease);
-  ordering_.add_holder(lease.uid, lease.agent, amount, lease.started);
+  ordering_.add_holder(lease, amount);
   if (self_.caps_.contains(lease.uid))
     capped_[lease.uid].emplace(std::clamp(lease.due, now_, kNever), amount);
 }
@@ -296,6 +295,8 @@ bool Scheduler::Pass::may_promise(const Entry& entry, bool is_firm) const {
   const bool stands_in = !self_.away_.empty() && *self_.away_.begin() < entry.id;
   if (stands_in || !giving_way_.empty()) return false;
   if (policy_.strict || entry.promoted) return true;
+  // As a single GPU comes free nobody holds any, so only a promise gets a job past a sweep.
+  if (timeline_.in_service().count() == 1 && entry.job_class.sweep == 0) return true;
   const auto& queues = self_.queue_.owners().at(entry.uid).user_queues;
   const auto is_waiting = [this](const auto& one) { return !settled_.contains(one.second.id); };
   size_t waiting = 0;

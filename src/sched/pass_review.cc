@@ -105,7 +105,7 @@ Review Scheduler::Pass::review(size_t most, const std::vector<JobId>& also) cons
     forecast.add(entry, estimate);
     if (&entry != first_ || !decisions_.is_promised) continue;
     estimate.promise = decisions_.first_starts_by;
-    estimate.rests_on_defaults = !is_first_firm_;
+    estimate.rests_on_defaults = !is_first_firm_ && !policy_.strict;
   }
 
   // Those that give way are laid once the others have started, or when they stop giving way.

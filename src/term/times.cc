@@ -93,9 +93,11 @@ std::string start_phrase(const protocol::Expectation& expected) {
   const Duration now = os::wall_time();
   const std::string when = moment_phrase(*expected.start, now);
   if (expected.certainty == protocol::Certainty::kPromise) {
-    return formatted(
-        "starts by {}, a promise{}", when,
-        expected.likely ? ", and probably about " + moment_phrase(*expected.likely, now) : "");
+    const Duration likely = expected.likely.value_or(*expected.start);
+    if (*expected.start - likely <= std::chrono::minutes(1))
+      return formatted("starts by {}, a promise", when);
+    return formatted("starts by {}, a promise, and probably about {}", when,
+                     moment_phrase(likely, now));
   }
   return formatted(
       "may start about {}, an estimate{}", when,

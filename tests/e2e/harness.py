@@ -30,9 +30,9 @@ def tmpfs(folder, options):
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def wait_until(condition, what="a condition"):
+def wait_until(condition, what="a condition", patience=PATIENCE):
     """Returns the first true value of condition()."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)

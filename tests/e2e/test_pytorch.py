@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, PYTHON
+from harness import PATIENCE, PYTHON, wait_until
 
 TORCH = Path(os.environ.get("GPU_LEASE_TEST_TORCH", "/var/tmp/gpu-lease-torch")) / "bin"
 CHECK = Path(__file__).parents[2] / "scripts/check-hardware"
@@ -37,6 +37,40 @@ if dist.get_rank() == 0:
     told = {name: os.environ[name] for name in ("MASTER_PORT", "GPU_LEASE_PORT")}
     print(json.dumps(told | {"loss": loss.item(), "ranks": dist.get_world_size()}))
 dist.destroy_process_group()
+"""
+
+# As Lightning's manual has it, but for the callback that holds the training up for the test.
+LIGHTNING = """
+import os, pathlib, time, lightning, torch
+from lightning.pytorch.callbacks import Callback, OnExceptionCheckpoint
+
+class Model(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(4, 1)
+    def training_step(self, batch):
+        return torch.nn.functional.mse_loss(self.layer(batch), batch.sum(1, keepdim=True))
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0.1)
+
+class Pace(Callback):
+    def on_train_start(self, trainer, model):
+        self.first = trainer.global_step
+        print("from", self.first)
+    def on_train_batch_end(self, trainer, *rest):
+        attempt = int(os.environ["GPU_LEASE_ATTEMPT"])
+        if attempt < 5 and trainer.global_step == self.first + 36:
+            pathlib.Path(f"training-{attempt}").touch()
+            while not trainer.received_sigterm and pathlib.Path("train.py").exists():
+                time.sleep(0.02)
+
+trainer = lightning.Trainer(
+    max_steps=240, accelerator="cpu", logger=False,
+    enable_progress_bar=False, enable_model_summary=False,
+    callbacks=[OnExceptionCheckpoint(".", "last"), Pace()])
+data = torch.utils.data.DataLoader(torch.randn(1024, 4), batch_size=4)
+trainer.fit(Model(), data, ckpt_path="last.ckpt" if os.path.exists("last.ckpt") else None)
+pathlib.Path("steps").write_text(str(trainer.global_step))
 """
 
 
@@ -74,6 +108,24 @@ def test_two_torchrun_jobs_train_side_by_side(server, sandbox, alice):
     assert len({one["MASTER_PORT"] for one in reports}) == 2
     assert all(one["MASTER_PORT"] == one["GPU_LEASE_PORT"] for one in reports)
     assert server.gpu_states() == ["free"] * 8
+
+
+def test_lightning_resumes_after_two_preemptions_and_two_limits(server, sandbox):
+    (sandbox.folder / "train.py").write_text(LIGHTNING)
+    flags = ["--ids", 0, "--preemptible", "--requeue", 2, "--time", "10m40s", "--warn", "TERM@10m"]
+    job = server.submit(*flags, TORCH / "python", "train.py", env={"OMP_NUM_THREADS": "1"})
+    evaluation = server.submit("--after", job, "cat", "steps")
+    for attempt in (1, 2, 3, 4):
+        wait_until((sandbox.folder / f"training-{attempt}").exists, patience=4 * PATIENCE)
+        assert server.show(evaluation)["state"] == "queued"
+        if attempt % 2:
+            assert server.call("run", "--ids", 0, "true").returncode == 0
+    assert server.spawn("wait", job, evaluation).wait(4 * PATIENCE) == 0
+    assert server.logs(evaluation) == "240"
+    resumed = [int(line.split()[1]) for line in server.logs(job).splitlines() if "from" in line]
+    assert resumed == [0, 36, 72, 108, 144]
+    earlier = json.loads(server.output("show", job, "--json", "--full"))["earlier_attempts"]
+    assert [one["state"] for one in earlier] == ["cancelled", "timed_out"] * 2
 
 
 def test_the_hardware_check_writes_its_report(server, sandbox):

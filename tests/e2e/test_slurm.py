@@ -226,6 +226,25 @@ def test_options_map_onto_slurms_and_text_stays_text(slurm, sandbox):
     assert "has a100, h100" in slurm.gpuq("submit", "--model", "h100:4,gpu", "true").stderr
 
 
+def test_slurms_reservations_are_listed_and_used_and_the_rest_is_refused(slurm, alice):
+    assert slurm.gpuq("calendar").returncode == 0
+    terms = ["ReservationName=demo", "StartTime=now", "Duration=60", f"Users={alice}", "Nodes=two"]
+    slurm.output("scontrol", "create", "reservation", *terms)
+    (booking,) = json.loads(slurm.gpuq("calendar", "--json").stdout)["bookings"]
+    assert (booking["name"], booking["user"], booking["nodes"]) == ("demo", alice, "two")
+    assert booking["until"] - booking["from"] == 3600
+    assert "demo" in slurm.gpuq("calendar").stdout
+    line = "echo $SLURM_JOB_RESERVATION $(((GPU_LEASE_DEADLINE - $(date +%s) + 30) / 60))"
+    job = slurm.submit("--in", "demo", "--time", "5m", "--command", line)
+    assert slurm.gpuq("wait", job).returncode == 0
+    assert slurm.gpuq("logs", job).stdout == "demo 5\n"
+    ran = slurm.gpuq("run", "--wait", "--in", "demo", "--time", "5m", "sh", "-c", line)
+    assert ran.stdout == "demo 5\n"
+    for flag in (["--preemptible"], ["--requeue", 1]):
+        assert f"{flag[0]} has no meaning on Slurm" in slurm.gpuq("submit", *flag, "true").stderr
+    assert "'reserve --begin' has no meaning" in slurm.gpuq("reserve", "--begin", "+1h").stderr
+
+
 def test_a_job_that_slurm_has_forgotten_keeps_its_status_and_logs(slurm, sandbox):
     job = slurm.submit("--command", "echo said; exit 4")
     assert slurm.gpuq("wait", job).returncode == 4

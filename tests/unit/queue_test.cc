@@ -43,10 +43,15 @@ TEST(BeginTime, IsReadInLocalTime) {
                                                         {"Tomorrow 13:00", "02-01 13:00"},
                                                         {"2030-03-01T08:00", "03-01 08:00"},
                                                         {"now + 90m", "01-31 13:30"},
+                                                        {"Thursday 9:00", "02-07 09:00"},
+                                                        {"thu at 2:30 PM", "01-31 14:30"},
+                                                        {"fri, 9am", "02-01 09:00"},
+                                                        {"monday", "02-04 00:00"},
+                                                        {"today 18:00", "01-31 18:00"},
                                                         {"2h", "01-31 14:00"}}) {
     EXPECT_EQ(cli::local_time(cli::parse_future_time(text, noon).value(), "%m-%d %R"), moment);
   }
-  for (const char* text : {"", "9", "25:00", "2030-02-30", "01/02/2030"}) {
+  for (const char* text : {"", "9", "25:00", "2030-02-30", "01/02/2030", "thursday 9", "t 9:00"}) {
     EXPECT_TRUE(fails_with(cli::parse_future_time(text, noon), "is not a time")) << text;
   }
 }

@@ -120,8 +120,9 @@ TEST(RunTimes, TheSweepComesBeforeLikeJobsAndThoseBeforeTheMachines) {
 }
 
 TEST(EvenShares, OneJobBehindASweepGetsTheNextGpu) {
-  for (const UserId uid : {0, 1}) {
-    Scene scene(4);
+  for (const auto& [gpus, uid] :
+       {std::pair<int, UserId>{4, 0}, {4, 1}, {2, 0}, {2, 1}, {1, 0}, {1, 1}}) {
+    Scene scene(gpus);
     for (int i = 0; i < 200; ++i) scene.add_plain(1, 1h, 0, 1000);
     scene.run_until(90min);
     const JobId test = scene.submit(

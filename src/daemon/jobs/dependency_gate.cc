@@ -59,7 +59,10 @@ void DependencyGate::recover() {
   }
   // Nobody is served yet, and the queue should be whole before anything starts.
   room_ = SIZE_MAX;
-  for (const JobId id : ids) take_in(id, do_nothing);
+  for (const JobId id : ids) {
+    // A booking whose time has passed ends as it is taken in, and its jobs with it.
+    if (table_.find(id) != nullptr) take_in(id, do_nothing);
+  }
 }
 
 void DependencyGate::admit(JobId id, const Callback& done) {

@@ -11,6 +11,7 @@ void BookingWatch::on_change(const JobChange& change) {
   const Job& job = change.job;
   if (job.is_booking() && !timer_.is_set()) timer_.after(kBookingCheck, [this] { check_all(); });
   if (change.kind != JobChange::kEnqueued) return;
+  if (job.is_booking()) return check(job);
   const Job* outer = parts_.table.find(job.parent);
   if (outer != nullptr && outer->is_booking() && !outer->attempt->carried.was_used)
     parts_.engine.send(outer->id, event::Used{});

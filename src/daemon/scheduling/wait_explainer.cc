@@ -36,9 +36,9 @@ protocol::Expectation WaitExplainer::expectation(const WaitEstimate& estimate) c
   }
   const Duration promise = time_of_day(*estimate.promise);
   const Duration likely = time_of_day(estimate.start.value_or(*estimate.promise));
-  if (promise - likely < std::chrono::minutes(1)) return {promise, Certainty::kPromise};
+  if (promise - likely < std::chrono::seconds(1)) return {promise, Certainty::kPromise};
   // A promise that counts on default limits is true, but a day later than the likely start.
-  if (estimate.rests_on_defaults)
+  if (estimate.rests_on_defaults && promise - likely > std::chrono::minutes(1))
     return {.start = likely, .certainty = Certainty::kEstimate, .latest = promise};
   return {.start = promise, .certainty = Certainty::kPromise, .likely = likely};
 }

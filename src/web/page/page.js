@@ -49,12 +49,12 @@ function drawCards({ gpus, jobs }) {
   }));
 }
 
-// Each is [job, kind, from, to, uuid]. A job that is not in the queue yet is laid on the GPUs that come free first.
+// Each is [job, kind, from, to, uuid]. A job that is not in the queue yet is laid after all those that are.
 function timelineBlocks({ now, status, history }) {
   const blocks = [];
   const freeAt = new Map(status.gpus.filter((gpu) => ["free", "leased"].includes(gpu.state)).map((gpu) => [gpu.uuid, now]));
   for (const job of [...(history?.jobs ?? []), ...status.jobs].filter((one) => one.started_at && !one.parent)) {
-    const due = job.ended_at ?? job.started_at + (job.time_limit_s ?? 2 * (now - job.started_at));
+    const due = job.ended_at ?? job.expected_end ?? job.started_at + (job.time_limit_s ?? 2 * (now - job.started_at));
     for (const { uuid } of job.cards) {
       blocks.push([job, job.ended_at ? "ended" : "running", job.started_at, job.ended_at ?? now, uuid]);
       if (!job.ended_at && job.time_limit_s) blocks.push([job, "allowed", now, due, uuid]);
@@ -62,10 +62,12 @@ function timelineBlocks({ now, status, history }) {
     }
   }
   const planned = status.jobs.filter((job) => job.expected_start && !job.parent);
-  for (const job of planned.sort((a, b) => a.expected_start - b.expected_start)) {
-    const end = job.expected_start + (job.time_limit_s ?? HOUR / 6);
-    for (const uuid of job.expected_cards ?? [...freeAt.keys()].sort((a, b) => freeAt.get(a) - freeAt.get(b)).slice(0, job.count)) {
-      blocks.push([job, "planned", job.expected_start, end, uuid]);
+  for (const job of planned.sort((a, b) => !a.expected_cards - !b.expected_cards || a.expected_start - b.expected_start)) {
+    const soonest = [...freeAt.keys()].sort((a, b) => freeAt.get(a) - freeAt.get(b)).slice(0, job.count);
+    const start = job.expected_cards ? job.likely_start ?? job.expected_start : Math.max(job.expected_start, ...soonest.map((uuid) => freeAt.get(uuid)));
+    const end = job.expected_end ?? start + (job.time_limit_s ?? HOUR / 6);
+    for (const uuid of job.expected_cards ?? soonest) {
+      blocks.push([job, "planned", start, end, uuid]);
       freeAt.set(uuid, Math.max(freeAt.get(uuid), end));
     }
   }
@@ -79,7 +81,7 @@ function rowsOf(blocks) {
   for (const [job, , start, end] of blocks.filter((block) => block[0].share_mib).sort((a, b) => a[2] - b[2])) {
     const free = busyUntil.findIndex((until) => until <= start);
     if (!rows.has(job)) rows.set(job, free < 0 ? busyUntil.length : free);
-    busyUntil[rows.get(job)] = Math.max(end, job.started_at && !job.ended_at ? job.started_at + job.time_limit_s : 0);
+    busyUntil[rows.get(job)] = Math.max(end, job.started_at && !job.ended_at ? job.expected_end ?? 0 : 0);
   }
   return (job) => (rows.has(job) ? { top: percent(rows.get(job) / busyUntil.length), height: percent(1 / busyUntil.length) } : {});
 }
