@@ -25,7 +25,10 @@ def test_nothing_starts_that_could_overrun_a_booking(plain_server):
     assert server.show(lengthy)["expected_start"] >= server.show(booking)["expected_start"] + 7200
     brief = server.hold("--time", 2)
     extended = server.call("extend", brief.job, 2)
-    assert extended.returncode != 0 and f"job {booking} has booked" in extended.stdout + extended.stderr
+    assert (
+        extended.returncode != 0
+        and f"job {booking} has booked" in extended.stdout + extended.stderr
+    )
     server.output("extend", brief.job, "30m")
     assert "is a booking" in server.call("hold", booking).stderr
     server.output("kill", booking)
@@ -37,7 +40,9 @@ def test_a_booking_is_accepted_only_if_it_can_be_kept(make_server):
     endless, limited = server.hold(), server.hold("--time", 4)
     refused = server.call("reserve", "--begin", "+9h", "--count", 3, "--time", 1)
     assert refused.returncode == 75
-    assert f"job {endless.job} has no time limit" in refused.stderr and "--count 2" in refused.stderr
+    assert (
+        f"job {endless.job} has no time limit" in refused.stderr and "--count 2" in refused.stderr
+    )
     refused = server.call("reserve", "--begin", "+1h", "--count", 2, "--time", 1)
     assert f"job {limited.job} is allowed" in refused.stderr and "--begin +4h1m" in refused.stderr
     accepted = server.output("reserve", "--begin", "+4h1m", "--count", 2, "--time", 1)
@@ -52,7 +57,9 @@ def test_jobs_queued_beforehand_run_in_it_and_filler_has_left(make_either, sandb
     filler = server.submit_line(line, "--preemptible", "--count", 2)
     sandbox.read("ready")
     booking = book(server, "+4s", "--count", 2, "--time", 1)
-    sweep = server.submit_line("echo $GPU_LEASE_DEADLINE > deadline", "--in", booking, "--array", "1-5")
+    sweep = server.submit_line(
+        "echo $GPU_LEASE_DEADLINE > deadline", "--in", booking, "--array", "1-5"
+    )
     shell = server.call("shell", "--in", booking, "--json")
     assert server.wait(sweep) == 0
     inside = server.await_job(json.loads(shell.stdout)["id"], state="running", parent=booking)
@@ -144,7 +151,10 @@ def test_submit_waits_for_a_reservation_that_is_still_queued(plain_server, sandb
     plain_server.hold("--count", 2)
     reservation = int(plain_server.output("reserve", "--quiet"))
     job = plain_server.submit("--in", reservation, "true")
-    assert "is for 1 GPU" in plain_server.call("submit", "--in", reservation, "--count", 2, "true").stderr
+    assert (
+        "is for 1 GPU"
+        in plain_server.call("submit", "--in", reservation, "--count", 2, "true").stderr
+    )
     for named in ("", "soon", job):
         assert plain_server.call("submit", "--in", named, "true").returncode == 2
     sandbox.touch("release")

@@ -41,7 +41,9 @@ def test_a_test_behind_somebodys_sweep_is_next(make_server, sandbox, bob):
     assert server.show(test)["place"] == 1
     sandbox.touch("end-1")
     assert server.wait(test) == 0
-    assert server.await_job(sweep + 5, state="running")["started_at"] > server.show(test)["started_at"]
+    assert (
+        server.await_job(sweep + 5, state="running")["started_at"] > server.show(test)["started_at"]
+    )
 
 
 def test_some_gpus_are_kept_for_short_jobs(make_server):
@@ -54,7 +56,9 @@ def test_some_gpus_are_kept_for_short_jobs(make_server):
     assert server.call("extend", brief.job, "20m").returncode != 0
     findings = json.loads(server.call("doctor", "--json").stdout)["findings"]
     (queue,) = (one for one in findings if one["check"] == "queue")
-    assert "GPU 0 is kept" in queue["text"] and "fair" in queue["fix"] and "max_gpus" in queue["fix"]
+    assert (
+        "GPU 0 is kept" in queue["text"] and "fair" in queue["fix"] and "max_gpus" in queue["fix"]
+    )
 
 
 def test_the_plan_never_has_two_jobs_on_one_gpu(make_server):
@@ -66,7 +70,11 @@ def test_the_plan_never_has_two_jobs_on_one_gpu(make_server):
     with Wire(server.socket) as wire:
         jobs = wire.ask({"action": "overview", "most_queued": 100})["jobs"]
     blocks = sorted(
-        (uuid, job["started_at"] or job.get("likely_start", job["expected_start"]), job["expected_end"])
+        (
+            uuid,
+            job["started_at"] or job.get("likely_start", job["expected_start"]),
+            job["expected_end"],
+        )
         for job in jobs
         for uuid in job.get("expected_cards") or [card["uuid"] for card in job["cards"]]
     )
