@@ -29,6 +29,7 @@ struct ModelJob {
   Duration done{};  ///< Of `run`, before it was last preempted.
   int preemptions = 0;
   JobId behind = 0;
+  std::optional<Duration> requeued;
 
   /// All the time that it did not run.
   [[nodiscard]] Duration wait() const { return ended ? *ended - submitted - run : kNever; }
@@ -89,7 +90,7 @@ class Model {
                    .agent = job.agent,
                    .request = &job.request,
                    .length = job.limit,
-                   .since = job.submitted,
+                   .since = job.requeued.value_or(job.submitted),
                    .priority = job.priority,
                    .waits = job.waits,
                    .preemptible = job.preemptible,
@@ -141,6 +142,7 @@ class Model {
       ModelJob& job = jobs.at(held.id);
       if (held.is_ending) {
         job.behind = std::ssize(jobs);
+        job.requeued = now;
         join(held.id);
         return true;
       }

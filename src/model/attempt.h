@@ -81,6 +81,7 @@ struct Attempt {
   std::optional<Duration>
       started_steady;                 ///< GPU time counts from here: nobody can set this clock.
   std::optional<Duration> limit_due;  ///< On the steady clock too.
+  std::optional<Duration> outer_due;  ///< The same of the job around it.
   ProcessId supervisor;
   bool is_supervised = false;  ///< The daemon is following that process. This is not stored.
   ProcessId process;

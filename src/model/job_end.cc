@@ -54,16 +54,21 @@ bool has_next_attempt(const Job& job) {
   if (!job.rules().is_launched || !attempt.started_at || attempt.sequel == Sequel::kEnd)
     return false;
   if (attempt.preempted) return true;
-  if (job.state() == JobState::kTimedOut) return attempt.carried.requeues < job.spec->requeue;
+  if (job.state() == JobState::kTimedOut)
+    return attempt.carried.requeues < job.spec->requeue &&
+           !(attempt.warned && is_warned_of_outer(job));
   return (job.state() == JobState::kFailed || job.state() == JobState::kLost) &&
          (attempt.sequel == Sequel::kRequeue || retries_spent(attempt) < job.spec->retries);
 }
 
 /// Frameworks answer a warning by saving their work and exiting, many with status 0.
-bool is_unfinished(const Job& job, int exit_code) {
+bool is_unfinished(const Job& job, int exit_code, Duration time_of_day) {
+  // An extension makes the warning due again, but the job may be acting on the last one.
+  const bool is_warned =
+      job.attempt->warned || job.attempt->signalled_at >= time_of_day - job.spec->warning.before;
   const bool is_retried =
       exit_code != 0 && job.spec->requeue == 0 && retries_spent(*job.attempt) < job.spec->retries;
-  return job.rules().is_launched && job.attempt->warned && !is_retried;
+  return job.rules().is_launched && is_warned && !is_retried;
 }
 
 }  // namespace
@@ -84,10 +89,9 @@ void Transition::record_exit(int exit_code, const std::string& reason) {
   Attempt& own = attempt();
   own.exit_code = exit_code;
   if (own.outcome) return;  // It was stopped, and that is why it exited.
-  if (is_unfinished(job_, exit_code)) {
+  if (is_unfinished(job_, exit_code, context_.now.wall)) {
     own.outcome = JobState::kTimedOut;
-    own.reason = formatted("it exited unfinished after the warning of its time limit of {}",
-                           format_duration(job_.terms.time_limit.value_or(0s)));
+    own.reason = "it exited unfinished after the warning of its time limit";
     return;
   }
   own.outcome = exit_code == 0 ? JobState::kSucceeded : JobState::kFailed;
@@ -109,6 +113,7 @@ void Transition::on(const event::CommandExited& exit) {
   if (exit.at && *exit.at < context_.awake_since && exit.at < job_.attempt->signalled_at) {
     // It had ended while no daemon ran, so the signal reached nobody.
     attempt().warned = false;
+    attempt().signalled_at.reset();
     if (std::exchange(attempt().preempted, false)) attempt().outcome.reset();
   }
   record_exit(exit.exit_code, exit.reason);

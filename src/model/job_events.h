@@ -63,6 +63,7 @@ struct Granted {
   std::vector<GpuNames> gpus;
   int port = 0;
   bool fenced = false;
+  std::optional<Duration> outer_due;
 };
 /// The launcher has the order for a background job's supervisor.
 struct Launched {
@@ -141,6 +142,10 @@ struct Adjusted {
   Terms terms;
   bool promoted = false;
 };
+/// The job around it has been extended.
+struct OuterMoved {
+  std::optional<Duration> due;
+};
 struct Measured {
   Usage usage;
 };
@@ -167,15 +172,14 @@ struct Recovered {};
 
 }  // namespace event
 
-using Event =
-    std::variant<event::Arrived, event::Returned, event::Placed, event::Announced, event::Refused,
-                 event::Block, event::Unblock, event::Granted, event::Launched,
-                 event::SupervisorReady, event::Committed, event::StartFailed, event::StartDelayed,
-                 event::StartStalled, event::SupervisorBack, event::Withdrawn, event::Superseded,
-                 event::CommandExited, event::CommandVanished, event::SupervisorGone,
-                 event::StopRequested, event::StopRestored, event::ProcessesListed,
-                 event::TreeChanged, event::DriverClear, event::TimerFired, event::Adjusted,
-                 event::Measured, event::LimitNotified, event::Used, event::ExternalTasksChanged,
-                 event::TaskStarted, event::TaskEnded, event::Rebooted, event::Recovered>;
+using Event = std::variant<
+    event::Arrived, event::Returned, event::Placed, event::Announced, event::Refused, event::Block,
+    event::Unblock, event::Granted, event::Launched, event::SupervisorReady, event::Committed,
+    event::StartFailed, event::StartDelayed, event::StartStalled, event::SupervisorBack,
+    event::Withdrawn, event::Superseded, event::CommandExited, event::CommandVanished,
+    event::SupervisorGone, event::StopRequested, event::StopRestored, event::ProcessesListed,
+    event::TreeChanged, event::DriverClear, event::TimerFired, event::Adjusted, event::OuterMoved,
+    event::Measured, event::LimitNotified, event::Used, event::ExternalTasksChanged,
+    event::TaskStarted, event::TaskEnded, event::Rebooted, event::Recovered>;
 
 }  // namespace gl

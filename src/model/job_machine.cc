@@ -14,13 +14,22 @@ Effects step(Job& job, const Event& event, const StepContext& context) {
 
 // ---- Time
 
+bool is_warned_of_outer(const Job& job) {
+  const Attempt& attempt = *job.attempt;
+  return attempt.outer_due &&
+         attempt
+             .outer_due<attempt.limit_due&& * attempt.outer_due - job.spec->warning.before>
+                 attempt.started_steady;
+}
+
 std::optional<Duration> warning_due(const Job& job) {
   const Attempt& attempt = *job.attempt;
   const auto* watch = part_of<const LimitWatch>(job.status);
   if (!job.has_lease() || job.is_ending() || !attempt.limit_due || attempt.warned ||
       job.spec->warning.signal == 0 || (watch != nullptr && watch->recheck_at))
     return std::nullopt;
-  return *attempt.limit_due - job.spec->warning.before;
+  const auto end = is_warned_of_outer(job) ? attempt.outer_due : attempt.limit_due;
+  return end.value_or(kNever) - job.spec->warning.before;
 }
 
 std::optional<Duration> next_deadline(const Job& job) {
@@ -74,6 +83,13 @@ void Transition::on(const event::Adjusted& adjusted) {
   job_.promoted = adjusted.promoted;
   emit(effect::Persist{});
   publish(JobChange::kAdjusted);
+}
+
+void Transition::on(const event::OuterMoved& moved) {
+  if (!job_.has_lease() || job_.attempt->outer_due == moved.due) return;
+  if (is_warned_of_outer(job_)) attempt().warned = false;
+  attempt().outer_due = moved.due;
+  emit(effect::Persist{});
 }
 
 void Transition::on(const event::Measured& measured) {
@@ -139,12 +155,13 @@ void Transition::on(const event::Rebooted& /*rebooted*/) {
   const bool is_durable = job_.rules().is_durable;
   if (is_durable && !job_.has_lease()) return;
   Attempt& own = attempt();
-  own.started_steady = own.limit_due = std::nullopt;
+  own.started_steady = own.limit_due = own.outer_due = std::nullopt;
   own.supervisor = own.process = {};
   own.cgroup.clear();
   if (job_.is_booking() && !own.outcome) own.sequel = Sequel::kRequeue;
   if (!is_durable || (!own.outcome && own.sequel != Sequel::kRequeue)) {
     own.outcome = JobState::kLost;
+    own.preempted = job_.spec->preemptible;  // Filler is made to be cut off.
     own.reason = "the machine restarted";
   }
   if (!is_durable) return end();

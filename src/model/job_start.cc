@@ -99,6 +99,7 @@ void Transition::on(const event::Granted& grant) {
   own.gpus = grant.gpus;
   own.port = grant.port;
   own.fenced = grant.fenced;
+  own.outer_due = grant.outer_due;
   own.reason.clear();
   own.started_at = context_.now.wall;
   own.started_steady = now_;

@@ -44,6 +44,7 @@ class Transition {
   void on(const event::DriverClear& clear);
   void on(const event::TimerFired& fired);
   void on(const event::Adjusted& adjusted);
+  void on(const event::OuterMoved& moved);
   void on(const event::Measured& measured);
   void on(const event::LimitNotified& notified);
   void on(const event::Used& used);
@@ -89,6 +90,9 @@ class Transition {
   Duration now_;  ///< On the steady clock.
   Effects effects_;
 };
+
+/// Whether the job around it ends first, and late enough for it to be warned of that.
+bool is_warned_of_outer(const Job& job);
 
 /// When the signal of --warn is due, if it has yet to be sent.
 std::optional<Duration> warning_due(const Job& job);

@@ -297,7 +297,7 @@ struct SubmitReply {
   bool simulated = false;
   std::optional<Duration> time_limit;
   Strings warnings;
-  Strings notes;       ///< What the owner of a new booking should know.
+  Strings notes;       ///< What its owner should know of a booking, or of a job in one.
   bool waits = false;  ///< It cannot start at once.
   std::string reason;
   Expectation expected;

@@ -97,7 +97,7 @@ struct BookingOffer {
   GpuSet gpus;                 ///< None if it could not be kept.
   size_t available = 0;        ///< How many it could have at that time.
   Duration earliest = kNever;  ///< When it could have them all.
-  JobId promised = 0;          ///< A waiter that has been promised GPUs at that time.
+  JobId waiter = 0;            ///< One for which GPUs are kept at that time.
 };
 
 }  // namespace gl

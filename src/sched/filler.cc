@@ -84,9 +84,10 @@ std::optional<Filler::Selection> Filler::fewest(
     if (best) return best->second;
   }
   // There are too many to try. Spare each that can be spared, the one with the most work first.
-  for (auto job = running.rbegin(); job != running.rend(); ++job) {
-    all[*job] = false;
-    all[*job] = !suffices(all);
+  std::reverse(running.begin(), running.end());
+  for (const size_t job : running) {
+    all[job] = false;
+    all[job] = !suffices(all);
   }
   return all;
 }

@@ -44,10 +44,10 @@ Duration Forecast::within_cap_at(UserId uid, Weight wanted) const {
   if (wanted > cap->second * kWholeGpu) return kNever;
   if (!capped_.contains(uid)) return now_;
   const auto& held = capped_.at(uid);
-  for (auto one = held.rbegin(); one != held.rend(); ++one) {
-    if ((wanted += one->second) > cap->second * kWholeGpu) return std::max(one->first, now_);
-  }
-  return now_;
+  const auto last_in_the_way = std::find_if(held.rbegin(), held.rend(), [&](const auto& one) {
+    return (wanted += one.second) > cap->second * kWholeGpu;
+  });
+  return last_in_the_way == held.rend() ? now_ : std::max(last_in_the_way->first, now_);
 }
 
 void Forecast::add_start(const WaitQueue::Entry& entry, const GpuSet& gpus, Duration start,

@@ -12,10 +12,10 @@ bool is_cut_off(const std::map<const Kind*, Duration>& cutoffs, const Kind& kind
 
 }  // namespace
 
-Scheduler::Pass::Pass(const Scheduler& scheduler, const Pool& pool, Duration now)
+Scheduler::Pass::Pass(const Scheduler& scheduler, Memory memory, const Pool& pool, Duration now)
     : self_(scheduler),
       policy_(scheduler.policy_),
-      memory_(scheduler.memory_),
+      memory_(std::move(memory)),
       pool_(pool),
       now_(now),
       timeline_(pool.gpus, now),
@@ -176,7 +176,13 @@ void Scheduler::Pass::backfill() {
 void Scheduler::Pass::resume_delayed() {
   for (const Start& earlier : std::exchange(memory_.delayed, {})) {
     const Entry& entry = *self_.queue_.find(earlier.id);
+    // Filler that even SIGKILL does not end must not keep the waiter from other GPUs.
+    const auto is_stuck = [&](const Lease& lease) {
+      return lease.preemptible && lease.is_ending && lease.due > lease.started &&
+             lease.due + kSlack < now_ && (set_of(lease.gpus) & set_of(earlier.gpus)).any();
+    };
     if (is_skipped(entry.id) || is_paused(*entry.kind) ||
+        std::any_of(pool_.leases.begin(), pool_.leases.end(), is_stuck) ||
         !try_start(entry, entry.need().on(set_of(earlier.gpus))))
       continue;
     if (memory_.delayed.empty() || memory_.delayed.back().id != entry.id)
@@ -319,20 +325,23 @@ void Scheduler::Pass::keep_for(const Entry& entry) {
     // It would fit but for the wait for filler, or for a staggered start.
     latest = timeline_.earliest(need, now_ + longest_delay());
   }
+  const bool is_firm = !rests_on_defaults(need);
+  const bool must_pay = !is_firm && need.count > 1 && !was_promised && !is_overdue &&
+                        !policy_.strict && !entry.promoted;
   if (!entry.waits || (!was_promised && is_delayed_by_booking(need, from, latest))) {
+    // It does not count as first, or nobody would be protected in the days before the booking.
     passed_[entry.kind] = entry.length;
-    if (entry.waits && is_overdue && entry.length < kNever && latest - now_ < policy_.keep_after &&
+    if (entry.waits && !must_pay && entry.length < kNever && latest - now_ < policy_.keep_after &&
         timeline_.fits(need, latest)) {
       const std::vector<size_t> gpus = timeline_.choose(need, latest);
       timeline_.place(need, gpus, latest);
-      after_bookings_.push_back({entry.id, set_of(gpus), 0, need.share, latest});
+      after_bookings_.push_back(
+          {entry.id, set_of(gpus), 0, need.share, latest, latest + entry.length});
     }
     return;
   }
 
-  const bool is_firm = !rests_on_defaults(need);
-  if (!is_firm && need.count > 1 && !was_promised && !is_overdue && !policy_.strict &&
-      !entry.promoted) {
+  if (must_pay) {
     const Stakes stakes{
         need.on(timeline_.large_enough(need)), now_ - entry.since,
         std::min(self_.run_times_.expected(entry.job_class).value_or(Duration()), entry.length),

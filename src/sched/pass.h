@@ -33,12 +33,17 @@ namespace gl {
 class Scheduler::Pass {
  public:
   /// Decides at once.
-  Pass(const Scheduler& scheduler, const Pool& pool, Duration now);
+  Pass(const Scheduler& scheduler, Memory memory, const Pool& pool, Duration now);
 
   [[nodiscard]] const Decisions& decisions() const { return decisions_; }
   /// With the jobs that it starts, and the GPUs that it keeps.
   [[nodiscard]] const Timeline& timeline() const { return timeline_; }
   [[nodiscard]] const std::vector<Booking>& bookings() const { return bookings_; }
+  [[nodiscard]] const std::vector<Timeline::Claim>& after_bookings() const {
+    return after_bookings_;
+  }
+  /// Gives the jobs that wait for filler to leave any GPUs that no other job has taken.
+  void move_to_free_gpus(std::vector<Start>& delayed);
   Memory take_memory() { return std::move(memory_); }
   [[nodiscard]] Review review(size_t most, const std::vector<JobId>& also) const;
 
@@ -46,6 +51,9 @@ class Scheduler::Pass {
   using Entry = WaitQueue::Entry;
   /// Waiters of a kind that have this length, or more, are not looked at again.
   using Cutoffs = std::map<const Kind*, Duration>;
+
+  /// Starts and stops take their time, so a job is late only when it is this late.
+  static constexpr Duration kSlack = std::chrono::seconds(5);
 
   // pass.cc
   [[nodiscard]] bool is_skipped(JobId id) const;
@@ -85,6 +93,7 @@ class Scheduler::Pass {
   void remember_front(bool has_first);
 
   // pass_filler.cc
+  [[nodiscard]] GpuSet overrun_gpus(const Booking& booking) const;
   void lay_bookings();
   void start_bookings();
   Duration clear_ahead(JobId waiter, const Need& need, Timeline::Claim& claim);
@@ -118,7 +127,7 @@ class Scheduler::Pass {
   GpuSet contested_;            ///< All that a waiter with a claim could use.
   GpuSet cleared_;              ///< A promise or a booking is about to need these.
   std::set<JobId> trials_;      ///< No limit tells that these will have their GPUs in time.
-  /// Overdue waiters that must follow a booking, and have their GPUs set aside from then.
+  /// Waiters that must follow a booking, and have their GPUs set aside from then.
   std::vector<Timeline::Claim> after_bookings_;
   Cutoffs passed_;
   std::set<const Kind*> giving_way_;

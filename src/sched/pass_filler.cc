@@ -7,6 +7,17 @@
 
 namespace gl {
 
+/// The booking's GPUs that a job may still be on when it begins, as after `extend --force`.
+GpuSet Scheduler::Pass::overrun_gpus(const Booking& booking) const {
+  GpuSet gpus;
+  for (const Lease* lease : leases_) {
+    if (!lease->is_ending && (lease->share == 0 || booking.share == 0) &&
+        lease->booked_until.value_or(lease->due) > booking.from + kSlack)
+      gpus |= set_of(lease->gpus);
+  }
+  return gpus;
+}
+
 /// Puts them on the timeline, but for those whose time has come.
 void Scheduler::Pass::lay_bookings() {
   GpuSet gone;
@@ -16,7 +27,7 @@ void Scheduler::Pass::lay_bookings() {
   }
   bookings_ = pool_.bookings;
   for (Booking& booking : bookings_) {
-    booking.gpus &= ~gone;
+    booking.gpus &= ~(gone | overrun_gpus(booking));
     if (self_.queue_.find(booking.id) == nullptr)
       timeline_.take(booking.gpus, booking.share, booking.from, booking.due);
   }
@@ -43,16 +54,18 @@ void Scheduler::Pass::start_bookings() {
     if (entry == nullptr || try_start(*entry, need_of(booking).on(booking.gpus))) continue;
     late.push_back(&booking);
   }
-  // Something is in the way on its own GPUs, so any will do.
   for (const Booking* booking : late) {
-    const Need need = need_of(*booking);
-    const bool is_blocked = timeline_.open_for(need.on(booking->gpus)).count() < need.count;
-    if (!is_blocked || !try_start(*self_.queue_.find(booking->id), need))
-      timeline_.take(booking->gpus, booking->share, now_, booking->due);
+    // It waits for jobs that are ending on its own GPUs, as the others may be promised.
+    const bool takes_any = (booking->gpus & timeline_.in_service()).count() < booking->count ||
+                           now_ - booking->from > longest_delay() + kSlack;
+    // From a moment later, which leaves them to filler alone.
+    if (!takes_any || !try_start(*self_.queue_.find(booking->id), need_of(*booking)))
+      timeline_.take(booking->gpus, booking->share, now_ + Timeline::kMoment, booking->due);
   }
   for (const Booking& booking : bookings_) {
     if (settled_.contains(booking.id)) continue;
     settled_.insert(booking.id);
+    if ((booking.gpus & timeline_.in_service()).count() < booking.count) continue;
     Timeline::Claim own{booking.id, booking.gpus, 0, booking.share, booking.from};
     clear_ahead(booking.id, {booking.gpus, booking.gpus.count()}, own);
   }
@@ -80,6 +93,20 @@ Duration Scheduler::Pass::clear_ahead(JobId waiter, const Need& need, Timeline::
     if (filler_.preempt(id)) decisions_.preemptions.push_back({id, waiter});
   }
   return std::max(claim.from, way->by);
+}
+
+void Scheduler::Pass::move_to_free_gpus(std::vector<Start>& delayed) {
+  for (Start& start : delayed) {
+    const auto is_it = [&start](const auto& one) { return one.id == start.id; };
+    Need need = self_.queue_.find(start.id)->need();
+    need.gpus &= Filler(pool_, now_, policy_.preempt_grace).clear_for(need.share, timeline_);
+    if (std::none_of(decisions_.delayed.begin(), decisions_.delayed.end(), is_it) ||
+        std::any_of(bookings_.begin(), bookings_.end(), is_it) ||
+        (need.share > 0 && policy_.stagger) || !timeline_.fits(need, now_))
+      continue;
+    start.gpus = timeline_.choose(need, now_);
+    timeline_.place(need, start.gpus, now_);
+  }
 }
 
 void Scheduler::Pass::start_filler() {

@@ -19,12 +19,6 @@ bool Scheduler::Pass::find_blocker(const Need& need, WaitEstimate& estimate) con
     return claim.waiter != estimate.id && claim.from < now_ + need.length &&
            (claim.gpus & gpus).any();
   };
-  if (free.count() >= need.count) {
-    const auto& claims = timeline_.claims();
-    const auto claim = std::find_if(claims.begin(), claims.end(),
-                                    [&](const auto& one) { return meets(one, free); });
-    return claim != claims.end() && blame(*claim, Verdict::kBehind);
-  }
   // The one that limits it is the first to leave too few of the open GPUs.
   std::multimap<Duration, std::pair<Timeline::Claim, Verdict>> later;
   for (const Booking& booking : bookings_)
@@ -37,7 +31,10 @@ bool Scheduler::Pass::find_blocker(const Need& need, WaitEstimate& estimate) con
     if (meets(one.first, left) && (left &= free | ~one.first.gpus).count() < need.count)
       return blame(one.first, one.second);
   }
-  return false;
+  const auto& claims = timeline_.claims();
+  const auto claim =
+      std::find_if(claims.begin(), claims.end(), [&](const auto& one) { return meets(one, left); });
+  return claim != claims.end() && blame(*claim, Verdict::kBehind);
 }
 
 WaitEstimate Scheduler::Pass::estimate_for(const Entry& entry) const {

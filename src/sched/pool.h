@@ -3,6 +3,7 @@
 
 #include <bitset>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "model/job.h"
@@ -61,6 +62,9 @@ struct Booking {
   Duration from{};
   Duration until{};
   Duration due{};  ///< With the grace period.
+
+  /// Of a booking as a pass has laid it out: whether it has lost GPUs, and has no stand-ins.
+  [[nodiscard]] bool is_short_of_gpus() const { return gpus.count() < count; }
 };
 
 struct Pool {
@@ -70,7 +74,7 @@ struct Pool {
 };
 
 /// A place in the order of arrival.
-using Turn = std::pair<JobId, JobId>;
+using Turn = std::tuple<JobId, Duration, JobId>;
 
 struct Waiter {
   JobId id = 0;
@@ -88,7 +92,9 @@ struct Waiter {
   JobId behind = 0;  ///< If it has gone to the back of the queue, the latest job at that time.
   std::optional<Duration> expected;  ///< How long it is likely to run, if its limit does not say.
 
-  [[nodiscard]] Turn turn() const { return behind == 0 ? Turn(id, 0) : Turn(behind, id); }
+  [[nodiscard]] Turn turn() const {
+    return behind == 0 ? Turn(id, -kNever, 0) : Turn(behind, since, id);
+  }
 };
 
 /// A waiter, as far as the GPUs are concerned.

@@ -80,10 +80,11 @@ double RunTimes::chance_to_end(const JobClass& job, Duration age, Duration more,
                       : 0;
   // Each more telling level corrects the one before, which counts for this many of its samples.
   constexpr double kWeight = 2;
-  const auto levels = evidence(job);
-  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    if (*level == nullptr) continue;
-    const std::vector<Duration>& lengths = (*level)->by_length;
+  auto levels = evidence(job);
+  std::reverse(levels.begin(), levels.end());
+  for (const Samples* level : levels) {
+    if (level == nullptr) continue;
+    const std::vector<Duration>& lengths = level->by_length;
     const auto longer = std::upper_bound(lengths.begin(), lengths.end(), age);
     const auto ending = std::upper_bound(longer, lengths.end(), age + more) - longer;
     chance = (static_cast<double>(ending) + kWeight * chance) /

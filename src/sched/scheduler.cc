@@ -86,22 +86,28 @@ std::optional<int> Scheduler::cap_of(UserId uid) const {
 
 // ---- Deciding
 
+Scheduler::Pass Scheduler::make_pass(const Pool& pool, Duration now) const {
+  Memory memory = memory_;
+  if (!memory.delayed.empty()) Pass(*this, memory, pool, now).move_to_free_gpus(memory.delayed);
+  return {*this, std::move(memory), pool, now};
+}
+
 Decisions Scheduler::decide(const Pool& pool, Duration now) {
   adapt(pool.gpus);
-  Pass pass(*this, pool, now);
+  Pass pass = make_pass(pool, now);
   memory_ = pass.take_memory();
   return pass.decisions();
 }
 
 Review Scheduler::review(const Pool& pool, Duration now, size_t most,
                          const std::vector<JobId>& also) const {
-  return Pass(*this, pool, now).review(most, also);
+  return make_pass(pool, now).review(most, also);
 }
 
 // ---- What would happen if
 
 bool Scheduler::keeps_promise(const Decisions& before, const Pool& changed, Duration now) const {
-  const Decisions after = Pass(*this, changed, now).decisions();
+  const Decisions after = make_pass(changed, now).decisions();
   const auto has = [](const auto& starts, JobId id) {
     return std::any_of(starts.begin(), starts.end(),
                        [id](const Start& one) { return one.id == id; });
@@ -115,7 +121,7 @@ bool Scheduler::keeps_promise(const Decisions& before, const Pool& changed, Dura
 
 std::pair<Duration, JobId> Scheduler::leeway(Pool pool, JobId id, Duration now) const {
   const auto is_it = [id](const auto& one) { return one.id == id; };
-  const Pass pass(*this, pool, now);
+  const Pass pass = make_pass(pool, now);
   const Decisions& before = pass.decisions();
   const auto lease = std::find_if(pool.leases.begin(), pool.leases.end(), is_it);
   const auto booking = std::find_if(pool.bookings.begin(), pool.bookings.end(), is_it);
@@ -138,14 +144,18 @@ std::pair<Duration, JobId> Scheduler::leeway(Pool pool, JobId id, Duration now) 
 }
 
 BookingOffer Scheduler::offer(Pool pool, Booking wanted, Duration now) const {
-  const Decisions before = Pass(*this, pool, now).decisions();
+  const Decisions before = make_pass(pool, now).decisions();
   // One booking may begin as another ends, and then waits for that one's grace period at most.
   Pool abutting = pool;
   for (Lease& lease : abutting.leases)
     lease.due = std::min(lease.due, lease.booked_until.value_or(kNever));
   for (Booking& booking : abutting.bookings) booking.due = booking.until;
-  Timeline timeline = Pass(*this, abutting, now).timeline();
-  timeline.drop_claims_but(before.is_promised ? before.first : 0);
+  const Pass pass = make_pass(abutting, now);
+  Timeline timeline = pass.timeline();
+  // Booking is no way past the first waiter, unless that one would hold its GPUs for ever.
+  const bool keeps_first =
+      before.is_promised || (before.first_starts_by && queue_.find(before.first)->length < kNever);
+  timeline.drop_claims_but(keeps_first ? before.first : 0);
 
   const Duration from = std::max(wanted.from, now);
   const Need need{wanted.suitable, wanted.count, wanted.share, wanted.until - from};
@@ -155,7 +165,10 @@ BookingOffer Scheduler::offer(Pool pool, Booking wanted, Duration now) const {
     if (keeps_promise(before, pool, now)) return {wanted.gpus};
   }
   BookingOffer refusal;
-  if (timeline.free_for(need, from).count() >= need.count) refusal.promised = before.first;
+  if (timeline.free_for(need, from).count() >= need.count) refusal.waiter = before.first;
+  for (const Timeline::Claim& kept : pass.after_bookings()) {
+    if (kept.from < wanted.until && from < kept.to) refusal.waiter = kept.waiter;
+  }
   if (!timeline.claims().empty()) {
     const Timeline::Claim claim = timeline.claims().front();
     const Need promised{claim.gpus, claim.gpus.count() - claim.spare, claim.share,

@@ -80,6 +80,7 @@ class Scheduler {
   };
 
   WaitQueue& queue_of(const Waiter& waiter) { return waiter.preemptible ? filler_queue_ : queue_; }
+  [[nodiscard]] Pass make_pass(const Pool& pool, Duration now) const;
   [[nodiscard]] double arrivals_per_ms(Duration now) const;
   [[nodiscard]] bool keeps_promise(const Decisions& before, const Pool& changed,
                                    Duration now) const;

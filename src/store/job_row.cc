@@ -69,6 +69,7 @@ void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& col
   column("limit_notified", attempt.limit_notified);
   column("started_steady_ms", attempt.started_steady);
   column("limit_due_ms", attempt.limit_due);
+  column("outer_due_ms", attempt.outer_due);
   column("supervisor_pid", attempt.supervisor.pid);
   column("supervisor_start", attempt.supervisor.start_ticks);
   column("process_pid", attempt.process.pid);

@@ -11,9 +11,11 @@ constexpr const char* kDayPattern = "%a %d %b";
 void add_booking(Table& table, const std::string& day, const std::string& hours,
                  const protocol::BookingView& booking) {
   std::string gpus = booking.nodes ? "on " + *booking.nodes : comma_list(booking.gpus);
-  if (booking.share_mib) gpus += formatted(" ({})", format_size(*booking.share_mib * kMiB));
+  if (booking.share_mib)
+    gpus += formatted(" ({:.3g} GB)", static_cast<double>(*booking.share_mib * kMiB) / 1e9);
   if (booking.count > std::ssize(booking.gpus))
-    gpus += formatted(" ({} missing)", booking.count.value_or(0) - std::ssize(booking.gpus));
+    gpus += formatted(" (short of {})",
+                      counted(booking.count.value_or(0) - std::ssize(booking.gpus), "GPU"));
   table.add_row({day, hours, booking.id ? std::to_string(*booking.id) : "", booking.user, gpus,
                  booking.name});
 }

@@ -87,6 +87,26 @@ def test_a_booking_ends_with_the_jobs_in_it_and_the_next_follows(plain_server):
     server.await_job(second, state="running")
 
 
+def test_a_job_is_warned_before_its_reservation_ends(plain_server, sandbox):
+    reservation = int(plain_server.output("reserve", "--quiet", "--time", "1h3s"))
+    line = f"trap 'exit 0' USR1; {until_file('never')}"
+    job = plain_server.submit_line(line, "--in", reservation, "--warn", "USR1@1h", "--requeue", 3)
+    assert plain_server.wait(job) == 124
+    assert (plain_server.show(job)["exit_code"], plain_server.show(job)["attempt"]) == (0, 1)
+
+
+def test_an_admin_is_told_of_the_bookings_that_they_break(plain_server):
+    server = plain_server
+    booking = book(server, "+2h", "--count", 2, "--time", 1)
+    assert f"booking {booking}" in server.output("admin", "drain", 0)
+    assert "1 GPU short" in server.output("why", booking)
+    assert server.show(booking)["expected_start"] is None
+    assert "booking" not in server.output("admin", "resume", 0)
+    job = server.hold("--time", 1).job
+    assert server.show(booking)["expected_start_is"] == "promise"
+    assert f"booking {booking}" in server.call("extend", job, 5, "--force").stderr
+
+
 def test_a_booking_that_nobody_uses_is_released(make_server):
     server = make_server(config=SHORT_GRACE + '[booking]\nrelease_after = "2s"\n')
     used = book(server, "+1s", "--time", 1)
@@ -133,9 +153,10 @@ def test_admins_limit_bookings_and_make_them_for_others(make_server, alice, bob)
         return server.call("reserve", "--time", 1, *flags).stderr
 
     assert "at most 3d ahead" in refusal("--begin", "+4d")
-    book(server, "+1h", "--time", 1, "--count", 2)
+    first = book(server, "+1h", "--time", 1, "--count", 2)
     assert "your limit is 2" in refusal("--begin", "+90m")
     book(server, "+5h", "--time", 1)
+    assert "your limit is 2" in server.call("extend", first, 9).stderr
     assert "you have 2 bookings" in refusal("--begin", "+9h")
     assert "only an admin" in refusal("--begin", "+9h", "--user", bob)
     bobs = book(server, "+10d", "--time", 1, "--user", bob, "--name", "demo\x1b[2J", user=None)

@@ -122,6 +122,26 @@ def test_requeue_carries_a_job_through_its_limit_behind_those_that_wait(make_eit
     assert "Attempt 1" in shown and shown.count("timed_out") == 2
 
 
+def test_requeued_jobs_take_turns(make_server, sandbox):
+    server = make_server(gpus=1)
+    line = "echo $GPU_LEASE_TASK_INDEX >> order; exec sleep 600"
+    sweep = server.submit_line(line, "--array", "1-3", "--time", "0.5s", "--requeue", 2)
+    assert server.wait(sweep) == 124
+    assert sandbox.read("order").split() == ["1", "2", "3"] * 3
+
+
+def test_sharing_filler_that_overruns_gives_way_to_a_sharer(make_server, sandbox):
+    server = make_server(gpus=1, root=True)
+    line = f"echo $$ > pid; {until_file('done')}"
+    job = server.submit_line(line, "--preemptible", "--share", "--memory", 10)
+    server.machine.change(0, processes=[{"pid": int(sandbox.read("pid")), "memory_mib": 75000}])
+    wait_until(lambda: server.status()["gpus"][0]["processes"])
+    waiter = server.submit("--share", "--memory", 20, "true")
+    wait_until(lambda: server.show(job)["phase"] != "command" or server.show(job)["attempt"] > 1)
+    server.machine.change(0, processes=[])
+    assert server.wait(waiter) == 0
+
+
 def test_a_job_that_exits_after_its_warning_is_unfinished(plain_server):
     line = f"trap 'exit 0' USR1; {until_file('never')}"
     for requeue in (0, 1):

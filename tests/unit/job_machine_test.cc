@@ -78,6 +78,40 @@ TEST_F(JobMachineTest, ATimeLimitBringsSigtermAndThenSigkill) {
   EXPECT_EQ(job_.state(), JobState::kTimedOut);
 }
 
+TEST_F(JobMachineTest, AnExtensionDoesNotMakeAWarnedJobSucceed) {
+  job_.terms.time_limit = 1h;
+  job_.spec.edit().warning = {15, 5min};
+  job_.spec.edit().requeue = 1;
+  for (const Duration delay : {Duration(1min), Duration(30min)}) {
+    start_in_background();
+    wait_for_deadline();
+    ASSERT_NE(effect<effect::Warn>(), nullptr);
+    send(event::Adjusted{{.time_limit = job_.terms.time_limit.value_or(0h) + 1h}});
+    context_.now.wall += delay;
+    exit_and_release(0);
+    EXPECT_EQ(job_.state(), delay == 1min ? JobState::kQueued : JobState::kSucceeded);
+  }
+}
+
+TEST_F(JobMachineTest, AJobThatEndedWhileNoDaemonRanIsNotPreempted) {
+  job_.spec.edit().preemptible = true;
+  start_in_background();
+  context_.awake_since = context_.now.wall += 1h;
+  send(event::StopRequested{{StopCause::kPreempted, "preempted"}});
+  send(event::CommandExited{.is_tree_empty = true, .at = context_.awake_since - 1min});
+  send(event::ProcessesListed{});
+  send(event::DriverClear{});
+  EXPECT_EQ(job_.state(), JobState::kSucceeded);
+}
+
+TEST_F(JobMachineTest, FillerIsQueuedAgainAfterAReboot) {
+  job_.spec.edit().preemptible = true;
+  start_in_background();
+  send(event::Rebooted{});
+  send(event::DriverClear{});
+  EXPECT_TRUE(job_.is<Blocked>());
+}
+
 TEST_F(JobMachineTest, ANewDaemonSendsSigtermOnlyIfTheLastHadNot) {
   start_in_background();
   send(event::StopRequested{{StopCause::kKill, "its owner killed it"}});

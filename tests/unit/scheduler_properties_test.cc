@@ -116,7 +116,7 @@ class Story {
       if (model_.jobs.at(id).started || is_delayed(history_.back(), id)) return;
       model_.scheduler.remove(id, false, model_.now);
       model_.jobs.at(id).started = kNever;
-    } else if (what == 5 && weather_.bookings) {
+    } else if ((what == 5 || what == 6) && weather_.bookings) {
       book();
     } else if (const JobId id = model_.submit(random_job()); what == 3) {
       model_.scheduler.remove(id, false, model_.now);

@@ -247,6 +247,66 @@ TEST(Bookings, GetAStandInForAGpuThatFails) {
   EXPECT_EQ(scene.start_of(booking), 3h);
 }
 
+TEST(Bookings, OneThatFollowsAnotherWaitsForItsOwnGpu) {
+  Scene scene(3);
+  scene.submit({.request = {.ids = {"GPU-2"}}, .limit = 3h, .run = 3h});
+  const JobId waiter =
+      scene.submit({.request = {.count = 2, .ids = {"GPU-1", "GPU-2"}}, .limit = 1h, .run = 1h});
+  scene.step();
+  scene.book({.request = {.ids = {"GPU-0"}}, .limit = 2h}, 10min);
+  const JobId second = scene.book({.limit = 9h}, 130min);
+  scene.run_until(1h);
+  Lease& first = scene.pool.leases.back();
+  first.booked_until = std::exchange(first.due, first.due + 10s);
+  scene.run_until(kNever);
+  EXPECT_EQ(scene.start_of(second), 130min + 10s);
+  EXPECT_EQ(scene.start_of(waiter), 3h);
+}
+
+TEST(Bookings, AWaiterThatMustFollowOneIsNotPassedForLong) {
+  Scene scene(2);
+  scene.add(1, 1h);
+  scene.step();
+  scene.add_booking(1, 2h, 1h);
+  const JobId wide = scene.add(2, 2h);
+  scene.add(1, 20h);
+  scene.run_until(kNever);
+  EXPECT_EQ(scene.start_of(wide), 3h);
+}
+
+TEST(Bookings, AreNoWayPastTheFirstWaiter) {
+  Scene scene(2, Order::kFair);
+  scene.add(1, 1h);
+  scene.step();
+  scene.add(2, 1h);
+  scene.step();
+  EXPECT_EQ(scene.add_booking(1, 1s, 24h), 0);
+  EXPECT_NE(scene.add_booking(1, 1s, 30min), 0);
+}
+
+TEST(Bookings, OneThatCannotBeginLeavesItsGpusToFiller) {
+  Scene scene(2);
+  const JobId booking = scene.add_booking(2, 1h, 9h);
+  scene.pool.gpus[1].usable = false;
+  scene.pool.gpus[1].state = GpuState::kDrained;
+  const JobId early = scene.add_filler(1, 2h);
+  const JobId late = scene.add_filler(1, 1h);
+  scene.run_until(4h);
+  EXPECT_EQ(scene.jobs.at(early).preemptions, 0);
+  EXPECT_EQ(scene.start_of(late), 2h);
+  EXPECT_EQ(scene.estimate(scene.add(1, 1min)).blocker, booking);
+}
+
+TEST(Filler, ItsWaiterTakesAGpuThatComesFreeSooner) {
+  Scene scene(2);
+  scene.add(1, 10s);
+  scene.add_filler(1, 1h);
+  scene.step();
+  const JobId waiter = scene.add(1, 1h);
+  scene.run_until(kNever);
+  EXPECT_EQ(scene.start_of(waiter), 10s);
+}
+
 TEST(Stagger, SetsSharersApartAndNobodyElse) {
   Scene scene(2);
   scene.policy.stagger = 30s;

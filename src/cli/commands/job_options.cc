@@ -227,7 +227,8 @@ void JobOptions::add_submit_options() {
                [](auto& texts, auto& job) {
                  return set(job.spec.conditions.after_any, parse_dependencies(texts));
                });
-  add<Text>("--begin", "TIME", "Not before then: 22:00, 2027-01-31T22:00 or +2h", read_begin);
+  add<Text>("--begin", "TIME", "Not before then: 22:00, \"friday 9:00\", 2027-01-31T22:00 or +2h",
+            read_begin);
   add<bool>("--hold", "", "Not before it is released",
             [](bool given, auto& job) { return copy(job.terms.held, given); });
   add<Text>("--retries", "N", "Run it up to N more times if it fails or is lost",

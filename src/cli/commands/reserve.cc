@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "cli/commands/commands.h"
 #include "cli/commands/job_options.h"
 #include "client/daemon_link.h"
@@ -32,8 +34,10 @@ Result<protocol::JobView> reserve(const EndpointOptions& endpoint, const JobRequ
 
 std::string describe(const protocol::JobView& job, const Strings& notes, bool is_booking) {
   const std::string count = job.count > 1 ? formatted(" --count {}", job.count) : "";
-  std::string usage = join(
-      notes, "", [](const std::string& note) { return formatted("Note: {}.\n", printable(note)); });
+  std::string usage =
+      job.uid == ::geteuid() ? "" : formatted("They are for {}.\n", printable(job.user));
+  usage += join(notes, "",
+                [](const std::string& note) { return formatted("Note: {}.\n", printable(note)); });
   usage += formatted(
       "Use them: {0} run --in {1}{2} -- COMMAND, or submit --in {1}, or shell --in {1}\nGive them "
       "back: {0} kill {1}\n",

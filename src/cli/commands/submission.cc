@@ -68,6 +68,7 @@ void announce(const protocol::SubmitReply& reply, const OutputOptions& output, b
                       reply.interactive ? "Terminal" : "Output", program_name(),
                       reply.interactive ? "attach" : "logs -f", reply.id);
   }
+  for (const std::string& note : reply.notes) text += formatted("Note: {}.\n", printable(note));
   if (reply.waits && !attaching)
     text +=
         formatted("It waits: {}. It {}.\n", printable(reply.reason), start_phrase(reply.expected));

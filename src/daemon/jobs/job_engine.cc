@@ -9,6 +9,7 @@ namespace gl::daemon {
 
 const Job& JobEngine::add(Job job) {
   const Job& added = parts_.table.add(std::move(job));
+  latest_job_ = std::max({latest_job_, added.id, added.attempt->carried.behind});
   announce({JobChange::kAdded, added});
   return added;
 }
@@ -92,13 +93,12 @@ void JobEngine::adopt(Job job, std::vector<GpuNames> gpus) {
 // ---- Events
 
 StepContext JobEngine::context() const {
-  const auto& jobs = parts_.table.all();
   return {parts_.clock.now(),
           parts_.config.grace,
           parts_.config.keep_place,
           awake_since_,
           parts_.config.policy.preempt_grace,
-          jobs.empty() ? 0 : jobs.rbegin()->first};
+          latest_job_};
 }
 
 void JobEngine::send(JobId id, Event event) {
@@ -110,7 +110,9 @@ void JobEngine::grant(JobId id, std::vector<GpuNames> gpus) {
   std::set<int> ports;
   for (const auto& [other, job] : parts_.table.leased()) ports.insert(job->attempt->port);
   const bool fenced = !parts_.table.at(id).attempt->cgroup.empty() && parts_.host.can_fence();
-  send(id, event::Granted{std::move(gpus), parts_.host.pick_port(ports), fenced});
+  const Job* outer = parts_.table.find(parts_.table.at(id).parent);
+  send(id, event::Granted{std::move(gpus), parts_.host.pick_port(ports), fenced,
+                          outer != nullptr ? outer->attempt->limit_due : std::nullopt});
 }
 
 Job JobEngine::amend(Job ended, const event::CommandExited& exit) {
@@ -169,6 +171,10 @@ void JobEngine::announce(const JobChange& change) {
     send(job.sweep_id, event::TaskStarted{});
   if (job.sweep_id != 0 && change.kind == JobChange::kEnded)
     send(job.sweep_id, event::TaskEnded{job.id, job.state(), job.attempt->exit_code});
+  if (change.kind == JobChange::kAdjusted && job.has_lease()) {
+    for (const Job* inner : parts_.table.inner_jobs(job.id))
+      send(inner->id, event::OuterMoved{job.attempt->limit_due});
+  }
   if (job.parent != 0 && (change.kind == JobChange::kReleasing || job.has_ended()))
     send(job.parent, event::TreeChanged{});
 }

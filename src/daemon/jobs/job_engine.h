@@ -129,6 +129,7 @@ class JobEngine {
   Parts parts_;
   Duration awake_since_;
   bool was_rebooted_ = false;
+  JobId latest_job_ = 0;
   std::vector<Subscriber> subscribers_;
   std::map<JobId, std::shared_ptr<Tracker>> trackers_;
   std::vector<Job>

@@ -18,6 +18,8 @@ std::string own_reason(const Job& job) {
   if (job.is<Summing>())
     return formatted("{} of {} have ended", job.sweep->ended, counted(job.sweep->tasks, "task"));
   if (job.is<Lingering>()) return "the command has ended, and leftover processes keep the lease";
+  if (job.is<Stopping>() && job.attempt->preempted)
+    return job.attempt->reason + "; it has its grace period, and is then queued again";
   if (job.is<Releasing>()) return "the driver has not yet let go of its processes";
   return job.attempt->reason;
 }

@@ -63,6 +63,7 @@ protocol::Expectation Views::earliest_start(const Job& job, WaitExplainer& expla
   if (job.terms.held) return {};
   const Conditions& conditions = job.spec->conditions;
   std::optional<Duration> start = conditions.begin_at;
+  if (job.is_booking() && !explainer.risk_to(job).empty()) return {};
   if (job.is_booking()) return {start, protocol::Certainty::kPromise};
   if (const Job* reservation = parts_.table.find(job.parent);
       reservation != nullptr && reservation->is_queued()) {
@@ -75,7 +76,9 @@ protocol::Expectation Views::earliest_start(const Job& job, WaitExplainer& expla
       if (other == nullptr) continue;
       protocol::JobView planned;
       add_plan(*other, explainer.find(id), explainer, planned);
-      if (!planned.expected_end || !other->terms.time_limit) return {};
+      if (!planned.expected_end || !other->terms.time_limit ||
+          other->attempt->carried.requeues < other->spec->requeue)
+        return {};
       start = std::max(start, planned.expected_end);
     }
   }
@@ -93,6 +96,7 @@ void Views::add_wait(const Job& job, const WaitEstimate* estimate, WaitExplainer
   } else {
     view.expected = earliest_start(job, explainer);
     view.reason = parts_.gate.obstacle(job);
+    if (job.is_booking() && !view.expected.start) view.reason += ", but " + explainer.risk_to(job);
     if (view.reason.empty()) view.reason = parts_.stalls.reason_for(job);
     if (view.reason.empty()) view.reason = "it is about to join the queue";
   }

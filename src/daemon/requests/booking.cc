@@ -14,36 +14,18 @@ Result<> check_booking_limits(const Submitting& with, const Config& config, cons
     return fail(Code::kLimit, "GPUs can be booked at most {} ahead; book later, or ask an admin",
                 format_duration(config.booking_horizon.value_or(kNever)));
   }
-  std::vector<const Job*> own;
-  for (const auto& [id, booking] : with.table.bookings()) {
-    if (booking->uid == draft.uid && !booking->is_ending()) own.push_back(booking);
-  }
-  if (const int most = config.most_bookings.value_or(kNoLimit); std::ssize(own) >= most) {
+  const JobTable::Index& bookings = with.table.bookings();
+  const auto own = std::count_if(bookings.begin(), bookings.end(), [&draft](const auto& one) {
+    return one.second->uid == draft.uid && !one.second->is_ending();
+  });
+  if (const int most = config.most_bookings.value_or(kNoLimit); own >= most) {
     if (most == 0)
       return fail(Code::kDenied, "only an admin may book GPUs here; ask one, or drop --begin");
     return fail(Code::kLimit,
                 "you have {}, which is your limit; cancel one with 'gpuq kill', or ask an admin",
                 counted(most, "booking"));
   }
-  // The most that they hold at once is held as one of the bookings begins.
-  const int cap = with.accounts.limits_of(draft.uid).gpus.value_or(kNoLimit);
-  std::erase_if(own, [&draft](const Job* booking) { return !overlaps(*booking, draft); });
-  own.push_back(&draft);
-  for (const Job* beginning : own) {
-    const Duration moment = beginning->booked_time().first;
-    int gpus = 0;
-    for (const Job* booking : own) {
-      const auto [from, until] = booking->booked_time();
-      gpus += from <= moment && moment < until ? booking->spec->gpus.count : 0;
-    }
-    if (gpus > cap && own.size() > 1) {
-      return fail(Code::kLimit,
-                  "with your other bookings you would hold {}, and your limit is {}; book fewer, "
-                  "or another time",
-                  counted(gpus, "GPU"), cap);
-    }
-  }
-  return {};
+  return check_booked_total(with.table, with.accounts, draft);
 }
 
 /// The running jobs that could stay for ever on GPUs that would suit the booking.
@@ -88,8 +70,8 @@ Failure explain_refusal(const Submitting& with, const Job& draft, const BookingO
                                  shorten(comma_list(*ids), 60), ids->size() == 1 ? "is" : "are",
                                  verb));
   }
-  if (offer.promised != 0)
-    causes.push_back(formatted("job {} has been promised GPUs by then", offer.promised));
+  if (offer.waiter != 0)
+    causes.push_back(formatted("GPUs are kept for job {}, which waits for them", offer.waiter));
   if (std::string unlimited = describe_unlimited(with, draft); !unlimited.empty())
     causes.push_back(std::move(unlimited));
   if (causes.empty()) causes.emplace_back("GPUs are out of service or in outside use");
@@ -108,6 +90,32 @@ Failure explain_refusal(const Submitting& with, const Job& draft, const BookingO
 }
 
 }  // namespace
+
+Result<> check_booked_total(const JobTable& table, const Accounts& accounts, const Job& draft) {
+  // The most that they hold at once is held as one of the bookings begins.
+  const int cap = accounts.limits_of(draft.uid).gpus.value_or(kNoLimit);
+  std::vector<const Job*> own{&draft};
+  for (const auto& [id, booking] : table.bookings()) {
+    if (booking->uid == draft.uid && id != draft.id && !booking->is_ending() &&
+        overlaps(*booking, draft))
+      own.push_back(booking);
+  }
+  for (const Job* beginning : own) {
+    const Duration moment = beginning->booked_time().first;
+    int gpus = 0;
+    for (const Job* booking : own) {
+      const auto [from, until] = booking->booked_time();
+      gpus += from <= moment && moment < until ? booking->spec->gpus.count : 0;
+    }
+    if (gpus > cap && own.size() > 1) {
+      return fail(Code::kLimit,
+                  "with your other bookings you would hold {}, and your limit is {}; book fewer, "
+                  "or another time",
+                  counted(gpus, "GPU"), cap);
+    }
+  }
+  return {};
+}
 
 Result<Strings> book(const Submitting& with, const Call& call, Job& draft, Duration now) {
   std::optional<Duration>& begin = draft.spec.edit().conditions.begin_at;
@@ -128,9 +136,9 @@ Result<Strings> book(const Submitting& with, const Call& call, Job& draft, Durat
   for (size_t i = 0; i < gpus.size(); ++i) {
     if (offer.gpus[i]) draft.attempt.edit().carried.booked.push_back(gpus[i].names.uuid);
   }
-  Strings notes;
+  Strings notes{"until then, only jobs whose time limit ends before it can start on its GPUs"};
   if (const std::string unlimited = describe_unlimited(with, draft); !unlimited.empty())
-    notes.push_back(unlimited + "; yours are others, and no such job will start on them");
+    notes.push_back(unlimited + "; yours are others");
   if (const auto patience = call.config.release_unused;
       patience && patience < draft.terms.time_limit)
     notes.push_back("the booking is released if nobody uses it in its first " +

@@ -9,4 +9,7 @@ namespace gl::daemon {
 /// admin's limits allow it. Returns what its owner should know.
 Result<Strings> book(const Submitting& with, const Call& call, Job& draft, Duration now);
 
+/// Fails if this booking and its owner's others would together be over the owner's limit.
+Result<> check_booked_total(const JobTable& table, const Accounts& accounts, const Job& draft);
+
 }  // namespace gl::daemon

@@ -15,6 +15,7 @@ struct BulkChange {
   bool is_newest_first = false;
   /// Whether it waits for earlier changes to the same user's jobs.
   bool waits_its_turn = true;
+  bool may_break_bookings = false;
 };
 
 /// Makes the change in slices, and reports on each job once all of it is on disk. Meanwhile none of

@@ -198,6 +198,9 @@ class Doctor {
     add("queue", choices.empty() ? Level::kOk : Level::kNote, join(rules, "; "),
         choices.empty() ? std::nullopt
                         : std::optional("if people wait too long: " + join(choices, "; ")));
+    if (!gpus_.empty() && short_only.size() == gpus_.size())
+      add("queue", Level::kWarning, "every GPU is kept for short jobs, so all others are refused",
+          "name fewer in [policy] short_gpus");
     check_named("queue", "policy.short_gpus", config_.short_gpus);
   }
 

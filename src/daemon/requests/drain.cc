@@ -69,6 +69,8 @@ Strings describe(const Draining& with, const Strings& uuids) {
                                 gpu.mig.empty() ? "" : " " + gpu.mig, name_of(slot.state),
                                 reason.empty() ? "" : " (" + reason + ")"));
   }
+  for (const std::string& risk : with.scheduler.bookings_at_risk())
+    remarks.push_back("Note that " + risk);
   if (with.monitor.is_resting()) {
     remarks.emplace_back(
         "The daemon has let go of the driver, so a GPU can be reset once nothing else is on it");

@@ -1,3 +1,4 @@
+#include "daemon/requests/booking.h"
 #include "daemon/requests/bulk_change.h"
 #include "daemon/scheduling/short_gpus.h"
 
@@ -29,6 +30,10 @@ Result<> check_others_needs(const Changing& with, const Config& config, const Jo
   Job longer = job;
   longer.terms.time_limit = job.terms.time_limit.value_or(Duration()) + by;
   if (auto allowed = check_short_gpus(longer, with.gpus.gpus(), config); !allowed) return allowed;
+  if (auto allowed =
+          job.is_booking() ? check_booked_total(with.table, with.accounts, longer) : Result<>();
+      !allowed)
+    return allowed;
   if (!job.has_lease() && !job.is_booking()) return {};
   const auto [leeway, waiter] = with.scheduler.leeway(job);
   if (by <= leeway) return {};
@@ -63,7 +68,12 @@ Result<> handle(const Changing& with, const Call& call, const protocol::ExtendRe
     if (check(job)) with.engine.send(job.id, event::Adjusted{terms, job.promoted});
     return {};
   };
-  return change_each(with, call, {request.jobs, request.any_user, check, extend});
+  return change_each(with, call,
+                     {.ids = request.jobs,
+                      .any_user = request.any_user,
+                      .check = check,
+                      .apply = extend,
+                      .may_break_bookings = request.force});
 }
 
 }  // namespace gl::daemon

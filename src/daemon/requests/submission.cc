@@ -38,7 +38,7 @@ class SubmitAnswer {
     const Job* job = with_.table.find(reply_.id);
     if (job != nullptr && job->state() == JobState::kQueued) {
       const protocol::JobView view = with_.views.job(*job, kUsualHorizon);
-      reply_.waits = view.reason != kAboutToStart;
+      reply_.waits = !view.reason.ends_with(kAboutToStart);
       reply_.reason = view.reason;
       reply_.expected = view.expected;
     }

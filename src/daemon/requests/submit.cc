@@ -101,9 +101,12 @@ class Submission : public std::enable_shared_from_this<Submission> {
     auto job = with_.admission.complete(call_, std::move(draft_), tasks_.size());
     if (!job) return pass_on(job);
     job->context = with_.environments.share(std::move(context));
-    auto queued =
-        store_and_queue(with_, call_, *job,
-                        job->is_sweep() ? make_tasks(*job, std::move(tasks_)) : std::vector<Job>());
+    auto queued = store_and_queue(
+        with_, call_, *job,
+        job->is_sweep() ? make_tasks(*job, std::move(tasks_)) : std::vector<Job>(),
+        job->parent != 0
+            ? Strings{formatted("it ends with reservation {} at the latest", job->parent)}
+            : Strings());
     if (!queued) with_.environments.drop_if_unused(job->context);
     return queued;
   }

@@ -29,6 +29,7 @@ Bytes GpuInventory::unlisted_memory_on(const Gpu& gpu) const {
 Bytes GpuInventory::unbooked_on(const Gpu& gpu, const Jobs& sharers, bool nested) const {
   Bytes overrun = 0;
   for (const Job* job : sharers) {
+    if (job->spec->preemptible) continue;  // Its lease counts all that it uses.
     const Bytes used = processes_.memory_of(*job, gpu);
     overrun += used - std::min(used, job->spec->gpus.memory);
   }
@@ -136,9 +137,12 @@ Pool GpuInventory::pool_of(JobId parent) const {
   for (const Gpu& gpu : parts_.gpus.gpus()) {
     if (parent != 0 && (outer == nullptr || !outer->has_gpu(gpu.names.uuid))) continue;
     Jobs holders;
-    for (const size_t lease : leases_by_gpu[gpu.names.uuid]) {
-      pool.leases[lease].gpus.push_back(pool.gpus.size());
-      holders.push_back(jobs[lease]);
+    for (const size_t position : leases_by_gpu[gpu.names.uuid]) {
+      Lease& lease = pool.leases[position];
+      lease.gpus.push_back(pool.gpus.size());
+      holders.push_back(jobs[position]);
+      if (lease.preemptible && lease.share > 0)
+        lease.share = std::max(lease.share, processes_.memory_of(*jobs[position], gpu));
     }
     pool.gpus.push_back(slot_for(gpu, holders, outer));
   }

@@ -320,6 +320,18 @@ BookingOffer SchedulerService::offer(const Job& booking) {
   return offer;
 }
 
+Strings SchedulerService::bookings_at_risk() const {
+  Strings risks;
+  if (parts_.table.bookings().empty()) return risks;
+  const WaitExplainer explainer = explain(0);
+  for (const auto& [id, booking] : parts_.table.bookings()) {
+    if (const std::string risk = explainer.risk_to(*booking); !risk.empty())
+      risks.push_back(formatted("booking {} ({}) cannot be kept as things stand: {}", id,
+                                parts_.name_of(booking->uid), risk));
+  }
+  return risks;
+}
+
 size_t SchedulerService::queued() const {
   size_t count = 0;
   for (const auto& [parent, scheduler] : schedulers_) count += scheduler.size();

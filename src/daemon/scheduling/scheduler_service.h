@@ -60,6 +60,8 @@ class SchedulerService {
   [[nodiscard]] std::pair<Duration, JobId> leeway(const Job& job) const;
   /// GPUs for a booking that has none yet. Its times are those of day.
   [[nodiscard]] BookingOffer offer(const Job& booking);
+  /// A sentence for each booking that can no longer be kept.
+  [[nodiscard]] Strings bookings_at_risk() const;
   /// Whether the last pass gave it GPUs, and it only awaits a check of them.
   [[nodiscard]] bool is_chosen(JobId id) const { return chosen_.contains(id); }
   /// The job that the machine's GPUs are being kept for, or null.

@@ -24,9 +24,9 @@ Result<> check_short_gpus(const Job& job, const std::vector<Gpu>& gpus, const Co
   }
   if (kept.empty() || others >= job.spec->gpus.count) return {};
   return fail(Code::kImpossible,
-              "GPU {} is kept for jobs with a --time of {} or less; ask for less time{}",
+              "only jobs with a --time of {1} or less may have GPU {0}; keep to that{2}",
               comma_list(kept), format_duration(config.short_time),
-              is_placed || others == 0 ? "" : ", or for at most " + counted(others, "GPU"));
+              is_placed || others == 0 ? "" : ", or ask for at most " + counted(others, "GPU"));
 }
 
 }  // namespace gl::daemon

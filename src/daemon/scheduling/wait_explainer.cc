@@ -43,6 +43,15 @@ protocol::Expectation WaitExplainer::expectation(const WaitEstimate& estimate) c
   return {.start = promise, .certainty = Certainty::kPromise, .likely = likely};
 }
 
+std::string WaitExplainer::risk_to(const Job& booking) const {
+  for (const Booking& laid : queues_.at(0).review.bookings) {
+    if (laid.id != booking.id || !laid.is_short_of_gpus()) continue;
+    return formatted("it is {} short, through a drain, a fault or a job that may overrun",
+                     counted(laid.count - laid.gpus.count(), "GPU"));
+  }
+  return "";
+}
+
 const std::string& WaitExplainer::reason(const Job& job, const WaitEstimate& estimate,
                                          bool with_names) {
   const auto cause = [](const Job& one, const WaitEstimate& its) {
@@ -144,11 +153,14 @@ std::string WaitExplainer::kept_gpus(const WaitEstimate& estimate, bool with_nam
     return "the free GPUs are needed by the jobs ahead of it";
   const Duration now = parts_.clock.now();
   const std::string blocker = name_job(estimate.blocker, with_names);
+  if (estimate.verdict == Verdict::kBooked && estimate.blocked_from <= now)
+    return formatted("the free GPUs are booked by {}, which waits for the rest of its own",
+                     blocker);
   const JobId first = queues_.at(parts_.table.at(estimate.id).parent).review.decisions.first;
   std::string kept =
       estimate.verdict == Verdict::kBooked
           ? formatted("the free GPUs are booked by {} in {}", blocker,
-                      protocol::time_until(std::max(estimate.blocked_from, now), now))
+                      protocol::time_until(estimate.blocked_from, now))
           : formatted("the free GPUs are kept for {}, which is {}", blocker,
                       estimate.blocker == first ? "first in the queue" : "ahead of it");
   if (estimate.is_trial)

@@ -41,6 +41,8 @@ class WaitExplainer {
     return estimate.start && *estimate.start <= parts_.clock.now() + Timeline::kMoment;
   }
   [[nodiscard]] Duration time_of_day(Duration moment) const { return moment + drift_; }
+  /// Why a booking that is ahead cannot be kept; empty if it can.
+  [[nodiscard]] std::string risk_to(const Job& booking) const;
   /// A sentence. Scripts search `status` for users' names, so there it has none.
   const std::string& reason(const Job& job, const WaitEstimate& estimate, bool with_names = true);
 
