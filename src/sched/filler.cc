@@ -56,6 +56,12 @@ GpuSet Filler::clear_for(Bytes share, const Timeline& timeline) const {
   return way_without(Selection(jobs_.size()), share, timeline).gpus;
 }
 
+GpuSet Filler::soon_clear_for(Bytes share, const Timeline& timeline) const {
+  Selection gone;
+  for (const Job& job : jobs_) gone.push_back(job.gone_by.has_value());
+  return way_without(gone, share, timeline).gpus;
+}
+
 /// Adds running jobs to `gone`. It tries every single job, then every pair, and so on.
 std::optional<Filler::Selection> Filler::fewest(
     Selection gone, const std::function<bool(const Selection&)>& suffices) const {

@@ -27,6 +27,8 @@ class Filler {
 
   /// The GPUs where no filler is in the way of this share, beside what the timeline has now.
   [[nodiscard]] GpuSet clear_for(Bytes share, const Timeline& timeline) const;
+  /// The same, once the jobs that are ending have gone.
+  [[nodiscard]] GpuSet soon_clear_for(Bytes share, const Timeline& timeline) const;
   /// The way that preempts the fewest jobs and, of those, loses the least work. Jobs that are
   /// ending anyway come first.
   [[nodiscard]] std::optional<Way> make_way(Bytes share, const Timeline& timeline,

@@ -141,9 +141,19 @@ const WaitQueue::Entry* Scheduler::Pass::find_next() const {
   return first;
 }
 
+/// In the last moments before a promise, preempting more filler would take longer than waiting.
+Need Scheduler::Pass::need_in_turn(const Entry& entry) const {
+  const Need need = entry.need();
+  if (filler_.empty() || first_ != nullptr || std::count(memory_.front.begin(), memory_.front.end(), entry.id) == 0)
+    return need;
+  const Need sparing = need.on(filler_.soon_clear_for(need.share, timeline_));
+  return timeline_.earliest(sparing, now_) < now_ + policy_.preempt_grace ? sparing : need;
+}
+
 void Scheduler::Pass::take_turns() {
   while (const Entry* next = (timeline_.in_service() & ~contested_).any() ? find_next() : nullptr) {
-    if (within_cap_at(*next) != -kNever || !try_start(*next, next->need())) keep_for(*next);
+    const Need need = need_in_turn(*next);
+    if (within_cap_at(*next) != -kNever || !try_start(*next, need)) keep_for(*next, need.on(~contested_));
   }
   if (first_ == nullptr) remember_front(false);
 }
@@ -314,8 +324,7 @@ bool Scheduler::Pass::may_promise(const Entry& entry, bool is_firm) const {
   return (is_firm && waiting == 1) || !ordering_.could_be_passed(entry.uid, weight(entry));
 }
 
-void Scheduler::Pass::keep_for(const Entry& entry) {
-  const Need need = entry.need().on(~contested_);
+void Scheduler::Pass::keep_for(const Entry& entry, const Need& need) {
   const bool was_promised = first_ == nullptr && policy_.order == Order::kFifo &&
                             std::count(memory_.front.begin(), memory_.front.end(), entry.id) > 0;
   const bool is_overdue = now_ - entry.since >= policy_.keep_after;

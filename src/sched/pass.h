@@ -74,6 +74,7 @@ class Scheduler::Pass {
   [[nodiscard]] const Entry* find(const Ordering::FilterFor& filters) const;
   [[nodiscard]] const Entry* find_next() const;
   [[nodiscard]] const Entry* find_backfill(const Cutoffs& misfits) const;
+  [[nodiscard]] Need need_in_turn(const Entry& entry) const;
   void take_turns();
   void backfill();
   void resume_delayed();
@@ -87,7 +88,7 @@ class Scheduler::Pass {
   [[nodiscard]] bool is_delayed_by_booking(const Need& need, Duration from, Duration start) const;
   [[nodiscard]] size_t rivals_of(const Entry& entry, const Need& need) const;
   [[nodiscard]] bool may_promise(const Entry& entry, bool is_firm) const;
-  void keep_for(const Entry& entry);
+  void keep_for(const Entry& entry, const Need& need);
   void claim(const Entry& entry, const Timeline::Claim& kept);
   void earmark(const Entry& entry, const Need& need);
   void remember_front(bool has_first);

@@ -297,6 +297,16 @@ TEST(Bookings, OneThatCannotBeginLeavesItsGpusToFiller) {
   EXPECT_EQ(scene.estimate(scene.add(1, 1min)).blocker, booking);
 }
 
+TEST(Filler, AnEarlyEndDoesNotDelayAPromise) {
+  Scene scene(4);
+  scene.submit({.limit = 1h, .run = 1h - 20s});
+  scene.add(1, 1h);
+  const JobId wide = scene.add(3, 1h);
+  for (int i = 0; i < 2; ++i) scene.add_filler(1, 9h);
+  scene.run_until(kNever);
+  EXPECT_EQ(scene.start_of(wide), 1h);
+}
+
 TEST(Filler, ItsWaiterTakesAGpuThatComesFreeSooner) {
   Scene scene(2);
   scene.add(1, 10s);
