@@ -111,7 +111,8 @@ WaitQueue::Filter Scheduler::Pass::filter_for(UserId uid, Test test) const {
 // ---- Whose turn it is
 
 const WaitQueue::Entry* Scheduler::Pass::find(const Ordering::FilterFor& filters) const {
-  return ordering_.first(filters, [this](JobId id) { return is_skipped(id); });
+  return ordering_.first(filters,
+                         [this](JobId id) { return is_skipped(id) || id == decisions_.first; });
 }
 
 /// The next waiter that can do without the GPUs that earlier ones compete for. Nobody knows when
@@ -144,7 +145,8 @@ const WaitQueue::Entry* Scheduler::Pass::find_next() const {
 /// In the last moments before a promise, preempting more filler would take longer than waiting.
 Need Scheduler::Pass::need_in_turn(const Entry& entry) const {
   const Need need = entry.need();
-  if (filler_.empty() || first_ != nullptr || std::count(memory_.front.begin(), memory_.front.end(), entry.id) == 0)
+  if (filler_.empty() || first_ != nullptr ||
+      std::count(memory_.front.begin(), memory_.front.end(), entry.id) == 0)
     return need;
   const Need sparing = need.on(filler_.soon_clear_for(need.share, timeline_));
   return timeline_.earliest(sparing, now_) < now_ + policy_.preempt_grace ? sparing : need;
@@ -153,7 +155,8 @@ Need Scheduler::Pass::need_in_turn(const Entry& entry) const {
 void Scheduler::Pass::take_turns() {
   while (const Entry* next = (timeline_.in_service() & ~contested_).any() ? find_next() : nullptr) {
     const Need need = need_in_turn(*next);
-    if (within_cap_at(*next) != -kNever || !try_start(*next, need)) keep_for(*next, need.on(~contested_));
+    if (within_cap_at(*next) != -kNever || !try_start(*next, need))
+      keep_for(*next, need.on(~contested_));
   }
   if (first_ == nullptr) remember_front(false);
 }

@@ -126,6 +126,19 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
   ALTER TABLE jobs ADD COLUMN started_steady_ms INTEGER;
   ALTER TABLE jobs ADD COLUMN implicit_tasks INTEGER;
   ALTER TABLE jobs ADD COLUMN owes_sigterm INTEGER;
+  ALTER TABLE jobs ADD COLUMN default_limit INTEGER;
+  ALTER TABLE jobs ADD COLUMN preemptions INTEGER;
+  ALTER TABLE jobs ADD COLUMN requeues INTEGER;
+  ALTER TABLE jobs ADD COLUMN behind INTEGER;
+  ALTER TABLE jobs ADD COLUMN requeued_at_ms INTEGER;
+  ALTER TABLE jobs ADD COLUMN booked_gpus TEXT;
+  ALTER TABLE jobs ADD COLUMN was_used INTEGER;
+  ALTER TABLE jobs ADD COLUMN preempted INTEGER;
+  ALTER TABLE jobs ADD COLUMN signalled_at_ms INTEGER;
+  ALTER TABLE jobs ADD COLUMN outer_due_ms INTEGER;
+  ALTER TABLE jobs ADD COLUMN requeue INTEGER;
+  ALTER TABLE jobs ADD COLUMN preemptible INTEGER;
+  ALTER TABLE jobs ADD COLUMN reservation TEXT;
   CREATE TABLE attempts (
     job INTEGER NOT NULL,
     number INTEGER NOT NULL,
