@@ -124,9 +124,12 @@ const WaitQueue::Entry* Scheduler::Pass::find_next() const {
     if (!kind.waits) return timeline_.fits(need, now_);
     return timeline_.large_enough(need).count() >= need.count && !is_outlasted(kind, share);
   };
-  const WaitQueue::Leads leads = self_.queue_.survey(worth_keeping_for);
-  const Entry* first = find(
-      [&](UserId uid) { return leads.has(uid) ? filter_for(uid, worth_keeping_for) : nullptr; });
+  // Until some waiter has been ruled out nearly all pass, and a survey would be work in vain.
+  std::optional<WaitQueue::Leads> leads;
+  if (first_ != nullptr || !passed_.empty()) leads = self_.queue_.survey(worth_keeping_for);
+  const Entry* first = find([&](UserId uid) {
+    return !leads || leads->has(uid) ? filter_for(uid, worth_keeping_for) : nullptr;
+  });
   if ((first != nullptr && first->promoted) || policy_.order != Order::kFifo || first_ != nullptr)
     return first;
   // A promise holds against jobs that join the queue ahead of it, as one that is released does.

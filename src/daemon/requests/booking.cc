@@ -136,7 +136,7 @@ Result<Strings> book(const Submitting& with, const Call& call, Job& draft, Durat
   for (size_t i = 0; i < gpus.size(); ++i) {
     if (offer.gpus[i]) draft.attempt.edit().carried.booked.push_back(gpus[i].names.uuid);
   }
-  Strings notes{"until then, only jobs whose time limit ends before it can start on its GPUs"};
+  Strings notes{"until then, a job gets these GPUs only if its time limit ends before the booking"};
   if (const std::string unlimited = describe_unlimited(with, draft); !unlimited.empty())
     notes.push_back(unlimited + "; yours are others");
   if (const auto patience = call.config.release_unused;
