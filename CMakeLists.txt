@@ -51,6 +51,10 @@ set_source_files_properties(src/base/format.cc src/protocol/codec.cc src/daemon/
   src/daemon/runtime/loop.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The engine's test links a log of its own in place of this one.
 set_property(SOURCE src/daemon/runtime/log.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+if(GPU_LEASE_SANITIZE)
+  # The random tests spend their time in the scheduler, and take five times as long without this.
+  target_compile_options(sched PRIVATE -O1)
+endif()
 if(GPU_LEASE_STATIC_CLIENT AND NOT GPU_LEASE_SANITIZE)
   target_link_options(gpu-lease PRIVATE -static)
   target_link_options(gpu-lease-launcher PRIVATE -static-pie)  # It forks for every job.
