@@ -42,6 +42,7 @@ add_program(gpu-lease-probe gpu gpu)
 add_program(gpu-lease-launcher launch launch)
 add_program(gpu-lease-notify notify notify)
 add_program(gpu-lease-slurm slurm slurm)
+configure_file(src/launch/bash-env ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/job-bash-env COPYONLY)
 include(cmake/views.cmake)
 target_link_libraries(notify PRIVATE CURL::libcurl)
 

@@ -4,6 +4,7 @@ install(TARGETS gpu-lease gpu-leased gpu-lease-probe gpu-lease-launcher gpu-leas
   gpu-lease-slurm gpu-lease-top gpu-lease-web gpu-lease-mcp gpu-lease-sim   DESTINATION ${programs})
 
 install(PROGRAMS sge-starter DESTINATION ${programs})
+install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/job-bash-env DESTINATION ${programs})
 
 set(links ${CMAKE_CURRENT_BINARY_DIR}/links)
 file(MAKE_DIRECTORY ${links})

@@ -54,6 +54,7 @@ Daemon::Daemon(Loop& loop, Config config, std::unique_ptr<store::SqliteStore> st
       escalation_(loop, jobs_.engine, warnings_, notifier_),
       health_rule_(rule_parts(), monitor_, jobs_.outages, jobs_.journal),
       idle_rule_(rule_parts(), idle_times_, jobs_.scheduler, jobs_.plan_clock),
+      leftover_rule_(rule_parts(), processes_, jobs_.engine),
       outside_rule_(rule_parts(), users_),
       share_rule_(rule_parts()),
       admission_({loop, jobs_.table, monitor_, jobs_.journal, jobs_.accounts, cgroups_, readings_,
@@ -193,6 +194,7 @@ void Daemon::on_change(const JobChange& change) {
   warnings_.on_change(change);
   escalation_.on_change(change);
   idle_times_.on_change(change);
+  leftover_rule_.on_change(change);
   meter_.on_change(change);
   notifier_.on_change(change);
   subscriptions_.on_change(change);
@@ -221,6 +223,7 @@ void Daemon::on_reading() {
     share_rule_.check();
     outside_rule_.check();
     idle_rule_.check();
+    leftover_rule_.check();
   }
   jobs_.advance();
   readings_.on_reading();

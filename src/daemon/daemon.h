@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/enforce/idle_rule.h"
+#include "daemon/enforce/leftover_rule.h"
 #include "daemon/enforce/outside_rule.h"
 #include "daemon/enforce/share_rule.h"
 #include "daemon/host/linux_job_host.h"
@@ -91,6 +92,7 @@ class Daemon {
   Escalation escalation_;
   HealthRule health_rule_;
   IdleRule idle_rule_;
+  LeftoverRule leftover_rule_;
   OutsideRule outside_rule_;
   ShareRule share_rule_;
 

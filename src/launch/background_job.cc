@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "launch/job_environment.h"
 #include "launch/memory_notes.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -18,7 +19,8 @@ namespace {
 using namespace std::chrono_literals;
 
 Strings job_variables(const protocol::Launch& order) {
-  Strings variables{formatted("GPU_LEASE_ATTEMPT={}", order.attempt)};
+  Strings variables = stale_login_variables();
+  variables.push_back(formatted("GPU_LEASE_ATTEMPT={}", order.attempt));
   if (order.task.index)
     variables.push_back(formatted("GPU_LEASE_TASK_INDEX={}", *order.task.index));
   if (order.sweep != 0) variables.push_back(formatted("GPU_LEASE_SWEEP_ID={}", order.sweep));
@@ -108,15 +110,27 @@ void BackgroundJob::on_event(const protocol::Event& event) {
   } else if (const auto* warning = std::get_if<protocol::Warned>(&event);
              warning != nullptr && streams_) {
     streams_->note("warning: " + warning->text);
-
+  } else if (const auto* stopping = std::get_if<protocol::StoppingLeftovers>(&event);
+             stopping != nullptr && streams_) {
+    streams_->note(formatted("stopping {} that the command left behind",
+                             protocol::describe_processes(stopping->processes)));
   } else if (const auto* done = std::get_if<protocol::Done>(&event)) {
     done_ = done->leftovers.empty() && (!streams_ || link_.last_report());
-    if (streams_ && !done->leftovers.empty()) {
-      streams_->dismiss_attached(
-          formatted("job {0} keeps its GPUs for {1} left running; 'gpuq kill {0}' stops it", job_,
-                    counted(done->leftovers.size(), "process")));
-    }
+    if (!done->leftovers.empty()) note_leftovers(*done);
   }
+}
+
+void BackgroundJob::note_leftovers(const protocol::Done& done) {
+  // Each new daemon tells of them again.
+  if (!streams_ || std::exchange(has_noted_leftovers_, true)) return;
+  streams_->note(formatted(
+      "job {} keeps its GPUs for {} left running; {}", job_,
+      protocol::describe_processes(done.leftovers),
+      done.leftover_time
+          ? formatted("what uses no GPU is stopped in {}, which --leftovers keep would prevent",
+                      format_duration(*done.leftover_time))
+          : formatted("'gpuq kill {}' stops it", job_)));
+  streams_->dismiss_attached();
 }
 
 // ---- The command

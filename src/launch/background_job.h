@@ -27,6 +27,7 @@ class BackgroundJob {
   void reconnect();
   void on_refusal(const Error& error);
   void on_event(const protocol::Event& event);
+  void note_leftovers(const protocol::Done& done);
 
   void launch(const protocol::Launch& order);
   Result<> start(const protocol::Launch& order, JobStreams& streams);
@@ -43,6 +44,7 @@ class BackgroundJob {
   Duration launched_at_{};
   std::optional<uint64_t> oom_kills_at_start_;
 
+  bool has_noted_leftovers_ = false;
   bool done_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "launch/job_environment.h"
 #include "launch/placeholders.h"
 #include "launch/shell_line.h"
 #include "launch/visibility.h"
@@ -159,8 +160,7 @@ Result<Command> fill_command(const CommandTemplate& command, const Placement& pl
   Command prepared;
   auto filled = fill_each(command.arguments, placement, prepared.arguments,
                           command.shell ? &prepared.variables : nullptr);
-  if (filled && command.shell)
-    prepared.arguments = bash_arguments(prepared.arguments.front(), prepared.variables);
+  if (filled && command.shell) prepared.arguments = bash_arguments(prepared.arguments.front());
   if (filled) filled = fill_each(command.variables, placement, prepared.variables);
   if (!filled) return pass_on(filled);
   return prepared;
@@ -175,9 +175,10 @@ Result<Command> prepare_command(const CommandTemplate& command, const protocol::
   prepared->mark = grant.mark;
   // Ours come last, so that they win.
   Strings& variables = prepared->variables;
-  for (const Strings& more : {share_variables(grant.share_permille, variables, prepared->arguments),
-                              port_variables(grant.port, variables), placement_variables(placement),
-                              mask_variables(*mask, grant.amd, variables)})
+  for (const Strings& more :
+       {share_variables(grant.share_permille, variables, prepared->arguments),
+        port_variables(grant.port, variables), bash_variables(variables),
+        placement_variables(placement), mask_variables(*mask, grant.amd, variables)})
     variables.insert(variables.end(), more.begin(), more.end());
   variables.push_back(deadline_variable(grant.deadline));
   return prepared;

@@ -88,10 +88,8 @@ void JobStreams::note(std::string_view message) {
   if (terminal_) terminal_->show(formatted("gpu-lease: {}\r\n", printable(message)));
 }
 
-void JobStreams::dismiss_attached(std::string_view message) {
-  if (!terminal_) return;
-  note(message);
-  terminal_->finish();
+void JobStreams::dismiss_attached() {
+  if (terminal_) terminal_->finish();
 }
 
 const std::string& JobStreams::error_tail() const { return logs_.at(merged_ ? 0 : 1).tail(); }

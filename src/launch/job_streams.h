@@ -39,8 +39,8 @@ class JobStreams {
   /// A line of our own, where the job's owner will look for errors.
   void note(std::string_view message);
 
-  /// Tells whoever is attached to the terminal why there is no more to do there, and detaches them.
-  void dismiss_attached(std::string_view message);
+  /// Detaches whoever is attached to the terminal.
+  void dismiss_attached();
 
   /// The end of what the job wrote as errors.
   [[nodiscard]] const std::string& error_tail() const;

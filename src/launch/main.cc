@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "launch/background_job.h"
+#include "launch/job_environment.h"
 #include "os/files.h"
 #include "os/identity.h"
 #include "os/kernel_abi.h"
@@ -80,6 +81,7 @@ void spawn(const protocol::SpawnOrder& order, std::vector<os::Fd> given) {
 
 int main() {
   (void)::signal(SIGCHLD, SIG_IGN);
+  (void)gl::launch::bash_env_file();
   const gl::os::Fd orders(STDIN_FILENO);
   for (;;) {
     std::vector<gl::os::Fd> descriptors;

@@ -8,24 +8,6 @@
 namespace gl::launch {
 namespace {
 
-// `conda activate` needs a shell function, which only an interactive shell's start-up files define.
-// Each of these stands in until its first use, and then loads the real one.
-constexpr std::string_view kActivators = R"sh(
-conda() {
-unset -f conda; local program folder;
-for program in "${CONDA_EXE-}" "$(type -P conda)"
-"$(head -n 1 ~/.conda/environments.txt 2>/dev/null)/bin/conda"
-{~,/opt}/{miniforge3,miniconda3,anaconda3,mambaforge,miniconda,conda}/bin/conda; do
-folder=$(readlink -f -- "$program" 2>/dev/null) && folder=${folder%/*/*} &&
-[[ -f $folder/etc/profile.d/conda.sh ]] && . "$folder/etc/profile.d/conda.sh" && break; done;
-conda "$@"; };
-micromamba() {
-unset -f micromamba; eval "$("${MAMBA_EXE:-micromamba}" shell hook --shell bash)";
-micromamba "$@"; };
-mamba() {
-if [[ ${1-} == *activate ]]; then conda "$@"; else command mamba "$@"; fi; };
-)sh";
-
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::find(words.begin(), words.end(), word) != words.end();
 }
@@ -52,6 +34,12 @@ class QuoteScanner {
     return open_.back() == '\'' ? Place::kSingleQuotes : Place::kExpanded;
   }
 
+  /// Where the last & is that puts a command of the line itself in the background.
+  size_t last_ampersand() {
+    place_of_end();
+    return ampersand_;
+  }
+
  private:
   void step(std::string_view rest) {
     const char c = rest.front();
@@ -68,6 +56,10 @@ class QuoteScanner {
     } else if (c == '#' && (at_ == 0 || std::string_view(" \t\n;&").find(line_[at_ - 1]) !=
                                             std::string_view::npos)) {
       at_ += std::min(rest.find('\n'), rest.size()) - 1;
+    } else if (rest.starts_with("&&") || rest.starts_with("|&") || rest.starts_with(">&")) {
+      ++at_;
+    } else if (c == '&' && open_.size() == 1) {
+      ampersand_ = at_;
     } else if (rest.starts_with("<<<")) {
       at_ += 2;
     } else if (rest.starts_with("<<")) {
@@ -86,7 +78,23 @@ class QuoteScanner {
   std::string open_ = "(";  ///< The quotes and brackets that are open.
   std::string delimiter_;   ///< Of a here-document that begins on the next line.
   bool literal_ = false;
+  size_t ampersand_ = std::string_view::npos;
 };
+
+/// A line that ends in & would succeed at once, however its last command went on to end.
+std::string in_foreground(const std::string& line) {
+  const size_t ampersand = QuoteScanner(line).last_ampersand();
+  if (ampersand == std::string::npos) return line;
+  bool tells_pid = false;
+  for (const std::string& rest : split(line.substr(ampersand + 1), "\n")) {
+    const std::string command(trim(std::string_view(rest).substr(0, rest.find('#'))));
+    if (command.empty() || (command == "disown" && !tells_pid)) continue;
+    tells_pid = command.starts_with("echo ") && command.find("$!") != std::string::npos &&
+                command.find_first_of(";&") == std::string::npos;
+    if (!tells_pid) return line;
+  }
+  return tells_pid ? line + "\nwait $!" : line.substr(0, ampersand);
+}
 
 /// The words of a line's last command; none if it is given its input.
 Strings last_command(std::string_view line) {
@@ -100,16 +108,9 @@ Strings last_command(std::string_view line) {
 
 }  // namespace
 
-Strings bash_arguments(const std::string& line, Strings& variables) {
-  std::string prelude;
-  if (line.find("conda") != std::string::npos || line.find("mamba") != std::string::npos) {
-    // By a variable, so that bash's messages about the line show little but the user's own text.
-    variables.push_back("GPU_LEASE_SETUP=unset GPU_LEASE_SETUP; " +
-                        join(split(kActivators, "\n"), " "));
-    prelude = R"(eval "$GPU_LEASE_SETUP"; )";
-  }
+Strings bash_arguments(const std::string& line) {
   // Without --norc, Debian's bash reads ~/.bashrc when it sees that it was started over SSH.
-  return {os::exists("/bin/bash") ? "/bin/bash" : "bash", "--norc", "-c", prelude + line};
+  return {os::exists("/bin/bash") ? "/bin/bash" : "bash", "--norc", "-c", in_foreground(line)};
 }
 
 std::string as_shell_word(const std::string& value, std::string_view line_so_far,

@@ -6,9 +6,8 @@
 
 namespace gl::launch {
 
-/// The command that runs a line under bash, where `conda activate` works as it does at a prompt.
-/// What it needs in its environment is added to `variables`.
-Strings bash_arguments(const std::string& line, Strings& variables);
+/// The command that runs a line under bash, and waits for its last part even if that ends in &.
+Strings bash_arguments(const std::string& line);
 
 /// What to append to a line for it to have `value` as one word. Anything but a plain word goes by
 /// way of a variable, added to `variables`, so that it cannot run as code wherever it stands.

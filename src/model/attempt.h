@@ -85,6 +85,8 @@ struct Attempt {
   ProcessId supervisor;
   bool is_supervised = false;  ///< The daemon is following that process. This is not stored.
   ProcessId process;
+  /// During a stop: the programs that have had the signal. The other processes get it after them.
+  std::vector<ProcessId> awaited;
   std::string cgroup;  ///< Its folder; empty if it has none.
   uint64_t mark = 0;
   std::vector<ExternalTask> external_tasks;

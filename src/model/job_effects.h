@@ -41,9 +41,9 @@ struct JobChange {
 
 /// What is done to a job's processes as they are listed, from the mildest to the harshest.
 enum class ProcessAction {
-  kLook,
+  kLook,        ///< During a stop it is `kTerminate` once the awaited programs have ended.
   kWarn,        ///< The signal of --warn.
-  kTerminate,   ///< SIGTERM, except for the jobs inside it, which stop their own processes.
+  kTerminate,   ///< SIGTERM for those whose turn it is. Jobs inside it stop their own.
   kKill,        ///< SIGKILL, sparing a supervisor that is in the cgroup.
   kKillCgroup,  ///< The last resort, which takes that supervisor along.
 };

@@ -1,6 +1,7 @@
 // The transitions from the end of a job's command, or a stop, to the end of the job.
 
 #include <algorithm>
+#include <csignal>
 
 #include "model/transition.h"
 
@@ -174,6 +175,7 @@ void Transition::on(const event::StopRequested& request) { stop(request.stop); }
 
 void Transition::stop(const Stop& stop) {
   if (job_.is<Summing, Ended>()) return;
+  if (stop_idle_leftovers(stop)) return;
   const StopRule rule = rule_for(stop.cause);
   if (job_.attempt->preempted && rule.is_final) return end_preemption(stop);
   const bool preempts = stop.cause == StopCause::kPreempted;
@@ -196,12 +198,23 @@ void Transition::stop(const Stop& stop) {
     own.reason = stop.reason;
   }
   if (job_.is_ending()) return emit(effect::Persist{});
-  if (job_.has_lease()) return begin_stopping(stop.has_long_grace);
+  if (job_.has_lease()) return begin_stopping(stop.outer_grace);
   if (job_.rules().has_client) {
     if (job_.is_announced()) emit(effect::Persist{.at_once = true});
     emit(effect::TellDone{});
   }
   end();
+}
+
+/// They are no part of the job's work, so it ends as its command did. Returns whether that applies.
+bool Transition::stop_idle_leftovers(const Stop& stop) {
+  const auto* lingering = std::get_if<Lingering>(&job_.status);
+  if (lingering == nullptr || !lingering->is_idle || stop.cause == StopCause::kKill) return false;
+  std::string& reason = attempt().reason;
+  reason += formatted("{}the processes that its command left were stopped: {}",
+                      reason.empty() ? "" : "; ", stop.reason);
+  begin_stopping();
+  return true;
 }
 
 /// For a job that is wanted gone while it is being preempted.
@@ -211,8 +224,13 @@ void Transition::end_preemption(const Stop& stop) {
   own.sequel = Sequel::kEnd;
   own.outcome = rule_for(stop.cause).outcome;
   own.reason = stop.reason;
-  const auto* stopping = std::get_if<Stopping>(&job_.status);
-  if (stopping != nullptr && stopping->kill_due > now_ + context_.grace) return begin_stopping();
+  auto* stopping = std::get_if<Stopping>(&job_.status);
+  if (stopping != nullptr && stopping->kill_due > now_ + grace()) {
+    const int sent = job_.spec->warning.signal;
+    if (sent != 0 && sent != SIGTERM) return begin_stopping();
+    stopping->kill_due = now_ + grace();  // A second SIGTERM could cut its checkpoint short.
+    publish(JobChange::kProgressed);
+  }
   emit(effect::Persist{.at_once = true});
   emit(effect::TellUnstoredStop{});
 }
@@ -227,29 +245,28 @@ void Transition::on(const event::StopRestored& restored) {
   begin_stopping();
 }
 
-void Transition::begin_stopping(bool has_long_grace) {
+void Transition::begin_stopping(Duration outer_grace) {
   auto& stopping = wind_down_as<Stopping>();
   stopping.owes_sigterm = true;
   // Stored before any signal, or the next daemon would take the signal for a failure, and retry.
   emit(effect::Persist{.at_once = true});
   emit(effect::TellUnstoredStop{});
   publish(JobChange::kProgressed);
-  signal_to_stop(stopping, has_long_grace);
+  signal_to_stop(stopping, outer_grace);
   const Attempt& own = *job_.attempt;
   const bool timed_out = own.outcome == JobState::kTimedOut;
   // The signal of --warn reaches the jobs inside it too, and they are left to act on that.
   emit(effect::StopInnerJobs{{timed_out ? StopCause::kOuterLimit : StopCause::kOuterJob,
                               formatted("job {}, which it was inside, {}", job_.id,
                                         timed_out ? "reached its time limit" : "was stopped"),
-                              has_long_grace || own.preempted},
+                              stopping.kill_due - now_},
                              own.preempted && job_.spec->warning.signal != 0});
 }
 
-void Transition::signal_to_stop(Stopping& stopping, bool has_long_grace) {
+void Transition::signal_to_stop(Stopping& stopping, Duration outer_grace) {
   const bool preempted = job_.attempt->preempted;
   stopping.since = now_;
-  stopping.kill_due =
-      now_ + (preempted || has_long_grace ? context_.preempt_grace : context_.grace);
+  stopping.kill_due = now_ + (preempted ? context_.preempt_grace : std::max(grace(), outer_grace));
   list_processes(preempted && job_.spec->warning.signal != 0 ? ProcessAction::kWarn
                                                              : ProcessAction::kTerminate);
 }
@@ -302,6 +319,10 @@ void Transition::on(const event::ProcessesListed& list) {
   }
   auto* wind_down = part_of<WindDown>(job_.status);
   if (wind_down == nullptr) return;
+  if (list.awaited && list.awaited != job_.attempt->awaited) {
+    attempt().awaited = *list.awaited;
+    emit(effect::Persist{.at_once = true});
+  }
   if (auto* stopping = std::get_if<Stopping>(&job_.status);
       stopping != nullptr && std::exchange(stopping->owes_sigterm, false)) {
     stopping->since = now_;  // The processes are likely to go now, however long the search took.
@@ -332,8 +353,8 @@ bool Transition::settle(const event::ProcessesListed& list) {
   }
   wind_down.settle_at.reset();
   const Leftovers rule = job_.spec->leftovers;
-  const bool keeps = rule == Leftovers::kKeep ||
-                     (rule == Leftovers::kKeepOnSuccess && job_.attempt->exit_code == 0);
+  const bool keeps = rule == Leftovers::kKeep || (rule == Leftovers::kKeepOnSuccess &&
+                                                  job_.attempt->outcome == JobState::kSucceeded);
   if (job_.is<Stopping>() || (job_.is<Settling>() && !keeps)) {
     emit(effect::TellStoppingLeftovers{list.members});
     if (job_.is<Stopping>()) return true;

@@ -23,13 +23,13 @@ enum class StopCause {
   kCallerLeft,   ///< Its client has given up or gone.
   kLost,         ///< Nobody is left to say how it ended.
   kCannotStart,  ///< Something that its command needs could not be set up.
-  kFinished,     ///< Whoever had the GPUs has given them back.
+  kFinished,     ///< Whoever had the GPUs has given them back, or has no more use for them.
 };
 
 struct Stop {
   StopCause cause = StopCause::kKill;
-  std::string reason;           ///< For its owner.
-  bool has_long_grace = false;  ///< It is inside a job that is preempted, and has as long.
+  std::string reason;      ///< For its owner.
+  Duration outer_grace{};  ///< It is inside a job that is being stopped, and has as long.
 };
 
 namespace event {
@@ -130,6 +130,7 @@ struct ProcessesListed {
   bool is_unstarted = false;           ///< The supervisor has yet to start the command.
   bool killed_unstarted = false;       ///< It never will, as it has just been killed.
   std::optional<int> unreaped_status;  ///< Of a command whose supervisor is stuck.
+  std::optional<std::vector<ProcessId>> awaited;  ///< If a stop has signalled any process.
 };
 /// One of its processes, or a job inside it, has ended.
 struct TreeChanged {};
@@ -148,6 +149,9 @@ struct OuterMoved {
 };
 struct Measured {
   Usage usage;
+};
+struct LeftoversSeen {
+  bool is_idle = false;
 };
 struct LimitNotified {};
 /// Somebody has come for a booking.
@@ -172,14 +176,16 @@ struct Recovered {};
 
 }  // namespace event
 
-using Event = std::variant<
-    event::Arrived, event::Returned, event::Placed, event::Announced, event::Refused, event::Block,
-    event::Unblock, event::Granted, event::Launched, event::SupervisorReady, event::Committed,
-    event::StartFailed, event::StartDelayed, event::StartStalled, event::SupervisorBack,
-    event::Withdrawn, event::Superseded, event::CommandExited, event::CommandVanished,
-    event::SupervisorGone, event::StopRequested, event::StopRestored, event::ProcessesListed,
-    event::TreeChanged, event::DriverClear, event::TimerFired, event::Adjusted, event::OuterMoved,
-    event::Measured, event::LimitNotified, event::Used, event::ExternalTasksChanged,
-    event::TaskStarted, event::TaskEnded, event::Rebooted, event::Recovered>;
+using Event =
+    std::variant<event::Arrived, event::Returned, event::Placed, event::Announced, event::Refused,
+                 event::Block, event::Unblock, event::Granted, event::Launched,
+                 event::SupervisorReady, event::Committed, event::StartFailed, event::StartDelayed,
+                 event::StartStalled, event::SupervisorBack, event::Withdrawn, event::Superseded,
+                 event::CommandExited, event::CommandVanished, event::SupervisorGone,
+                 event::StopRequested, event::StopRestored, event::ProcessesListed,
+                 event::TreeChanged, event::DriverClear, event::TimerFired, event::Adjusted,
+                 event::OuterMoved, event::Measured, event::LeftoversSeen, event::LimitNotified,
+                 event::Used, event::ExternalTasksChanged, event::TaskStarted, event::TaskEnded,
+                 event::Rebooted, event::Recovered>;
 
 }  // namespace gl

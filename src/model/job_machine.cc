@@ -100,6 +100,10 @@ void Transition::on(const event::Measured& measured) {
     emit(effect::Persist{});
 }
 
+void Transition::on(const event::LeftoversSeen& seen) {
+  if (auto* lingering = std::get_if<Lingering>(&job_.status)) lingering->is_idle = seen.is_idle;
+}
+
 void Transition::on(const event::LimitNotified& /*notified*/) {
   attempt().limit_notified = true;
   emit(effect::Persist{});
@@ -157,6 +161,7 @@ void Transition::on(const event::Rebooted& /*rebooted*/) {
   Attempt& own = attempt();
   own.started_steady = own.limit_due = own.outer_due = std::nullopt;
   own.supervisor = own.process = {};
+  own.awaited.clear();
   own.cgroup.clear();
   if (job_.is_booking() && !own.outcome) own.sequel = Sequel::kRequeue;
   if (!is_durable || (!own.outcome && own.sequel != Sequel::kRequeue)) {
@@ -177,7 +182,7 @@ void Transition::on(const event::Recovered& /*recovered*/) {
   if (job_.is_in_queue()) publish(JobChange::kEnqueued);
   if (job_.rules().keeper != Keeper::kNone) watch_supervisor();
   if (auto* stopping = std::get_if<Stopping>(&job_.status); stopping && stopping->owes_sigterm) {
-    signal_to_stop(*stopping, false);
+    signal_to_stop(*stopping, {});
   } else if (auto* wind_down = part_of<WindDown>(job_.status)) {
     wind_down->since = now_;
     if (job_.is<Settling>() && job_.attempt->exit_code) wind_down->settle_at = now_ + kSettleTime;

@@ -8,7 +8,7 @@ namespace gl {
 /// What `step` needs to know besides the job and the event.
 struct StepContext {
   Moment now;
-  Duration grace{};        ///< Between SIGTERM and SIGKILL.
+  Duration grace{};        ///< Between SIGTERM and SIGKILL, without --grace.
   Duration keep_place{};   ///< How long a job may be `Away`.
   Duration awake_since{};  ///< The time of day when this daemon started.
   Duration preempt_grace{};

@@ -72,6 +72,7 @@ struct Spec {
   std::string key;
   Leftovers leftovers = Leftovers::kKeepOnSuccess;
   Warning warning;
+  std::optional<Duration> grace;  ///< From SIGTERM to SIGKILL, if not the admin's.
   Script script;
   Conditions conditions;
   SweepPlan plan;
@@ -124,6 +125,7 @@ void each_spec_field(auto& spec, Scope scope, auto&& field) {
   field("leftovers", spec.leftovers);
   field("warn_signal", spec.warning.signal);
   field("warn_before_s", spec.warning.before);
+  field("grace_s", spec.grace);
   field("variables", spec.script.variables);
   if (scope == Scope::kRun) return;
   field("arguments", spec.script.arguments);

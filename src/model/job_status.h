@@ -80,9 +80,11 @@ struct WindDown {
 struct Settling : WindDown {};
 
 /// They did not, and they keep the lease.
-struct Lingering : WindDown {};
+struct Lingering : WindDown {
+  bool is_idle = false;  ///< None of them has used a GPU. Only a background job is looked at.
+};
 
-/// Every process gets SIGTERM, and SIGKILL if it is still there after the grace period.
+/// Its programs get SIGTERM, and then its other processes. After the grace period all get SIGKILL.
 struct Stopping : WindDown {
   enum class Force { kTerminated, kKilled, kUnkillable };
 

@@ -46,6 +46,7 @@ class Transition {
   void on(const event::Adjusted& adjusted);
   void on(const event::OuterMoved& moved);
   void on(const event::Measured& measured);
+  void on(const event::LeftoversSeen& seen);
   void on(const event::LimitNotified& notified);
   void on(const event::Used& used);
   void on(const event::ExternalTasksChanged& changed);
@@ -60,6 +61,7 @@ class Transition {
   void publish(JobChange::Kind kind, std::string detail = "") {
     emit(effect::Publish{{kind, job_, std::move(detail)}});
   }
+  [[nodiscard]] Duration grace() const { return job_.spec->grace.value_or(context_.grace); }
   [[nodiscard]] bool has_come(std::optional<Duration> due) const { return due && *due <= now_; }
 
   // job_start.cc
@@ -73,8 +75,9 @@ class Transition {
   State& wind_down_as();
   void record_exit(int exit_code, const std::string& reason);
   void stop(const Stop& stop);
-  void begin_stopping(bool has_long_grace = false);
-  void signal_to_stop(Stopping& stopping, bool has_long_grace);
+  void begin_stopping(Duration outer_grace = {});
+  bool stop_idle_leftovers(const Stop& stop);
+  void signal_to_stop(Stopping& stopping, Duration outer_grace);
   void end_preemption(const Stop& stop);
   void raise_force(Stopping& stopping);
   void list_processes(ProcessAction action = ProcessAction::kLook);

@@ -351,6 +351,7 @@ void fields(auto& io, Granted& it) {
 void fields(auto& io, SignalTree& it) {
   io("signal", it.signal);
   io("helpers", it.helpers);
+  io("launchers", it.launchers);
 }
 
 void fields(auto& io, StoppingLeftovers& it) { io("processes", it.processes); }
@@ -359,6 +360,7 @@ void fields(auto& io, Done& it) {
   io("outcome", it.outcome);
   io("reason", it.reason);
   io("leftovers", it.leftovers);
+  io("leftover_time_s", it.leftover_time);
 }
 
 void fields(auto& io, OwnGpu& it) {

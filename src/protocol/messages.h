@@ -447,6 +447,7 @@ struct SignalTree {
   static constexpr const char* kName = "signal";
   int signal = 0;
   Strings helpers;
+  Strings launchers;
 };
 
 /// The exit status is stored, and what the command left behind is being stopped.
@@ -466,7 +467,8 @@ struct Done {
   static constexpr const char* kName = "done";
   JobState outcome = JobState::kSucceeded;
   std::string reason;
-  Strings leftovers;  ///< Names of the processes that keep the lease.
+  Strings leftovers;                      ///< Names of the processes that keep the lease.
+  std::optional<Duration> leftover_time;  ///< They are stopped if they use no GPU for this long.
 };
 
 using Event = std::variant<Queued, Granted, Launch, SignalTree, StoppingLeftovers, Warned,

@@ -1,5 +1,7 @@
 #include "protocol/views.h"
 
+#include <set>
+
 namespace gl::protocol {
 namespace {
 
@@ -52,6 +54,12 @@ std::string time_until(Duration moment, Duration now) {
   const Duration left = std::chrono::ceil<std::chrono::seconds>(moment - now);
   if (left < std::chrono::minutes(1)) return format_duration(left);
   return format_duration(std::chrono::ceil<std::chrono::minutes>(left));
+}
+
+std::string describe_processes(const Strings& names) {
+  const std::set<std::string> distinct(names.begin(), names.end());
+  return formatted("{} ({})", counted(names.size(), "process"),
+                   shorten(join(Strings(distinct.begin(), distinct.end()), ", "), 60));
 }
 
 std::string start_cell(const Expectation& expected, Duration now) {

@@ -81,6 +81,8 @@ struct JobView {
 std::string status_row(const JobView& job, Duration now);
 /// How long until then, to no more precision than is of use: "45s", "12m", "3h20m".
 std::string time_until(Duration moment, Duration now);
+/// "3 processes (python, raylet)".
+std::string describe_processes(const Strings& names);
 /// "2h5m promised", "12m estimated", or nothing.
 std::string start_cell(const Expectation& expected, Duration now);
 

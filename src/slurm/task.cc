@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "cluster/foreign_command.h"
+#include "launch/job_environment.h"
 #include "launch/placeholders.h"
 #include "model/sweep_plan.h"
 #include "os/capture.h"
@@ -57,7 +58,8 @@ Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
   const auto given = cluster::find_given_gpus(variables, cluster::take_inventory());
   if (!given) return pass_on(given);
   launch::Placement placement = cluster::placement_of(*given);
-  launch::CommandTemplate command{job.script.arguments, {}, job.script.shell};
+  launch::CommandTemplate command{job.script.arguments, launch::stale_login_variables(),
+                                  job.script.shell};
   // Only a background job has a directory of its own.
   if (!job.script.directory.empty()) placement.task.emplace();
   if (!os::environment_value("PYTHONUNBUFFERED"))
@@ -91,6 +93,8 @@ Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
     return pass_on(opened);
   auto prepared = cluster::prepare_foreign_command(command, *given, placement);
   if (!prepared) return prepared;
+  for (std::string& one : launch::bash_variables(prepared->variables))
+    prepared->variables.push_back(std::move(one));
   if (!given->amd) prepared->variables.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
   std::optional<Duration> deadline;
   if (terms.time_limit) deadline = os::wall_time() + *terms.time_limit;

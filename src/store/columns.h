@@ -45,6 +45,16 @@ inline bool read_gpus(const std::string& text, std::vector<GpuNames>& gpus) {
   return true;
 }
 
+inline bool read_processes(const std::string& text, std::vector<ProcessId>& processes) {
+  for (const std::string& entry : split(text, ",")) {
+    const Strings numbers = split(entry, ":");
+    if (numbers.size() != 2) return false;
+    processes.push_back(
+        {to_integer<int>(numbers[0]).value_or(0), to_integer<uint64_t>(numbers[1]).value_or(0)});
+  }
+  return true;
+}
+
 template <typename T>
 void bind_value(Statement& statement, const T& value) {
   if constexpr (std::is_integral_v<T>) {
@@ -59,6 +69,10 @@ void bind_value(Statement& statement, const T& value) {
     statement.bind(pack_texts(value));
   } else if constexpr (std::is_same_v<T, std::vector<JobId>>) {
     statement.bind(comma_list(value));
+  } else if constexpr (std::is_same_v<T, std::vector<ProcessId>>) {
+    statement.bind(join(value, ",", [](const ProcessId& process) {
+      return formatted("{}:{}", process.pid, process.start_ticks);
+    }));
   } else if constexpr (std::is_same_v<T, std::vector<GpuNames>>) {
     statement.bind(join(value, "\n", gpu_line));
   } else if constexpr (std::is_same_v<T, std::vector<ExternalTask>>) {
@@ -87,6 +101,8 @@ bool read_value(const Statement& row, int column, T& value) {
   } else if constexpr (std::is_same_v<T, std::vector<JobId>>) {
     for (const std::string& id : split(row.text(column), ","))
       value.push_back(to_integer<JobId>(id).value_or(0));
+  } else if constexpr (std::is_same_v<T, std::vector<ProcessId>>) {
+    return read_processes(row.text(column), value);
   } else if constexpr (std::is_same_v<T, std::vector<GpuNames>>) {
     return read_gpus(row.text(column), value);
   } else if constexpr (std::is_same_v<T, std::vector<ExternalTask>>) {

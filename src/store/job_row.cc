@@ -11,6 +11,7 @@ const char* column_for(const char* field) {
   static constexpr auto kOtherNames =
       std::to_array<std::pair<std::string_view, const char*>>({{"key", "submit_key"},
                                                                {"warn_before_s", "warn_before_ms"},
+                                                               {"grace_s", "grace_ms"},
                                                                {"after", "after_success"},
                                                                {"begin_at", "begin_at_ms"},
                                                                {"array", "plan_array"},
@@ -74,6 +75,7 @@ void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& col
   column("supervisor_start", attempt.supervisor.start_ticks);
   column("process_pid", attempt.process.pid);
   column("process_start", attempt.process.start_ticks);
+  column("awaited", attempt.awaited);
   column("cgroup", attempt.cgroup);
   column("mark", attempt.mark);
   column("guests", attempt.external_tasks);

@@ -73,6 +73,37 @@ trainer.fit(Model(), data, ckpt_path="last.ckpt" if os.path.exists("last.ckpt") 
 pathlib.Path("steps").write_text(str(trainer.global_step))
 """
 
+# After the signal it needs more batches than its two loader workers can have made ahead.
+SAVER = """
+import os, pathlib, signal, sys, torch, torch.distributed as dist
+
+rank = os.environ.get("RANK", "0")
+def hear(number, frame):
+    with open(f"heard-{rank}", "a") as file:
+        print("worker" if torch.utils.data.get_worker_info() else "trainer", file=file)
+for number in (signal.SIGTERM, signal.SIGUSR1):
+    signal.signal(number, hear)
+if "RANK" in os.environ:
+    dist.init_process_group("gloo")
+model = torch.nn.Linear(4, 1)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+batches = iter(torch.utils.data.DataLoader(torch.randn(10**6, 4), num_workers=2))
+def train(steps):
+    for _ in range(steps):
+        optimizer.zero_grad()
+        model(next(batches)).square().mean().backward()
+        optimizer.step()
+train(8)
+pathlib.Path(f"training-{rank}").touch()
+while not os.path.exists(f"heard-{rank}") and os.path.exists("train.py"):
+    train(1)
+train(64)
+if dist.is_initialized():
+    dist.barrier()
+torch.save(model.state_dict(), f"checkpoint-{rank}")
+print("saved")
+"""
+
 
 @pytest.fixture
 def server(make_server, sandbox):
@@ -126,6 +157,41 @@ def test_lightning_resumes_after_two_preemptions_and_two_limits(server, sandbox)
     assert resumed == [0, 36, 72, 108, 144]
     earlier = json.loads(server.output("show", job, "--json", "--full"))["earlier_attempts"]
     assert [one["state"] for one in earlier] == ["cancelled", "timed_out"] * 2
+
+
+@pytest.mark.parametrize("start", ["directly", "script", "torchrun"])
+@pytest.mark.parametrize("stop", ["kill", "TERM", "USR1", "preemption"])
+def test_a_trainer_with_loader_workers_saves_its_checkpoint(server, sandbox, start, stop):
+    (sandbox.folder / "train.py").write_text(SAVER)
+    (sandbox.folder / "train.sh").write_text(f"{TORCH}/python train.py 2>&1 | tee log")
+    command = {
+        "directly": [TORCH / "python", "train.py"],
+        "script": ["bash", "train.sh"],
+        "torchrun": [TORCH / "torchrun", "--nproc-per-node", 2, "train.py"],
+    }[start]
+    flags = {"kill": [], "preemption": ["--preemptible"]}.get(stop)
+    if flags is None:
+        flags = ["--time", "1h5s", "--warn", f"{stop}@1h"]
+    env = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    command = ["sh", "-c", 'echo > started; exec "$@"', "sh", *command]
+    job = server.submit("--ids", "0,1", "--grace", "1m", *flags, *command, env=env)
+    sandbox.read("started")
+    server.stop()  # So that no warning comes while PyTorch loads, however long that takes.
+    ranks = range(2 if start == "torchrun" else 1)
+    for rank in ranks:
+        wait_until((sandbox.folder / f"training-{rank}").exists, patience=4 * PATIENCE)
+    server.start()
+    if stop == "kill":
+        server.output("kill", job)
+    elif stop == "preemption":
+        server.hold("--wait", "--ids", 0)
+        server.await_job(job, state="queued", attempt=2)
+        server.output("kill", job)
+    assert server.spawn("wait", job).wait(4 * PATIENCE) == (124 if "--warn" in flags else 143)
+    assert server.logs(job).count("saved") == len(ranks), server.logs(job, "--stderr")
+    for rank in ranks:
+        assert sandbox.read(f"heard-{rank}") == "trainer"
+        assert (sandbox.folder / f"checkpoint-{rank}").stat().st_size > 0
 
 
 def test_the_hardware_check_writes_its_report(server, sandbox):

@@ -93,7 +93,7 @@ def test_assigning_the_mask_means_the_jobs_own_card_or_gets_a_warning(server):
 
 
 def test_a_command_put_in_the_background_keeps_the_lease_and_its_logs(server, sandbox):
-    line = f"({until_file('go')}; echo late; python train.py > output.log 2>&1) &"
+    line = f"({until_file('go')}; echo late; python train.py > output.log 2>&1) & exit 0"
     job = server.submit_line(line)
     server.await_job(job, state="running", phase="leftovers")
     sandbox.touch("go")

@@ -196,6 +196,9 @@ void JobOptions::add_gpu_options() {
 void JobOptions::add_command_options() {
   add<Text>("--warn", "SIGNAL@TIME", "Send a signal that long before the limit: USR1@5m",
             [](auto& text, auto& job) { return set(job.spec.warning, parse_warning(text)); });
+  add<Text>(
+      "--grace", "DURATION", "Time from the stop signal to SIGKILL, like 2m",
+      [](auto& text, auto& job) { return set(job.spec.grace, duration_flag("--grace", text)); });
   add<Strings>("--env", "NAME=VALUE", "A variable for the job; placeholders are filled",
                read_variables);
   add<Text>("--leftovers", "keep|stop", "What to do with processes that outlive the command",

@@ -5,13 +5,13 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "launch/visibility.h"
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/process_tree.h"
 #include "os/socket.h"
+#include "os/tree_signals.h"
 #include "term/output.h"
 #include "term/times.h"
 
@@ -25,13 +25,6 @@ constexpr Duration kReportPatience = 10s;
 
 /// A command that ends sooner than this never pays for the detector.
 constexpr Duration kDetectorDelay = 3ms;
-
-/// "3 processes (python, raylet)".
-std::string describe_processes(const Strings& names) {
-  const std::set<std::string> distinct(names.begin(), names.end());
-  return formatted("{} ({})", counted(names.size(), "process"),
-                   shorten(join(Strings(distinct.begin(), distinct.end()), ", "), 60));
-}
 
 /// A pipe must see its end when the command closes it, so the supervisor keeps no copy.
 void let_go_of_input_and_output() {
@@ -290,13 +283,17 @@ void ForegroundJob::on_event(const protocol::SignalTree& order) {
   if (self && command) roots = {mark_, ::getuid(), command->id, self->id};
   auto processes = os::find_tree(roots);
   os::drop_helpers(processes, order.helpers, roots.command);
-  os::signal_each(processes, order.signal);
+  if (order.signal == SIGTERM) {
+    os::terminate_next(processes, roots.command, order.launchers);
+  } else {
+    os::signal_each(processes, order.signal);
+  }
 }
 
 void ForegroundJob::on_event(const protocol::StoppingLeftovers& stopping) {
   answer_due_.reset();
-  say(formatted("stopping {} that job {} left behind", describe_processes(stopping.processes),
-                job_));
+  say(formatted("stopping {} that job {} left behind",
+                protocol::describe_processes(stopping.processes), job_));
 }
 
 void ForegroundJob::on_event(const protocol::Done& done) {
@@ -314,7 +311,8 @@ void ForegroundJob::on_event(const protocol::Done& done) {
       say(formatted("job {} was stopped: {}", job_, done.reason));
     } else if (!done.leftovers.empty()) {
       say(formatted("job {0} keeps its GPUs for {1} left running; '{2} kill {0}{3}' stops it", job_,
-                    describe_processes(done.leftovers), program_name(), plan_.endpoint.flags));
+                    protocol::describe_processes(done.leftovers), program_name(),
+                    plan_.endpoint.flags));
     }
     status_ = command_status();
   }

@@ -45,7 +45,7 @@ bool IdleRule::is_a_job_going() const {
   return std::any_of(leased.begin(), leased.end(), [&](const auto& entry) {
     const auto* stopping = std::get_if<Stopping>(&entry.second->status);
     const auto* releasing = std::get_if<Releasing>(&entry.second->status);
-    return (stopping != nullptr && stopping->since > earliest) ||
+    return (stopping != nullptr && stopping->kill_due > earliest + parts_.config.grace) ||
            (releasing != nullptr && releasing->since > earliest);
   });
 }

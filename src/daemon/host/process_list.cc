@@ -5,6 +5,7 @@
 #include <set>
 
 #include "os/cgroup.h"
+#include "os/tree_signals.h"
 #include "os/zombie.h"
 #include "protocol/helpers.h"
 
@@ -85,45 +86,70 @@ ProcessList list_part(const TreeQuery::Part& part, os::MarkIndex& marks) {
   return list;
 }
 
-/// Returns whether there were any.
-bool drop_helpers(Members& members, const Job& job, const Strings& helpers) {
-  const size_t found = members.size();
+ProcessId command_of(const Job& job, const Members& members) {
   // A background job's command is not named to the daemon, but nothing in the job is older.
   const os::ProcessInfo* first = oldest_of(members);
   const bool is_unnamed = job.rules().is_launched && !job.attempt->exit_code && first != nullptr;
-  os::drop_helpers(members, helpers, is_unnamed ? ProcessId(first->id) : job.attempt->process);
+  return is_unnamed ? first->id : job.attempt->process;
+}
+
+/// Returns whether there were any.
+bool drop_helpers(Members& members, const Job& job, const Strings& helpers) {
+  const size_t found = members.size();
+  os::drop_helpers(members, helpers, command_of(job, members));
   return members.size() < found;
 }
 
-/// Signals the members that have a handler for it, as it would kill the shell around a training
-/// script and that script's workers. If none has, the command gets it.
-void send_warning(const Members& members, int signal) {
-  bool sent = false;
-  for (const os::ProcessInfo& member : members) {
-    if (os::catches_signal(member.id.pid, signal))
-      sent = os::send_signal(member.id, signal) || sent;
-  }
-  if (const os::ProcessInfo* command = oldest_of(members); !sent && command != nullptr)
-    os::send_signal(command->id, signal);
+Members among(Members members, const std::vector<ProcessId>& ids) {
+  std::erase_if(members, [&](const os::ProcessInfo& one) {
+    return std::find(ids.begin(), ids.end(), one.id) == ids.end();
+  });
+  return members;
 }
 
-/// `spared` has the processes of the jobs inside it. Returns a signal that was refused, or 0.
-int act_on(const TreeQuery& query, ProcessList list, const std::set<int>& spared) {
+void send_warning(const TreeQuery& query, const Members& members, const std::set<int>& spared,
+                  TreeAnswer& answer) {
   const Job& job = query.own.job;
-  if (query.action == ProcessAction::kWarn) send_warning(list.members, job.spec->warning.signal);
-  if (query.action <= ProcessAction::kWarn) return 0;
-  if (query.action == ProcessAction::kTerminate) {
-    std::erase_if(list.members, [&](const auto& one) { return spared.contains(one.id.pid); });
-    const bool allowed = os::signal_each(list.members, SIGTERM);
-    if (job.spec->script.interactive)
-      os::signal_each(list.members, SIGHUP);  // A shell ignores SIGTERM.
-    return allowed ? 0 : SIGTERM;
-  }
-  if (list.members.empty() && !list.is_unsure) return 0;
+  const int signal = job.spec->warning.signal;
+  const os::ProcessInfo* oldest = oldest_of(members);
+  if (oldest == nullptr) return;
+  os::SignalTargets targets =
+      os::find_listeners(os::classify(members, signal, query.launchers), oldest->id);
+  // Only a job that is preempted is not to go on afterwards.
+  std::erase_if(targets.wrappers, [&](const os::ProcessInfo& wrapper) {
+    return !job.is<Stopping>() || spared.contains(wrapper.id.pid);
+  });
+  answer.list.awaited = os::signal_programs(targets, signal).awaited;
+}
+
+void send_sigterm(const TreeQuery& query, Members members, const std::set<int>& spared,
+                  TreeAnswer& answer) {
+  const Job& job = query.own.job;
+  std::erase_if(members, [&](const auto& one) { return spared.contains(one.id.pid); });
+  const os::StopRound round =
+      os::terminate_next(members, command_of(job, members), query.launchers);
+  if (job.spec->script.interactive && round.awaited.empty())
+    os::signal_each(members, SIGHUP);  // A shell ignores SIGTERM.
+  answer.list.awaited = round.awaited;
+  if (!round.is_allowed) answer.refused_signal = SIGTERM;
+}
+
+/// `spared` has the processes of the jobs inside it.
+void act_on(const TreeQuery& query, const ProcessList& list, const std::set<int>& spared,
+            TreeAnswer& answer) {
+  const Job& job = query.own.job;
+  if (query.action == ProcessAction::kWarn)
+    return send_warning(query, list.members, spared, answer);
+  if (query.action == ProcessAction::kLook &&
+      (query.awaited.empty() || !among(list.members, query.awaited).empty()))
+    return;
+  if (query.action <= ProcessAction::kTerminate)
+    return send_sigterm(query, list.members, spared, answer);
+  if (list.members.empty() && !list.is_unsure) return;
   if (query.action == ProcessAction::kKillCgroup && !list.has_helpers &&
       !job.attempt->cgroup.empty())
     os::Cgroup(job.attempt->cgroup).kill();
-  return os::signal_each(list.members, SIGKILL) ? 0 : SIGKILL;
+  if (!os::signal_each(list.members, SIGKILL)) answer.refused_signal = SIGKILL;
 }
 
 bool has_yet_to_start(const Job& job) {
@@ -163,12 +189,14 @@ TreeAnswer list_processes(const TreeQuery& query, os::MarkIndex& marks) {
     drop_helpers(theirs, part.job, query.helpers);
     add_new(list.members, theirs);
   }
-  answer.refused_signal = act_on(query, list, spared);
+  act_on(query, list, spared, answer);
 
   for (const os::ProcessInfo& member : list.members) answer.list.members.push_back(member.name);
   answer.list.is_unsure = list.is_unsure;
   answer.list.has_helpers = list.has_helpers;
-  if (const os::ProcessInfo* oldest = oldest_of(list.members)) answer.oldest = oldest->id;
+  const Members awaited = among(list.members, answer.list.awaited.value_or(query.awaited));
+  if (const os::ProcessInfo* oldest = oldest_of(awaited.empty() ? list.members : awaited))
+    answer.oldest = oldest->id;
   if (list.members.empty() && !job.attempt->exit_code)
     answer.list.unreaped_status = unreaped_status(job);
   return answer;

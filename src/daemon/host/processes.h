@@ -16,14 +16,16 @@ struct TreeQuery {
   Part own;
   std::vector<Part> inner;  ///< At every depth.
   Strings helpers;          ///< The names of programs that keep no lease.
+  Strings launchers;        ///< And of those that a signal for the program goes past.
+  std::vector<ProcessId> awaited;
   ProcessAction action = ProcessAction::kLook;
 };
 
 struct TreeAnswer {
   event::ProcessesListed list;
   std::vector<ProcessId> own_members;  ///< Without those of the jobs inside it.
-  std::optional<ProcessId> oldest;
-  int refused_signal = 0;  ///< One that the daemon was not allowed to send.
+  std::optional<ProcessId> oldest;     ///< Of the awaited programs, if any is left.
+  int refused_signal = 0;              ///< One that the daemon was not allowed to send.
 };
 
 /// Looks at processes and follows them. `LinuxProcesses` is the real one.

@@ -74,6 +74,11 @@ protocol::Done done_event(const Job& job) {
   return {job.attempt->outcome.value_or(job.state()), job.attempt->reason};
 }
 
+std::optional<Duration> leftover_time(const Job& job, const Config& config) {
+  if (!job.rules().is_launched || job.spec->leftovers == Leftovers::kKeep) return std::nullopt;
+  return config.leftover_time;
+}
+
 Result<std::string> output_path_of(const Job& job) {
   auto path = launch::fill_placeholders(
       job.spec->script.output, {job.id, job.attempt->port, job.attempt->gpus, false, job.task});

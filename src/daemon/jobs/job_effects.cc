@@ -131,7 +131,8 @@ TreeQuery JobEngine::query_for(const Job& job) const {
     if (tracker == trackers_.end()) return {one};
     return {one, tracker->second->known_members};
   };
-  TreeQuery query{.own = part_for(job), .helpers = parts_.config.helpers};
+  TreeQuery query{
+      .own = part_for(job), .helpers = parts_.config.helpers, .launchers = parts_.config.launchers};
   for (std::vector<JobId> outer{job.id}; !outer.empty();) {
     const std::vector<const Job*> inner_jobs = parts_.table.inner_jobs(outer.back());
     outer.pop_back();
@@ -161,6 +162,7 @@ void JobEngine::perform(const Job& job, const effect::ListProcesses& order) {
 void JobEngine::start_listing(const Job& job, ProcessAction action) {
   TreeQuery query = query_for(job);
   query.action = action;
+  query.awaited = tracker_of(job.id)->awaited.value_or(job.attempt->awaited);
   after_write_.emplace_back(
       [this, query = std::move(query), attempt = TrackerRef(tracker_of(job.id))]() mutable {
         parts_.processes.list(std::move(query), [this, attempt](const TreeAnswer& answer) {
@@ -176,8 +178,11 @@ void JobEngine::on_listed(Tracker& tracker, const TreeAnswer& answer) {
   const Job& job = parts_.table.at(tracker.id);
   tracker.known_members = answer.own_members;
   if (answer.refused_signal != 0)
-    tell(job, protocol::SignalTree{answer.refused_signal, parts_.config.helpers});
+    tell(job, protocol::SignalTree{answer.refused_signal, parts_.config.helpers,
+                                   parts_.config.launchers});
+  if (answer.list.awaited) tracker.awaited = answer.list.awaited;
   event::ProcessesListed list = answer.list;
+  list.awaited = tracker.awaited;
   // A supervisor that was killed before it could start may stay in the kernel for a long time.
   tracker.killed_unstarted = list.killed_unstarted =
       list.killed_unstarted || tracker.killed_unstarted;
@@ -251,6 +256,7 @@ void JobEngine::perform(const Job& job, const effect::TellUnstoredStop& /*tell*/
 void JobEngine::perform(const Job& job, const effect::TellDone& done) {
   protocol::Done event = done_event(job);
   event.leftovers = done.leftovers;
+  if (!done.leftovers.empty()) event.leftover_time = leftover_time(job, parts_.config);
   tell(job, event);
 }
 

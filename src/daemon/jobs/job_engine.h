@@ -82,6 +82,7 @@ class JobEngine {
     Registration member_exit;
     Registration commit_retry;
     std::vector<ProcessId> known_members;
+    std::optional<std::vector<ProcessId>> awaited;  ///< It can be newer than the job's.
     bool is_committing = false;
     bool killed_unstarted = false;
     bool is_listing = false;

@@ -65,6 +65,15 @@ Result<> check_warning(const Job& job) {
   return {};
 }
 
+Result<> check_grace(const Spec& spec, const Config& config) {
+  const Duration most = std::max(config.max_grace, config.grace);
+  if (!spec.grace || (*spec.grace >= Duration::zero() && *spec.grace <= most)) return {};
+  return fail(Code::kImpossible,
+              "--grace {} is outside the range of 0s to {}; write it with a unit, like 90s, or ask "
+              "an admin for more",
+              format_duration(*spec.grace), format_duration(most));
+}
+
 }  // namespace
 
 Result<> check_kernel() {
@@ -176,6 +185,7 @@ Result<> Admission::check(const Call& call, Job& job, size_t queued) {
   auto checked = resolve_gpus(job);
   if (checked) checked = check_queue_limit(job.uid, queued);
   if (checked) checked = check_names(*job.spec);
+  if (checked) checked = check_grace(*job.spec, call.config);
   if (!checked) return checked;
   const auto limit = limit_for(job, parts_.accounts.time_limits(job));
   if (!limit) return pass_on(limit);

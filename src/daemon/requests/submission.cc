@@ -23,6 +23,10 @@ class SubmitAnswer {
           "no mail will be sent, as this machine has no sendmail and no mail server is set; ask an "
           "admin");
     }
+    const Duration preempt_grace = call_.config.policy.preempt_grace;
+    if (job.spec->preemptible && job.spec->grace > preempt_grace)
+      reply_.warnings.push_back(formatted("when it is preempted it has {}, whatever its --grace",
+                                          format_duration(preempt_grace)));
     if (!reply_.fence && launch::assigns_cuda_mask({job.spec->script.arguments}))
       reply_.warnings.emplace_back(launch::kMaskWarning);
   }

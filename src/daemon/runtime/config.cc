@@ -96,6 +96,9 @@ std::vector<Setting> settings_of(Config& config) {
           {"share.stagger", &config.policy.stagger},
 
           {"jobs.grace", &config.grace},
+          {"jobs.max_grace", &config.max_grace},
+          {"jobs.leftover_time", &config.leftover_time},
+          {"jobs.launchers", &config.launchers},
           {"jobs.helpers", &config.helpers},
           {"gpus.display_servers", &config.display_servers},
           {"gpus.unlisted_memory", &config.unlisted_memory},

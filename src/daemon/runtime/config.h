@@ -61,8 +61,12 @@ struct Config {
   Duration first_retry = std::chrono::seconds(10);
 
   Duration grace = std::chrono::seconds(10);
+  Duration max_grace = std::chrono::minutes(10);
+  std::optional<Duration> leftover_time = std::chrono::minutes(5);
   Duration keep_place = std::chrono::minutes(15);
-  Strings helpers{"ssh-agent", "gpg-agent", "sccache"};
+  Strings helpers{"ssh-agent", "gpg-agent", "sccache", "catatonit", "podman pause"};
+  // torchrun names itself pt_elastic.
+  Strings launchers{"torchrun", "pt_elastic", "accelerate", "deepspeed", "timeout", "docker"};
 
   Strings display_servers{"Xorg",
                           "X",

@@ -95,7 +95,9 @@ Lease GpuInventory::lease_of(const Job& job) const {
       .is_ending = job.is_ending()};
   if (job.is_booking() && attempt.limit_due)
     lease.booked_until = job.booked_time().second - clock.drift();
-  if (attempt.limit_due) lease.due = clock.from_steady(*attempt.limit_due + parts_.config.grace);
+  if (attempt.limit_due)
+    lease.due =
+        clock.from_steady(*attempt.limit_due + job.spec->grace.value_or(parts_.config.grace));
   if (const auto* stopping = std::get_if<Stopping>(&job.status))
     lease.due =
         std::min(lease.preemptible ? kNever : lease.due, clock.from_steady(stopping->kill_due));

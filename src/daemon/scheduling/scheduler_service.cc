@@ -73,11 +73,12 @@ void SchedulerService::on_change(const JobChange& change) {
 
 Waiter SchedulerService::waiter_for(const Job& job) const {
   const auto* arriving = std::get_if<Arriving>(&job.status);
+  const Duration grace = job.spec->grace.value_or(parts_.config.grace);
   return {.id = job.id,
           .uid = job.uid,
           .agent = job.spec->agent,
           .request = &job.spec->gpus,
-          .length = job.terms.time_limit ? *job.terms.time_limit + parts_.config.grace : kNever,
+          .length = job.terms.time_limit ? *job.terms.time_limit + grace : kNever,
           .since = job.attempt->carried.requeued_at.value_or(job.submitted_at),
           .priority = job.terms.priority,
           .promoted = job.promoted,

@@ -1,0 +1,131 @@
+#include "os/tree_signals.h"
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "os/process_tree.h"
+
+namespace gl::os {
+namespace {
+
+class Forest {
+ public:
+  using Line = std::vector<const TreeMember*>;
+
+  explicit Forest(const std::vector<TreeMember>& members) {
+    for (const TreeMember& member : members) by_pid_[member.process.id.pid] = &member;
+  }
+
+  /// The nearest first.
+  [[nodiscard]] Line ancestors_of(const TreeMember& member) const {
+    Line line;
+    // Pids that were reused during the listing could make a ring.
+    for (auto above = by_pid_.find(member.process.parent);
+         above != by_pid_.end() && line.size() < by_pid_.size();
+         above = by_pid_.find(above->second->process.parent))
+      line.push_back(above->second);
+    return line;
+  }
+
+  [[nodiscard]] SignalTargets targets(const Line& chosen) const {
+    SignalTargets found;
+    std::set<int> seen;
+    for (const TreeMember* member : chosen) {
+      found.programs.push_back(member->process);
+      for (const TreeMember* above : ancestors_of(*member)) {
+        // A launcher may serve its programs meanwhile, as torchrun does with its store.
+        if (!above->is_launcher && seen.insert(above->process.id.pid).second)
+          found.wrappers.push_back(above->process);
+      }
+    }
+    return found;
+  }
+
+ private:
+  std::map<int, const TreeMember*> by_pid_;
+};
+
+bool is_program(const TreeMember* member) {
+  return member->has_handler && !member->is_shell && !member->is_launcher;
+}
+
+/// A script goes by its own name, so the file that it executes is looked at too.
+bool is_shell(const ProcessInfo& process) {
+  static const Strings shells{"sh",   "bash",    "dash", "ash",  "zsh", "ksh",
+                              "mksh", "bsd-csh", "csh",  "tcsh", "fish"};
+  std::error_code unreadable;
+  const auto file =
+      std::filesystem::read_symlink(formatted("/proc/{}/exe", process.id.pid), unreadable);
+  const std::string name = file.filename();
+  // After an upgrade, " (deleted)" follows the name.
+  return is_named(process, shells) || is_named({.name = name.substr(0, name.find(' '))}, shells);
+}
+
+}  // namespace
+
+SignalTargets find_programs(const std::vector<TreeMember>& members, const ProcessId& command) {
+  const Forest forest(members);
+  Forest::Line of_command;
+  Forest::Line others;
+  for (const TreeMember& member : members) {
+    if (!is_program(&member)) continue;
+    const Forest::Line above = forest.ancestors_of(member);
+    if (std::any_of(above.begin(), above.end(), is_program)) continue;
+    const TreeMember& root = above.empty() ? member : *above.back();
+    (root.process.id == command ? of_command : others).push_back(&member);
+  }
+  return forest.targets(of_command.empty() ? others : of_command);
+}
+
+SignalTargets find_listeners(const std::vector<TreeMember>& members, const ProcessId& command) {
+  SignalTargets programs = find_programs(members, command);
+  if (!programs.programs.empty()) return programs;
+  const Forest forest(members);
+  Forest::Line chosen;
+  std::set<const TreeMember*> outer;
+  for (const TreeMember& member : members) {
+    if (!member.has_handler) continue;
+    chosen.push_back(&member);
+    for (const TreeMember* above : forest.ancestors_of(member)) outer.insert(above);
+  }
+  std::erase_if(chosen, [&](const TreeMember* member) { return outer.contains(member); });
+  for (const TreeMember& member : members) {
+    if (chosen.empty() && member.process.id == command) chosen.push_back(&member);
+  }
+  return forest.targets(chosen);
+}
+
+std::vector<TreeMember> classify(const std::vector<ProcessInfo>& processes, int signal,
+                                 const Strings& launchers) {
+  std::vector<TreeMember> members;
+  members.reserve(processes.size());
+  for (const ProcessInfo& process : processes) {
+    const bool has_handler = catches_signal(process.id.pid, signal);
+    members.push_back(
+        {process, has_handler, has_handler && is_shell(process), is_named(process, launchers)});
+  }
+  return members;
+}
+
+StopRound signal_programs(const SignalTargets& targets, int signal) {
+  // Not ended, as their exit traps and the signals of a parent's death would hit the programs.
+  for (const ProcessInfo& wrapper : targets.wrappers) send_signal(wrapper.id, SIGSTOP);
+  StopRound round{.is_allowed = signal_each(targets.programs, signal)};
+  for (const ProcessInfo& program : targets.programs) round.awaited.push_back(program.id);
+  return round;
+}
+
+StopRound terminate_next(const std::vector<ProcessInfo>& processes, const ProcessId& command,
+                         const Strings& launchers) {
+  const SignalTargets targets = find_programs(classify(processes, SIGTERM, launchers), command);
+  if (!targets.programs.empty()) return signal_programs(targets, SIGTERM);
+  const StopRound round{.is_allowed = signal_each(processes, SIGTERM)};
+  // A wrapper that has only just been paused is not yet listed as stopped.
+  for (const ProcessInfo& process : processes) send_signal(process.id, SIGCONT);
+  return round;
+}
+
+}  // namespace gl::os
