@@ -20,6 +20,7 @@ struct ModelJob {
   bool preemptible = false;
   bool is_short = false;
   JobId sweep = 0;
+  HostAmount host;
   std::optional<Duration> begin;  ///< Of a booking.
   Duration submitted{};
 
@@ -96,7 +97,8 @@ class Model {
                    .preemptible = job.preemptible,
                    .is_short = job.is_short,
                    .job_class = class_of(job),
-                   .behind = job.behind},
+                   .behind = job.behind,
+                   .host = job.host},
                   now);
   }
 
@@ -112,6 +114,7 @@ class Model {
       const Duration due = std::min(job.begin.value_or(now) + job.limit, kNever);
       pool.leases.push_back({start.id, job.uid, job.agent, start.gpus, job.request.booking(), now,
                              due, class_of(job), job.preemptible});
+      pool.leases.back().host = job.host;
     }
     for (const Preemption& preemption : decisions.preemptions) preempt(preemption.filler);
     for (const DelayedStart& start : decisions.delayed) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/gpu_ids.h"
+#include "model/host.h"
 #include "protocol/json_fields.h"
 
 namespace gl::sim {
@@ -109,6 +110,7 @@ Result<SimulatedGpu> parse_gpu(const FieldReader::Input& json) {
   read("nvlink", gpu.nvlink);
   read("pcie_switch", gpu.pcie_switch);
   read("numa_node", gpu.numa_node);
+  read("cpus", gpu.cpus);
   read("xids", gpu.xids);
   read("errors", gpu.errors);
   read("needs_reset", gpu.needs_reset);
@@ -120,6 +122,9 @@ Result<SimulatedGpu> parse_gpu(const FieldReader::Input& json) {
   if (!pci)
     return fail(Code::kUsage, "{} is not a PCI address like 0000:17:00.0", quoted_value(gpu.pci));
   gpu.pci = *pci;
+  if (!gpu.cpus.empty() && parse_cores(gpu.cpus).empty())
+    return fail(Code::kUsage, R"("cpus" is {}; write it like "0-15,32-47")",
+                quoted_value(gpu.cpus));
   if (!json.contains("mig")) return gpu;
   auto slices = parse_slices(json["mig"], gpu);
   if (!slices) return pass_on(slices);
@@ -140,10 +145,11 @@ std::string hardware_of(const Machine& machine) {
                                            [](const SimulatedGpu& one) {
                                              return formatted("{} {}", one.name, one.gpu_instance);
                                            });
-           return formatted("{} {} {} {} {} {} {} {} {} {} {} {} {}", gpu.uuid, gpu.pci, gpu.minor,
-                            gpu.memory, gpu.name, gpu.node, comma_list(gpu.nvlink),
-                            gpu.pcie_switch.value_or(-1), gpu.numa_node.value_or(-1),
-                            gpu.errors.minor, gpu.errors.pci, gpu.memory_is_numa_node, slices);
+           return formatted("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", gpu.cpus, gpu.uuid,
+                            gpu.pci, gpu.minor, gpu.memory, gpu.name, gpu.node,
+                            comma_list(gpu.nvlink), gpu.pcie_switch.value_or(-1),
+                            gpu.numa_node.value_or(-1), gpu.errors.minor, gpu.errors.pci,
+                            gpu.memory_is_numa_node, slices);
          });
 }
 

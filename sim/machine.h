@@ -37,6 +37,7 @@ struct SimulatedGpu {
   std::vector<int> nvlink;
   std::optional<int> pcie_switch;
   std::optional<int> numa_node;
+  std::string cpus;
   Errors errors;
   bool memory_is_numa_node = false;
   std::optional<bool> needs_reset;

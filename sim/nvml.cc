@@ -5,6 +5,7 @@
 #include <span>
 
 #include "gpu/nvml_abi.h"
+#include "model/host.h"
 #include "source.h"
 
 namespace gl::nvml {
@@ -184,6 +185,16 @@ Status nvmlDeviceGetGpuFabricInfoV(Device device, FabricInfoV2* info) {
   const std::string& fabric = state().machine.fabric;
   info->state = fabric == "starting" ? kFabricInProgress : kFabricCompleted;
   return fabric.empty() ? kNotSupported : kSuccess;
+}
+
+Status nvmlDeviceGetCpuAffinity(Device device, unsigned words, unsigned long* mask) {
+  constexpr unsigned kBits = std::numeric_limits<unsigned long>::digits;
+  const gl::Cores cores = gl::parse_cores(ask(device, "affinity").cpus);
+  std::fill_n(mask, words, 0);
+  for (const unsigned core : cores) {
+    if (core / kBits < words) mask[core / kBits] |= 1UL << core % kBits;
+  }
+  return cores.empty() ? kNotSupported : kSuccess;
 }
 
 Status nvmlDeviceGetNumaNodeId(Device device, unsigned* node) {

@@ -56,6 +56,7 @@ SAME_FUNCTION(nvmlDeviceGetMigDeviceHandleByIndex);
 SAME_FUNCTION(nvmlDeviceGetGpuInstanceId);
 SAME_FUNCTION(nvmlDeviceGetComputeInstanceId);
 SAME_FUNCTION(nvmlDeviceGetGpuFabricInfo);
+SAME_FUNCTION(nvmlDeviceGetCpuAffinity);
 SAME_FUNCTION(nvmlDeviceGetNumaNodeId);
 SAME_FUNCTION(nvmlDeviceGetFieldValues);
 SAME_FUNCTION(nvmlEventSetCreate);

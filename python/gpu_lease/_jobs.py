@@ -66,11 +66,15 @@ def submit(
     after: Sequence[int] = (),
     key: str | None = None,
     cwd: str | None = None,
+    cpus: int | None = None,
+    ram: str | float | None = None,
+    grace: str | None = None,
 ) -> int:
     """Queues a line for bash, or a list of arguments, and returns the job's id."""
     options = flags(
         count=count, memory=memory, time=time, name=name, after=list(after) or None, key=key
     )
+    options += flags(cpus=cpus, ram=ram, grace=grace)
     words = (
         flags(command=command)
         if isinstance(command, str)

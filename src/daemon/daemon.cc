@@ -53,12 +53,13 @@ Daemon::Daemon(Loop& loop, Config config, std::unique_ptr<store::SqliteStore> st
       lock_(loop, config_, jobs_.table, jobs_.journal, monitor_),
       escalation_(loop, jobs_.engine, warnings_, notifier_),
       health_rule_(rule_parts(), monitor_, jobs_.outages, jobs_.journal),
+      host_rule_(loop, rule_parts(), jobs_.engine, host_.resources(), cgroups_.controllers()),
       idle_rule_(rule_parts(), idle_times_, jobs_.scheduler, jobs_.plan_clock),
       leftover_rule_(rule_parts(), processes_, jobs_.engine),
       outside_rule_(rule_parts(), users_),
       share_rule_(rule_parts()),
-      admission_({loop, jobs_.table, monitor_, jobs_.journal, jobs_.accounts, cgroups_, readings_,
-                  users_}),
+      admission_({loop, jobs_.table, monitor_, jobs_.journal, jobs_.accounts, jobs_.host_inventory,
+                  cgroups_, readings_, users_}),
       change_turns_(jobs_.slicer),
       contexts_(contexts(instance)),
       tick_(loop),
@@ -89,11 +90,11 @@ Contexts Daemon::contexts(const Instance& instance) {
                    jobs_.engine, readings_, off_loop_},
           Changing{jobs_.table, monitor_, jobs_.accounts, jobs_.journal, jobs_.engine,
                    jobs_.scheduler, readings_, jobs_.slicer, change_turns_, off_loop_, users_},
-          Supervising{jobs_.table, jobs_.journal, jobs_.engine},
+          Supervising{jobs_.table, cgroups_.controllers(), jobs_.journal, jobs_.engine},
           Draining{monitor_, jobs_.inventory, jobs_.journal, jobs_.outages, health_rule_,
                    jobs_.scheduler, readings_},
-          Examining{monitor_, cgroups_, jobs_.inventory, jobs_.outages, jobs_.scheduler, lock_,
-                    notifier_, readings_, users_},
+          Examining{monitor_, cgroups_, host_.resources(), jobs_.inventory, jobs_.outages,
+                    jobs_.scheduler, lock_, notifier_, readings_, users_},
           Reloading{hooks_.reload}};
 }
 
@@ -133,6 +134,7 @@ Result<> Daemon::start() {
   cgroups_.discard_all_but(cgroups_in_use);
   jobs_.engine.subscribe([this](const JobChange& change) { on_change(change); });
   jobs_.recover();
+  host_rule_.check_soon();
   housekeeping_.start();
   tick_.after(kTick, [this] { tick(); });
   return {};
@@ -167,6 +169,7 @@ Strings Daemon::reconfigure(Config settings) {
   config_ = std::move(settings);
   monitor_.judge_all();
   jobs_.accounts.reconfigure();
+  host_rule_.check_soon();
   if (changes_waiters) jobs_.scheduler.update_waiters();
   housekeeping_.start();
   if (const auto locked = lock_.update(); !locked) remarks.push_back(locked.error().message);
@@ -194,6 +197,7 @@ void Daemon::on_change(const JobChange& change) {
   warnings_.on_change(change);
   escalation_.on_change(change);
   idle_times_.on_change(change);
+  host_rule_.on_change(change);
   leftover_rule_.on_change(change);
   meter_.on_change(change);
   notifier_.on_change(change);
@@ -201,7 +205,8 @@ void Daemon::on_change(const JobChange& change) {
 }
 
 void Daemon::log_start(const Job& job) {
-  log("job {} of {} started on GPU {}: {}", job.id, users_.name(job.uid),
+  log("job {} of {} started {}{}: {}", job.id, users_.name(job.uid),
+      job.attempt->gpus.empty() ? "with no GPU" : "on GPU ",
       join(job.attempt->gpus, ",", [](const GpuNames& gpu) { return std::to_string(gpu.index); }),
       shorten(job.spec->command, 200));
 }

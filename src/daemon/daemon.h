@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/enforce/host_rule.h"
 #include "daemon/enforce/idle_rule.h"
 #include "daemon/enforce/leftover_rule.h"
 #include "daemon/enforce/outside_rule.h"
@@ -91,6 +92,7 @@ class Daemon {
   DeviceLock lock_;
   Escalation escalation_;
   HealthRule health_rule_;
+  HostRule host_rule_;
   IdleRule idle_rule_;
   LeftoverRule leftover_rule_;
   OutsideRule outside_rule_;

@@ -12,6 +12,7 @@
 #include "daemon/runtime/log.h"
 #include "os/clock.h"
 #include "os/files.h"
+#include "os/host_use.h"
 #include "os/process_tree.h"
 #include "os/service_manager.h"
 
@@ -25,6 +26,8 @@ os::Fd prepare_process() {
   ::umask(022);
   if (::chdir("/") != 0) log("cannot leave the working directory: {}", os::error_text());
   os::clear_own_mark();
+  // When memory runs out, a job is to die and not this. Only root is allowed to ask for that.
+  os::set_oom_score_adj(::getpid(), -999);
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;

@@ -162,6 +162,7 @@ std::vector<Gpu> AmdReader::survey() {
     if (id == 0 || partition) gpu.names.uuid += "-" + join(split(gpu.names.pci, ":."), "-");
     const std::string pci_folder = formatted("{}/sys/bus/pci/devices/{}", root_, gpu.names.pci);
     gpu.model = model_of(pci_folder, node);
+    gpu.near_cores = read_line(pci_folder + "/local_cpulist");
     add_render_node(root_, gpu);
     for (const Node& other : nodes) {
       const Link link = node.xgmi_peers.contains(other.number) ? Link::kNvlink

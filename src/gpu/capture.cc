@@ -105,6 +105,7 @@ Json describe_gpu(const nvml::Library& library, nvml::Device device,
             {"name", gpu.model.substr(0, gpu.model.find(" MIG "))},
             {"utilization", gpu.utilization.value_or(0)},
             {"memory_is_numa_node", gpu.caches_pages}};
+  if (!gpu.near_cores.empty()) json["cpus"] = gpu.near_cores;
   add_use(gpu.mig.empty() ? gpu : Gpu(), json);
   if (gpu.lost) return json;
   if (const auto verdict = needs_reset(library, device)) json["needs_reset"] = *verdict;

@@ -72,6 +72,7 @@ nvml::Status NvidiaReader::identify(Board& board) const {
   gpu.caches_pages = nvml_.numa_node != nullptr
                          ? nvml_.numa_node(board.device, &node) == nvml::kSuccess
                          : gpu.model.find("GH200") != std::string::npos;
+  gpu.near_cores = read_near_cores(nvml_, board.device);
   board.known = std::move(gpu);
   return nvml::kSuccess;
 }

@@ -148,6 +148,7 @@ extern GPU_LEASE_NVML_LINKAGE {
   Status nvmlDeviceGetComputeInstanceId(Device slice, unsigned* id);
   Status nvmlDeviceGetGpuFabricInfo(Device device, FabricInfo * info);
   Status nvmlDeviceGetGpuFabricInfoV(Device device, FabricInfoV2 * info);
+  Status nvmlDeviceGetCpuAffinity(Device device, unsigned words, unsigned long* mask);
   Status nvmlDeviceGetNumaNodeId(Device device, unsigned* node);
   Status nvmlDeviceGetFieldValues(Device device, int count, FieldValue* values);
   Status nvmlEventSetCreate(EventSet * set);

@@ -54,6 +54,7 @@ Result<Library> Library::load(const std::string& name) {
   find(library.compute_instance, "nvmlDeviceGetComputeInstanceId");
   find(library.fabric, "nvmlDeviceGetGpuFabricInfo");
   find(library.fabric_v2, "nvmlDeviceGetGpuFabricInfoV");
+  find(library.cpu_affinity, "nvmlDeviceGetCpuAffinity");
   find(library.numa_node, "nvmlDeviceGetNumaNodeId");
   find(library.field_values, "nvmlDeviceGetFieldValues");
   find(library.create_events, "nvmlEventSetCreate");

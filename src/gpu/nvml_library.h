@@ -43,6 +43,7 @@ struct Library {
   decltype(&nvmlDeviceGetComputeInstanceId) compute_instance = nullptr;
   decltype(&nvmlDeviceGetGpuFabricInfo) fabric = nullptr;
   decltype(&nvmlDeviceGetGpuFabricInfoV) fabric_v2 = nullptr;
+  decltype(&nvmlDeviceGetCpuAffinity) cpu_affinity = nullptr;
   decltype(&nvmlDeviceGetNumaNodeId) numa_node = nullptr;
   decltype(&nvmlDeviceGetFieldValues) field_values = nullptr;
   decltype(&nvmlEventSetCreate) create_events = nullptr;

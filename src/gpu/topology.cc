@@ -1,6 +1,9 @@
 #include "gpu/topology.h"
 
 #include <algorithm>
+#include <limits>
+
+#include "model/host.h"
 
 namespace gl {
 namespace {
@@ -22,6 +25,20 @@ Link link_between(const nvml::Library& library, nvml::Device one, nvml::Device o
 }
 
 }  // namespace
+
+std::string read_near_cores(const nvml::Library& library, nvml::Device device) {
+  constexpr int kBits = std::numeric_limits<unsigned long>::digits;
+  std::array<unsigned long, kMostCores / kBits> mask{};
+  if (library.cpu_affinity == nullptr ||
+      library.cpu_affinity(device, mask.size(), mask.data()) != nvml::kSuccess)
+    return "";
+  Cores cores;
+  for (int core = 0; core < kMostCores; ++core) {
+    if ((mask.at(core / kBits) >> static_cast<unsigned>(core % kBits) & 1U) != 0)
+      cores.push_back(core);
+  }
+  return format_cores(cores);
+}
 
 Strings read_links(const nvml::Library& library, const std::vector<nvml::Device>& devices,
                    const std::function<void()>& on_progress) {

@@ -13,4 +13,7 @@ namespace gl {
 Strings read_links(const nvml::Library& library, const std::vector<nvml::Device>& devices,
                    const std::function<void()>& on_progress);
 
+/// The processors near the GPU, like "0-15"; empty if the driver does not say.
+std::string read_near_cores(const nvml::Library& library, nvml::Device device);
+
 }  // namespace gl

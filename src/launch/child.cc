@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "os/files.h"
+#include "os/host_use.h"
 #include "os/signal_names.h"
 #include "os/socket.h"
 
@@ -74,6 +75,8 @@ Child::~Child() {
 void Child::release(Command command) {
   shared_->command = std::move(command);
   shared_->image.emplace(shared_->command);
+  // It fails where a cpuset of the owner's has none of them, and that cpuset then holds the job.
+  if (!shared_->command.cores.empty()) os::set_affinity(pid_, shared_->command.cores);
   released_ = true;
   // If the child has died meanwhile, `reap` will say so.
   os::send_all(shared_->our_end.get(), "!");

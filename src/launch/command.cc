@@ -11,6 +11,7 @@
 #include "launch/shell_line.h"
 #include "launch/visibility.h"
 #include "os/files.h"
+#include "os/host_use.h"
 #include "os/process.h"
 #include "os/process_tree.h"
 #include "os/spawn.h"
@@ -100,6 +101,15 @@ Strings share_variables(std::optional<int> permille, const Strings& own, const S
   return variables;
 }
 
+/// A job that has booked none stays within any that its caller was given.
+Cores cores_for(const protocol::Granted& grant) {
+  Cores cores = parse_cores(grant.cores);
+  if (grant.cpus > 0 || cores.empty()) return cores;
+  const Cores own = os::affinity_of(0);
+  std::erase_if(cores, [&](int core) { return !std::binary_search(own.begin(), own.end(), core); });
+  return cores;
+}
+
 Result<std::string> mask_for(const protocol::Granted& grant) {
   auto mask = cuda_mask(grant.gpus, reachable_indices(grant.files));
   if (!mask) {
@@ -167,18 +177,21 @@ Result<Command> fill_command(const CommandTemplate& command, const Placement& pl
 }
 
 Result<Command> prepare_command(const CommandTemplate& command, const protocol::Granted& grant) {
-  const Placement placement{grant.job, grant.port, grant.gpus, grant.simulated, command.task};
+  const Placement placement{grant.job,    grant.port, grant.gpus, grant.simulated,
+                            command.task, false,      grant.mark};
   const auto known = grant.amd ? check_rocm_choice(command.variables) : Result<>();
   const auto mask = known ? mask_for(grant) : pass_on(known);
   auto prepared = mask ? fill_command(command, placement) : pass_on(mask);
   if (!prepared) return prepared;
   prepared->mark = grant.mark;
+  prepared->cores = cores_for(grant);
   // Ours come last, so that they win.
   Strings& variables = prepared->variables;
   for (const Strings& more :
        {share_variables(grant.share_permille, variables, prepared->arguments),
         port_variables(grant.port, variables), bash_variables(variables),
-        placement_variables(placement), mask_variables(*mask, grant.amd, variables)})
+        thread_variables(grant.cpus, grant.gpus.size(), variables), placement_variables(placement),
+        mask_variables(*mask, grant.amd, variables)})
     variables.insert(variables.end(), more.begin(), more.end());
   variables.push_back(deadline_variable(grant.deadline));
   return prepared;
@@ -216,6 +229,21 @@ Strings port_variables(int port, const Strings& own) {
         (!inherited || inherited == os::environment_value("GPU_LEASE_PORT")))
       variables.push_back(formatted("{}={}", name, port));
   }
+  return variables;
+}
+
+Strings thread_variables(int cpus, size_t gpus, const Strings& own) {
+  constexpr const char* kThreads = "OMP_NUM_THREADS";
+  constexpr const char* kSetByUs = "GPU_LEASE_THREADS";
+  if (cpus == 0) return {};
+  Strings variables{formatted("GPU_LEASE_CPUS={}", cpus)};
+  const auto inherited = os::environment_value(kThreads);
+  if (value_in(own, kThreads) || (inherited && inherited != os::environment_value(kSetByUs)))
+    return variables;
+  // torchrun hands the same number to each rank, and there is a rank for each GPU.
+  const size_t threads = std::max<size_t>(cpus / std::max<size_t>(gpus, 1), 1);
+  for (const char* name : {kThreads, kSetByUs})
+    variables.push_back(formatted("{}={}", name, threads));
   return variables;
 }
 

@@ -23,6 +23,7 @@ struct Command {
   /// wins.
   Strings variables;
   uint64_t mark = 0;
+  Cores cores;               ///< To run on; empty for any.
   bool own_session = false;  ///< With standard input as its terminal, if that is one.
 };
 
@@ -44,6 +45,8 @@ Strings mask_variables(const std::string& mask, bool amd, const Strings& own = {
 Result<> check_rocm_choice(const Strings& own);
 /// What makes PyTorch meet on this port, less each variable that the user has set.
 Strings port_variables(int port, const Strings& own);
+/// Tells a job that has booked processors how many threads to start, unless the user has.
+Strings thread_variables(int cpus, size_t gpus, const Strings& own);
 /// Sets GPU_LEASE_DEADLINE, or with no deadline removes one that was inherited.
 std::string deadline_variable(std::optional<Duration> deadline);
 /// Replaces this process. If it cannot, returns the exit status and the message.

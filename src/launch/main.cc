@@ -7,6 +7,7 @@
 #include "launch/background_job.h"
 #include "launch/job_environment.h"
 #include "os/files.h"
+#include "os/host_use.h"
 #include "os/identity.h"
 #include "os/kernel_abi.h"
 #include "os/socket.h"
@@ -82,6 +83,8 @@ void spawn(const protocol::SpawnOrder& order, std::vector<os::Fd> given) {
 int main() {
   (void)::signal(SIGCHLD, SIG_IGN);
   (void)gl::launch::bash_env_file();
+  // Jobs must not inherit the daemon's protection.
+  if (gl::os::oom_score_adj_of(::getpid()) < 0) gl::os::set_oom_score_adj(::getpid(), 0);
   const gl::os::Fd orders(STDIN_FILENO);
   for (;;) {
     std::vector<gl::os::Fd> descriptors;

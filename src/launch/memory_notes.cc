@@ -34,7 +34,7 @@ std::string memory_note(std::string_view output, int exit_status, bool kernel_ki
     return "it ran out of host memory";
   }
   if (kernel_killed_some && (exit_status == kExitSignalBase + SIGKILL || mentions({"killed"}))) {
-    return "it probably ran out of host memory, as the kernel killed a process for that meanwhile";
+    return std::string(kGuessOfHostMemory);
   }
   return "";
 }

@@ -6,6 +6,9 @@
 
 namespace gl::launch {
 
+constexpr std::string_view kGuessOfHostMemory =
+    "it probably ran out of host memory, as the kernel killed a process for that meanwhile";
+
 /// How many processes the kernel has killed for memory since boot.
 uint64_t count_oom_kills();
 

@@ -8,7 +8,7 @@ namespace gl::launch {
 namespace {
 
 Failure unknown(std::string_view name) {
-  Strings known{"gpu.count", "gpu.docker", "job.id", "job.port"};
+  Strings known{"gpu.count", "gpu.docker", "job.docker", "job.id", "job.port"};
   for (const std::string& kind : gpu_name_kinds()) known.push_back("gpu." + kind);
   const std::string shown = quoted_value(formatted("%{{{}}}", name));
   if (const auto close = nearest(name, known)) {
@@ -40,6 +40,10 @@ Result<std::string> value_of(std::string_view name, const Placement& placement) 
   if (placement.task && is_task_name(name)) return task_value(name, *placement.task);
   if (name == "job.id") return std::to_string(placement.job);
   if (name == "job.port") return std::to_string(placement.port);
+  // Docker's daemon starts a container, so the job's mark has to be handed over.
+  if (name == "job.docker")
+    return formatted("--ulimit=locks={}:-1",
+                     placement.mark == 0 ? "-1" : std::to_string(placement.mark));
   if (name == "gpu.count") return std::to_string(placement.gpus.size());
   // Docker reads the value as CSV, so a list needs quotes of its own.
   if (name == "gpu.docker") {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "os/process.h"
+#include "os/process_tree.h"
 
 namespace gl::launch {
 namespace {
@@ -81,10 +81,13 @@ Result<std::optional<Placement>> own_placement() {
                       .port = number_in<int>("GPU_LEASE_PORT"),
                       .simulated = number_in<int>("GPU_LEASE_SIMULATED") == 1};
   const auto count = number_in<size_t>("GPU_LEASE_COUNT");
+  const bool is_counted = count > 0 || os::environment_value("GPU_LEASE_COUNT") == "0";
+  if (const auto mark = os::mark_of(::getpid()); mark && os::could_be_mark(*mark))
+    placement.mark = *mark;
   std::vector<Strings> lists;
   for (const auto& [kind, variable] : kNameVariables) {
     lists.push_back(split(os::environment_value(variable).value_or(""), ","));
-    if (count == 0 || lists.back().size() != count) {
+    if (!is_counted || lists.back().size() != count) {
       return fail(
           Code::kUsage,
           "{} and GPU_LEASE_COUNT disagree; leave the GPU_LEASE_ variables as the job got them",

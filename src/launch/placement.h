@@ -17,6 +17,7 @@ struct Placement {
   bool simulated = false;
   std::optional<Task> task;     ///< Of any background job; only then are its placeholders ours.
   bool may_lack_names = false;  ///< Its GPUs are another scheduler's.
+  uint64_t mark = 0;
 };
 
 /// "local", "index", "uuid", "minor", "pci" and "path".

@@ -26,6 +26,17 @@ struct ExternalTask {
   bool operator==(const ExternalTask&) const = default;
 };
 
+/// What a job's processes take of the machine. Processors are counted in thousandths.
+struct HostUsage {
+  std::optional<Duration> cpu_time;
+  std::optional<int> peak_cpu;
+  std::optional<Bytes> peak_ram;
+  // These are of the latest reading, and are not stored.
+  std::optional<int> cpu;
+  std::optional<Bytes> ram;
+  bool operator==(const HostUsage&) const = default;
+};
+
 /// What a job's GPUs did while it ran, from a reading each second.
 struct Usage {
   std::optional<Bytes> peak_memory;  ///< On any one GPU.
@@ -62,10 +73,12 @@ struct Attempt {
   Carried carried;
   std::optional<Duration> started_at;  ///< Since the Unix epoch, for people.
   std::vector<GpuNames> gpus;
+  std::string cores;  ///< Those that it has booked, like "0-3".
   int port = 0;
   bool fenced = false;
   std::string output_path;  ///< `script.output`, filled in and absolute.
   Usage usage;
+  HostUsage host_usage;
 
   std::optional<JobState> outcome;  ///< The state that it will end in, once that is known.
   std::optional<int> exit_code;

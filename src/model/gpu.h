@@ -82,6 +82,7 @@ struct Gpu {
   bool lost = false;                  ///< The fault is the GPU's, not that of one query.
   std::string fabric_fault;           ///< Why Fabric Manager has not made it ready for CUDA.
   bool caches_pages = false;  ///< Its memory is a NUMA node, where the kernel keeps file pages.
+  std::string near_cores;     ///< Like "0-15"; empty if that is not known.
   std::string links;          ///< For each GPU by index, the digit of its Link to this one.
 
   // The daemon's verdicts, which depend on its configuration.

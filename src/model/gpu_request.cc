@@ -123,6 +123,9 @@ Result<> check_count(const GpuRequest& request, std::span<const Gpu* const> pool
                 quoted_value(request.model), pool_name,
                 join(Strings(models.begin(), models.end()), ", "));
   }
+  if (visible == 0 && pool.empty())
+    return fail(Code::kImpossible, "--count {} can never be met: {} has no GPU; give --gpus 0",
+                count, pool_name);
   if (count > visible) {
     return fail(Code::kImpossible, "--count {} can never be met: {} has {}{}{}; ask for at most {}",
                 count, pool_name, counted(visible, "GPU"),
@@ -146,7 +149,7 @@ Result<> check_count(const GpuRequest& request, std::span<const Gpu* const> pool
 }  // namespace
 
 bool GpuRequest::accepts(const Gpu& gpu) const {
-  return !gpu.excluded && !(gpu.undersized && is_plain(*this)) && mig == gpu.mig &&
+  return count > 0 && !gpu.excluded && !(gpu.undersized && is_plain(*this)) && mig == gpu.mig &&
          fits(*this, gpu) && gpu.memory_available().value_or(memory) >= memory &&
          is_model(model, gpu) && (ids.empty() || contains(ids, gpu.names.uuid)) &&
          (within.empty() || contains(within, gpu.names.uuid));
@@ -158,6 +161,14 @@ Result<GpuRequest> resolve_request(GpuRequest request, std::span<const Gpu* cons
     return fail(Code::kImpossible,
                 "--nodes {} needs a cluster; drop it, or set GPU_LEASE_BACKEND=slurm",
                 request.nodes);
+  if (request.count == 0 && request.ids.empty()) {
+    request.within.clear();
+    if (request == GpuRequest{.count = 0}) return request;
+    return fail(
+        Code::kUsage,
+        "--gpus 0 asks for no GPU, so --memory, --share, --model and --mig have no meaning; "
+        "drop them, and for host memory use --ram");
+  }
   if (request.share && request.memory == 0)
     return fail(Code::kUsage,
                 "--share needs to know how much to book; add --memory, as in --memory 20");
@@ -184,7 +195,7 @@ Result<GpuRequest> resolve_request(GpuRequest request, std::span<const Gpu* cons
                [](const Gpu* gpu) { return !gpu->excluded; });
   if (auto known = check_profile(request, offered, pool_name); !known) return pass_on(known);
   if (request.count < 1) {
-    return fail(Code::kUsage, "--count {} asks for no GPU; ask for 1 or more", request.count);
+    return fail(Code::kUsage, "--count {} will not do; ask for 0 or more", request.count);
   }
   if (auto possible = check_count(request, offered, pool_name); !possible) return pass_on(possible);
   // The client's list may be of any length, and the job keeps it for as long as it is queued.

@@ -33,6 +33,7 @@ constexpr StopRule rule_for(StopCause cause) {
     case StopCause::kCallerLeft: return {JobState::kCancelled, false};
     case StopCause::kTimeLimit: return {JobState::kTimedOut, false};
     case StopCause::kOuterLimit: return {JobState::kTimedOut, true};
+    case StopCause::kOverRam:
     case StopCause::kCannotStart: return {JobState::kFailed, false};
     case StopCause::kFinished: return {JobState::kSucceeded, false};
     case StopCause::kLost: break;
@@ -197,6 +198,8 @@ void Transition::stop(const Stop& stop) {
     own.outcome = rule.outcome;
     own.reason = stop.reason;
   }
+  if (stop.cause == StopCause::kOverRam && job_.has_lease() && !job_.is<Releasing>())
+    return kill_at_once();
   if (job_.is_ending()) return emit(effect::Persist{});
   if (job_.has_lease()) return begin_stopping(stop.outer_grace);
   if (job_.rules().has_client) {
@@ -209,7 +212,9 @@ void Transition::stop(const Stop& stop) {
 /// They are no part of the job's work, so it ends as its command did. Returns whether that applies.
 bool Transition::stop_idle_leftovers(const Stop& stop) {
   const auto* lingering = std::get_if<Lingering>(&job_.status);
-  if (lingering == nullptr || !lingering->is_idle || stop.cause == StopCause::kKill) return false;
+  if (lingering == nullptr || !lingering->is_idle || stop.cause == StopCause::kKill ||
+      stop.cause == StopCause::kOverRam)
+    return false;
   std::string& reason = attempt().reason;
   reason += formatted("{}the processes that its command left were stopped: {}",
                       reason.empty() ? "" : "; ", stop.reason);
@@ -269,6 +274,19 @@ void Transition::signal_to_stop(Stopping& stopping, Duration outer_grace) {
   stopping.kill_due = now_ + (preempted ? context_.preempt_grace : std::max(grace(), outer_grace));
   list_processes(preempted && job_.spec->warning.signal != 0 ? ProcessAction::kWarn
                                                              : ProcessAction::kTerminate);
+}
+
+void Transition::kill_at_once() {
+  auto* stopping = std::get_if<Stopping>(&job_.status);
+  if (stopping == nullptr) stopping = &wind_down_as<Stopping>();
+  stopping->kill_due = now_;
+  raise_force(*stopping);
+  emit(effect::Persist{.at_once = true});
+  emit(effect::TellUnstoredStop{});
+  publish(JobChange::kProgressed);
+  list_processes();
+  emit(effect::StopInnerJobs{
+      {StopCause::kOuterJob, formatted("job {}, which it was inside, was stopped", job_.id)}});
 }
 
 void Transition::raise_force(Stopping& stopping) {

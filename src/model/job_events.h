@@ -14,6 +14,7 @@ enum class StopCause {
   kKill,       ///< By its owner or an admin.
   kIdle,       ///< It left its GPUs idle while others waited.
   kOverrun,    ///< It took more memory than it booked.
+  kOverRam,    ///< It took more than its --ram where the kernel cannot cap that. It has no grace.
   kPreempted,  ///< It is filler, and an ordinary job needs its GPUs.
   kUnused,     ///< It is a booking that nobody has come for.
   kTimeLimit,
@@ -64,6 +65,7 @@ struct Granted {
   int port = 0;
   bool fenced = false;
   std::optional<Duration> outer_due;
+  std::string cores;
 };
 /// The launcher has the order for a background job's supervisor.
 struct Launched {
@@ -150,6 +152,9 @@ struct OuterMoved {
 struct Measured {
   Usage usage;
 };
+struct HostMeasured {
+  HostUsage usage;
+};
 struct LeftoversSeen {
   bool is_idle = false;
 };
@@ -184,8 +189,8 @@ using Event =
                  event::CommandExited, event::CommandVanished, event::SupervisorGone,
                  event::StopRequested, event::StopRestored, event::ProcessesListed,
                  event::TreeChanged, event::DriverClear, event::TimerFired, event::Adjusted,
-                 event::OuterMoved, event::Measured, event::LeftoversSeen, event::LimitNotified,
-                 event::Used, event::ExternalTasksChanged, event::TaskStarted, event::TaskEnded,
-                 event::Rebooted, event::Recovered>;
+                 event::OuterMoved, event::Measured, event::HostMeasured, event::LeftoversSeen,
+                 event::LimitNotified, event::Used, event::ExternalTasksChanged, event::TaskStarted,
+                 event::TaskEnded, event::Rebooted, event::Recovered>;
 
 }  // namespace gl

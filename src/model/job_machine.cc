@@ -1,6 +1,7 @@
 #include "model/job_machine.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "model/transition.h"
 
@@ -97,6 +98,17 @@ void Transition::on(const event::Measured& measured) {
   if (!job_.has_lease()) return;
   const int64_t before = std::exchange(attempt().usage, measured.usage).samples;
   if (measured.usage.samples / kSamplesPerWrite != before / kSamplesPerWrite)
+    emit(effect::Persist{});
+}
+
+void Transition::on(const event::HostMeasured& measured) {
+  if (!job_.has_lease()) return;
+  // Roughly, so that a restart loses little of the peaks and a reading seldom costs a write.
+  const auto outline = [](const HostUsage& usage) {
+    return std::pair(usage.cpu_time.value_or(Duration()) / std::chrono::minutes(10),
+                     std::bit_width(usage.peak_ram.value_or(0)));
+  };
+  if (outline(std::exchange(attempt().host_usage, measured.usage)) != outline(measured.usage))
     emit(effect::Persist{});
 }
 

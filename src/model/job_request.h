@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "model/gpu_request.h"
+#include "model/host.h"
 
 namespace gl {
 
@@ -66,6 +67,7 @@ struct SweepPlan {
 /// The part of a request that never changes, so the tasks of a sweep share one copy.
 struct Spec {
   GpuRequest gpus;
+  HostAmount host;
   std::string name;
   std::string agent;
   std::string command;  ///< For display.
@@ -120,6 +122,8 @@ void each_spec_field(auto& spec, Scope scope, auto&& field) {
   field("name", spec.name);
   field("agent", spec.agent);
   if (scope == Scope::kReserve) return field("begin_at", spec.conditions.begin_at);
+  field("cpus", spec.host.cpus);
+  field("ram_bytes", spec.host.ram);
   field("command", spec.command);
   field("key", spec.key);
   field("leftovers", spec.leftovers);

@@ -97,6 +97,7 @@ void Transition::on(const event::Granted& grant) {
   job_.status = Starting{};
   Attempt& own = attempt();
   own.gpus = grant.gpus;
+  own.cores = grant.cores;
   own.port = grant.port;
   own.fenced = grant.fenced;
   own.outer_due = grant.outer_due;

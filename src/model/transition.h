@@ -46,6 +46,7 @@ class Transition {
   void on(const event::Adjusted& adjusted);
   void on(const event::OuterMoved& moved);
   void on(const event::Measured& measured);
+  void on(const event::HostMeasured& measured);
   void on(const event::LeftoversSeen& seen);
   void on(const event::LimitNotified& notified);
   void on(const event::Used& used);
@@ -79,6 +80,7 @@ class Transition {
   bool stop_idle_leftovers(const Stop& stop);
   void signal_to_stop(Stopping& stopping, Duration outer_grace);
   void end_preemption(const Stop& stop);
+  void kill_at_once();
   void raise_force(Stopping& stopping);
   void list_processes(ProcessAction action = ProcessAction::kLook);
   void on_time_limit(const event::ProcessesListed& list);

@@ -65,6 +65,30 @@ bool Cgroup::remove() const {
   return !exists(folder_);
 }
 
+std::string Cgroup::read(std::string_view file) const {
+  return std::string(trim(read_file(formatted("{}/{}", folder_, file)).value_or("")));
+}
+
+bool Cgroup::write(std::string_view file, std::string_view text) const {
+  return write_file(formatted("{}/{}", folder_, file), text);
+}
+
+bool Cgroup::enable(std::string_view controller, const Cgroup& top) const {
+  const auto has_it = [controller](const Cgroup& cgroup) {
+    const Strings names = split(cgroup.read("cgroup.controllers"), " ");
+    return std::find(names.begin(), names.end(), controller) != names.end();
+  };
+  if (has_it(*this)) return true;
+  for (size_t end = top.folder_.size(); end != std::string::npos;
+       end = folder_.find('/', end + 1)) {
+    const Cgroup above(folder_.substr(0, end));
+    // In any but the root, processes beside a processor controller would bar all below from use.
+    if (above.read("cgroup.type").empty() || above.read("cgroup.procs").empty())
+      above.write("cgroup.subtree_control", formatted("+{}", controller));
+  }
+  return has_it(*this);
+}
+
 /// A limit is a number or "max", and for cpu.max that is followed by the period.
 static double amount_of(const std::string& limit) {
   const Strings words = split(limit, " \n");
@@ -99,11 +123,7 @@ Result<> Cgroup::set_limits(const Limits& limits, const Cgroup& top) const {
     if (limit == present ||
         (limit.starts_with("max") && (present.empty() || present.starts_with("max"))))
       continue;
-    const std::string controller = "+" + file.substr(0, file.find('.'));
-    for (size_t end = top.folder_.size(); end != std::string::npos;
-         end = folder_.find('/', end + 1)) {
-      write_file(folder_.substr(0, end) + "/cgroup.subtree_control", controller);
-    }
+    enable(file.substr(0, file.find('.')), top);
     if (!write_file(target, limit)) return cannot("set", target);
   }
   return {};

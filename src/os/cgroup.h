@@ -46,6 +46,16 @@ class Cgroup {
   /// Removes every empty cgroup from here down. Returns whether this one is gone.
   [[nodiscard]] bool remove() const;
 
+  /// The text of one of its files; empty if it has no such file.
+  [[nodiscard]] std::string read(std::string_view file) const;
+  bool write(std::string_view file,
+             std::string_view text) const;  // NOLINT(modernize-use-nodiscard)
+
+  /// Turns the controller on from `top` down to just above this cgroup, as far as that can be done.
+  /// Returns whether this cgroup has it.
+  bool enable(std::string_view controller,
+              const Cgroup& top) const;  // NOLINT(modernize-use-nodiscard)
+
   /// By the name of the file that holds each.
   using Limits = std::map<std::string, std::string>;
   /// The tightest memory, processor and task limits from this cgroup up to just below `outer`.

@@ -7,6 +7,7 @@
 #include <random>
 #include <set>
 
+#include "os/container.h"
 #include "os/files.h"
 
 namespace gl::os {
@@ -55,13 +56,8 @@ class Search {
  private:
   void add_marked() {
     for (const int pid : marks_.pids_with(roots_.mark)) {
-      if (!seen_.contains(pid)) add_if_marked(pid);
+      if (!seen_.contains(pid) && is_marked(pid, roots_)) add(pid);
     }
-  }
-
-  void add_if_marked(int pid) {
-    if (mark_of(pid) != roots_.mark || (roots_.owner != 0 && user_of(pid) != roots_.owner)) return;
-    if (status_field(pid, "Tgid") == std::to_string(pid)) add(pid);  // Threads have pids too.
   }
 
   /// With its descendants.
@@ -148,6 +144,12 @@ std::vector<int> MarkIndex::pids_with(uint64_t mark) {
   const auto [first, last] = pids_.equal_range(mark);
   for (auto entry = first; entry != last; ++entry) pids.push_back(entry->second);
   return pids;
+}
+
+bool is_marked(int pid, const TreeRoots& roots) {
+  return mark_of(pid) == roots.mark &&
+         (roots.owner == 0 || user_of(pid) == roots.owner || starter_of_container(pid) == 0U) &&
+         status_field(pid, "Tgid") == std::to_string(pid);  // Threads have pids too.
 }
 
 std::vector<ProcessInfo> find_tree(const TreeRoots& roots, MarkIndex& marks) {

@@ -30,7 +30,7 @@ constexpr const char* kDetectorName = "signal-witness";
 struct TreeRoots {
   uint64_t mark = 0;
   UserId owner = 0;  ///< Anyone can copy a mark, so it counts on the owner's processes alone,
-                     ///< unless that is root.
+                     ///< unless that is root. See `is_marked`.
   ProcessId command;
   ProcessId supervisor;
   std::vector<ProcessId> known;  ///< Found before, and perhaps without the mark.
@@ -51,6 +51,10 @@ class MarkIndex {
   std::multimap<uint64_t, int> pids_;
   std::optional<int> newest_;  ///< The last pid that the kernel had given out at the latest look.
 };
+
+/// Whether the process bears the mark and may: it is the owner's, or in a container that root's
+/// runtime has started for `docker run`.
+bool is_marked(int pid, const TreeRoots& roots);
 
 /// The marked and the known processes, the command, the orphans that its supervisor adopted, and
 /// all their descendants. The caller and its own descendants are left out.

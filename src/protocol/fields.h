@@ -64,6 +64,7 @@ void fields(auto& io, Gpu& it) {
   io("fault", it.fault);
   io("lost", it.lost);
   io("links", it.links);
+  io("near_cores", it.near_cores);
   io("mig", it.mig);
   io("amd", it.amd);
   io("lockable", it.lockable);
@@ -142,6 +143,28 @@ void fields(auto& io, Expectation& it) {
   if (it.latest || io.kReads) io("latest_start", it.latest);
 }
 
+/// Each is left out if it has no value, as most of a long queue has none.
+void fields(auto& io, JobHostView& it) {
+  const auto if_any = [&io](const char* key, auto& value) {
+    if (value || io.kReads) io(key, value);
+  };
+  if_any("cpus", it.cpus);
+  if_any("cores", it.cores);
+  if_any("ram_mib", it.ram_mib);
+  if_any("cpus_used", it.cpus_used);
+  if_any("peak_cpus_used", it.peak_cpus_used);
+  if_any("cpu_time_s", it.cpu_time);
+  if_any("ram_used_mib", it.ram_used_mib);
+  if_any("peak_ram_mib", it.peak_ram_mib);
+}
+
+void fields(auto& io, HostView& it) {
+  io("cpus", it.cpus);
+  io("cpus_booked", it.cpus_booked);
+  io("ram_mib", it.ram_mib);
+  io("ram_booked_mib", it.ram_booked_mib);
+}
+
 void fields(auto& io, JobView& it) {
   io("id", it.id);
   io("user", it.user);
@@ -167,6 +190,7 @@ void fields(auto& io, JobView& it) {
   io("kind", it.kind);
   io("peak_memory_mib", it.peak_memory_mib);
   io("mean_utilization", it.mean_utilization);
+  fields(io, it.host);
   fields(io, it.expected);
   if (!it.expected_gpus.empty() || io.kReads) io("expected_cards", it.expected_gpus);
   if (it.expected_end || io.kReads) io("expected_end", it.expected_end);
@@ -229,6 +253,7 @@ void machine_fields(auto& io, Overview& it) {
   io("queued", it.queued);
   fields(io, it.freshness);
   io("trouble", it.last_error);
+  if (it.host || io.kReads) io("host", it.host);
 }
 
 void fields(auto& io, Overview& it) {
@@ -346,6 +371,8 @@ void fields(auto& io, Granted& it) {
   io("amd", it.amd);
   io("files", it.files);
   io("deadline", it.deadline);
+  io("cpus", it.cpus);
+  io("cores", it.cores);
 }
 
 void fields(auto& io, SignalTree& it) {

@@ -426,6 +426,8 @@ struct Granted {
   std::optional<int> share_permille;  ///< Of a sharing job: how much of each GPU it has booked.
   bool amd = false;
   std::optional<Duration> deadline;  ///< When its time limit ends, or that of a job around it.
+  int cpus = 0;                      ///< How many it has booked.
+  std::string cores;  ///< Those, or else the ones that it is to keep to; empty for any.
 };
 
 /// The grant of a background job, with all that its supervisor needs.

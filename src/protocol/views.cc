@@ -21,6 +21,7 @@ std::string time_cell(const JobView& job, Duration now) {
 }
 
 std::string gpus_cell(const JobView& job) {
+  if (job.count == 0 && job.gpus.empty()) return "none";
   std::string text = job.gpus.empty() ? "wants " + std::to_string(job.count) : comma_list(job.gpus);
   if (job.share_mib)
     text += formatted(" ({:.3g} GB)", static_cast<double>(*job.share_mib * kMiB) / 1e9);
@@ -54,6 +55,24 @@ std::string time_until(Duration moment, Duration now) {
   const Duration left = std::chrono::ceil<std::chrono::seconds>(moment - now);
   if (left < std::chrono::minutes(1)) return format_duration(left);
   return format_duration(std::chrono::ceil<std::chrono::minutes>(left));
+}
+
+std::string processors_text(const JobHostView& host) {
+  Strings parts;
+  if (host.cpus_used) parts.push_back(formatted("{:.1f} in use", *host.cpus_used));
+  if (host.peak_cpus_used) parts.push_back(formatted("peak {:.1f}", *host.peak_cpus_used));
+  if (host.cpus)
+    parts.push_back(
+        formatted("{} booked{}", *host.cpus, host.cores ? " (" + *host.cores + ")" : ""));
+  return join(parts, ", ");
+}
+
+std::string host_memory_text(const JobHostView& host) {
+  Strings parts;
+  if (host.ram_used_mib) parts.push_back(format_ram(*host.ram_used_mib * kMiB) + " in use");
+  if (host.peak_ram_mib) parts.push_back("peak " + format_ram(*host.peak_ram_mib * kMiB));
+  if (host.ram_mib) parts.push_back(format_ram(*host.ram_mib * kMiB) + " booked");
+  return join(parts, ", ");
 }
 
 std::string describe_processes(const Strings& names) {

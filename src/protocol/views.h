@@ -23,6 +23,21 @@ struct Expectation {
   std::optional<Duration> latest;  ///< Beside an estimate, a promise.
 };
 
+/// What a job has booked of the host, and what it uses.
+struct JobHostView {
+  std::optional<int> cpus;
+  std::optional<std::string> cores;
+  std::optional<uint64_t> ram_mib;
+  std::optional<double> cpus_used;
+  std::optional<double> peak_cpus_used;
+  std::optional<Duration> cpu_time;
+  std::optional<uint64_t> ram_used_mib;
+  std::optional<uint64_t> peak_ram_mib;
+};
+/// "3.9 in use, peak 4, 4 booked (0-3)"; empty if nothing is known.
+std::string processors_text(const JobHostView& host);
+std::string host_memory_text(const JobHostView& host);
+
 struct JobView {
   JobId id = 0;
   std::string user;
@@ -48,6 +63,7 @@ struct JobView {
   JobKind kind = JobKind::kForeground;
   std::optional<uint64_t> peak_memory_mib;
   std::optional<int> mean_utilization;
+  JobHostView host;
   Expectation expected;
   // These two are for those who ask for the head of the queue alone.
   Strings expected_gpus;  ///< UUIDs.
@@ -130,6 +146,14 @@ struct Freshness {
   bool slow = false;  ///< Some figures are older than the request, and the driver is not given up.
 };
 
+/// What jobs can book of the host.
+struct HostView {
+  int cpus = 0;
+  int cpus_booked = 0;
+  uint64_t ram_mib = 0;
+  uint64_t ram_booked_mib = 0;
+};
+
 struct Overview {
   std::vector<GpuView> gpus;
   std::vector<JobView> jobs;
@@ -137,6 +161,7 @@ struct Overview {
   bool fence = false;
   bool lock = false;
   size_t queued = 0;
+  std::optional<HostView> host;
   Freshness freshness;
   std::optional<std::string> last_error;  ///< Why jobs cannot be stored or started.
   std::optional<Strings> table;  ///< A `status_row` for each job in place of `jobs`, if asked for.

@@ -55,6 +55,8 @@ enum class Verdict {
   kGpusLeased,       ///< Jobs hold GPUs that it needs.
   kBehind,           ///< Enough GPUs are free, but they are kept for an earlier waiter.
   kBooked,           ///< Enough GPUs are free, but it could run into a booking.
+  kHostBooked,       ///< Jobs hold processors or host memory that it needs.
+  kHostKept,         ///< Enough of those are free, but they are kept for an earlier waiter.
   kGpusUnavailable,  ///< It could not start even if every job ended.
   kOverLimit,        ///< Its owner may not hold that many more.
   kSuspended,
@@ -73,7 +75,7 @@ struct WaitEstimate {
   Verdict verdict = Verdict::kGpusLeased;
   GivesWay gives_way = GivesWay::kNo;
   int place = 0;  ///< From 1; 0 if it is further back than was looked.
-  /// For `kBehind` and `kBooked`: whom the GPUs are for, and from when.
+  /// For `kBehind`, `kBooked` and `kHostKept`: whom they are for, and from when.
   JobId blocker = 0;
   Duration blocked_from{};
   bool is_trial = false;  ///< No limit tells that the blocker will have its GPUs by then.

@@ -8,11 +8,12 @@ namespace gl {
 Filler::Filler(const Pool& pool, Duration now, Duration grace)
     : gpu_count_(pool.gpus.size()), now_(now), grace_(grace) {
   for (const Lease& lease : pool.leases) {
-    if (!lease.preemptible || lease.gpus.empty()) continue;
-    const Weight weight =
-        weight_of(lease.gpus.size(), lease.share, pool.gpus[lease.gpus.front()].capacity);
+    if (!lease.preemptible || (lease.gpus.empty() && lease.host.empty())) continue;
+    const Weight weight = lease.gpus.empty() ? 1
+                                             : weight_of(lease.gpus.size(), lease.share,
+                                                         pool.gpus[lease.gpus.front()].capacity);
     jobs_.push_back(
-        {lease.id, set_of(lease.gpus), lease.share,
+        {lease.id, set_of(lease.gpus), lease.share, lease.host,
          static_cast<double>(weight) * static_cast<double>((now - lease.started).count())});
     if (lease.is_ending) jobs_.back().gone_by = std::max(lease.due, now + Timeline::kMoment);
   }
@@ -20,8 +21,14 @@ Filler::Filler(const Pool& pool, Duration now, Duration grace)
                    [](const Job& a, const Job& b) { return a.work < b.work; });
 }
 
-void Filler::add(JobId id, const GpuSet& gpus, Bytes share) {
-  jobs_.insert(jobs_.begin(), {id, gpus, share});
+void Filler::add(JobId id, const GpuSet& gpus, Bytes share, const HostAmount& host) {
+  jobs_.insert(jobs_.begin(), {id, gpus, share, host});
+}
+
+HostAmount Filler::host() const {
+  HostAmount booked;
+  for (const Job& job : jobs_) booked = booked + job.host;
+  return booked;
 }
 
 bool Filler::preempt(JobId id) {
@@ -38,6 +45,7 @@ Filler::Way Filler::way_without(const Selection& gone, Bytes share,
   std::vector<Bytes> wanted(share == 0 ? 0 : gpu_count_, share);
   for (size_t i = 0; i < jobs_.size(); ++i) {
     const Job& job = jobs_[i];
+    if (!gone[i]) way.host = way.host + job.host;
     if (gone[i]) {
       way.leaving.push_back(job.id);
       way.by = std::max(way.by, job.gone_by.value_or(now_ + grace_));
@@ -119,10 +127,12 @@ std::optional<Filler::Way> Filler::make_way(Bytes share, const Timeline& timelin
   return way_without(gone, share, timeline);
 }
 
-std::vector<JobId> Filler::leaving_from(const Way& way, const GpuSet& gpus) const {
+std::vector<JobId> Filler::leaving_from(const Way& way, const GpuSet& gpus,
+                                        const HostAmount& host) const {
   std::vector<JobId> ids;
   for (const Job& job : jobs_) {
-    if ((job.gpus & gpus).any() && std::count(way.leaving.begin(), way.leaving.end(), job.id) > 0)
+    const bool is_in_way = (job.gpus & gpus).any() || job.host.meets(host);
+    if (is_in_way && std::count(way.leaving.begin(), way.leaving.end(), job.id) > 0)
       ids.push_back(job.id);
   }
   return ids;

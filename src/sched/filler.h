@@ -14,6 +14,7 @@ class Filler {
     GpuSet gpus;
     Duration by{};
     std::vector<JobId> leaving;  ///< Those that have to go for that.
+    HostAmount host;             ///< What those that stay have booked.
   };
   /// Whether the waiter could start with these GPUs.
   using Suffices = std::function<bool(const Way&)>;
@@ -21,7 +22,9 @@ class Filler {
   Filler(const Pool& pool, Duration now, Duration grace);
 
   [[nodiscard]] bool empty() const { return jobs_.empty(); }
-  void add(JobId id, const GpuSet& gpus, Bytes share);
+  void add(JobId id, const GpuSet& gpus, Bytes share, const HostAmount& host);
+  /// What all of them have booked.
+  [[nodiscard]] HostAmount host() const;
   /// It is being preempted from now on. Returns false if it was ending already.
   bool preempt(JobId id);
 
@@ -33,14 +36,16 @@ class Filler {
   /// ending anyway come first.
   [[nodiscard]] std::optional<Way> make_way(Bytes share, const Timeline& timeline,
                                             const Suffices& suffices) const;
-  /// Those of the way's jobs that are on these GPUs.
-  [[nodiscard]] std::vector<JobId> leaving_from(const Way& way, const GpuSet& gpus) const;
+  /// Those of the way's jobs that are on these GPUs, or have some of what `host` asks for.
+  [[nodiscard]] std::vector<JobId> leaving_from(const Way& way, const GpuSet& gpus,
+                                                const HostAmount& host = {}) const;
 
  private:
   struct Job {
     JobId id = 0;
     GpuSet gpus;
     Bytes share = 0;
+    HostAmount host;
     double work = 0;  ///< GPU time since its start, all of which it may lose.
     std::optional<Duration> gone_by;
   };

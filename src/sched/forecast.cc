@@ -12,7 +12,7 @@ constexpr Duration kUsualRun = std::chrono::minutes(10);
 
 Forecast::Forecast(const Pool& pool, const std::vector<Booking>& bookings,
                    const RunTimes& run_times, const std::map<UserId, int>& caps, Duration now)
-    : pool_(pool), run_times_(run_times), caps_(caps), now_(now), timeline_(pool.gpus, now) {
+    : pool_(pool), run_times_(run_times), caps_(caps), now_(now), timeline_(pool, now) {
   for (const Lease& lease : pool.leases) {
     if (lease.preemptible) continue;
     const Duration end = lease_ends_[lease.id] = end_of(lease);
@@ -60,7 +60,9 @@ void Forecast::add_start(const WaitQueue::Entry& entry, const GpuSet& gpus, Dura
     timeline_.take(i, share, start, estimate.end);
     timeline_.drop_old_gaps(i, start);
   }
-  if (caps_.contains(entry.uid) && !entry.preemptible)
+  timeline_.take_host(entry.host, start, estimate.end, start > now_ && entry.kind->count > 0);
+  if (!entry.host.empty()) timeline_.drop_old_host_gaps(start);
+  if (caps_.contains(entry.uid) && !entry.preemptible && gpus.any())
     capped_[entry.uid].emplace(estimate.end, timeline_.weight(entry.kind->count, share));
 }
 
@@ -68,8 +70,9 @@ void Forecast::add(const WaitQueue::Entry& entry, WaitEstimate& estimate) {
   Need need = entry.need();
   if (entry.preemptible) need.length = length_of(entry);
   const Duration start = timeline_.earliest(
-      need, entry.preemptible ? now_
-                              : within_cap_at(entry.uid, timeline_.weight(need.count, need.share)));
+      need, entry.preemptible || need.count == 0
+                ? now_
+                : within_cap_at(entry.uid, timeline_.weight(need.count, need.share)));
   if (start == kNever) return;
   GpuSet gpus;
   for (size_t i = 0, found = 0; found < need.count; ++i) {

@@ -110,7 +110,7 @@ class Chooser {
 }  // namespace
 
 std::vector<size_t> choose_gpus(const GpuOffer& offer, size_t count) {
-  return Chooser(offer).best(count);
+  return count == 0 ? std::vector<size_t>() : Chooser(offer).best(count);
 }
 
 }  // namespace gl

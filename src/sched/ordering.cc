@@ -217,7 +217,9 @@ class Ordering::Lister {
     if (agent.next.empty()) agent.next = agent.queue->after(&entry, kBatch);
     if (agent.next.empty() && --user->waiting_agents == 0) --active_;
 
-    const Weight weight = timeline_.weight(entry.kind->count, entry.request->booking());
+    const Weight weight = entry.kind->count == 0 && !entry.preemptible
+                              ? weight_without_gpus(entry.host)
+                              : timeline_.weight(entry.kind->count, entry.request->booking());
     if (is_fair_) {
       const double charge = ordering_.shares_.accrued(
           weight, {}, std::min<Duration>(length_of_(entry), std::chrono::hours(24)));

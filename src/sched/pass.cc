@@ -18,10 +18,11 @@ Scheduler::Pass::Pass(const Scheduler& scheduler, Memory memory, const Pool& poo
       memory_(std::move(memory)),
       pool_(pool),
       now_(now),
-      timeline_(pool.gpus, now),
+      timeline_(pool, now),
       filler_(pool, now, policy_.preempt_grace),
       ordering_(self_.queue_, policy_, self_.shares_, now,
                 timeline_.weight(timeline_.in_service().count(), 0)),
+      cpu_ordering_(self_.cpu_queue_, policy_, self_.shares_, now, weight_without_gpus(pool.host)),
       filler_ordering_(self_.filler_queue_, policy_, self_.shares_, now,
                        timeline_.weight(timeline_.in_service().count(), 0)),
       last_shared_start_(pool.gpus.size(), -kNever) {
@@ -33,10 +34,12 @@ Scheduler::Pass::Pass(const Scheduler& scheduler, Memory memory, const Pool& poo
   lay_bookings();
   start_bookings();
   resume_delayed();
+  serve_cpu_front();
   take_turns();
   backfill();
+  serve_cpu_queue();
   for (const Timeline::Claim& claim : timeline_.claims()) {
-    if (timeline_.any_room_for(self_.queue_.find(claim.waiter)->need()))
+    if (timeline_.any_room_for(self_.find(claim.waiter)->need()))
       decisions_.idle_for.push_back(claim.waiter);
   }
   start_filler();
@@ -58,6 +61,8 @@ void Scheduler::Pass::count_holder(const Lease& lease) {
   }
   if (lease.preemptible) return filler_ordering_.add_holder(lease, amount);
   leases_.push_back(&lease);
+  if (lease.gpus.empty() && lease.host.cpus > 0)
+    return cpu_ordering_.add_holder(lease, weight_without_gpus(lease.host));
   ordering_.add_holder(lease, amount);
   if (self_.caps_.contains(lease.uid))
     capped_[lease.uid].emplace(std::clamp(lease.due, now_, kNever), amount);
@@ -120,9 +125,10 @@ const WaitQueue::Entry* Scheduler::Pass::find(const Ordering::FilterFor& filters
 const WaitQueue::Entry* Scheduler::Pass::find_next() const {
   const auto worth_keeping_for = [this](const Kind& kind, Bytes share, Duration length) {
     if (is_cut_off(passed_, kind, length)) return false;
-    const Need need{kind.gpus & ~contested_, kind.count, share, length};
+    const Need need{kind.gpus & ~contested_, kind.count, share, length, kind.host};
     if (!kind.waits) return timeline_.fits(need, now_);
-    return timeline_.large_enough(need).count() >= need.count && !is_outlasted(kind, share);
+    return timeline_.large_enough(need).count() >= need.count && pool_.host.covers(kind.host) &&
+           !is_outlasted(kind, share);
   };
   // Until some waiter has been ruled out nearly all pass, and a survey would be work in vain.
   std::optional<WaitQueue::Leads> leads;
@@ -167,7 +173,7 @@ void Scheduler::Pass::take_turns() {
 /// The next waiter that can start without delaying those that GPUs are kept for.
 const WaitQueue::Entry* Scheduler::Pass::find_backfill(const Cutoffs& misfits) const {
   const auto fits = [&](const Kind& kind, Bytes share, Duration length) {
-    return timeline_.fits({kind.gpus, kind.count, share, length}, now_) &&
+    return timeline_.fits({kind.gpus, kind.count, share, length, kind.host}, now_) &&
            !is_cut_off(misfits, kind, length);
   };
   const WaitQueue::Leads leads = self_.queue_.survey(fits);
@@ -191,11 +197,12 @@ void Scheduler::Pass::backfill() {
 
 void Scheduler::Pass::resume_delayed() {
   for (const Start& earlier : std::exchange(memory_.delayed, {})) {
-    const Entry& entry = *self_.queue_.find(earlier.id);
+    const Entry& entry = *self_.find(earlier.id);
     // Filler that even SIGKILL does not end must not keep the waiter from other GPUs.
     const auto is_stuck = [&](const Lease& lease) {
       return lease.preemptible && lease.is_ending && lease.due > lease.started &&
-             lease.due + kSlack < now_ && (set_of(lease.gpus) & set_of(earlier.gpus)).any();
+             lease.due + kSlack < now_ &&
+             ((set_of(lease.gpus) & set_of(earlier.gpus)).any() || lease.host.meets(entry.host));
     };
     if (is_skipped(entry.id) || is_paused(*entry.kind) ||
         std::any_of(pool_.leases.begin(), pool_.leases.end(), is_stuck) ||
@@ -232,20 +239,23 @@ bool Scheduler::Pass::try_start(const Entry& entry, const Need& need) {
     return need.on(way.gpus).longer_by(way.by - now_);
   };
   const auto way = filler_.make_way(need.share, timeline_, [&](const Filler::Way& one) {
-    return timeline_.fits(need_for(one), now_);
+    return timeline_.fits(need_for(one), now_) &&
+           (timeline_.host_for(need.count).free_now() - one.host).covers(need.host);
   });
   if (!way) return false;
   const std::vector<size_t> gpus = timeline_.choose(need_for(*way), now_);
-  const std::vector<JobId> leaving = filler_.leaving_from(*way, set_of(gpus));
+  const std::vector<JobId> leaving = filler_.leaving_from(*way, set_of(gpus), need.host);
   const Duration by = std::max(way->by, need.share > 0 ? staggered(gpus) : now_);
   const Need taken = need.on(set_of(gpus)).longer_by(by - now_);
   if (!timeline_.fits(taken, now_)) return false;
 
   timeline_.place(taken, gpus, now_);
   settled_.insert(entry.id);
-  count_holder(
+  Lease& lease =
       new_leases_.emplace_back(Lease{entry.id, entry.uid, entry.agent, gpus, need.share, by,
-                                     std::min(now_ + taken.length, kNever), entry.job_class}));
+                                     std::min(now_ + taken.length, kNever), entry.job_class});
+  lease.host = need.host;
+  count_holder(lease);
   if (by == now_) {
     decisions_.starts.push_back(start_on(entry, gpus));
     return true;
@@ -260,8 +270,9 @@ bool Scheduler::Pass::try_start(const Entry& entry, const Need& need) {
 // ---- Keeping GPUs
 
 void Scheduler::Pass::review_earmarks() {
-  std::erase_if(memory_.earmarks,
-                [this](const auto& one) { return !self_.queue_.has_kind(one.first); });
+  std::erase_if(memory_.earmarks, [this](const auto& one) {
+    return !self_.queue_.has_kind(one.first) && !self_.cpu_queue_.has_kind(one.first);
+  });
   for (auto& [kind, earmark] : memory_.earmarks) {
     if (!earmark.ends || *earmark.ends > now_) continue;
     earmark = {earmark.failures + 1, std::nullopt, *earmark.ends, earmark.share};
@@ -275,15 +286,23 @@ bool Scheduler::Pass::is_outlasted(const Kind& kind, Bytes share) const {
   share = std::max(share, earmark->second.share);
   GpuSet gpus = timeline_.large_enough({kind.gpus, kind.count, share});
   std::map<size_t, Bytes> taken;
+  const auto is_long_running = [&](const Lease& lease) {
+    return lease.due >= kNever && lease.started < earmark->second.long_running_before;
+  };
+  HostAmount host = pool_.host;
+  for (const Lease& neighbour : pool_.neighbours) {
+    if (is_long_running(neighbour)) host = host - neighbour.host;
+  }
   for (const Lease* lease : leases_) {
-    if (lease->due < kNever || lease->started >= earmark->second.long_running_before) continue;
+    if (!is_long_running(*lease)) continue;
+    host = host - lease->host;
     for (const size_t gpu : lease->gpus) {
       if (lease->share == 0 || share == 0 ||
           (taken[gpu] += lease->share) + share > pool_.gpus[gpu].capacity)
         gpus[gpu] = false;
     }
   }
-  return gpus.count() < kind.count;
+  return gpus.count() < kind.count || !host.covers(kind.host);
 }
 
 /// Whether it needs a GPU from a job whose limit is only the default.
@@ -298,7 +317,7 @@ bool Scheduler::Pass::rests_on_defaults(const Need& need) const {
 
 bool Scheduler::Pass::is_delayed_by_booking(const Need& need, Duration from, Duration start) const {
   if (bookings_.empty()) return false;
-  Timeline unbooked(pool_.gpus, now_);
+  Timeline unbooked(pool_, now_);
   for (const Lease* lease : leases_) unbooked.take(*lease, lease->due);
   return unbooked.earliest(need, from) < start;
 }
@@ -315,7 +334,8 @@ size_t Scheduler::Pass::rivals_of(const Entry& entry, const Need& need) const {
 // A promise holds against every later job, so it is not made where that would undo another rule.
 bool Scheduler::Pass::may_promise(const Entry& entry, bool is_firm) const {
   const bool stands_in = !self_.away_.empty() && *self_.away_.begin() < entry.id;
-  if (stands_in || !giving_way_.empty()) return false;
+  // Jobs that need no GPU, and those inside other jobs, may take its part of the host meanwhile.
+  if (stands_in || !giving_way_.empty() || !entry.host.empty()) return false;
   if (policy_.strict || entry.promoted) return true;
   // As a single GPU comes free nobody holds any, so only a promise gets a job past a sweep.
   if (timeline_.in_service().count() == 1 && entry.job_class.sweep == 0) return true;
@@ -349,7 +369,7 @@ void Scheduler::Pass::keep_for(const Entry& entry, const Need& need) {
     if (entry.waits && !must_pay && entry.length < kNever && latest - now_ < policy_.keep_after &&
         timeline_.fits(need, latest)) {
       const std::vector<size_t> gpus = timeline_.choose(need, latest);
-      timeline_.place(need, gpus, latest);
+      timeline_.place(need.gpus_alone(), gpus, latest);
       after_bookings_.push_back(
           {entry.id, set_of(gpus), 0, need.share, latest, latest + entry.length});
     }
@@ -391,21 +411,34 @@ void Scheduler::Pass::keep_for(const Entry& entry, const Need& need) {
   claim(entry, kept);
 }
 
-void Scheduler::Pass::earmark(const Entry& entry, const Need& need) {
+Duration Scheduler::Pass::end_of_earmark(const Entry& entry) {
   constexpr int kMostGrowths = 10;
-  // An earmark begins with the first GPU that idles.
-  if (!timeline_.any_room_for(need)) return claim(entry, {entry.id});
   Earmark& earmark = memory_.earmarks[*entry.kind];
-  earmark.share = need.share;
+  earmark.share = entry.request->booking();
   const Duration ends = earmark.ends.value_or(
       now_ + policy_.first_earmark * (1 << 2 * std::min(earmark.failures, kMostGrowths)));
   earmark.ends = ends;
   review_by(ends);
   trials_.insert(entry.id);
-  claim(entry, {entry.id, timeline_.large_enough(need), 0, 0, ends});
+  return ends;
 }
 
-void Scheduler::Pass::claim(const Entry& entry, const Timeline::Claim& kept) {
+void Scheduler::Pass::earmark(const Entry& entry, const Need& need) {
+  // An earmark begins with the first GPU that idles.
+  if (!timeline_.any_room_for(need)) return claim(entry, {entry.id});
+  const GpuSet open = timeline_.open_for(need);
+  if (!need.host.empty() && open.count() >= need.count)
+    return claim(entry, {entry.id, open, open.count() - need.count, 0, end_of_earmark(entry)});
+  claim(entry, {entry.id, timeline_.large_enough(need), 0, 0, end_of_earmark(entry)});
+}
+
+void Scheduler::Pass::claim(const Entry& entry, Timeline::Claim kept) {
+  if (kept.gpus.any() && !entry.host.empty()) {
+    kept.host = entry.host;
+    // Jobs with no GPU could otherwise take turns with backfill to keep it out for ever.
+    kept.awaits_gpus =
+        !timeline_.fits(entry.need().gpus_alone(), now_) && now_ - entry.since < policy_.keep_after;
+  }
   timeline_.keep(kept);
   contested_ |= entry.kind->gpus;
   if (first_ != nullptr) return;
@@ -420,6 +453,7 @@ void Scheduler::Pass::remember_front(bool has_first) {
   // With nobody to keep GPUs for, as while the driver hangs, a promise is still remembered.
   if (has_first) memory_.front.clear();
   for (const Lease& started : new_leases_) {
+    if (!started.host.empty()) continue;  // It is promised nothing.
     std::erase(memory_.front, started.id);
     memory_.front.push_back(started.id);
   }

@@ -1,5 +1,6 @@
 // The inside of the scheduler, for the files that implement it: pass.cc decides about ordinary
-// jobs, pass_filler.cc about filler and bookings, and pass_review.cc explains.
+// jobs, pass_cpu.cc about those with no GPU, pass_filler.cc about filler and bookings, and
+// pass_review.cc explains.
 #pragma once
 
 #include "sched/filler.h"
@@ -10,7 +11,7 @@ namespace gl {
 
 /// One look at the queue, in three steps: start waiters in their order until one does not fit, keep
 /// GPUs for that one, and backfill what idles meanwhile with later waiters that cannot delay it.
-/// Filler gets what is left.
+/// Jobs that need no GPU follow in the same three steps, and filler gets what is left.
 ///
 /// For example, it is 12:00 on four GPUs. Job 1 has GPUs 0 and 1 until its limit at 15:00. These
 /// wait, in this order:
@@ -89,9 +90,16 @@ class Scheduler::Pass {
   [[nodiscard]] size_t rivals_of(const Entry& entry, const Need& need) const;
   [[nodiscard]] bool may_promise(const Entry& entry, bool is_firm) const;
   void keep_for(const Entry& entry, const Need& need);
-  void claim(const Entry& entry, const Timeline::Claim& kept);
+  void claim(const Entry& entry, Timeline::Claim kept);
+  [[nodiscard]] Duration end_of_earmark(const Entry& entry);
   void earmark(const Entry& entry, const Need& need);
   void remember_front(bool has_first);
+
+  // pass_cpu.cc
+  [[nodiscard]] bool is_worth_keeping_host_for(const Kind& kind) const;
+  void take_cpu_turn(const Entry& entry);
+  void serve_cpu_front();
+  void serve_cpu_queue();
 
   // pass_filler.cc
   [[nodiscard]] GpuSet overrun_gpus(const Booking& booking) const;
@@ -102,6 +110,7 @@ class Scheduler::Pass {
 
   // pass_review.cc
   [[nodiscard]] WaitEstimate estimate_for(const Entry& entry) const;
+  bool find_host_blocker(const Need& need, WaitEstimate& estimate) const;
   bool find_blocker(const Need& need, WaitEstimate& estimate) const;
 
   const Scheduler& self_;
@@ -112,6 +121,7 @@ class Scheduler::Pass {
   Timeline timeline_;
   Filler filler_;
   Ordering ordering_;
+  Ordering cpu_ordering_;
   Ordering filler_ordering_;
   Decisions decisions_;
   std::vector<Booking> bookings_;
@@ -124,6 +134,7 @@ class Scheduler::Pass {
   std::vector<Duration> last_shared_start_;  ///< For each GPU.
 
   const Entry* first_ = nullptr;
+  const Entry* first_without_gpus_ = nullptr;
   bool is_first_firm_ = false;  ///< Its latest start rests on limits that users gave.
   GpuSet contested_;            ///< All that a waiter with a claim could use.
   GpuSet cleared_;              ///< A promise or a booking is about to need these.

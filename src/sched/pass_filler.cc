@@ -98,7 +98,7 @@ Duration Scheduler::Pass::clear_ahead(JobId waiter, const Need& need, Timeline::
 void Scheduler::Pass::move_to_free_gpus(std::vector<Start>& delayed) {
   for (Start& start : delayed) {
     const auto is_it = [&start](const auto& one) { return one.id == start.id; };
-    Need need = self_.queue_.find(start.id)->need();
+    Need need = self_.find(start.id)->need().gpus_alone();
     need.gpus &= Filler(pool_, now_, policy_.preempt_grace).clear_for(need.share, timeline_);
     if (std::none_of(decisions_.delayed.begin(), decisions_.delayed.end(), is_it) ||
         std::any_of(bookings_.begin(), bookings_.end(), is_it) ||
@@ -110,7 +110,8 @@ void Scheduler::Pass::move_to_free_gpus(std::vector<Start>& delayed) {
 }
 
 void Scheduler::Pass::start_filler() {
-  while (self_.filler_queue_.size() > 0 && timeline_.any_room()) {
+  while (self_.filler_queue_.size() > 0 && !pool_.is_closed) {
+    const HostAmount host = timeline_.host_for(1).free_now() - filler_.host();
     GpuSet offered = ~cleared_;
     GpuSet staggering;
     for (size_t i = 0; i < pool_.gpus.size(); ++i) {
@@ -128,7 +129,8 @@ void Scheduler::Pass::start_filler() {
              filler_.clear_for(share, timeline_);
     };
     const WaitQueue::Filter fits = [&](const Kind& kind, Bytes share, Duration /*length*/) {
-      return !is_paused(kind) && open_for(kind, share).count() >= kind.count;
+      return !is_paused(kind) && host.covers(kind.host) &&
+             open_for(kind, share).count() >= kind.count;
     };
     const WaitQueue::Leads leads = self_.filler_queue_.survey(fits);
     const Entry* entry =
@@ -141,7 +143,7 @@ void Scheduler::Pass::start_filler() {
     for (size_t i = 0; i < pool_.gpus.size(); ++i) room.push_back(timeline_.room(i));
     const std::vector<size_t> gpus =
         choose_gpus({pool_.gpus, room, open_for(*entry->kind, share), empty}, entry->kind->count);
-    filler_.add(entry->id, set_of(gpus), share);
+    filler_.add(entry->id, set_of(gpus), share, entry->host);
     settled_.insert(entry->id);
     count_holder({.uid = entry->uid,
                   .agent = entry->agent,

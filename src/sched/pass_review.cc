@@ -37,23 +37,47 @@ bool Scheduler::Pass::find_blocker(const Need& need, WaitEstimate& estimate) con
   return claim != claims.end() && blame(*claim, Verdict::kBehind);
 }
 
+/// Returns whether it lacks processors or host memory.
+bool Scheduler::Pass::find_host_blocker(const Need& need, WaitEstimate& estimate) const {
+  if (!timeline_.host_for(need.count).free_now().covers(need.host)) {
+    estimate.verdict = Verdict::kHostBooked;
+    return true;
+  }
+  const Need delayed = need.longer_by(longest_delay());
+  if (timeline_.has_host_for(delayed, now_)) return false;
+  for (const Timeline::Claim& claim : timeline_.claims()) {
+    if (claim.waiter == estimate.id) break;
+    if (!claim.host.meets(need.host) || claim.from >= now_ + delayed.length ||
+        (need.count == 0 && claim.awaits_gpus))
+      continue;
+    std::tie(estimate.verdict, estimate.blocker, estimate.blocked_from, estimate.is_trial) =
+        std::tuple(Verdict::kHostKept, claim.waiter, claim.from, trials_.contains(claim.waiter));
+    return true;
+  }
+  return false;
+}
+
 WaitEstimate Scheduler::Pass::estimate_for(const Entry& entry) const {
   const Need need = entry.need();
   WaitEstimate estimate{entry.id};
   const bool has_room = timeline_.open_for(need).count() >= need.count;
   if (self_.suspended_.contains(entry.id) || is_paused(*entry.kind)) {
     estimate.verdict = Verdict::kSuspended;
-  } else if (timeline_.large_enough(need).count() < need.count) {
+  } else if (timeline_.large_enough(need).count() < need.count || pool_.is_closed) {
     estimate.verdict = Verdict::kGpusUnavailable;
   } else if (entry.preemptible) {
-    estimate.verdict = Verdict::kGpusLeased;
+    const HostAmount host = timeline_.host_for(1).free_now() - filler_.host();
+    estimate.verdict = host.covers(need.host) ? Verdict::kGpusLeased : Verdict::kHostBooked;
+  } else if (need.count == 0) {
+    if (!find_host_blocker(need, estimate)) estimate.verdict = Verdict::kHostBooked;
   } else if (&entry == first_ ? within_cap_at(entry) != -kNever && has_room
                               : !settled_.contains(entry.id) &&
                                     weight(entry) > allowance(entry.uid, entry.length)) {
     estimate.verdict = Verdict::kOverLimit;
   } else if (has_room) {
     estimate.verdict = Verdict::kBehind;
-    if (!find_blocker(need, estimate)) find_blocker(need.longer_by(longest_delay()), estimate);
+    if (!find_host_blocker(need, estimate) && !find_blocker(need, estimate))
+      find_blocker(need.longer_by(longest_delay()), estimate);
   } else if (is_outlasted(*entry.kind, need.share)) {
     estimate.gives_way = GivesWay::kToLongRunning;
   } else if (giving_way_.contains(entry.kind)) {
@@ -115,20 +139,21 @@ Review Scheduler::Pass::review(size_t most, const std::vector<JobId>& also) cons
   const Ordering::LengthOf length_of = [&](const Entry& entry) {
     return forecast.length_of(entry);
   };
-  for (const Ordering* ordering : {&ordering_, &filler_ordering_}) {
-    const size_t room = ordering == &ordering_ ? most : most - std::min(most, estimates.size());
+  for (const Ordering* ordering : {&ordering_, &cpu_ordering_, &filler_ordering_}) {
+    const size_t room =
+        ordering != &filler_ordering_ ? most : most - std::min(most, estimates.size());
     for (const Entry* entry : ordering->list(timeline_, length_of, room)) {
       if (listed.contains(entry->id)) continue;
       WaitEstimate& estimate = list(estimate_for(*entry));
       if (estimate.gives_way == GivesWay::kForNow) {
         deferred.emplace_back(entry, estimates.size() - 1);
-      } else if (estimate.verdict != Verdict::kSuspended) {
+      } else if (estimate.verdict != Verdict::kSuspended && !pool_.is_closed) {
         forecast.add(*entry, estimate);
         lay_deferred_until(estimate.start.value_or(now_));
       }
     }
     lay_deferred_until(kNever);
-    if (ordering == &ordering_) forecast.add_running_filler();
+    if (ordering == &cpu_ordering_) forecast.add_running_filler();
   }
 
   for (const JobId id : unlisted) {

@@ -50,6 +50,7 @@ struct Lease {
   bool is_ending = false;
   /// Of a booking: its end without the grace period. The next booking may begin then.
   std::optional<Duration> booked_until;
+  HostAmount host;
 };
 
 /// A reservation that has been given its GPUs ahead of time, and has yet to start.
@@ -71,6 +72,10 @@ struct Pool {
   std::vector<PoolGpu> gpus;
   std::vector<Lease> leases;
   std::vector<Booking> bookings;
+  HostAmount host;
+  /// The jobs of other queues that have booked some of `host`. They have no GPUs here.
+  std::vector<Lease> neighbours;
+  bool is_closed = false;  ///< Every GPU is drained, so jobs that need none wait too.
 };
 
 /// A place in the order of arrival.
@@ -91,22 +96,27 @@ struct Waiter {
   JobClass job_class;
   JobId behind = 0;  ///< If it has gone to the back of the queue, the latest job at that time.
   std::optional<Duration> expected;  ///< How long it is likely to run, if its limit does not say.
+  HostAmount host;
 
   [[nodiscard]] Turn turn() const {
     return behind == 0 ? Turn(id, -kNever, 0) : Turn(behind, since, id);
   }
 };
 
-/// A waiter, as far as the GPUs are concerned.
+/// A waiter, as far as the GPUs and the host are concerned.
 struct Need {
   GpuSet gpus;  ///< Those that would do.
   size_t count = 0;
   Bytes share = 0;
   Duration length = kNever;
+  HostAmount host;
 
-  [[nodiscard]] Need on(const GpuSet& only) const { return {gpus & only, count, share, length}; }
+  [[nodiscard]] Need on(const GpuSet& only) const {
+    return {gpus & only, count, share, length, host};
+  }
+  [[nodiscard]] Need gpus_alone() const { return {gpus, count, share, length}; }
   [[nodiscard]] Need longer_by(Duration more) const {
-    return {gpus, count, share, std::min(length + more, kNever)};
+    return {gpus, count, share, std::min(length + more, kNever), host};
   }
 };
 
@@ -115,6 +125,9 @@ inline GpuSet set_of(const std::vector<size_t>& positions) {
   for (const size_t gpu : positions) gpus[gpu] = true;
   return gpus;
 }
+
+/// Among the jobs that have no GPU, a processor weighs as a GPU does among the others.
+inline Weight weight_without_gpus(const HostAmount& host) { return host.cpus * kWholeGpu; }
 
 /// A sharing job weighs its fraction of the largest GPU.
 inline Weight weight_of(size_t count, Bytes share, Bytes largest_gpu) {

@@ -13,7 +13,8 @@ void Scheduler::add(Waiter waiter, Duration now) {
   if (waiter.job_class.gave_no_time) waiter.expected = run_times_.expected(waiter.job_class);
   queue_of(waiter).add(waiter, now);
   const JobId sweep = waiter.job_class.sweep;
-  if (waiter.preemptible || (sweep != 0 && std::exchange(last_sweep_, sweep) == sweep)) return;
+  if (&queue_of(waiter) != &queue_ || (sweep != 0 && std::exchange(last_sweep_, sweep) == sweep))
+    return;
   if (arrivals_.size() == kMostArrivals) arrivals_.pop_front();
   arrivals_.push_back(waiter.since);
 }
@@ -21,32 +22,37 @@ void Scheduler::add(Waiter waiter, Duration now) {
 void Scheduler::update(Waiter waiter) {
   if (waiter.job_class.gave_no_time) waiter.expected = find(waiter.id)->expected;
   queue_of(waiter).update(waiter);
+  if (&queue_of(waiter) == &cpu_queue_ && waiter.promoted) memory_.cpu_front = 0;
 }
 
 void Scheduler::remove(JobId id, bool started, Duration now) {
   const WaitQueue::Entry& entry = *find(id);
   const auto [kind, share, is_filler] =
       std::tuple(*entry.kind, entry.request->booking(), entry.preemptible);
-  queue_of(entry).remove(id, started, now);
+  WaitQueue& queue = queue_of(entry);
+  queue.remove(id, started, now);
   suspended_.erase(id);
   std::erase(memory_.front, id);
   std::erase_if(memory_.delayed, [id](const Start& start) { return start.id == id; });
   if (memory_.kept_for == id) memory_.kept_for = 0;
+  if (memory_.cpu_front == id) memory_.cpu_front = 0;
   // The earmarks of one that is away go on growing when it is back.
   if (away_.erase(id) > 0 || is_filler) return;
   const auto earmark = memory_.earmarks.find(kind);
   if (earmark != memory_.earmarks.end() &&
-      (!queue_.has_kind(kind) || (started && share >= earmark->second.share)))
+      (!queue.has_kind(kind) || (started && share >= earmark->second.share)))
     memory_.earmarks.erase(earmark);
 }
 
 void Scheduler::adapt(const std::vector<PoolGpu>& gpus) {
   queue_.adapt(policy_.order, gpus);
+  cpu_queue_.adapt(policy_.order, {});
   filler_queue_.adapt(policy_.order, gpus);
 }
 
 const WaitQueue::Entry* Scheduler::find(JobId id) const {
   const WaitQueue::Entry* entry = queue_.find(id);
+  if (entry == nullptr) entry = cpu_queue_.find(id);
   return entry != nullptr ? entry : filler_queue_.find(id);
 }
 

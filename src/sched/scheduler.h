@@ -23,8 +23,10 @@ class Scheduler {
   /// Indexes the waiters anew if the order or the GPUs have changed. `decide` does that too.
   void adapt(const std::vector<PoolGpu>& gpus);
   [[nodiscard]] const WaitQueue::Entry* find(JobId id) const;
-  [[nodiscard]] size_t size() const { return queue_.size() + filler_queue_.size(); }
-  /// The waiters that are not preemptible.
+  [[nodiscard]] size_t size() const {
+    return queue_.size() + cpu_queue_.size() + filler_queue_.size();
+  }
+  /// The waiters for GPUs that are not preemptible.
   [[nodiscard]] const WaitQueue& queue() const { return queue_; }
 
   /// A suspended waiter keeps its place and is skipped.
@@ -75,11 +77,16 @@ class Scheduler {
     /// Those whose turn had come: any that were to start, and then any with a promise.
     std::vector<JobId> front;
     JobId kept_for = 0;
+    /// A job with no GPU whose turn has come. It goes before the jobs with GPUs.
+    JobId cpu_front = 0;
     /// Filler is not preempted in vain: these keep their GPUs until they start.
     std::vector<Start> delayed;
   };
 
-  WaitQueue& queue_of(const Waiter& waiter) { return waiter.preemptible ? filler_queue_ : queue_; }
+  WaitQueue& queue_of(const Waiter& waiter) {
+    if (waiter.preemptible) return filler_queue_;
+    return waiter.request->count == 0 ? cpu_queue_ : queue_;
+  }
   [[nodiscard]] Pass make_pass(const Pool& pool, Duration now) const;
   [[nodiscard]] double arrivals_per_ms(Duration now) const;
   [[nodiscard]] bool keeps_promise(const Decisions& before, const Pool& changed,
@@ -89,6 +96,7 @@ class Scheduler {
   const FairShare& shares_;
   const RunTimes& run_times_;
   WaitQueue queue_;
+  WaitQueue cpu_queue_;  ///< Of the jobs that need no GPU.
   WaitQueue filler_queue_;
   std::set<JobId> suspended_;
   std::set<JobId> away_;

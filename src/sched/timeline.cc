@@ -11,8 +11,13 @@ Bytes minus(Bytes from, Bytes taken) { return from - std::min(from, taken); }
 
 }  // namespace
 
-Timeline::Timeline(const std::vector<PoolGpu>& gpus, Duration now)
-    : gpus_(gpus), now_(now), tracks_(gpus.size(), {{{now}}}) {
+Timeline::Timeline(const Pool& pool, Duration now)
+    : gpus_(pool.gpus),
+      now_(now),
+      tracks_(gpus_.size(), {{{now}}}),
+      host_(pool.host, now),
+      host_without_gpus_(host_) {
+  for (const Lease& neighbour : pool.neighbours) take(neighbour, neighbour.due);
   for (size_t i = 0; i < gpus_.size(); ++i) {
     largest_ = std::max(largest_, gpus_[i].reading->memory_total.value_or(0));
     empty_[i] = roomy_[i] = gpus_[i].usable;
@@ -59,8 +64,14 @@ void Timeline::take(const GpuSet& gpus, Bytes share, Duration from, Duration to)
   }
 }
 
+void Timeline::take_host(const HostAmount& amount, Duration from, Duration to, bool awaits_gpus) {
+  host_.take(amount, from, to);
+  if (!awaits_gpus) host_without_gpus_.take(amount, from, to);
+}
+
 void Timeline::take(const Lease& lease, Duration due) {
   due = std::max(due, now_ + kMoment);
+  take_host(lease.host, now_, due);
   for (const size_t gpu : lease.gpus) {
     Track& track = tracks_[gpu];
     const bool is_first = track.steps.front().taken == 0;
@@ -76,6 +87,11 @@ void Timeline::drop_old_gaps(size_t gpu, Duration before) {
     steps.erase(steps.begin() + 1);
     steps.front().taken = whole(gpu);
   }
+}
+
+void Timeline::drop_old_host_gaps(Duration before) {
+  host_.drop_old_gaps(before);
+  host_without_gpus_.drop_old_gaps(before);
 }
 
 // ---- Finding time
@@ -124,13 +140,22 @@ GpuSet Timeline::free_for(const Need& need, Duration from) const {
 }
 
 Duration Timeline::earliest(const Need& need, Duration from) const {
+  while (from < kNever) {
+    const Duration with_gpus = need.count == 0 ? from : earliest_gpus(need, from);
+    from = host_for(need.count).free_from(need.host, need.length, with_gpus);
+    if (from == with_gpus) break;
+  }
+  return from;
+}
+
+Duration Timeline::earliest_gpus(const Need& need, Duration from) const {
   std::array<Duration, kMostGpus> times;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   while (from < kNever) {
     size_t found = 0;
     for (size_t i = 0; i < gpus_.size(); ++i) {
       if (need.gpus[i]) times.at(found++) = free_from(i, need, from);
     }
-    if (found < need.count || need.count == 0) break;
+    if (found < need.count) break;
     auto* const last = times.begin() + need.count - 1;
     std::nth_element(times.begin(), last, times.begin() + found);
     // The GPUs that are free sooner may be taken again by then.
@@ -168,7 +193,7 @@ bool Timeline::fits(const Need& need, Duration from) const {
   size_t count = free.count();
   for (auto claim = claims_.begin(); claim != claims_.end() && count >= need.count; ++claim)
     count -= minus(costly(*claim, need, from, free).count(), claim->spare);
-  return count >= need.count;
+  return count >= need.count && has_host_for(need, from);
 }
 
 std::vector<size_t> Timeline::choose(const Need& need, Duration from) const {
@@ -193,7 +218,9 @@ void Timeline::place(const Need& need, const std::vector<size_t>& gpus, Duration
     claim.gpus &= ~lost;
     claim.spare = minus(claim.spare, lost.count());
   }
-  for (const size_t gpu : gpus) take(gpu, need.share, from, std::min(from + need.length, kNever));
+  const Duration to = std::min(from + need.length, kNever);
+  for (const size_t gpu : gpus) take(gpu, need.share, from, to);
+  take_host(need.host, from, to);
 }
 
 }  // namespace gl

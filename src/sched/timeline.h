@@ -1,12 +1,13 @@
 #pragma once
 
+#include "sched/host_track.h"
 #include "sched/pool.h"
 
 namespace gl {
 
-/// How much of each GPU is taken at each moment from now on: by running jobs, by bookings, and by
-/// the waiters that are laid on it. Starts, promises, estimates, `extend` and new bookings all ask
-/// this one model. It knows nothing of filler, which gives way to all of them.
+/// How much of each GPU, and of the host, is taken at each moment from now on: by running jobs, by
+/// bookings, and by the waiters that are laid on it. Starts, promises, estimates, `extend` and new
+/// bookings all ask this one model. It knows nothing of filler, which gives way to all of them.
 class Timeline {
  public:
   /// A job that is overdue, or that the driver has yet to let go of, is taken to need this long.
@@ -20,9 +21,12 @@ class Timeline {
     Bytes share = 0;
     Duration from{};
     Duration to = kNever;
+    HostAmount host;
+    bool awaits_gpus = false;  ///< Then jobs that need no GPU may take `host` all the same.
   };
 
-  Timeline(const std::vector<PoolGpu>& gpus, Duration now);
+  /// With the pool's neighbours on it, and none of its leases.
+  Timeline(const Pool& pool, Duration now);
 
   [[nodiscard]] Weight weight(size_t count, Bytes share) const {
     return weight_of(count, share, largest_);
@@ -33,11 +37,20 @@ class Timeline {
   /// With a `share` of 0 the GPUs are taken whole.
   void take(const GpuSet& gpus, Bytes share, Duration from, Duration to);
   void take(size_t gpu, Bytes share, Duration from, Duration to);
+  void take_host(const HostAmount& amount, Duration from, Duration to, bool awaits_gpus = false);
   /// For a running job that ends by `due`.
   void take(const Lease& lease, Duration due);
   /// Gives up the GPU's oldest gaps before that moment, so that a long queue is quick to lay out.
   void drop_old_gaps(size_t gpu, Duration before);
+  void drop_old_host_gaps(Duration before);
 
+  /// The host as a job with that many GPUs finds it.
+  [[nodiscard]] const HostTrack& host_for(size_t gpus) const {
+    return gpus == 0 ? host_without_gpus_ : host_;
+  }
+  [[nodiscard]] bool has_host_for(const Need& need, Duration from) const {
+    return host_for(need.count).free_from(need.host, need.length, from) == from;
+  }
   [[nodiscard]] bool any_room() const { return roomy_.any(); }
   [[nodiscard]] bool any_room_for(const Need& need) const { return (roomy_ & need.gpus).any(); }
   /// What a sharing job could book on the GPU now.
@@ -50,13 +63,16 @@ class Timeline {
   [[nodiscard]] GpuSet free_for(const Need& need, Duration from) const;
   /// The first moment from `from` on at which the GPU has room for its whole length, or kNever.
   [[nodiscard]] Duration free_from(size_t gpu, const Need& need, Duration from) const;
-  /// The same for as many GPUs as it needs.
+  /// The same for as many GPUs as it needs, and its part of the host.
   [[nodiscard]] Duration earliest(const Need& need, Duration from) const;
   /// When anything is next on the GPU, or kNever.
   [[nodiscard]] Duration next_use(size_t gpu, Duration from) const;
 
-  // Each GPU is in one claim at most. Only `fits` and `place` heed them.
-  void keep(const Claim& claim) { claims_.push_back(claim); }
+  // Each GPU is in one claim at most. Only `fits` and `place` heed a claim's GPUs.
+  void keep(const Claim& claim) {
+    claims_.push_back(claim);
+    take_host(claim.host, claim.from, claim.to, claim.awaits_gpus);
+  }
   void drop_claims_but(JobId waiter) {
     std::erase_if(claims_, [waiter](const Claim& claim) { return claim.waiter != waiter; });
   }
@@ -82,6 +98,7 @@ class Timeline {
   };
 
   [[nodiscard]] Bytes whole(size_t gpu) const { return std::max<Bytes>(gpus_[gpu].capacity, 1); }
+  [[nodiscard]] Duration earliest_gpus(const Need& need, Duration from) const;
   size_t split_at(size_t gpu, Duration moment);
   /// Those of `free` that the claim's waiter would lose.
   [[nodiscard]] GpuSet costly(const Claim& claim, const Need& need, Duration from,
@@ -91,6 +108,8 @@ class Timeline {
   Duration now_;
   Bytes largest_ = 0;
   std::vector<Track> tracks_;
+  HostTrack host_;
+  HostTrack host_without_gpus_;  ///< Less what is kept for waiters that await GPUs.
   GpuSet in_service_;
   std::vector<Claim> claims_;
 

@@ -20,8 +20,8 @@ Duration rank_of(const Waiter& waiter) {
   constexpr double kGiveWay = 6;
   const auto length =
       std::min<Duration>({waiter.length, waiter.expected.value_or(kNever), std::chrono::hours(24)});
-  return waiter.since +
-         std::chrono::round<Duration>(length * kGiveWay / std::cbrt(waiter.request->count));
+  return waiter.since + std::chrono::round<Duration>(length * kGiveWay /
+                                                     std::cbrt(std::max(waiter.request->count, 1)));
 }
 
 struct InOrder {
@@ -96,8 +96,9 @@ bool suits_the_same(const Gpu& a, const Gpu& b, const std::set<Bytes>& sizes) {
 
 bool Kind::operator<(const Kind& other) const {
   if (gpus == other.gpus)
-    return std::tie(count, shares, background, waits) <
-           std::tie(other.count, other.shares, other.background, other.waits);
+    return std::tie(count, shares, background, waits, host.cpus, host.ram) <
+           std::tie(other.count, other.shares, other.background, other.waits, other.host.cpus,
+                    other.host.ram);
   size_t first = 0;
   while (gpus[first] == other.gpus[first]) ++first;
   return other.gpus[first];
@@ -221,7 +222,8 @@ void WaitQueue::index(UserQueue& user_queue, Entry& entry) {
             static_cast<size_t>(request.count),
             request.share,
             entry.job_class.background,
-            entry.waits};
+            entry.waits,
+            entry.host};
   for (size_t i = 0; i < readings_.size(); ++i)
     kind.gpus[i] = request.accepts(readings_[i]) && (entry.is_short || !readings_[i].short_only);
   const auto shared = kinds_.try_emplace(kind).first;

@@ -18,6 +18,7 @@ struct Kind {
   bool shares = false;
   bool background = false;
   bool waits = true;
+  HostAmount host;
 
   bool operator<(const Kind& other) const;
 };
@@ -32,7 +33,7 @@ class WaitQueue {
     uint64_t serial = 0;
 
     [[nodiscard]] Need need() const {
-      return {kind->gpus, kind->count, request->booking(), length};
+      return {kind->gpus, kind->count, request->booking(), length, host};
     }
   };
 

@@ -129,7 +129,9 @@ Row read_row(const Strings& cells) {
          .uid = to_integer<UserId>(cells[kUid]).value_or(0),
          .name = row.tag ? row.tag->name : "",
          .command = row.tag ? row.tag->command : cells[kName],
-         .count = to_integer<int>(gpus.substr(gpus.find_last_of(":=") + 1)).value_or(1),
+         .count = !row.has_gpus
+                      ? 0
+                      : to_integer<int>(gpus.substr(gpus.find_last_of(":=") + 1)).value_or(1),
          .simulated = os::environment_value("GPU_LEASE_SIMULATE").has_value(),
          .submitted_at = moment(cells[kSubmitted]).value_or(Duration()),
          .kind = cells[kBatch] == "0" ? JobKind::kForeground : JobKind::kBackground,
@@ -336,7 +338,7 @@ Result<protocol::Overview> overview(bool as_table) {
   int place = 0;
   for (Row& row : *rows) {
     JobView& job = row.view;
-    if (!row.has_gpus && held[job.id].empty()) continue;
+    if (!row.has_gpus && !row.tag && held[job.id].empty()) continue;
     if (job.state == JobState::kQueued && !job.held) job.place = ++place;
     for (const auto& [nodes, indices] :
          job.started_at ? held[job.id] : decltype(held)::mapped_type()) {
@@ -351,7 +353,7 @@ Result<protocol::Overview> overview(bool as_table) {
           gpu.jobs.push_back(job.id);
       }
     }
-    if (row.has_gpus || !job.gpus.empty()) all.jobs.push_back(std::move(job));
+    if (row.has_gpus || row.tag || !job.gpus.empty()) all.jobs.push_back(std::move(job));
   }
   if (!as_table) return all;
   Strings& table = all.table.emplace();

@@ -31,15 +31,17 @@ using namespace std::chrono_literals;
 /// The fields of a request that this back end passes on. Any other is refused, so that a new option
 /// cannot be ignored by mistake.
 constexpr auto kSupportedFields = std::to_array<std::string_view>(
-    {"count",  "nodes",        "model",  "name",         "command",   "variables",  "arguments",
-     "shell",  "directory",    "output", "after",        "after_any", "begin_at",   "array",
-     "params", "max_parallel", "email",  "time_limit_s", "held",      "reservation"});
+    {"count",     "nodes",       "model",     "name",         "command", "variables",
+     "arguments", "shell",       "directory", "output",       "after",   "after_any",
+     "begin_at",  "array",       "params",    "max_parallel", "email",   "time_limit_s",
+     "held",      "reservation", "cpus",      "ram_bytes"});
 
 std::string_view instead_of(std::string_view field) {
   if (field == "ids") return "use --count";
   if (field == "memory_bytes") return "choose the GPUs with --model";
   if (field == "mig") return "name the slice's type with --model";
   if (field == "leftovers") return "drop it: Slurm stops them";
+  if (field == "grace_s") return "drop it: the cluster's KillWait decides";
   if (field == "interactive") return "for a shell, use 'gpu-lease run --wait -- bash'";
   if (field == "preemptible")
     return "use the cluster's preemptible partition or QOS, if it has one";
@@ -85,6 +87,16 @@ Result<std::string> type_of(const std::string& model) {
               types.empty() ? "no named types" : join(Strings(types.begin(), types.end()), ", "));
 }
 
+/// --cpus and --ram are for the whole job, and Slurm's options for each node.
+Strings host_options(const Spec& job) {
+  const int nodes = job.gpus.nodes;
+  Strings options;
+  if (job.host.cpus > 0) options.push_back(formatted("--cpus-per-task={}", cpus_per_node(job)));
+  if (job.host.ram > 0)
+    options.push_back(formatted("--mem={}M", (job.host.ram / nodes + kMiB - 1) / kMiB));
+  return options;
+}
+
 /// What sbatch and srun have in common. A user's text is only ever the value of an option.
 Result<Strings> options_for(const JobRequest& request, Tag tag) {
   const auto& [job, terms] = request;
@@ -101,10 +113,11 @@ Result<Strings> options_for(const JobRequest& request, Tag tag) {
       formatted("--nodes={}", job.gpus.nodes),
       formatted("--ntasks={}", job.gpus.nodes),
       "--ntasks-per-node=1",
-      formatted("--gres=gpu:{}{}", *type, job.gpus.count),
       "--export=ALL",
       "--comment=" + tag.encode(),
       "--job-name=" + (job.name.empty() ? "gpu-lease" : escape(job.name).substr(0, 200))};
+  if (job.gpus.count > 0) options.push_back(formatted("--gres=gpu:{}{}", *type, job.gpus.count));
+  for (std::string& size : host_options(job)) options.push_back(std::move(size));
   if (terms.time_limit)
     options.push_back(
         formatted("--time={}", std::chrono::ceil<std::chrono::minutes>(*terms.time_limit).count()));
@@ -153,10 +166,14 @@ void add_conditions(const JobRequest& request, Strings& options) {
                    {"--mail-user=" + job.email, "--mail-type=END,FAIL,TIME_LIMIT_90"});
 }
 
-std::string batch_script(const Strings& task, int nodes, const Tag& tag) {
-  return formatted("#!/bin/sh\nbegan=$(date +%s)\n{}{}\nstatus=$?\n{}exit $status\n",
-                   nodes > 1 ? "srun --quiet --kill-on-bad-exit=1 --export=ALL " : "",
-                   shell_words(task), recording_lines(tag.token, tag.tasks));
+std::string batch_script(const Strings& task, const Spec& job, const Tag& tag) {
+  // From 22.05 on, srun does not inherit the number of processors.
+  const std::string cpus =
+      job.host.cpus > 0 ? formatted("--cpus-per-task={} ", cpus_per_node(job)) : "";
+  return formatted(
+      "#!/bin/sh\nbegan=$(date +%s)\n{}{}\nstatus=$?\n{}exit $status\n",
+      job.gpus.nodes > 1 ? "srun --quiet --kill-on-bad-exit=1 --export=ALL " + cpus : "",
+      shell_words(task), recording_lines(tag.token, tag.tasks));
 }
 
 /// Without the variables that would make sbatch submit another job than the one asked for, and
@@ -172,17 +189,18 @@ Strings sbatch_environment() {
 
 /// sbatch takes processors and memory from SBATCH_ variables, and srun only from SLURM_ ones.
 /// These options make the SBATCH_ variables serve both. Where srun's own are set, they decide.
-Strings sizes_for_srun() {
+Strings sizes_for_srun(const Spec& job) {
   const auto is_set = [](const char* name) { return os::environment_value(name).has_value(); };
   Strings options;
   const auto add = [&](const char* variable, const char* option) {
     if (const auto value = os::environment_value(variable); value && !value->empty())
       options.push_back(formatted("{}={}", option, *value));
   };
-  if (!is_set("SLURM_CPUS_PER_GPU") && !is_set("SLURM_CPUS_PER_TASK") &&
+  if (job.gpus.count == 0) return options;
+  if (job.host.cpus == 0 && !is_set("SLURM_CPUS_PER_GPU") && !is_set("SLURM_CPUS_PER_TASK") &&
       !is_set("SRUN_CPUS_PER_TASK"))
     add("SBATCH_CPUS_PER_GPU", "--cpus-per-gpu");
-  if (!is_set("SLURM_MEM_PER_GPU") && !is_set("SLURM_MEM_PER_CPU") &&
+  if (job.host.ram == 0 && !is_set("SLURM_MEM_PER_GPU") && !is_set("SLURM_MEM_PER_CPU") &&
       !is_set("SLURM_MEM_PER_NODE")) {
     add("SBATCH_MEM_PER_GPU", "--mem-per-gpu");
     add("SBATCH_MEM_PER_CPU", "--mem-per-cpu");
@@ -236,6 +254,8 @@ Result<int> supervise(const Strings& command, const std::string& token) {
 
 }  // namespace
 
+int cpus_per_node(const Spec& job) { return (job.host.cpus + job.gpus.nodes - 1) / job.gpus.nodes; }
+
 Result<protocol::SubmitReply> submit(const JobRequest& request) {
   const Spec& spec = request.spec;
   if (spec.plan.max_parallel > 0 && spec.plan.empty())
@@ -266,8 +286,7 @@ Result<protocol::SubmitReply> submit(const JobRequest& request) {
     options->push_back(
         formatted("--array=0-{}{}", count - 1,
                   spec.plan.max_parallel > 0 ? formatted("%{}", spec.plan.max_parallel) : ""));
-  const auto answer =
-      ask(*options, batch_script(*task, spec.gpus.nodes, tag), sbatch_environment());
+  const auto answer = ask(*options, batch_script(*task, spec, tag), sbatch_environment());
   if (!answer) return pass_on(answer);
   const auto id = to_integer<JobId>(answer->substr(0, answer->find_first_of(";\n")));
   if (!id)
@@ -285,7 +304,7 @@ Result<int> run(const protocol::ForeignRun& plan) {
   const auto possible = srun ? check_possible(*command) : pass_on(srun);
   if (!possible) return pass_on(possible);
   command->insert(command->begin(), {*srun, "--quiet", "--disable-status", "--kill-on-bad-exit=1"});
-  for (std::string& size : sizes_for_srun()) command->push_back(std::move(size));
+  for (std::string& size : sizes_for_srun(plan.job.spec)) command->push_back(std::move(size));
   const bool terminal =
       ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0 && ::isatty(STDERR_FILENO) != 0;
   if (terminal && plan.job.spec.gpus.nodes == 1) command->emplace_back("--pty");
@@ -299,8 +318,9 @@ Result<int> run(const protocol::ForeignRun& plan) {
   const auto job = status && *status != 0 ? find_ended_run(token) : std::nullopt;
   if (!job) return status;
   if (!job->started_at && *status == exit_status_for(Code::kBusy))
-    return fail(Code::kBusy, "cannot have {} now, as Slurm has none free; add --wait to queue",
-                counted(plan.job.spec.gpus.count, "GPU"));
+    return fail(
+        Code::kBusy, "cannot have {} now, as Slurm has none free; add --wait to queue",
+        plan.job.spec.gpus.count > 0 ? counted(plan.job.spec.gpus.count, "GPU") : "processors");
   if (job->state == JobState::kTimedOut) {
     os::write_all(STDERR_FILENO,
                   formatted("gpu-lease: job {} was stopped: {}; allow more with --time\n", job->id,

@@ -11,4 +11,6 @@ Result<int> run(const protocol::ForeignRun& plan);
 /// On a node: becomes the job's command. If that cannot be, returns the exit status and why.
 std::pair<int, std::string> become_task(const protocol::ForeignRun& plan);
 
+int cpus_per_node(const Spec& job);
+
 }  // namespace gl::slurm

@@ -33,7 +33,7 @@ Result<Strings> rendezvous(const GpuRequest& request) {
                    rows->empty() ? nodes->substr(0, nodes->find('\n')) : rows->front().front()),
          formatted("{}NNODES={}", prefix, request.nodes),
          formatted("{}NODE_RANK={}", prefix, variable("SLURM_NODEID")),
-         formatted("{}NPROC_PER_NODE={}", prefix, request.count)});
+         formatted("{}NPROC_PER_NODE={}", prefix, std::max(request.count, 1))});
   }
   return variables;
 }
@@ -55,7 +55,12 @@ Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
     return one.first == "NVIDIA_VISIBLE_DEVICES" || one.first.starts_with("_CONDOR_") ||
            one.first.starts_with("SGE_HGR_");
   });
-  const auto given = cluster::find_given_gpus(variables, cluster::take_inventory());
+  const auto given =
+      job.gpus.count > 0
+          ? cluster::find_given_gpus(variables, cluster::take_inventory())
+          : cluster::GivenGpus{
+                .own = {.source = "slurm", .job = to_integer<JobId>(variable("SLURM_JOB_ID"))},
+                .missing_mask = ""};
   if (!given) return pass_on(given);
   launch::Placement placement = cluster::placement_of(*given);
   launch::CommandTemplate command{job.script.arguments, launch::stale_login_variables(),
@@ -93,8 +98,11 @@ Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
     return pass_on(opened);
   auto prepared = cluster::prepare_foreign_command(command, *given, placement);
   if (!prepared) return prepared;
-  for (std::string& one : launch::bash_variables(prepared->variables))
-    prepared->variables.push_back(std::move(one));
+  for (const Strings& more :
+       {launch::bash_variables(prepared->variables),
+        launch::thread_variables(cpus_per_node(job), job.gpus.count, prepared->variables),
+        job.gpus.count == 0 ? launch::placement_variables(placement) : Strings()})
+    prepared->variables.insert(prepared->variables.end(), more.begin(), more.end());
   if (!given->amd) prepared->variables.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
   std::optional<Duration> deadline;
   if (terms.time_limit) deadline = os::wall_time() + *terms.time_limit;

@@ -61,6 +61,10 @@ void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& col
   column("peak_memory_bytes", attempt.usage.peak_memory);
   column("utilization_sum", attempt.usage.utilization_sum);
   column("utilization_samples", attempt.usage.samples);
+  column("cores", attempt.cores);
+  column("cpu_time_ms", attempt.host_usage.cpu_time);
+  column("peak_cpu", attempt.host_usage.peak_cpu);
+  column("peak_ram_bytes", attempt.host_usage.peak_ram);
   column("outcome", attempt.outcome);
   column("exit_code", attempt.exit_code);
   column("reason", attempt.reason);

@@ -63,6 +63,15 @@ std::string gpu_table(const std::vector<GpuView>& gpus, const StatusLayout& layo
   return table.render(layout.width);
 }
 
+void add_host_note(const protocol::JobHostView& host, Table& table) {
+  Strings parts;
+  if (const std::string text = processors_text(host); !text.empty())
+    parts.push_back("processors: " + text);
+  if (const std::string text = host_memory_text(host); !text.empty())
+    parts.push_back("host memory: " + text);
+  if (!parts.empty()) table.add_note(join(parts, "; "));
+}
+
 /// A terminal gets the head of a long queue, so that the GPUs stay on the screen.
 std::string job_table(const protocol::Overview& overview, const StatusLayout& layout) {
   Strings computed;
@@ -100,6 +109,7 @@ std::string job_table(const protocol::Overview& overview, const StatusLayout& la
     table.colour(protocol::kStateCell, colour_of(cells[protocol::kStateCell], layout));
     if (i < overview.jobs.size() && overview.jobs[i].parent)
       table.add_note(formatted("inside job {}", *overview.jobs[i].parent));
+    if (i < overview.jobs.size() && layout.detailed) add_host_note(overview.jobs[i].host, table);
     const std::string_view reason = cells[protocol::kReasonCell];
     if (!reason.empty())
       table.add_note(shorten(formatted("reason: {}", reason),
@@ -157,6 +167,11 @@ std::string status_text(const protocol::Overview& overview, const StatusLayout& 
                 ? "The fence is on: a job can open its own GPUs alone.\n"
                 : "There is no fence: jobs are trusted to keep to CUDA_VISIBLE_DEVICES.\n";
     if (overview.lock) text += "The lock is on: a GPU can be opened by its holders alone.\n";
+  }
+  if (const auto& host = overview.host; host && layout.detailed) {
+    text += formatted("Booked: {} of {}, and {} of {} of host memory.\n", host->cpus_booked,
+                      counted(host->cpus, "processor"), format_ram(host->ram_booked_mib * kMiB),
+                      format_ram(host->ram_mib * kMiB));
   }
   if (!overview.gpus.empty()) text += gpu_table(overview.gpus, layout) + "\n";
   return text + job_table(overview, layout);

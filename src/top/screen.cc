@@ -78,21 +78,31 @@ void draw_jobs(const Scene& scene, int row) {
   const int position = static_cast<int>(chosen - jobs.begin());
   const int first = position / room * room;
   cli::Table table;
-  table.add_row({"JOB", "USER", "STATE", "GPUS", "TIME", "STARTS IN", "COMMAND"});
+  table.add_row({"JOB", "USER", "STATE", "GPUS", "CPUS", "RAM", "TIME", "STARTS IN", "COMMAND"});
   for (int i = first; i < std::min<int>(first + room, jobs.size()); ++i) {
     protocol::JobView job = jobs[i];
     job.user = shorten(printable(job.user), 12);
     const std::string text = protocol::status_row(job, os::wall_time());
     const auto cells = protocol::cells_of(text);
-    table.add_row(std::span(cells).first(protocol::kReasonCell));
+    const std::string cpus = job.host.cpus_used ? formatted("{:.1f}", *job.host.cpus_used) : "";
+    const std::string ram = job.host.ram_used_mib ? format_ram(*job.host.ram_used_mib * kMiB) : "";
+    std::vector<std::string_view> shown(cells.begin(), cells.begin() + protocol::kReasonCell);
+    shown.insert(shown.begin() + protocol::kTimeCell, {cpus, ram});
+    table.add_row(shown);
   }
   int line = first - 1;
   for (const std::string& text : split(table.render(), "\n")) {
     put(row++, text, line < first ? A_BOLD : line == position ? A_REVERSE : A_NORMAL);
     ++line;
   }
-  if (!chosen->reason.empty())
+  const protocol::JobHostView& host = chosen->host;
+  if (!chosen->reason.empty()) {
     put(LINES - 2, formatted("Job {}: {}", chosen->id, chosen->reason), COLOR_PAIR(kYellow));
+  } else if (host.peak_cpus_used && host.peak_ram_mib) {
+    put(LINES - 2,
+        formatted("Job {}: at its peak it used {:.1f} processors and {} of host memory", chosen->id,
+                  *host.peak_cpus_used, format_ram(*host.peak_ram_mib * kMiB)));
+  }
 }
 
 }  // namespace

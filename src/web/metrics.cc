@@ -23,6 +23,35 @@ std::string labels_of(const GpuView& gpu) {
 
 double in_seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
+std::string host_metrics(const protocol::Overview& overview) {
+  using protocol::JobHostView;
+  std::string text;
+  const auto each_job = [&](const char* name, const char* help, auto JobHostView::*member,
+                            auto unit) {
+    text += heading(name, help);
+    for (const protocol::JobView& job : overview.jobs) {
+      // Prometheus gives the label "job" to the scraper's own job.
+      if (const auto& value = job.host.*member; value && job.state == JobState::kRunning)
+        text += formatted("gpu_lease_{}{{job_id=\"{}\"}} {}\n", name, job.id, *value * unit);
+    }
+  };
+  each_job("job_cpus_used", "The processors that a job keeps busy.", &JobHostView::cpus_used, 1);
+  each_job("job_peak_cpus_used", "The most that it has kept busy.", &JobHostView::peak_cpus_used,
+           1);
+  each_job("job_ram_used_bytes", "The host memory that a job uses.", &JobHostView::ram_used_mib,
+           kMiB);
+  each_job("job_peak_ram_bytes", "The most that it has used.", &JobHostView::peak_ram_mib, kMiB);
+  if (const auto& host = overview.host) {
+    text += single("host_cpus", "The processors that jobs can book.", host->cpus) +
+            single("host_cpus_booked", "Those that are booked.", host->cpus_booked) +
+            single("host_ram_bytes", "The host memory that jobs can book.",
+                   static_cast<double>(host->ram_mib * kMiB)) +
+            single("host_ram_booked_bytes", "How much of it is booked.",
+                   static_cast<double>(host->ram_booked_mib * kMiB));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string metrics_text(const Result<protocol::Overview>& overview) {
@@ -53,7 +82,7 @@ std::string metrics_text(const Result<protocol::Overview>& overview) {
       jobs.begin(), jobs.end(), [](const auto& job) { return job.state == JobState::kRunning; });
   const auto first =
       std::find_if(jobs.begin(), jobs.end(), [](const auto& job) { return job.place.has_value(); });
-  return text + heading("jobs", "Active jobs.") +
+  return text + host_metrics(*overview) + heading("jobs", "Active jobs.") +
          formatted(
              "gpu_lease_jobs{{state=\"running\"}} {}\ngpu_lease_jobs{{state=\"queued\"}} {}\n",
              running, overview->queued) +

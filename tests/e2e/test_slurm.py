@@ -165,6 +165,25 @@ def test_one_script_gives_the_same_results_on_both_back_ends(slurm, make_server,
     assert there[0] == here, there[1]
 
 
+def test_processors_memory_and_no_gpu_become_slurms_own_options(slurm):
+    line = "echo $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE $OMP_NUM_THREADS [$CUDA_VISIBLE_DEVICES]"
+    sizes = ["--cpus", 4, "--ram", "64M"]
+    assert slurm.gpuq("run", "--wait", "--gpus", 2, *sizes, "sh", "-c", line).stdout == (
+        "4 64 2 [0,1]\n"
+    )
+    assert slurm.gpuq("run", "--wait", "--gpus", 0, *sizes, "sh", "-c", line).stdout == "4 64 4 []\n"
+    spread = slurm.submit("--nodes", 2, *sizes, "--command", line)
+    held = slurm.submit("--gpus", 0, "--hold", "--command", "echo $GPU_LEASE_COUNT %{job.id}")
+    listed = json.loads(slurm.gpuq("status", "--json").stdout)["jobs"]
+    assert [job["count"] for job in listed if job["id"] == held] == [0]
+    slurm.gpuq("release", held)
+    assert slurm.gpuq("wait", spread, held).returncode == 0
+    assert slurm.gpuq("logs", spread).stdout == "2 32 2 [0]\n" * 2
+    assert slurm.gpuq("logs", held).stdout == f"0 {held}\n"
+    assert slurm.gpuq("run", "--cpus", 9, "true").returncode == 2
+    assert "KillWait" in slurm.gpuq("run", "--grace", "1m", "true").stderr
+
+
 def test_a_job_on_two_nodes_gets_what_torchrun_needs(slurm):
     line = "echo $PET_NODE_RANK $SLURMD_NODENAME $PET_NNODES"
     line += " $PET_NPROC_PER_NODE $PET_MASTER_ADDR $MASTER_PORT"

@@ -16,6 +16,8 @@ class FakeHost final : public daemon::JobHost {
   void on_daemon_exit();
   void reboot() { supervisors_.clear(); }
 
+  [[nodiscard]] const HostResources& resources() const override { return resources_; }
+  void cap(const Job& /*job*/) override {}
   int pick_port(const std::set<int>& /*taken*/) override { return 0; }
   void place(const Job& job, const std::string& callers_cgroup,
              std::function<void(const Result<>&)> done) override;
@@ -32,6 +34,7 @@ class FakeHost final : public daemon::JobHost {
   Promises& promises_;
   FakeSupervisor::RunInside run_inside_;
   std::map<int, std::shared_ptr<FakeSupervisor>> supervisors_;
+  HostResources resources_{{0, 1, 2, 3}, 8 * kGiB};
   uint64_t last_mark_ = uint64_t{1} << 32U;
 };
 

@@ -41,6 +41,7 @@ void Promises::check_after_event() {
   // These depend on nothing but the jobs and the readings.
   if (!std::exchange(has_changed_, false)) return;
   check_leases_are_apart();
+  check_host_is_not_overbooked();
   check_waits_are_explained();
   check_gpu_time();
 }
@@ -72,8 +73,33 @@ void Promises::check_leases_are_apart() const {
   }
 }
 
+void Promises::check_host_is_not_overbooked() const {
+  const daemon::JobTable& table = world_.daemon->table;
+  std::set<std::pair<JobId, int>> taken;
+  std::map<JobId, Bytes> ram;
+  const auto source = [&](const Job& job, auto resource) {
+    const Job* outer = table.find(job.parent);
+    while (outer != nullptr && outer->spec->host.*resource == 0) outer = table.find(outer->parent);
+    return outer != nullptr ? outer->id : 0;
+  };
+  for (const auto& [id, job] : table.leased()) {
+    // The job around one that only awaits the driver may have ended.
+    if (job->spec->host.empty() || job->is<Releasing>()) continue;
+    const Cores cores = parse_cores(job->attempt->cores);
+    require(std::ssize(cores) == job->spec->host.cpus, "job {} has too few processors", id);
+    for (const int core : cores)
+      require(taken.emplace(source(*job, &HostAmount::cpus), core).second,
+              "processor {} is given to job {} and to another", core, id);
+    const JobId outer = source(*job, &HostAmount::ram);
+    require(
+        (ram[outer] += job->spec->host.ram) <= world_.daemon->host_inventory.capacity(outer).ram,
+        "job {} got host memory that is not there", id);
+  }
+}
+
 void Promises::check_grant(const Job& job) const {
-  require(!world_.gpus.last_error(), "job {} was granted GPUs that could not be read", job.id);
+  require(!world_.gpus.last_error() || job.attempt->gpus.empty(),
+          "job {} was granted GPUs that could not be read", job.id);
   require(!killed_.contains(job.id), "job {} was granted GPUs after it was killed", job.id);
   require(!job.terms.held, "job {} was granted GPUs while it was held", job.id);
   require(std::ssize(job.attempt->gpus) == job.spec->gpus.count, "job {} has too few GPUs", job.id);

@@ -37,6 +37,7 @@ class Promises {
   void check_conditions(const Job& job) const;
   void check_gpus_in_use_are_leased() const;
   void check_leases_are_apart() const;
+  void check_host_is_not_overbooked() const;
   void check_leases_end();
   void check_waits_are_explained() const;
   void check_gpu_time() const;

@@ -14,6 +14,11 @@ Job Users::draft(JobKind kind, int most_gpus) {
   } else if (timeline_.one_in(3)) {
     spec.gpus.count = static_cast<int>(timeline_.between(1, most_gpus));
   }
+  if (kind != JobKind::kReservation && timeline_.one_in(4)) {
+    spec.host = {static_cast<int>(timeline_.between(1, 4)), timeline_.between(0, 8) * kGiB};
+    if (timeline_.one_in(2)) spec.gpus = {.count = 0};
+  }
+  if (kind != JobKind::kReservation && timeline_.one_in(8)) spec.grace = timeline_.up_to(1s);
   spec.leftovers = static_cast<Leftovers>(timeline_.between(0, 2));
   if (kind != JobKind::kForeground || timeline_.one_in(2)) {
     job.terms.time_limit = 200ms + timeline_.up_to(8s);
@@ -81,7 +86,13 @@ void Users::run() { host_.start_run(draft_run(most_gpus())); }
 
 void Users::run_inside(const Job& outer, int pid) {
   if (!world_.is_serving()) return;
-  Job job = draft_run(outer.spec->gpus.count);
+  Job job = draft_run(std::max(outer.spec->gpus.count, 1));
+  HostAmount& host = job.spec.edit().host;
+  if (outer.spec->gpus.count == 0) {
+    job.spec.edit().gpus = {.count = 0};
+    host.cpus = 1;
+  }
+  host = host - (host - world_.daemon->host_inventory.capacity(outer.id));
   job.uid = outer.uid;
   job.parent = outer.id;
   if (outer.spec->gpus.share) job.spec.edit().gpus = outer.spec->gpus;

@@ -21,6 +21,7 @@ struct Weather {
   bool strict = false;
   bool filler = false;
   bool bookings = false;
+  bool host = false;
 };
 
 /// One machine and what happens on it, with the checks that hold at every step.
@@ -29,7 +30,9 @@ class Story {
   Story(unsigned seed, Weather weather)
       : random_(seed),
         weather_(weather),
-        model_(random_gpus(), {.order = weather.order, .strict = weather.strict}) {}
+        model_(random_gpus(), {.order = weather.order, .strict = weather.strict}) {
+    model_.pool.host = {16, 64 * kGiB};
+  }
 
   std::vector<Decisions> play() {
     for (UserId uid = 0; uid < 2; ++uid) {
@@ -91,6 +94,11 @@ class Story {
     job.preemptible = weather_.filler && one_in(3);
     // An owner's own priorities may undo that owner's promise.
     if (!weather_.all_limited && one_in(5)) job.priority = below(3) - 1;
+    if (weather_.host && one_in(2)) {
+      job.host = {below(17), one_in(2) ? 0 : below(65) * kGiB};
+      if (one_in(2)) job.request = {.count = 0};
+      if (job.request.count == 0) job.host.cpus = std::max(job.host.cpus, 1);
+    }
     return job;
   }
 
@@ -126,6 +134,8 @@ class Story {
 
   void book() {
     ModelJob job = random_job();
+    if (job.request.count == 0) return;
+    job.host = {};
     job.uid = 5;
     job.limit = job.run;
     job.preemptible = false;
@@ -178,6 +188,9 @@ class Story {
     const auto sums = booked(true);
     for (size_t gpu = 0; gpu < sums.size(); ++gpu)
       EXPECT_LE(sums[gpu], model_.pool.gpus[gpu].capacity);
+    HostAmount host;
+    for (const Lease& job : model_.pool.leases) host = host + job.host;
+    EXPECT_TRUE(model_.pool.host.covers(host));
     std::map<UserId, size_t> whole;
     for (const Lease& job : model_.pool.leases)
       whole[job.uid] += job.share == 0 && !job.preemptible ? job.gpus.size() : 0;
@@ -220,6 +233,10 @@ class Story {
       }
       if (open < job.request.count) continue;
       SCOPED_TRACE(formatted("job {}", estimate.id));
+      if (estimate.verdict == Verdict::kHostBooked || estimate.verdict == Verdict::kHostKept) {
+        check_wait_for_host(review, estimate);
+        continue;
+      }
       ASSERT_TRUE(estimate.verdict == Verdict::kBehind || estimate.verdict == Verdict::kBooked);
       ASSERT_TRUE(estimate.blocker != 0 && estimate.blocker != estimate.id);
       const GpuRequest& blocker = model_.jobs.at(estimate.blocker).request;
@@ -229,6 +246,21 @@ class Story {
       const Duration delay = weather_.filler ? model_.policy.preempt_grace : Duration();
       EXPECT_GT(model_.now + delay + job.limit, estimate.blocked_from);
     }
+  }
+
+  void check_wait_for_host(const Review& review, const WaitEstimate& estimate) {
+    const ModelJob& job = model_.jobs.at(estimate.id);
+    if (estimate.verdict == Verdict::kHostKept) {
+      EXPECT_FALSE(model_.jobs.at(estimate.blocker).host.empty());
+      EXPECT_GT(model_.now + model_.policy.preempt_grace + job.limit, estimate.blocked_from);
+      return;
+    }
+    HostAmount free = model_.pool.host;
+    for (const Lease& lease : model_.pool.leases) {
+      if (!lease.preemptible) free = free - lease.host;
+    }
+    for (const Start& start : review.decisions.delayed) free = free - model_.jobs.at(start.id).host;
+    EXPECT_FALSE(free.covers(job.host));
   }
 
   std::mt19937 random_;
@@ -266,6 +298,20 @@ TEST(SchedulerProperties, APromiseNeverMovesLaterAndIsKept) {
       promises += story.promises();
     }
     EXPECT_GT(promises, kSeeds * 10);
+  }
+}
+
+TEST(SchedulerProperties, AllOfThatHoldsWhenJobsBookTheHost) {
+  for (unsigned seed = 0; seed < kSeeds && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    const bool is_fair = seed % 4 == 0;
+    Story(seed, {.order = is_fair ? Order::kFair : Order::kFifo,
+                 .all_limited = seed % 2 == 1,
+                 .faults = seed % 6 == 0,
+                 .filler = seed % 5 < 2,
+                 .bookings = seed % 7 < 2 && seed % 6 != 0,
+                 .host = true})
+        .play();
   }
 }
 

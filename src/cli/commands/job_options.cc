@@ -13,6 +13,9 @@ namespace {
 
 using Text = std::string;
 
+/// So that --ids can tell whether --count was given.
+constexpr int kCountNotGiven = -1;
+
 /// Stores a value that was read, or passes its error on.
 template <typename Member, typename Value>
 Result<> set(Member& member, const Result<Value>& value) {
@@ -54,7 +57,7 @@ Result<> read_ids(const Text& text, JobRequest& job) {
   gpus.ids = split(text, ", \t\r\n");
   if (gpus.ids.empty())
     return fail(Code::kUsage, "--ids {} names no GPU; write it like 0,1", quoted_value(text));
-  if (gpus.count != 0 && gpus.count != std::ssize(gpus.ids)) {
+  if (gpus.count != kCountNotGiven && gpus.count != std::ssize(gpus.ids)) {
     return fail(Code::kUsage, "--count {} and --ids {} disagree; give only one of them", gpus.count,
                 quoted_value(text));
   }
@@ -65,6 +68,15 @@ Result<> read_memory(const Text& text, JobRequest& job) {
   const auto size = parse_size(text);
   if (!size) return fail(Code::kUsage, "--memory {}", size.error().message);
   return copy(job.spec.gpus.memory, *size);
+}
+
+Result<> read_ram(const Text& text, JobRequest& job) {
+  const auto size = parse_size(text);
+  if (!size) return fail(Code::kUsage, "--ram {}", size.error().message);
+  if (*size == 0)
+    return fail(Code::kUsage, "--ram {} leaves no memory; give more, or leave the flag out",
+                quoted_value(text));
+  return copy(job.spec.host.ram, *size);
 }
 
 Result<> read_time(const Text& text, JobRequest& job) {
@@ -169,9 +181,10 @@ JobOptions::JobOptions(Scope scope, bool has_script) {
 }
 
 void JobOptions::add_gpu_options() {
-  add<Text>("--count,--gpus,--num", "N", "How many GPUs (default 1)", [](auto& text, auto& job) {
-    return set(job.spec.gpus.count, number_flag("--count", text, 1, 1));
-  });
+  add<Text>("--count,--gpus,--num", "N", "How many GPUs (default 1); a command may have 0",
+            [](auto& text, auto& job) {
+              return set(job.spec.gpus.count, number_flag("--count", text, 0, 1));
+            });
   add<Text>("--ids", "LIST", "Exactly these: indices, UUIDs or PCI addresses", read_ids);
   add<Text>("--memory", "SIZE", "Needed on each GPU: 40 (GB), 40GiB, 512M", read_memory);
   add<bool>("--share", "", "Book only --memory, beside other sharing jobs",
@@ -194,6 +207,12 @@ void JobOptions::add_gpu_options() {
 }
 
 void JobOptions::add_command_options() {
+  add<Text>("--cpus", "N", "Book this many processors, and keep to them",
+            [](auto& text, auto& job) {
+              return set(job.spec.host.cpus, number_flag("--cpus", text, 1, 0));
+            });
+  add<Text>("--ram", "SIZE", "Book this much host memory, and use no more: 64 (GB), 512M",
+            read_ram);
   add<Text>("--warn", "SIGNAL@TIME", "Send a signal that long before the limit: USR1@5m",
             [](auto& text, auto& job) { return set(job.spec.warning, parse_warning(text)); });
   add<Text>(
@@ -262,11 +281,11 @@ std::vector<Option> JobOptions::before(const std::vector<Option>& own) {
 Result<JobRequest> JobOptions::read() const {
   JobRequest job;
   job.spec.agent = os::environment_value("GPU_LEASE_AGENT").value_or("");
-  job.spec.gpus.count = 0;  // So that --ids can tell whether --count was given.
+  job.spec.gpus.count = kCountNotGiven;
   for (const Entry& entry : entries_) {
     if (auto done = entry.read(entry, job); !done) return pass_on(done);
   }
-  job.spec.gpus.count = std::max(job.spec.gpus.count, 1);
+  if (job.spec.gpus.count == kCountNotGiven) job.spec.gpus.count = 1;
   return job;
 }
 

@@ -133,7 +133,7 @@ Result<int> run(RunOptions options) {
   }
   auto link = DaemonLink::connect(plan->endpoint);
   if (!link) return pass_on(link);
-  if (options.within_visible) {
+  if (options.within_visible && plan->request.job.spec.gpus.count > 0) {
     auto uuids = visible_uuids(*link);
     if (!uuids) return pass_on(uuids);
     plan->request.job.spec.gpus.within = std::move(*uuids);
@@ -154,8 +154,8 @@ int run_command(const Strings& arguments) {
           "Lease GPUs to a command, until it and all that it started have ended.\n\n"
           "The command finds them in CUDA_VISIBLE_DEVICES. In arguments and --env values, these\n"
           "are filled in: %{gpu.local}, %{gpu.index}, %{gpu.uuid}, %{gpu.minor}, %{gpu.pci},\n"
-          "%{gpu.path}, %{gpu.count}, %{gpu.docker}, %{job.id} and %{job.port}; %{gpu.uuid.0} is\n"
-          "the first alone.\n\n"
+          "%{gpu.path}, %{gpu.count}, %{gpu.docker}, %{job.docker}, %{job.id} and %{job.port};\n"
+          "%{gpu.uuid.0} is the first alone.\n\n"
           "Exit status: the command's; 2 bad usage or never possible; 75 busy, try again;\n"
           "124 time limit; 125 our own failure; 126 not executable; 127 not found.",
       .examples =

@@ -55,22 +55,27 @@ std::string job_text(const protocol::JobView& job) {
     table.add_row(
         {formatted("Attempt {}", past.number),
          formatted(
-             "{}, from {} for {} on GPU {}{}{}", name_of(past.state), local_time(past.started_at),
-             format_duration(past.ended_at - past.started_at),
+             "{}, from {} for {}{}{}{}{}", name_of(past.state), local_time(past.started_at),
+             format_duration(past.ended_at - past.started_at), past.gpus.empty() ? "" : " on GPU ",
              join(past.gpus, ",", [](const GpuNames& gpu) { return std::to_string(gpu.index); }),
              past.reason.empty() ? "" : ": ", past.reason)});
   }
   if (job.parent) row("Inside job", std::to_string(*job.parent));
 
-  row("GPUs", formatted("{}{}{}", job.gpu_names.empty() ? "wants " : "", job.count,
-                        job.simulated ? ", simulated" : ""));
+  row("GPUs", job.count == 0 ? "none"
+                             : formatted("{}{}{}", job.gpu_names.empty() ? "wants " : "", job.count,
+                                         job.simulated ? ", simulated" : ""));
   for (const GpuNames& gpu : job.gpu_names) {
     row("", formatted("GPU {}  {}  {}  {}", gpu.index, gpu.uuid, gpu.pci, gpu.path));
   }
   if (job.share_mib) row("Booked on each", format_size(*job.share_mib * kMiB));
   if (job.peak_memory_mib) row("Peak GPU memory", format_size(*job.peak_memory_mib * kMiB));
   if (job.mean_utilization) row("Mean utilisation", formatted("{}%", *job.mean_utilization));
-  if (!job.gpu_names.empty()) row("Fence", job.fenced ? "on" : "none");
+  row("Processors", processors_text(job.host));
+  if (job.host.cpu_time) row("Processor time", format_duration(*job.host.cpu_time));
+  row("Host memory", host_memory_text(job.host));
+  if (!job.gpu_names.empty() || (job.count == 0 && job.started_at))
+    row("Fence", job.fenced ? "on" : "none");
   if (job.port) row("Port", std::to_string(*job.port));
 
   row("Submitted", local_time(job.submitted_at));

@@ -4,6 +4,7 @@
 
 #include "client/daemon_link.h"
 #include "os/files.h"
+#include "os/process.h"
 #include "os/spawn.h"
 #include "term/output.h"
 #include "term/times.h"
@@ -14,10 +15,13 @@ namespace {
 protocol::SubmitEnvironment own_submit_environment(const Endpoint& endpoint) {
   protocol::SubmitEnvironment own{os::own_environment(), static_cast<int>(::umask(022))};
   ::umask(own.umask);
+  const std::string threads =
+      "OMP_NUM_THREADS=" + os::environment_value("GPU_LEASE_THREADS").value_or("");
   // Those of a task that is submitting would mislead the new job.
   std::erase_if(own.environment, [&](const std::string& variable) {
     return variable.starts_with("GPU_LEASE_TASK_INDEX=") ||
-           variable.starts_with("GPU_LEASE_SWEEP_ID=") ||
+           variable.starts_with("GPU_LEASE_SWEEP_ID=") || variable.starts_with("GPU_LEASE_CPUS=") ||
+           variable.starts_with("GPU_LEASE_THREADS=") || variable == threads ||
            (!endpoint.personal && variable.starts_with("GPU_LEASE_SOCKET="));
   });
   // So that gpu-lease commands inside the job find the same daemon, from any directory.

@@ -19,7 +19,7 @@ void IdleRule::check() {
 JobId IdleRule::wanted_by(const Job& job, const WaitExplainer::Queue& queue,
                           const Idlers& idlers) const {
   const auto& [pool, review] = queue;
-  Timeline without_idlers(pool.gpus, plan_clock_.now());
+  Timeline without_idlers(pool, plan_clock_.now());
   for (const Lease& lease : pool.leases) {
     if (!lease.preemptible && !idlers.contains(lease.id)) without_idlers.take(lease, lease.due);
   }

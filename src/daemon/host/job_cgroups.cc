@@ -62,20 +62,27 @@ void copy_callers_limits(const Job& job, const os::Cgroup& caller, const os::Cgr
     log("{}", set.error().message);
 }
 
-Result<bool> create_cgroup(const std::string& folder, UserId uid, const os::Cgroup& top) {
+Result<bool> create_cgroup(const std::string& folder, UserId uid, const os::Cgroup& top,
+                           const Controllers& controllers) {
   if (auto made = os::Cgroup(folder).create()) return made;
   const os::Cgroup above(os::folder_of(folder));
   const bool for_service = is_services(above.folder());
   const os::Cgroup users(for_service ? os::folder_of(above.folder()) : above.folder());
   auto made = users.create();
-  if (made == true) copy_limits(users, uid, top);
+  if (made == true) {
+    controllers.pass_down(users);
+    copy_limits(users, uid, top);
+  }
   if (made && for_service) made = above.create();
+  if (made && for_service) controllers.pass_down(above);
   return made ? os::Cgroup(folder).create() : made;
 }
 
 /// Runs on the worker.
-Result<> create_and_move(const Job& job, const std::string& caller, const os::Cgroup& top) {
-  if (auto made = create_cgroup(job.attempt->cgroup, job.uid, top); !made) return pass_on(made);
+Result<> create_and_move(const Job& job, const std::string& caller, const os::Cgroup& top,
+                         const Controllers& controllers) {
+  if (auto made = create_cgroup(job.attempt->cgroup, job.uid, top, controllers); !made)
+    return pass_on(made);
   if (!caller.empty()) copy_callers_limits(job, os::Cgroup(caller), top);
   const os::Cgroup cgroup(job.attempt->cgroup);
   // The kernel takes only a number. If the process is alive before and after, it was the one moved.
@@ -112,6 +119,7 @@ Result<> JobCgroups::set_up(const Config& config, const std::string& state_dir) 
   }
   if (auto made = base.create(); !made) return pass_on(made);
   base_ = base;
+  controllers_ = {base, os::Cgroup(mount_->folder)};
   return {};
 }
 
@@ -178,23 +186,25 @@ void JobCgroups::refresh_limits(UserId uid) {
   const Duration now = os::monotonic_time();
   if (!base_ || !mount_ || (limits_due_.contains(uid) && now < limits_due_[uid])) return;
   limits_due_[uid] = now + std::chrono::seconds(10);
-  worker_.run([uid, own = os::Cgroup(formatted("{}/user-{}", base_->folder(), uid)),
+  worker_.run([this, uid, own = os::Cgroup(formatted("{}/user-{}", base_->folder(), uid)),
                top = os::Cgroup(mount_->folder)] {
-    if (own.create()) copy_limits(own, uid, top);
+    if (!own.create()) return nullptr;
+    controllers_.pass_down(own);
+    copy_limits(own, uid, top);
     return nullptr;
   });
 }
 
 void JobCgroups::place(const Job& job, const std::string& caller,
                        std::function<void(const Result<>&)> done) {
-  worker_.run([job, caller, top = os::Cgroup(mount_->folder), done = std::move(done)] {
-    return [done, moved = create_and_move(job, caller, top)] { done(moved); };
+  worker_.run([this, job, caller, top = os::Cgroup(mount_->folder), done = std::move(done)] {
+    return [done, moved = create_and_move(job, caller, top, controllers_)] { done(moved); };
   });
 }
 
 Result<std::string> JobCgroups::create_for(const Job& job) const {
   std::string folder = folder_for(job, nullptr);
-  if (auto made = create_cgroup(folder, job.uid, os::Cgroup(mount_->folder)); !made)
+  if (auto made = create_cgroup(folder, job.uid, os::Cgroup(mount_->folder), controllers_); !made)
     return pass_on(made);
   return folder;
 }

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "daemon/host/controllers.h"
 #include "daemon/runtime/config.h"
 #include "daemon/runtime/loop.h"
 #include "model/job.h"
@@ -31,6 +32,8 @@ class JobCgroups {
   [[nodiscard]] bool can_fence(const std::vector<Gpu>& gpus) const;
   [[nodiscard]] std::string folder() const { return base_ ? base_->folder() : ""; }
   [[nodiscard]] const std::string& limitation() const { return limitation_; }
+
+  [[nodiscard]] const Controllers& controllers() const { return controllers_; }
 
   [[nodiscard]] CgroupLocation locate(int pid) const;
 
@@ -72,6 +75,7 @@ class JobCgroups {
   Timer removal_;
   std::optional<os::CgroupMount> mount_;
   std::optional<os::Cgroup> base_;
+  Controllers controllers_;
   bool fence_works_ = false;
   std::string limitation_;
   std::map<std::string, os::DeviceFilter> filters_;

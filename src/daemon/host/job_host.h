@@ -19,6 +19,9 @@ class JobHost {
 
   virtual ~JobHost() = default;
 
+  /// All that jobs could have, if none were kept for the system.
+  [[nodiscard]] virtual const HostResources& resources() const = 0;
+
   /// A port that nothing listens on and that is not `taken`; 0 if there is none.
   virtual int pick_port(const std::set<int>& taken) = 0;
 
@@ -27,6 +30,9 @@ class JobHost {
                      std::function<void(const Result<>&)> done) = 0;
   [[nodiscard]] virtual bool can_fence() const = 0;
   virtual Result<> fence(const Job& job, bool only_if_missing) = 0;
+  /// Has the kernel hold the job to what it has booked of the host, where it can. `launch` does
+  /// too.
+  virtual void cap(const Job& job) = 0;
 
   /// Orders a supervisor for a background job. Fails with kBusy if the cause is the launcher's, and
   /// not the job's. `on_hang_up` is called if the supervisor's first connection ends.

@@ -2,6 +2,7 @@
 
 #include "daemon/runtime/log.h"
 #include "launch/placement.h"
+#include "os/host_use.h"
 #include "os/process_tree.h"
 
 namespace gl::daemon {
@@ -12,6 +13,7 @@ LinuxJobHost::LinuxJobHost(JobCgroups& cgroups, Launcher& launcher, const JobFil
       launcher_(launcher),
       files_(files),
       gpus_(gpus),
+      resources_(cgroups.controllers().within_limits(os::own_resources())),
       next_port_(static_cast<int>(os::new_mark() % launch::kPortCount)) {}
 
 int LinuxJobHost::pick_port(const std::set<int>& taken) {
@@ -39,6 +41,7 @@ Result<JobHost::Launch> LinuxJobHost::launch(const Job& job, const Identity& ide
     if (!folder) return fail(Code::kBusy, "{}", folder.error().message);
     launched.cgroup = std::move(*folder);
     launched.fenced = can_fence();
+    cgroups_.controllers().cap(job, launched.cgroup);
   }
   const auto fenced = launched.fenced
                           ? cgroups_.fence(launched.cgroup, job.attempt->gpus, gpus_.gpus())

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "os/cgroup.h"
+#include "os/clock.h"
+#include "os/files.h"
 #include "os/tree_signals.h"
 #include "os/zombie.h"
 #include "protocol/helpers.h"
@@ -49,11 +51,20 @@ bool has_empty_cgroup(const Job& job) {
                                  : !os::Cgroup(job.attempt->cgroup).populated();
 }
 
+/// Docker's daemon starts a container, so it is no descendant of the job. That takes its time.
+bool may_have_containers(const Job& job) {
+  constexpr Duration kQuickestContainer = std::chrono::milliseconds(50);
+  return os::monotonic_time() - job.attempt->started_steady.value_or(Duration()) >
+             kQuickestContainer &&
+         os::exists("/run/docker.sock");
+}
+
 /// A cgroup can be left, as with `systemd-run --user --scope`, so the mark always counts. Only a
 /// subreaper with no children is proof enough to spare the search of /proc.
 bool needs_search(const Job& job) {
   const auto* wind_down = part_of<const WindDown>(job.status);
-  return job.rules().has_command && (wind_down == nullptr || !wind_down->is_tree_empty);
+  return job.rules().has_command &&
+         (wind_down == nullptr || !wind_down->is_tree_empty || may_have_containers(job));
 }
 
 ProcessList list_cgroup(const Job& job) {

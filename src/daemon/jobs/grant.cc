@@ -46,7 +46,9 @@ protocol::Granted grant_for(const Job& job, const Gpus& machine, const Config& c
                                                     }),
           .files = std::move(files),
           .share_permille = share,
-          .amd = !gpus.empty() && gpus.front().amd};
+          .amd = !gpus.empty() && gpus.front().amd,
+          .cpus = job.spec->host.cpus,
+          .cores = job.attempt->cores};
 }
 
 std::optional<Duration> deadline_of(const Job& job, const JobTable& table, const Moment& now) {

@@ -119,6 +119,7 @@ void JobEngine::perform(const Job& job, const effect::Commit& commit) {
   after_write_.emplace_back([this, job, finish, is_repeat = commit.is_repeat] {
     if (const auto& error = parts_.journal.last_error(); error && !is_repeat)
       return finish(Failure(*error));
+    parts_.host.cap(job);
     finish(job.attempt->fenced ? parts_.host.fence(job, is_repeat) : Result<>());
   });
 }
@@ -227,6 +228,8 @@ void JobEngine::tell(const Job& job, protocol::Event event) {
 void JobEngine::perform(const Job& job, const effect::TellGrant& /*tell*/) {
   protocol::Granted grant = grant_for(job, parts_.gpus, parts_.config);
   grant.deadline = deadline_of(job, parts_.table, parts_.clock.now());
+  if (grant.cores.empty() && parts_.config.keep_cpus > 0)
+    grant.cores = format_cores(parts_.config.bookable_cores(parts_.host.resources()));
   if (!job.rules().is_launched) return tell(job, std::move(grant));
   const auto context = parts_.environments.context_of(job);
   if (!context) return stop(job.id, StopCause::kCannotStart, context.error().message);

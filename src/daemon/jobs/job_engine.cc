@@ -106,13 +106,14 @@ void JobEngine::send(JobId id, Event event) {
   drain();
 }
 
-void JobEngine::grant(JobId id, std::vector<GpuNames> gpus) {
+void JobEngine::grant(JobId id, std::vector<GpuNames> gpus, std::string cores) {
   std::set<int> ports;
   for (const auto& [other, job] : parts_.table.leased()) ports.insert(job->attempt->port);
   const bool fenced = !parts_.table.at(id).attempt->cgroup.empty() && parts_.host.can_fence();
   const Job* outer = parts_.table.find(parts_.table.at(id).parent);
   send(id, event::Granted{std::move(gpus), parts_.host.pick_port(ports), fenced,
-                          outer != nullptr ? outer->attempt->limit_due : std::nullopt});
+                          outer != nullptr ? outer->attempt->limit_due : std::nullopt,
+                          std::move(cores)});
 }
 
 Job JobEngine::amend(Job ended, const event::CommandExited& exit) {

@@ -59,7 +59,7 @@ class JobEngine {
   void stop(JobId id, StopCause cause, std::string reason) {
     send(id, event::StopRequested{{cause, std::move(reason)}});
   }
-  void grant(JobId id, std::vector<GpuNames> gpus);
+  void grant(JobId id, std::vector<GpuNames> gpus, std::string cores = "");
   /// For a report that comes after its job has ended. Returns the job as it is afterwards.
   Job amend(Job ended, const event::CommandExited& exit);
 

@@ -46,7 +46,7 @@ const Job* ProcessOwners::job_of(int pid) const {
   const auto mark = found == nullptr ? processes_.mark_of(pid) : std::nullopt;
   for (const auto& [id, job] : table_.leased()) {
     if (job->attempt->mark != 0 && job->attempt->mark == mark &&
-        processes_.user_of(pid) == job->uid)
+        (processes_.user_of(pid) == job->uid || processes_.container_starter(pid) == 0U))
       found = job;
   }
   return found;

@@ -14,6 +14,24 @@ void add_files(const Job& job, const JobFiles& files, protocol::JobView& view) {
   if (script.interactive) view.terminal = files.terminal_path(job.id);
 }
 
+protocol::JobHostView host_view(const Job& job) {
+  const auto in_processors = [](std::optional<int> thousandths) {
+    return thousandths ? std::optional(*thousandths / 1000.0) : std::nullopt;
+  };
+  const HostUsage& usage = job.attempt->host_usage;
+  protocol::JobHostView view{.peak_cpus_used = in_processors(usage.peak_cpu),
+                             .cpu_time = usage.cpu_time,
+                             .peak_ram_mib = in_mib(usage.peak_ram)};
+  if (job.spec->host.cpus > 0) view.cpus = job.spec->host.cpus;
+  if (job.spec->host.ram > 0) view.ram_mib = (job.spec->host.ram + kMiB / 2) / kMiB;
+  if (!job.attempt->cores.empty()) view.cores = job.attempt->cores;
+  if (job.has_lease() && !job.is<Releasing>()) {
+    view.cpus_used = in_processors(usage.cpu);
+    view.ram_used_mib = in_mib(usage.ram);
+  }
+  return view;
+}
+
 std::string own_reason(const Job& job) {
   if (job.is<Summing>())
     return formatted("{} of {} have ended", job.sweep->ended, counted(job.sweep->tasks, "task"));
@@ -66,6 +84,7 @@ void add_details(const Job& job, const JobFiles& files, protocol::JobView& view)
   if (job.parent != 0) view.parent = job.parent;
   if (job.attempt->port != 0) view.port = job.attempt->port;
   view.priority = job.terms.priority;
+  view.host = host_view(job);
   view.peak_memory_mib = in_mib(usage.peak_memory);
   if (usage.samples > 0) view.mean_utilization = usage.utilization_sum / usage.samples;
   if (job.rules().is_submitted) add_files(job, files, view);

@@ -16,6 +16,14 @@ Strings uuids_in(const GpuSet& gpus, const Pool& pool) {
   return uuids;
 }
 
+protocol::HostView host_view_of(const Pool& pool) {
+  HostAmount booked;
+  for (const auto* leases : {&pool.leases, &pool.neighbours}) {
+    for (const Lease& lease : *leases) booked = booked + lease.host;
+  }
+  return {pool.host.cpus, booked.cpus, pool.host.ram / kMiB, booked.ram / kMiB};
+}
+
 /// Where and until when the forecast has the job, for drawing it.
 void add_plan(const Job& job, const WaitEstimate* estimate, const WaitExplainer& explainer,
               protocol::JobView& view) {
@@ -222,6 +230,7 @@ std::string Views::encoded_overview(const protocol::OverviewRequest& request,
       .fence = can_fence(),
       .lock = is_locked,
       .queued = table.blocked().size() + parts_.scheduler.queued(),
+      .host = host_view_of(explainer.queues().at(0).pool),
       .freshness = freshness,
       .last_error = parts_.scheduler.pause_reason()};
 

@@ -105,7 +105,10 @@ void Admission::when_ready(const Call& call, size_t ids, std::function<Result<>(
 Result<> Admission::resolve_gpus(Job& job) const {
   const Job* parent = parts_.table.find(job.parent);
   GpuRequest& asked = job.spec.edit().gpus;
-  if (parent != nullptr && asked.mig.empty()) asked.mig = parent->spec->gpus.mig;
+  if (parent != nullptr && asked.mig.empty() && asked.count > 0) asked.mig = parent->spec->gpus.mig;
+  const bool takes_host = job.rules().keeper == Keeper::kSupervisor || job.is_sweep();
+  if (!takes_host && asked.count == 0 && asked.ids.empty())
+    return fail(Code::kUsage, "--count 0 asks for no GPU; ask for 1 or more");
   std::vector<const Gpu*> gpus;
   Bytes largest = 0;
   for (const Gpu& gpu : parts_.gpus.gpus()) {
@@ -124,7 +127,7 @@ Result<> Admission::resolve_gpus(Job& job) const {
                 "--count {} can never be met: reservation {} is for {}; ask for fewer", asked.count,
                 parent->id, counted(parent->spec->gpus.count, "GPU"));
   }
-  if (parent != nullptr && parent->spec->gpus.share) {
+  if (parent != nullptr && parent->spec->gpus.share && asked.count > 0) {
     const Bytes booked = parent->spec->gpus.memory;
     if (asked.memory > booked) {
       return fail(Code::kImpossible, "--memory asks for {}, but {} has booked {}; ask for less",
@@ -132,10 +135,11 @@ Result<> Admission::resolve_gpus(Job& job) const {
     }
     if (!std::exchange(asked.share, true)) asked.memory = booked;
   }
+  const Weight weight = weight_of(asked.count, asked.booking(), largest);
+  if (auto possible = takes_host ? parts_.host.resolve(job, weight) : Result<>(); !possible)
+    return possible;
   const auto most = parts_.accounts.limits_of(job.uid).gpus;
-  if (job.parent != 0 || job.spec->preemptible || !most ||
-      weight_of(asked.count, asked.booking(), largest) <= *most * kWholeGpu)
-    return {};
+  if (job.parent != 0 || job.spec->preemptible || !most || weight <= *most * kWholeGpu) return {};
   return fail(
       Code::kImpossible,
       "--count {} can never be met: your limit is {} at once; ask for fewer, or ask an admin",

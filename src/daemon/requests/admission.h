@@ -4,6 +4,7 @@
 #include "daemon/report/fresh_readings.h"
 #include "daemon/requests/call.h"
 #include "daemon/scheduling/accounts.h"
+#include "daemon/scheduling/host_inventory.h"
 
 namespace gl::daemon {
 
@@ -16,6 +17,7 @@ class Admission {
     const Gpus& gpus;
     Journal& journal;
     Accounts& accounts;
+    const HostInventory& host;
     JobCgroups& cgroups;
     FreshReadings& readings;
     UserNames& users;

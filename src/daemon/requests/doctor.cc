@@ -24,6 +24,7 @@ class Doctor {
     }
     check_driver(freshness);
     check_cgroups();
+    check_host();
     check_fence();
     check_lock();
     check_policy();
@@ -103,6 +104,45 @@ class Doctor {
           "systemd has not delegated that cgroup, and may take its limits away",
           "start the daemon with 'systemctl start gpu-lease'");
     }
+  }
+
+  void check_host() {
+    const Controllers& controllers = with_.cgroups.controllers();
+    const HostAmount machine = with_.host.amount();
+    const HostAmount bookable = config_.bookable(machine);
+    add("host", Level::kOk, "jobs can book " + describe(bookable));
+    const HostAmount kept = machine - bookable;
+    if (!kept.covers({config_.keep_cpus.value_or(0), config_.keep_ram.value_or(0)}))
+      add("host", Level::kWarning, "[host] keeps nearly all of the machine for the system",
+          "lower keep_cpus or keep_ram");
+    const auto gpus = static_cast<size_t>(
+        std::count_if(gpus_.begin(), gpus_.end(), [](const Gpu& gpu) { return !gpu.excluded; }));
+    if (gpus > 0 && (config_.cpus_per_gpu > bookable.cpus / static_cast<int>(gpus) ||
+                     config_.ram_per_gpu > bookable.ram / gpus))
+      add("host", Level::kWarning,
+          "with the defaults for each GPU, not all GPUs can be in use at once",
+          "lower [host] cpus_per_gpu or ram_per_gpu");
+
+    const char* fix = with_.cgroups.available()
+                          ? "boot with systemd.unified_cgroup_hierarchy=1, and in a container "
+                            "delegate the controllers"
+                          : "run the daemon as root on a host with cgroup v2, as the package does";
+    Strings missing;
+    if (!controllers.has_cpu())
+      missing.emplace_back(
+          "no cpu controller, so busy jobs share the processors by their threads, and not by their "
+          "GPUs");
+    if (!controllers.has_cpuset())
+      missing.emplace_back(
+          "no cpuset controller, so --cpus sets an affinity, which a job could widen");
+    if (!controllers.has_memory())
+      missing.emplace_back(
+          "no memory controller, so jobs have no memory floor, and one is killed only just after "
+          "it has passed its --ram");
+    for (const std::string& text : missing)
+      add("host", Level::kNote, text, &text == &missing.back() ? std::optional(fix) : std::nullopt);
+    if (missing.empty())
+      add("host", Level::kOk, "the kernel enforces --cpus and --ram, and shares the rest by GPUs");
   }
 
   void check_fence() {

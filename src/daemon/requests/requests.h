@@ -114,6 +114,7 @@ Result<> handle(const Changing& with, const Call& call, const protocol::PromoteR
 /// These are one conversation, so they are together in supervisor.cc.
 struct Supervising {
   const JobTable& table;
+  const Controllers& controllers;
   Journal& journal;
   JobEngine& engine;
 };
@@ -138,6 +139,7 @@ Result<> handle(const Draining& with, const Call& call, const protocol::DrainReq
 struct Examining {
   const Monitor& monitor;
   const JobCgroups& cgroups;
+  const HostResources& host;
   const GpuInventory& inventory;
   const Outages& outages;
   const SchedulerService& scheduler;

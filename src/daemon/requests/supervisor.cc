@@ -2,6 +2,7 @@
 
 #include "daemon/jobs/grant.h"
 #include "daemon/requests/requests.h"
+#include "launch/memory_notes.h"
 
 namespace gl::daemon {
 namespace {
@@ -37,6 +38,18 @@ Result<> send_done(const Supervising& with, const Call& call, const Job& ended) 
     with.journal.once_written(send);
   }
   return {};
+}
+
+/// Where the kernel counts the job's memory, its word takes the place of the supervisor's guess.
+void add_memory_note(const Supervising& with, const Call& call, const Job& job,
+                     std::string& reason) {
+  if (!with.controllers.has_memory() || job.attempt->cgroup.empty()) return;
+  const std::string guess = formatted("; {}", launch::kGuessOfHostMemory);
+  if (const size_t at = reason.find(guess); at != std::string::npos) reason.erase(at, guess.size());
+  const std::string note = with.controllers.out_of_memory_note(job);
+  if (note.empty()) return;
+  reason += reason.empty() ? note : "; " + note;
+  SupervisorClient(*call.client).tell(protocol::Warned{note});
 }
 
 }  // namespace
@@ -98,10 +111,11 @@ Result<> handle(const Supervising& with, const Call& call, const protocol::Finis
   const auto job = own_job(with, call, request.job);
   if (!job) return pass_on(job);
   if (!job->attempt->started_at) return fail(Code::kBadRequest, "job {} has not started", job->id);
-  const event::CommandExited exit{request.exit_code, request.reason.substr(0, kLongestReason),
-                                  request.tree_empty, request.at};
+  event::CommandExited exit{request.exit_code, request.reason.substr(0, kLongestReason),
+                            request.tree_empty, request.at};
   if (job->has_ended()) return send_done(with, call, with.engine.amend(*job, exit));
   with.engine.set_client(job->id, std::make_shared<SupervisorClient>(*call.client));
+  if (!job->attempt->exit_code) add_memory_note(with, call, *job, exit.reason);
   with.engine.send(job->id, exit);
   return {};
 }

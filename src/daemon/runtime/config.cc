@@ -27,8 +27,14 @@ struct GpuList {
   Strings* value;
 };
 
-using Target = std::variant<bool*, int*, Bytes*, Duration*, std::optional<Duration>*, std::string*,
-                            Strings*, std::map<std::string, std::string>*, Order*, Enforcement*,
+/// A number for which "none" is no value, and not an unlimited one.
+struct Count {
+  std::optional<int>* value;
+};
+
+using Target = std::variant<Count, std::optional<Bytes>*, bool*, int*, Bytes*, Duration*,
+                            std::optional<Duration>*, std::string*, Strings*,
+                            std::map<std::string, std::string>*, Order*, Enforcement*,
                             OutsideAction*, std::vector<int>*, std::optional<int>*, LongestTime,
                             KeepingTime, GpuList, std::map<std::string, Limits>*>;
 
@@ -107,6 +113,10 @@ std::vector<Setting> settings_of(Config& config) {
           {"gpus.wait_for_fabric", &config.wait_for_fabric},
           {"gpus.driver_timeout", &config.driver_timeout},
           {"gpus.probe_restart", &config.probe_restart},
+          {"host.cpus_per_gpu", Count{&config.cpus_per_gpu}},
+          {"host.ram_per_gpu", &config.ram_per_gpu},
+          {"host.keep_cpus", Count{&config.keep_cpus}},
+          {"host.keep_ram", &config.keep_ram},
           {"cgroups.enabled", &config.use_cgroups},
           {"cgroups.parent", &config.cgroup_parent},
           {"limits.connections_per_user", &config.connections_per_user},
@@ -181,7 +191,8 @@ Result<> read_value(const toml::node& node, Duration& duration) {
   return read_with_unit(node, duration, parse_duration, R"("30s" or "12h")");
 }
 
-Result<> read_value(const toml::node& node, std::optional<Duration>& limit) {
+template <typename Value>
+Result<> read_value(const toml::node& node, std::optional<Value>& limit) {
   limit.reset();
   if (node.value_or(std::string()) == "none") return {};
   return read_value(node, limit.emplace());
@@ -317,6 +328,12 @@ class Reader {
     return read(key, node, &list);
   }
 
+  Result<> read(const std::string& key, const toml::node& node, Count count) const {
+    auto done = read(key, node, count.value);
+    if (*count.value == kNoLimit) count.value->reset();
+    return done;
+  }
+
   Result<> read(const std::string& key, const toml::node& node, LongestTime time) const {
     auto done = read(key, node, time.value);
     *time.value = time.value->value_or(kNever);
@@ -352,7 +369,9 @@ class Reader {
     std::optional<std::string> close;
     for (const Setting& setting : settings_) {
       known.emplace_back(setting.key);
-      if (setting.key.ends_with(key.substr(key.find('.') + 1))) close = setting.key;
+      const std::string name = key.substr(key.find('.') + 1);
+      if (setting.key.ends_with(close && close->ends_with("." + name) ? "." + name : name))
+        close = setting.key;
     }
     if (const auto slip = nearest(key, known)) close = slip;
     std::string hint = "docs/configuration.md lists the keys";
@@ -388,6 +407,15 @@ Result<Config> parse_config(std::string_view text, const std::string& file) {
                      formatted("bad value for {}: it must be {}", bad->first, bad->second));
   }
   return config;
+}
+
+HostAmount Config::bookable(const HostAmount& machine) const {
+  const HostAmount left = machine - HostAmount{keep_cpus.value_or(0), keep_ram.value_or(0)};
+  return {std::max(left.cpus, std::min(machine.cpus, 1)), std::max(left.ram, machine.ram / 10)};
+}
+
+Cores Config::bookable_cores(const HostResources& machine) const {
+  return {machine.cores.end() - bookable(machine.amount()).cpus, machine.cores.end()};
 }
 
 Limits Config::limits_for(UserId uid, const std::vector<uint32_t>& groups) const {

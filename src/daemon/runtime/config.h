@@ -82,6 +82,11 @@ struct Config {
   Duration driver_timeout = std::chrono::seconds(8);
   Duration probe_restart = std::chrono::seconds(60);
 
+  std::optional<int> cpus_per_gpu;
+  std::optional<Bytes> ram_per_gpu;
+  std::optional<int> keep_cpus;
+  std::optional<Bytes> keep_ram;
+
   bool use_cgroups = true;
   std::string cgroup_parent;
 
@@ -119,6 +124,12 @@ struct Config {
   // The users and groups that are named above, once they have been looked up.
   std::map<std::string, uint32_t> user_ids;
   std::map<std::string, uint32_t> group_ids;
+
+  /// What is left of the machine for jobs. That is never less than a processor and a tenth of the
+  /// memory.
+  [[nodiscard]] HostAmount bookable(const HostAmount& machine) const;
+  /// The last of the machine's, as the first ones take most interrupts.
+  [[nodiscard]] Cores bookable_cores(const HostResources& machine) const;
 
   /// A user's own limits, then the most generous of their groups', then everyone's.
   [[nodiscard]] Limits limits_for(UserId uid, const std::vector<uint32_t>& groups) const;

@@ -125,15 +125,28 @@ Booking GpuInventory::booking_of(const Job& job) const {
   return booking;
 }
 
+bool GpuInventory::is_all_drained() const {
+  const std::vector<Gpu>& gpus = parts_.gpus.gpus();
+  return !parts_.outages.all().empty() && !gpus.empty() &&
+         std::all_of(gpus.begin(), gpus.end(), [this](const Gpu& gpu) {
+           const Outage* outage = parts_.outages.find(gpu);
+           return gpu.excluded || (outage != nullptr && outage->state == GpuState::kDrained);
+         });
+}
+
 Pool GpuInventory::pool_of(JobId parent) const {
-  Pool pool;
+  Pool pool{.host = parts_.host.capacity(parent), .is_closed = parent == 0 && is_all_drained()};
   std::map<std::string_view, std::vector<size_t>> leases_by_gpu;
   Jobs jobs;
   for (const auto& [id, job] : parts_.table.leased()) {
-    if (job->parent != parent) continue;
+    const HostAmount host = parts_.host.booked_by(*job, parent);
+    if (job->parent != parent) {
+      if (!host.empty()) pool.neighbours.emplace_back(lease_of(*job)).host = host;
+      continue;
+    }
     for (const GpuNames& gpu : job->attempt->gpus) leases_by_gpu[gpu.uuid].push_back(jobs.size());
     jobs.push_back(job);
-    pool.leases.push_back(lease_of(*job));
+    pool.leases.emplace_back(lease_of(*job)).host = host;
   }
   const Job* outer = parts_.table.find(parent);
   for (const Gpu& gpu : parts_.gpus.gpus()) {

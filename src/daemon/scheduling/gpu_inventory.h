@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/scheduling/gpu_judge.h"
+#include "daemon/scheduling/host_inventory.h"
 #include "daemon/scheduling/outages.h"
 #include "daemon/scheduling/plan_clock.h"
 
@@ -17,6 +18,7 @@ class GpuInventory {
     const Gpus& gpus;
     const Processes& processes;
     const Outages& outages;
+    const HostInventory& host;
     NameOf name_of;
   };
 
@@ -45,6 +47,7 @@ class GpuInventory {
   [[nodiscard]] Bytes unlisted_memory_on(const Gpu& gpu) const;
   [[nodiscard]] Bytes unbooked_on(const Gpu& gpu, const Jobs& sharers, bool nested) const;
   [[nodiscard]] PoolGpu slot_for(const Gpu& gpu, const Jobs& holders, const Job* outer) const;
+  [[nodiscard]] bool is_all_drained() const;
   [[nodiscard]] Lease lease_of(const Job& job) const;
 
   Parts parts_;

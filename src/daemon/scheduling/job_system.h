@@ -48,6 +48,7 @@ struct JobSystem {
   JobEngine engine;
   DependencyGate gate;
   Outages outages;
+  HostInventory host_inventory;
   GpuInventory inventory;
   Accounts accounts;
   RunHistory run_history;

@@ -43,7 +43,7 @@ void RunHistory::on_change(const JobChange& change) {
   const auto& [state, ended] = std::get<Ended>(job.status);
   const Duration length = std::max(ended.steady - *attempt.started_steady, Duration());
   // The machine's run times tell how soon GPUs come free for a waiter, and these hold none up.
-  if (job.parent != 0 || job.spec->preemptible) {
+  if (job.parent != 0 || job.spec->preemptible || attempt.gpus.empty()) {
     if (job.sweep_id != 0)
       run_times_.add(*unsaved_.emplace(RunTimes::Level::kSweep, job.sweep_id).first, length);
     return;

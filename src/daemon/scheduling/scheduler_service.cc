@@ -86,7 +86,8 @@ Waiter SchedulerService::waiter_for(const Job& job) const {
           .preemptible = job.spec->preemptible,
           .is_short = counts_as_short(job, parts_.config),
           .job_class = class_of(job),
-          .behind = job.attempt->carried.behind};
+          .behind = job.attempt->carried.behind,
+          .host = job.spec->host};
 }
 
 Scheduler& SchedulerService::scheduler_for(JobId parent) {
@@ -275,18 +276,20 @@ void SchedulerService::serve(JobId parent, const std::map<JobId, Duration>& chos
         preemptions.push_back({id, start.id});
     }
   }
-  std::vector<std::pair<JobId, std::vector<GpuNames>>> grants;
+  std::vector<std::pair<JobId, std::vector<const Gpu*>>> grants;
   for (const Start& start : decisions.starts) {
     if (!is_ready(start)) continue;
     grants.push_back({start.id, {}});
-    for (const size_t gpu : start.gpus)
-      grants.back().second.push_back(pool.gpus[gpu].reading->names);
+    for (const size_t gpu : start.gpus) grants.back().second.push_back(pool.gpus[gpu].reading);
   }
   for (const auto& [filler, waiter] : preemptions)
     parts_.engine.stop(filler, StopCause::kPreempted, formatted("preempted by job {}", waiter));
-  for (auto& [id, gpus] : grants) {
-    if (const Job* job = parts_.table.find(id); job != nullptr && job->is_in_queue())
-      parts_.engine.grant(id, std::move(gpus));
+  for (const auto& [id, gpus] : grants) {
+    const Job* job = parts_.table.find(id);
+    if (job == nullptr || !job->is_in_queue()) continue;
+    std::vector<GpuNames> names;
+    for (const Gpu* gpu : gpus) names.push_back(gpu->names);
+    parts_.engine.grant(id, std::move(names), parts_.host.choose_cores(*job, gpus));
   }
 }
 

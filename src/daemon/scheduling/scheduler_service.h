@@ -27,6 +27,7 @@ class SchedulerService {
     Gpus& gpus;
     const Processes& processes;
     const GpuInventory& inventory;
+    const HostInventory& host;
     const Accounts& accounts;
     const RunTimes& run_times;
     Releases& releases;

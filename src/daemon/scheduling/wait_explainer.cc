@@ -57,7 +57,8 @@ const std::string& WaitExplainer::reason(const Job& job, const WaitEstimate& est
   const auto cause = [](const Job& one, const WaitEstimate& its) {
     return std::tuple_cat(
         std::tie(its.verdict, its.gives_way, its.blocker, one.parent, one.kind, one.uid,
-                 one.spec->key, one.spec->gpus, one.spec->preemptible, one.terms.time_limit),
+                 one.spec->key, one.spec->gpus, one.spec->host, one.spec->preemptible,
+                 one.terms.time_limit),
         // These sentences name a time or jobs of the waiter's own.
         std::tuple(its.gives_way == GivesWay::kForNow || its.verdict == Verdict::kPreempting
                        ? one.id
@@ -148,7 +149,41 @@ std::string WaitExplainer::obstacles(const Job& job, const Pool& pool, bool with
              : "the jobs ahead of it are taking the free GPUs";
 }
 
-std::string WaitExplainer::kept_gpus(const WaitEstimate& estimate, bool with_names) const {
+std::string WaitExplainer::host_obstacles(const Job& job, const Pool& pool, bool with_names) const {
+  constexpr size_t kMostNamed = 4;
+  const HostAmount& wanted = job.spec->host;
+  if (!pool.host.covers(wanted))
+    return formatted("it needs {}, and jobs can now have only {}", describe(wanted),
+                     describe(pool.host));
+  std::vector<const Lease*> holders;
+  HostAmount free = pool.host;
+  for (const auto* leases : {&pool.leases, &pool.neighbours}) {
+    for (const Lease& lease : *leases) {
+      if (lease.preemptible && !job.spec->preemptible && leases == &pool.leases) continue;
+      free = free - lease.host;
+      holders.push_back(&lease);
+    }
+  }
+  const HostAmount lacking = wanted - free;
+  if (lacking.empty())
+    return formatted("the jobs ahead of it are taking the {} that it needs", describe(wanted));
+  const auto of_lacking = [&](const HostAmount& amount) {
+    return HostAmount{lacking.cpus > 0 ? amount.cpus : 0, lacking.ram > 0 ? amount.ram : 0};
+  };
+  std::erase_if(holders, [&](const Lease* lease) { return of_lacking(lease->host).empty(); });
+  Strings held;
+  for (size_t i = 0; i < std::min(holders.size(), kMostNamed); ++i)
+    held.push_back(formatted("{} has {}", name_job(holders[i]->id, with_names),
+                             describe(of_lacking(holders[i]->host))));
+  if (holders.size() > kMostNamed)
+    held.push_back(formatted("and {} more", holders.size() - kMostNamed));
+  return formatted("it needs {}, with {} free; {}", describe(of_lacking(wanted)),
+                   of_lacking(free).empty() ? "none" : describe(of_lacking(free)),
+                   join(held, ", "));
+}
+
+std::string WaitExplainer::kept_for_others(const WaitEstimate& estimate, const std::string& what,
+                                           bool with_names) const {
   if (estimate.blocker == 0 || estimate.blocker == estimate.id)
     return "the free GPUs are needed by the jobs ahead of it";
   const Duration now = parts_.clock.now();
@@ -161,7 +196,7 @@ std::string WaitExplainer::kept_gpus(const WaitEstimate& estimate, bool with_nam
       estimate.verdict == Verdict::kBooked
           ? formatted("the free GPUs are booked by {} in {}", blocker,
                       protocol::time_until(estimate.blocked_from, now))
-          : formatted("the free GPUs are kept for {}, which is {}", blocker,
+          : formatted("the free {} kept for {}, which is {}", what, blocker,
                       estimate.blocker == first ? "first in the queue" : "ahead of it");
   if (estimate.is_trial)
     return formatted("{}, for up to {} more", kept,
@@ -227,10 +262,12 @@ std::string WaitExplainer::compose(const Job& job, const WaitEstimate& estimate,
     return job.rules().has_client ? "it is suspended, and is skipped until it continues"
                                   : "starts are paused; 'gpuq status' says why";
   }
-  if (const auto& error = parts_.gpus.last_error())
+  const bool needs_gpus = job.spec->gpus.count > 0;
+  if (!needs_gpus && pool.is_closed) return "an admin has drained the whole machine";
+  if (const auto& error = parts_.gpus.last_error(); error && needs_gpus)
     return formatted("GPU readings are stale ({})", error->message);
   if (estimate.verdict == Verdict::kStart) {
-    return parts_.gpus.silence() < std::chrono::milliseconds(400)
+    return !needs_gpus || parts_.gpus.silence() < std::chrono::milliseconds(400)
                ? std::string(kAboutToStart)
                : "the driver is slow to say whether its GPUs are free";
   }
@@ -238,7 +275,16 @@ std::string WaitExplainer::compose(const Job& job, const WaitEstimate& estimate,
   if (estimate.verdict == Verdict::kPreempting || estimate.verdict == Verdict::kStaggered)
     return delay(job, estimate, with_names);
   if (estimate.verdict == Verdict::kBehind || estimate.verdict == Verdict::kBooked)
-    return kept_gpus(estimate, with_names);
+    return kept_for_others(estimate, "GPUs are", with_names);
+  if (estimate.verdict == Verdict::kHostBooked) return host_obstacles(job, pool, with_names);
+  if (estimate.verdict == Verdict::kHostKept) {
+    const auto [cpus, ram] = job.spec->host;
+    return kept_for_others(estimate,
+                           ram == 0    ? "processors are"
+                           : cpus == 0 ? "host memory is"
+                                       : "processors and host memory are",
+                           with_names);
+  }
   const auto is_in_its_way = [&job](const Lease& lease) {
     return !lease.preemptible || job.spec->preemptible;
   };

@@ -49,7 +49,9 @@ class WaitExplainer {
  private:
   [[nodiscard]] std::string name_job(JobId id, bool with_names) const;
   [[nodiscard]] std::string obstacles(const Job& job, const Pool& pool, bool with_names) const;
-  [[nodiscard]] std::string kept_gpus(const WaitEstimate& estimate, bool with_names) const;
+  [[nodiscard]] std::string host_obstacles(const Job& job, const Pool& pool, bool with_names) const;
+  [[nodiscard]] std::string kept_for_others(const WaitEstimate& estimate, const std::string& what,
+                                            bool with_names) const;
   [[nodiscard]] std::string delay(const Job& job, const WaitEstimate& estimate,
                                   bool with_names) const;
   [[nodiscard]] std::string giving_way(const Job& job, const WaitEstimate& estimate) const;

@@ -125,10 +125,14 @@ void WaitingClients::answer(const protocol::Queued& place, Verdict verdict, bool
   if (waited < kLongestBacklog && parts_.backlog.has_work_for(job.uid))
     return second_look_.after(5ms, [this] { parts_.scheduler.reschedule(); });
   const char* noun = parts_.gpus.simulated() ? "simulated GPU" : "GPU";
+  const bool lacks_gpus =
+      job.spec->gpus.count > 0 && verdict != Verdict::kHostBooked && verdict != Verdict::kHostKept;
   parts_.engine.send(
-      id,
-      event::Refused{{Code::kBusy, formatted("cannot have {} now: {}; add --wait to queue",
-                                             counted(job.spec->gpus.count, noun), place.reason)}});
+      id, event::Refused{
+              {Code::kBusy,
+               formatted("cannot {} now: {}; add --wait to queue",
+                         lacks_gpus ? "have " + counted(job.spec->gpus.count, noun) : "start",
+                         place.reason)}});
 }
 
 void WaitingClients::send_place(JobId id, protocol::Queued place) {
@@ -140,7 +144,8 @@ void WaitingClients::send_place(JobId id, protocol::Queued place) {
                 start ? protocol::time_until(*start, parts_.clock.now().wall) : "");
   const std::string last = std::exchange(last_told_[id], update);
   if (update == last) return;
-  if (last.empty()) place.files = device_files(parts_.gpus, parts_.config);
+  if (last.empty() && parts_.table.at(id).spec->gpus.count > 0)
+    place.files = device_files(parts_.gpus, parts_.config);
   client->tell(place);
 }
 

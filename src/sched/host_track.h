@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "model/host.h"
+
+namespace gl {
+
+/// How many processors and how much host memory are taken at each moment from now on.
+class HostTrack {
+ public:
+  HostTrack(HostAmount capacity, Duration now) : capacity_(capacity), now_(now) {}
+
+  void take(const HostAmount& amount, Duration from, Duration to);
+  /// Gives up the oldest gaps before that moment, so that a long queue is quick to lay out.
+  void drop_old_gaps(Duration before);
+
+  [[nodiscard]] const HostAmount& capacity() const { return capacity_; }
+  [[nodiscard]] HostAmount free_now() const {
+    return steps_.empty() ? capacity_ : capacity_ - steps_.front().taken;
+  }
+  /// The first moment from `from` on at which that much is free for that long, or kNever.
+  [[nodiscard]] Duration free_from(const HostAmount& amount, Duration length, Duration from) const;
+
+ private:
+  /// How much is taken from this moment until the next step.
+  struct Step {
+    Duration from{};
+    HostAmount taken;
+  };
+
+  /// The step that this moment is in.
+  [[nodiscard]] size_t step_at(Duration moment) const;
+  size_t split_at(Duration moment);
+
+  HostAmount capacity_;
+  Duration now_;
+  std::vector<Step> steps_;  ///< None until something is taken.
+};
+
+}  // namespace gl
