@@ -137,6 +137,8 @@ def acquire(
             "CUDA is already initialised in this process, so it would ignore the lease; "
             "restart the kernel, and call acquire before anything uses a GPU"
         )
+    if count == 0:
+        raise ValueError("a lease needs a GPU; ask for 1 or more")
     options = flags(
         count=count,
         wait=wait,

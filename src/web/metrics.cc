@@ -1,5 +1,7 @@
 #include "web/metrics.h"
 
+#include <set>
+
 #include "os/clock.h"
 
 namespace gl::web {
@@ -23,24 +25,30 @@ std::string labels_of(const GpuView& gpu) {
 
 double in_seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
+/// Over all running jobs, as a series for each job would grow without bound.
 std::string host_metrics(const protocol::Overview& overview) {
-  using protocol::JobHostView;
-  std::string text;
-  const auto each_job = [&](const char* name, const char* help, auto JobHostView::*member,
-                            auto unit) {
-    text += heading(name, help);
-    for (const protocol::JobView& job : overview.jobs) {
-      // Prometheus gives the label "job" to the scraper's own job.
-      if (const auto& value = job.host.*member; value && job.state == JobState::kRunning)
-        text += formatted("gpu_lease_{}{{job_id=\"{}\"}} {}\n", name, job.id, *value * unit);
-    }
-  };
-  each_job("job_cpus_used", "The processors that a job keeps busy.", &JobHostView::cpus_used, 1);
-  each_job("job_peak_cpus_used", "The most that it has kept busy.", &JobHostView::peak_cpus_used,
-           1);
-  each_job("job_ram_used_bytes", "The host memory that a job uses.", &JobHostView::ram_used_mib,
-           kMiB);
-  each_job("job_peak_ram_bytes", "The most that it has used.", &JobHostView::peak_ram_mib, kMiB);
+  std::set<JobId> commands;
+  for (const protocol::JobView& job : overview.jobs) {
+    if (job.kind != JobKind::kReservation) commands.insert(job.id);
+  }
+  double cpus = 0;
+  double peak_cpus = 0;
+  uint64_t ram_mib = 0;
+  uint64_t peak_ram_mib = 0;
+  for (const protocol::JobView& job : overview.jobs) {
+    if (commands.contains(job.parent.value_or(0))) continue;  // The job around it counts it.
+    cpus += job.host.cpus_used.value_or(0);
+    peak_cpus = std::max(peak_cpus, job.host.peak_cpus_used.value_or(0));
+    ram_mib += job.host.ram_used_mib.value_or(0);
+    peak_ram_mib = std::max(peak_ram_mib, job.host.peak_ram_mib.value_or(0));
+  }
+  std::string text =
+      single("jobs_cpus_used", "The processors that jobs keep busy.", cpus) +
+      single("jobs_peak_cpus_used", "The highest peak of a running job.", peak_cpus) +
+      single("jobs_ram_used_bytes", "The host memory that jobs use.",
+             static_cast<double>(ram_mib * kMiB)) +
+      single("jobs_peak_ram_bytes", "The highest peak of a running job.",
+             static_cast<double>(peak_ram_mib * kMiB));
   if (const auto& host = overview.host) {
     text += single("host_cpus", "The processors that jobs can book.", host->cpus) +
             single("host_cpus_booked", "Those that are booked.", host->cpus_booked) +

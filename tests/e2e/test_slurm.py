@@ -171,7 +171,9 @@ def test_processors_memory_and_no_gpu_become_slurms_own_options(slurm):
     assert slurm.gpuq("run", "--wait", "--gpus", 2, *sizes, "sh", "-c", line).stdout == (
         "4 64 2 [0,1]\n"
     )
-    assert slurm.gpuq("run", "--wait", "--gpus", 0, *sizes, "sh", "-c", line).stdout == "4 64 4 []\n"
+    assert (
+        slurm.gpuq("run", "--wait", "--gpus", 0, *sizes, "sh", "-c", line).stdout == "4 64 4 []\n"
+    )
     spread = slurm.submit("--nodes", 2, *sizes, "--command", line)
     held = slurm.submit("--gpus", 0, "--hold", "--command", "echo $GPU_LEASE_COUNT %{job.id}")
     listed = json.loads(slurm.gpuq("status", "--json").stdout)["jobs"]

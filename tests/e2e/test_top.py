@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from harness import PATIENCE, until_file, wait_until
 
@@ -122,3 +124,9 @@ def test_without_a_terminal_it_names_what_to_use(plain_server):
     result = plain_server.call("top")
     assert result.returncode == 2
     assert "gpu-lease status" in result.stderr
+
+
+def test_it_shows_what_a_job_uses_of_the_host(plain_server, open_top):
+    plain_server.hold("--gpus", 0)
+    screen = open_top(plain_server).see("CPUS", "at its peak it used")
+    assert re.search(r"running +none +\d\.\d +\d+ MB", screen)

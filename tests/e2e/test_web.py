@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import IS_ROOT, until_file, wait_until
+from harness import PYTHON, IS_ROOT, until_file, wait_until
 
 TOKEN = "0123456789abcdef"
 MARKUP = "<img src=x onerror=document.title='taken'>"
@@ -133,6 +133,19 @@ def test_metrics_pass_promtool_and_have_no_series_for_each_job(plain_server):
     assert len(after.splitlines()) <= len(before.splitlines()) + 2  # Each card's idle time.
     plain_server.crash()
     assert "gpu_lease_up 0" in fetch(port, "/metrics")[1]
+
+
+def test_metrics_have_what_jobs_book_and_use_of_the_host(plain_server):
+    busy = "held = b'x' * 2**24\nwhile True: pass"
+    job = plain_server.submit("--gpus", 0, "--ram", "1G", PYTHON, "-c", busy)
+    wait_until(
+        lambda: (view := plain_server.show(job)).get("cpus_used") and view["ram_used_mib"] >= 16
+    )
+    lines = fetch(serve(plain_server), "/metrics")[1].splitlines()
+    values = dict(line.removeprefix("gpu_lease_").split() for line in lines if "#" not in line)
+    assert (values["host_cpus_booked"], values["host_ram_booked_bytes"]) == ("1", str(2**30))
+    assert float(values["jobs_peak_cpus_used"]) >= float(values["jobs_cpus_used"]) > 0
+    assert int(values["jobs_peak_ram_bytes"]) >= int(values["jobs_ram_used_bytes"]) >= 2**24
 
 
 def test_the_timeline_plans_on_the_right_card_and_stacks_sharers(plain_server, browser):

@@ -119,7 +119,7 @@ function drawJobs({ now, status }) {
   };
   const running = status.jobs.filter((job) => job.state === "running");
   const queued = status.jobs.filter((job) => job.state === "queued").slice(0, 30);
-  const rows = [...running, ...queued].map((job) => row("td", [job.id, job.user, job.gpus.join(",") || `wants ${job.count}`, progress(job), label(job)]));
+  const rows = [...running, ...queued].map((job) => row("td", [job.id, job.user, job.gpus.join(",") || (job.count ? `wants ${job.count}` : "none"), progress(job), label(job)]));
   const more = status.queued > queued.length ? [make("p", "note", `and ${status.queued - queued.length} more queued`)] : [];
   fill("jobs", rows.length ? make("table", "", row("th", ["Job", "User", "GPUs", "State", "Command"]), ...rows) : make("p", "faint", "No jobs."), ...more);
 }
