@@ -30,6 +30,7 @@ class Tool:
     submit_for_all_slots: list[str]
     set_slots: Callable[[int], object]
     wait_for_last: Callable[[], list[str]]
+    socket: str = ""
 
 
 def prepare_wait() -> list[str]:
@@ -37,17 +38,19 @@ def prepare_wait() -> list[str]:
 
 
 @contextlib.contextmanager
-def gpu_lease(folder: Path) -> Iterator[Tool]:
-    with Daemon(folder):
+def gpu_lease(folder: Path, client: str = CLIENT, name: str = "gpu-lease") -> Iterator[Tool]:
+    folder.mkdir(exist_ok=True)
+    with Daemon(folder, client=client) as daemon:
         yield Tool(
-            "gpu-lease",
-            wrap=[CLIENT, "run", "--"],
-            queue_for_one_slot=[CLIENT, "run", "--ids", "0", "--wait", "--"],
+            name,
+            wrap=[client, "run", "--"],
+            queue_for_one_slot=[client, "run", "--ids", "0", "--wait", "--"],
             count_jobs=lambda: len(status()["jobs"]),
-            submit=[CLIENT, "submit", "--"],
-            submit_for_all_slots=[CLIENT, "submit", "--gpus", "8", "--"],
+            submit=[client, "submit", "--"],
+            submit_for_all_slots=[client, "submit", "--gpus", "8", "--"],
             set_slots=lambda _: None,
             wait_for_last=prepare_wait,
+            socket=str(daemon.socket),
         )
 
 
@@ -127,6 +130,7 @@ def measure_drain(tool: Tool, folder: Path) -> list[float]:
 
 
 def measure_status(tool: Tool, folder: Path) -> dict[str, float]:
+    os.environ["GPU_LEASE_SOCKET"] = tool.socket
     with all_slots_held(tool, folder):
         quietly(
             CLIENT, "submit", "--array", "1-10000", "--", "python", "train.py", "--epochs", "100"
@@ -158,6 +162,7 @@ def measure(
         # The tools take turns, so that a change in the machine's speed reaches both.
         for _ in range(rounds):
             for tool in tools:
+                os.environ["GPU_LEASE_SOCKET"] = tool.socket
                 samples[tool.name] += take(tool)
         medians[name] = {tool: statistics.median(times) for tool, times in samples.items()}
     return medians
@@ -167,9 +172,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=10, help="turns for each tool (default 10)")
     parser.add_argument("--only-run", action="store_true", help="leave out background jobs")
+    parser.add_argument("--against", metavar="BIN", help="compare with another build's programs")
     options = parser.parse_args()
     with work_folder() as folder:
-        with gpu_lease(folder) as ours, task_spooler(folder) as theirs:
+        if options.against:
+            rival = gpu_lease(folder / "other", f"{options.against}/gpu-lease", "other build")
+        else:
+            rival = task_spooler(folder)
+        with gpu_lease(folder) as ours, rival as theirs:
             medians = measure([ours, theirs], folder, options.rounds, not options.only_run)
             long_queue = {} if options.only_run else measure_status(ours, folder)
     print(f"{'median':<24}{ours.name:>12}{theirs.name:>14}{'ratio':>8}")

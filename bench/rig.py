@@ -96,8 +96,9 @@ def work_folder() -> Iterator[Path]:
 
 
 class Daemon:
-    def __init__(self, folder: Path, config: str = "") -> None:
+    def __init__(self, folder: Path, config: str = "", client: str = CLIENT) -> None:
         self.folder = folder
+        self.client = client
         self.machine = write_machine(folder)
         self.socket = folder / "gpu-lease.sock"
         self.database = folder / "gpu-lease.sock.state/private/state.db"
@@ -109,7 +110,7 @@ class Daemon:
         flags = [f"--simulate={self.machine}", f"--config={self.folder}/config.toml"]
         with open(self.folder / "daemon.log", "ab") as log:
             self.process = subprocess.Popen(
-                [CLIENT, "daemon", *flags], stderr=log, env=os.environ | (variables or {})
+                [self.client, "daemon", *flags], stderr=log, env=os.environ | (variables or {})
             )
         wait_until(self.socket.exists, "the daemon")
 
@@ -120,7 +121,7 @@ class Daemon:
     def __enter__(self) -> "Daemon":
         self.start()
         opened = subprocess.run(
-            [CLIENT, "run", "--ids", "0", "--", "cat", self.folder / "nvidia1"],
+            [self.client, "run", "--ids", "0", "--", "cat", self.folder / "nvidia1"],
             capture_output=True,
             env=dict(os.environ, LC_ALL="C"),
         )

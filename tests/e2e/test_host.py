@@ -180,7 +180,8 @@ def test_a_job_with_no_gpu_is_fenced_off_all_and_passes_those_that_wait(make_ser
     server.hold("--gpus", 2)
     waiter = server.submit("--gpus", 2, "--cpus", len(CORES), "true")
     files = " ".join(gpu["node"] for gpu in server.machine.gpus)
-    line = f'echo "[$CUDA_VISIBLE_DEVICES] %{{gpu.count}} [$(gpuq ids --as uuid)]"; cat {files} 2>&1; true'
+    line = 'echo "[$CUDA_VISIBLE_DEVICES] %{gpu.count} [$(gpuq ids --as uuid)]"'
+    line += f"; cat {files} 2>&1; true"
     for output in (
         server.result_of(line, "--gpus", 0),
         server.output("run", "--gpus", 0, "bash", "-c", line),
