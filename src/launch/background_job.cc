@@ -124,11 +124,11 @@ void BackgroundJob::note_leftovers(const protocol::Done& done) {
   // Each new daemon tells of them again.
   if (!streams_ || std::exchange(has_noted_leftovers_, true)) return;
   streams_->note(formatted(
-      "job {} keeps its GPUs for {} left running; {}", job_,
+      "job {} {} for {} left running; {}", job_, has_gpus_ ? "keeps its GPUs" : "goes on",
       protocol::describe_processes(done.leftovers),
       done.leftover_time
-          ? formatted("what uses no GPU is stopped in {}, which --leftovers keep would prevent",
-                      format_duration(*done.leftover_time))
+          ? formatted("what {} is stopped in {}, which --leftovers keep would prevent",
+                      has_gpus_ ? "uses no GPU" : "is idle", format_duration(*done.leftover_time))
           : formatted("'gpuq kill {}' stops it", job_)));
   streams_->dismiss_attached();
 }
@@ -137,6 +137,7 @@ void BackgroundJob::note_leftovers(const protocol::Done& done) {
 
 void BackgroundJob::launch(const protocol::Launch& order) {
   JobStreams& streams = streams_.emplace(std::move(files_), order.log_cap);
+  has_gpus_ = !order.grant.gpus.empty();
   launched_at_ = os::monotonic_time();
   const auto started = start(order, streams);
   JobStreams::disconnect();

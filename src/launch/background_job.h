@@ -44,6 +44,7 @@ class BackgroundJob {
   Duration launched_at_{};
   std::optional<uint64_t> oom_kills_at_start_;
 
+  bool has_gpus_ = false;
   bool has_noted_leftovers_ = false;
   bool done_ = false;
 };

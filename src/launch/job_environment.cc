@@ -60,6 +60,7 @@ Strings bash_variables(const Strings& own) {
     return {};
   std::string users = os::environment_value("BASH_ENV").value_or("");
   for (const std::string& variable : own) {
+    if (variable == kAssignment) return {};
     if (variable.starts_with(kAssignment)) users = variable.substr(kAssignment.size());
   }
   Strings variables{formatted("{}{}", kAssignment, file)};

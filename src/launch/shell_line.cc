@@ -41,6 +41,13 @@ class QuoteScanner {
   }
 
  private:
+  void note_ampersand(std::string_view rest) {
+    const bool is_operator =
+        rest.starts_with("&&") || rest.starts_with("&>") ||
+        (at_ > 0 && std::string_view("&|<>").find(line_[at_ - 1]) != std::string_view::npos);
+    if (!is_operator && open_.size() == 1) ampersand_ = at_;
+  }
+
   void step(std::string_view rest) {
     const char c = rest.front();
     if (c == '\\') {
@@ -56,10 +63,8 @@ class QuoteScanner {
     } else if (c == '#' && (at_ == 0 || std::string_view(" \t\n;&").find(line_[at_ - 1]) !=
                                             std::string_view::npos)) {
       at_ += std::min(rest.find('\n'), rest.size()) - 1;
-    } else if (rest.starts_with("&&") || rest.starts_with("|&") || rest.starts_with(">&")) {
-      ++at_;
-    } else if (c == '&' && open_.size() == 1) {
-      ampersand_ = at_;
+    } else if (c == '&') {
+      note_ampersand(rest);
     } else if (rest.starts_with("<<<")) {
       at_ += 2;
     } else if (rest.starts_with("<<")) {
@@ -85,15 +90,17 @@ class QuoteScanner {
 std::string in_foreground(const std::string& line) {
   const size_t ampersand = QuoteScanner(line).last_ampersand();
   if (ampersand == std::string::npos) return line;
-  bool tells_pid = false;
+  std::string echoes;
   for (const std::string& rest : split(line.substr(ampersand + 1), "\n")) {
-    const std::string command(trim(std::string_view(rest).substr(0, rest.find('#'))));
-    if (command.empty() || (command == "disown" && !tells_pid)) continue;
-    tells_pid = command.starts_with("echo ") && command.find("$!") != std::string::npos &&
-                command.find_first_of(";&") == std::string::npos;
-    if (!tells_pid) return line;
+    for (const std::string& part : split(std::string_view(rest).substr(0, rest.find('#')), ";")) {
+      const std::string command(trim(part));
+      if (command.find('&') != std::string::npos) return line;
+      if (command.empty() || command == "disown" || command.starts_with("disown ")) continue;
+      if (!command.starts_with("echo ") || command.find("$!") == std::string::npos) return line;
+      echoes += command + "\n";
+    }
   }
-  return tells_pid ? line + "\nwait $!" : line.substr(0, ampersand);
+  return formatted("{}&\n{}wait $!", line.substr(0, ampersand), echoes);
 }
 
 /// The words of a line's last command; none if it is given its input.

@@ -212,9 +212,10 @@ void Transition::stop(const Stop& stop) {
 /// They are no part of the job's work, so it ends as its command did. Returns whether that applies.
 bool Transition::stop_idle_leftovers(const Stop& stop) {
   const auto* lingering = std::get_if<Lingering>(&job_.status);
-  if (lingering == nullptr || !lingering->is_idle || stop.cause == StopCause::kKill ||
-      stop.cause == StopCause::kOverRam)
-    return false;
+  // Not at a preemption, which can come while a trainer has yet to reach its GPU.
+  const bool has_had_time = stop.cause == StopCause::kFinished || stop.cause == StopCause::kIdle ||
+                            rule_for(stop.cause).outcome == JobState::kTimedOut;
+  if (lingering == nullptr || !lingering->is_idle || !has_had_time) return false;
   std::string& reason = attempt().reason;
   reason += formatted("{}the processes that its command left were stopped: {}",
                       reason.empty() ? "" : "; ", stop.reason);

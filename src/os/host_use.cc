@@ -1,12 +1,15 @@
 #include "os/host_use.h"
 
+#include <linux/kcmp.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
 #include "os/files.h"
+#include "os/process.h"
 
 namespace gl::os {
 namespace {
@@ -87,6 +90,11 @@ std::optional<Bytes> proportional_ram_of(int pid) {
   const auto own = figure_in(sums, "Pss_Anon");
   if (!own) return std::nullopt;
   return (*own + figure_in(sums, "Pss_Shmem").value_or(0)) * kKiB;
+}
+
+bool is_in_parents_memory(int pid) {
+  const auto process = inspect_process(pid);
+  return process && ::syscall(SYS_kcmp, pid, process->parent, KCMP_VM, 0, 0) == 0;
 }
 
 int oom_score_adj_of(int pid) {

@@ -23,6 +23,8 @@ Bytes ram_of(int pid);
 /// The same with shared pages divided among their users. This is slow for a large process, and can
 /// block for as long as the process is stuck.
 std::optional<Bytes> proportional_ram_of(int pid);
+/// As a child is from vfork until it executes. Its figures are then its parent's over again.
+bool is_in_parents_memory(int pid);
 
 /// How readily the kernel kills a process when memory runs out, from -1000 (never) to 1000 (first).
 int oom_score_adj_of(int pid);

@@ -52,10 +52,11 @@ bool is_program(const TreeMember* member) {
   return member->has_handler && !member->is_shell && !member->is_launcher;
 }
 
-/// A script goes by its own name, so the file that it executes is looked at too.
+/// Also make and xargs, which catch signals for their own ends. A script goes by its own name, so
+/// the file that it executes is looked at too.
 bool is_shell(const ProcessInfo& process) {
-  static const Strings shells{"sh",   "bash",    "dash", "ash",  "zsh", "ksh",
-                              "mksh", "bsd-csh", "csh",  "tcsh", "fish"};
+  static const Strings shells{"sh",      "bash", "dash", "ash",  "zsh",  "ksh",   "mksh",
+                              "bsd-csh", "csh",  "tcsh", "fish", "make", "gmake", "xargs"};
   std::error_code unreadable;
   const auto file =
       std::filesystem::read_symlink(formatted("/proc/{}/exe", process.id.pid), unreadable);
@@ -77,7 +78,20 @@ SignalTargets find_programs(const std::vector<TreeMember>& members, const Proces
     const TreeMember& root = above.empty() ? member : *above.back();
     (root.process.id == command ? of_command : others).push_back(&member);
   }
-  return forest.targets(of_command.empty() ? others : of_command);
+  if (!of_command.empty() || others.empty()) return forest.targets(of_command);
+  // The command has nothing to save, but must not go on either.
+  SignalTargets targets = forest.targets(others);
+  std::set<const TreeMember*> scripts;
+  for (const TreeMember& member : members) {
+    const Forest::Line above = forest.ancestors_of(member);
+    if (member.process.id == command) scripts.insert(&member);
+    if (!above.empty() && above.back()->process.id == command)
+      scripts.insert(above.begin(), above.end());
+  }
+  for (const TreeMember* script : scripts) {
+    if (!script->is_launcher) targets.wrappers.push_back(script->process);
+  }
+  return targets;
 }
 
 SignalTargets find_listeners(const std::vector<TreeMember>& members, const ProcessId& command) {
@@ -122,7 +136,7 @@ StopRound terminate_next(const std::vector<ProcessInfo>& processes, const Proces
                          const Strings& launchers) {
   const SignalTargets targets = find_programs(classify(processes, SIGTERM, launchers), command);
   if (!targets.programs.empty()) return signal_programs(targets, SIGTERM);
-  const StopRound round{.is_allowed = signal_each(processes, SIGTERM)};
+  StopRound round{.is_allowed = signal_each(processes, SIGTERM)};
   // A wrapper that has only just been paused is not yet listed as stopped.
   for (const ProcessInfo& process : processes) send_signal(process.id, SIGCONT);
   return round;

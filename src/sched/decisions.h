@@ -40,7 +40,8 @@ struct Decisions {
   /// When that waiter starts at the latest, if time limits tell.
   std::optional<Duration> first_starts_by;
   bool is_promised = false;
-  std::vector<JobId> idle_for;  ///< The waiters for which a GPU idles now.
+  std::vector<JobId> idle_for;       ///< The waiters for which a GPU idles now.
+  std::vector<JobId> awaiting_host;  ///< Those whose turn it is, and that lack nothing else.
 
   /// The scheduler must be asked again then, even if nothing has happened.
   Duration review_at = kNever;

@@ -41,6 +41,9 @@ Scheduler::Pass::Pass(const Scheduler& scheduler, Memory memory, const Pool& poo
   for (const Timeline::Claim& claim : timeline_.claims()) {
     if (timeline_.any_room_for(self_.find(claim.waiter)->need()))
       decisions_.idle_for.push_back(claim.waiter);
+    if (!claim.awaits_host()) continue;
+    if (decisions_.awaiting_host.empty()) preempt_neighbours(claim);
+    decisions_.awaiting_host.push_back(claim.waiter);
   }
   start_filler();
 }
@@ -255,6 +258,7 @@ bool Scheduler::Pass::try_start(const Entry& entry, const Need& need) {
       new_leases_.emplace_back(Lease{entry.id, entry.uid, entry.agent, gpus, need.share, by,
                                      std::min(now_ + taken.length, kNever), entry.job_class});
   lease.host = need.host;
+  if (!gpus.empty() && !need.host.empty()) memory_.starting_on_host = entry.id;
   count_holder(lease);
   if (by == now_) {
     decisions_.starts.push_back(start_on(entry, gpus));

@@ -100,6 +100,7 @@ class Scheduler::Pass {
   void take_cpu_turn(const Entry& entry);
   void serve_cpu_front();
   void serve_cpu_queue();
+  void preempt_neighbours(const Timeline::Claim& claim);
 
   // pass_filler.cc
   [[nodiscard]] GpuSet overrun_gpus(const Booking& booking) const;

@@ -28,6 +28,9 @@ void Scheduler::Pass::take_cpu_turn(const Entry& entry) {
 }
 
 void Scheduler::Pass::serve_cpu_front() {
+  // A job that was to start may still await the driver, and must not be passed meanwhile.
+  if (const JobId id = std::exchange(memory_.starting_on_host, 0); self_.queue_.find(id) != nullptr)
+    return;
   const Entry* front = self_.cpu_queue_.find(memory_.cpu_front);
   if (front != nullptr && !is_skipped(front->id) && is_worth_keeping_host_for(*front->kind))
     take_cpu_turn(*front);
@@ -35,12 +38,11 @@ void Scheduler::Pass::serve_cpu_front() {
 
 void Scheduler::Pass::serve_cpu_queue() {
   if (self_.cpu_queue_.size() == 0 || pool_.is_closed) return;
-  const auto& claims = timeline_.claims();
-  const bool do_gpus_idle = std::any_of(claims.begin(), claims.end(), [](const auto& claim) {
-    return claim.gpus.any() && !claim.host.empty() && !claim.awaits_gpus;
-  });
+  const bool do_gpus_idle =
+      std::any_of(timeline_.claims().begin(), timeline_.claims().end(),
+                  [](const auto& claim) { return claim.gpus.any() && claim.awaits_host(); });
   Cutoffs misfits;
-  const WaitQueue::Filter is_next = [&](const Kind& kind, Bytes /*share*/, Duration length) {
+  const auto is_next = [&](const Kind& kind, Bytes /*share*/, Duration length) {
     if (first_without_gpus_ == nullptr && kind.waits) return is_worth_keeping_host_for(kind);
     const auto cutoff = misfits.find(&kind);
     return !is_paused(kind) && (cutoff == misfits.end() || length < cutoff->second) &&
@@ -49,7 +51,8 @@ void Scheduler::Pass::serve_cpu_queue() {
   const WaitQueue::Skipped skipped = [this](JobId id) {
     return is_skipped(id) || (first_without_gpus_ != nullptr && first_without_gpus_->id == id);
   };
-  while (const Entry* next = cpu_ordering_.first([&](UserId) { return is_next; }, skipped)) {
+  while (const Entry* next =
+             cpu_ordering_.first([&](UserId) { return WaitQueue::Filter(is_next); }, skipped)) {
     if (first_without_gpus_ == nullptr && next->waits) {
       take_cpu_turn(*next);
     } else if (!try_start(*next, next->need())) {
@@ -59,6 +62,26 @@ void Scheduler::Pass::serve_cpu_queue() {
   if (first_without_gpus_ != nullptr &&
       (!do_gpus_idle || now_ - first_without_gpus_->since >= policy_.keep_after))
     memory_.cpu_front = first_without_gpus_->id;
+}
+
+/// Filler in other queues is no part of `Filler`, as it is on none of this pool's GPUs.
+void Scheduler::Pass::preempt_neighbours(const Timeline::Claim& claim) {
+  HostAmount free = timeline_.host_for(0).free_now();
+  std::vector<const Lease*> filler;
+  for (const Lease& neighbour : pool_.neighbours) {
+    if (neighbour.preemptible) filler.push_back(&neighbour);
+  }
+  std::sort(filler.begin(), filler.end(), [](const Lease* a, const Lease* b) {
+    return std::pair(a->is_ending, a->started) > std::pair(b->is_ending, b->started);
+  });
+  std::vector<Preemption> needed;
+  for (const Lease* lease : filler) {
+    if (!lease->host.meets(claim.host - free)) continue;
+    free = free + lease->host;
+    if (!lease->is_ending) needed.push_back({lease->id, claim.waiter});
+  }
+  if (free.covers(claim.host))
+    decisions_.preemptions.insert(decisions_.preemptions.end(), needed.begin(), needed.end());
 }
 
 }  // namespace gl

@@ -79,6 +79,7 @@ class Scheduler {
     JobId kept_for = 0;
     /// A job with no GPU whose turn has come. It goes before the jobs with GPUs.
     JobId cpu_front = 0;
+    JobId starting_on_host = 0;  ///< The last job that was to start with GPUs and some of the host.
     /// Filler is not preempted in vain: these keep their GPUs until they start.
     std::vector<Start> delayed;
   };

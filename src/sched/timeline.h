@@ -23,6 +23,8 @@ class Timeline {
     Duration to = kNever;
     HostAmount host;
     bool awaits_gpus = false;  ///< Then jobs that need no GPU may take `host` all the same.
+
+    [[nodiscard]] bool awaits_host() const { return !host.empty() && !awaits_gpus; }
   };
 
   /// With the pool's neighbours on it, and none of its leases.

@@ -203,6 +203,36 @@ def test_a_thousand_jobs_with_no_gpu_start_one_for_each_processor(plain_server):
     assert "needs 1 processor, with none free" in plain_server.output("status")
 
 
+@pytest.mark.parametrize("inside", [False, True])
+def test_a_sweep_with_no_gpu_does_not_keep_gpus_idle(plain_server, inside):
+    flags = ["--in", plain_server.output("reserve", "--quiet").strip()] if inside else []
+    plain_server.machine.set(latency_ms={"processes": 4.5, "other": 0.05})
+    sweep = plain_server.submit_line("sleep 0.1$RANDOM", "--gpus", 0, "--array", "1-10000")
+    plain_server.await_job(sweep, state="running")
+    assert plain_server.wait(plain_server.submit(*flags, "--cpus", len(CORES), "true")) == 0
+    assert plain_server.show(sweep)["state"] == "running"
+
+
+def test_a_job_in_a_reservation_preempts_the_filler_that_has_its_processors(plain_server):
+    filler = plain_server.submit("--gpus", 0, "--cpus", len(CORES), "--preemptible", "sleep", 600)
+    plain_server.await_job(filler, state="running")
+    reservation = plain_server.output("reserve", "--quiet").strip()
+    assert plain_server.wait(plain_server.submit("--in", reservation, "--cpus", 1, "true")) == 0
+    plain_server.await_job(filler, state="running", attempt=2)
+
+
+def test_a_child_that_has_yet_to_execute_does_not_double_its_parents_memory(server, sandbox):
+    # posix_spawn's child stays in its parent's memory for as long as it waits to open the pipe.
+    os.mkfifo(sandbox.folder / "gate")
+    (sandbox.folder / "gate").chmod(0o666)
+    spawn = "os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(0, 3, 'gate', 0, 0)])"
+    job = server.submit("--ram", "150M", PYTHON, "-c", f"import os; x = b'x' * 10**8; {spawn}")
+    wait_until(lambda: (view := server.show(job)).get("cpus_used") == 0 or view["ended_at"])
+    assert server.show(job)["state"] == "running"
+    (sandbox.folder / "gate").write_text("")
+    assert server.wait(job) == 0
+
+
 def test_a_job_with_no_gpu_starts_while_the_driver_hangs_but_not_on_a_drained_machine(make_server):
     server = make_server(config='[gpus]\ndriver_timeout = "1s"\n')
     server.output("admin", "drain")

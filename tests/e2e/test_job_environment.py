@@ -61,6 +61,15 @@ def test_conda_activate_works_in_a_script_and_in_one_that_it_calls(plain_server,
     assert [Path(line).name for line in plain_server.logs(job).split()] == ["inner", "outer"]
 
 
+@pytest.mark.skipif(not CONDA.exists(), reason="needs conda; see scripts/install-conda")
+def test_a_script_that_looks_for_conda_itself_finds_the_program(plain_server, sandbox):
+    env = {"PATH": f"{sandbox.environment['PATH']}:{CONDA}/bin"}
+    write_script(sandbox, "find.sh", 'dirname "$(command -v conda)"')
+    assert plain_server.output("run", "./find.sh", env=env) == f"{CONDA}/bin\n"
+    without = ["run", "--env", "BASH_ENV=", "bash", "-c", "type -t conda"]
+    assert plain_server.output(*without, env=env) == "file\n"
+
+
 def test_a_script_is_otherwise_as_it_would_be(plain_server, sandbox):
     (sandbox.folder / "own").write_text("GREETING=hello")
     line = "echo $GREETING $#; command -v module || echo none"

@@ -1,7 +1,7 @@
 """How a background job ends when its command leaves processes behind."""
 
 import pytest
-from harness import is_alive, until_file
+from harness import PYTHON, is_alive, until_file
 
 MONITOR = f"({until_file('never')}) & echo $! > monitor; exit 0"
 BRIEF = '[jobs]\ngrace = "1s"\nleftover_time = "1s"\n'
@@ -30,12 +30,24 @@ def test_idle_leftovers_do_not_turn_a_success_into_a_timeout(plain_server):
     assert plain_server.show(job)["attempt"] == 1
 
 
-def test_filler_that_has_succeeded_is_not_run_again_for_its_leftovers(make_server):
+def test_filler_is_run_again_as_its_leftovers_may_be_on_their_way_to_the_gpu(make_server):
     server = make_server(gpus=1)
     job = server.submit_line(MONITOR, "--preemptible")
     server.await_job(job, phase="leftovers")
     assert server.call("run", "true").returncode == 0
-    assert (server.wait(job), server.show(job)["attempt"]) == (0, 1)
+    server.await_job(job, attempt=2)
+
+
+def test_with_no_gpu_leftovers_stay_for_as_long_as_they_are_busy(make_server, sandbox):
+    server = make_server(config=BRIEF)
+    busy = "import os\nwhile os.path.exists('busy.py'): pass\nimport time; time.sleep(600)"
+    (sandbox.folder / "busy.py").write_text(busy)
+    job = server.submit_line(f"{PYTHON} busy.py & exit 0", "--gpus", 0)
+    outlast_the_leftover_time(server)
+    assert server.show(job)["phase"] == "leftovers"
+    (sandbox.folder / "busy.py").unlink()
+    assert server.wait(job) == 0
+    assert "they were idle for 1s" in server.show(job)["reason"]
 
 
 def test_leftovers_stay_with_keep_and_under_run(make_server, sandbox):
@@ -76,7 +88,8 @@ def test_a_leftover_that_the_limit_takes_off_the_gpu_has_timed_out(plain_server,
         "sh train.sh > log 2>&1 &",
         "nohup sh train.sh &> log & \r\n",
         "cd . && sh train.sh >& log & disown  # as always",
-        "sh train.sh > log 2>&1 & echo $! > pid",
+        "sh train.sh > log 2>&1 & echo $! > pid; disown -h",
+        "setsid sh train.sh > log 2>&1 &",
     ],
 )
 def test_a_line_that_ends_in_an_ampersand_ends_as_its_command_does(plain_server, sandbox, line):

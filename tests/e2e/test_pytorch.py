@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, PYTHON, wait_until
+from harness import PATIENCE, PYTHON, process_state, wait_until
 
 TORCH = Path(os.environ.get("GPU_LEASE_TEST_TORCH", "/var/tmp/gpu-lease-torch")) / "bin"
 CHECK = Path(__file__).parents[2] / "scripts/check-hardware"
@@ -192,6 +192,24 @@ def test_a_trainer_with_loader_workers_saves_its_checkpoint(server, sandbox, sta
     for rank in ranks:
         assert sandbox.read(f"heard-{rank}") == "trainer"
         assert (sandbox.folder / f"checkpoint-{rank}").stat().st_size > 0
+
+
+def test_a_rank_that_exits_first_does_not_cut_the_others_checkpoint_short(server, sandbox):
+    leaving = 'if rank == "1":\n    sys.exit(143)\n'
+    waiting = 'while not os.path.exists("save") and os.path.exists("train.py"):\n    train(1)\n'
+    trainer = SAVER.replace("if dist.is_initialized():\n    dist.barrier()\n", leaving + waiting)
+    (sandbox.folder / "train.py").write_text(trainer)
+    torchrun = [TORCH / "torchrun", "--nproc-per-node", 2, "--monitor-interval", 5, "train.py"]
+    line = ["sh", "-c", 'echo $$ > torchrun; exec "$@"', "sh", *torchrun]
+    job = server.submit("--gpus", 2, "--grace", "2m", *line, env={"GLOO_SOCKET_IFNAME": "lo"})
+    for rank in (0, 1):
+        wait_until((sandbox.folder / f"training-{rank}").exists, patience=4 * PATIENCE)
+    server.output("kill", job)
+    launcher = sandbox.read_pid("torchrun")
+    wait_until(lambda: process_state(launcher) == "T", "torchrun to be paused")
+    sandbox.touch("save")
+    assert server.spawn("wait", job).wait(4 * PATIENCE) == 143
+    assert sandbox.read("heard-0") == "trainer" and sandbox.has("checkpoint-0")
 
 
 def test_the_hardware_check_writes_its_report(server, sandbox):

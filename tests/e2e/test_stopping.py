@@ -37,6 +37,8 @@ SCRIPTS = {
     "pipe": f"{TRAIN} | tee log",
     "passed on": f"trap 'kill $!; wait' TERM; {TRAIN} & wait",
     "exit trap": f"trap 'rm trainer.py' EXIT; {TRAIN}",
+    "xargs": f"echo 1 2 | xargs -n 1 {TRAIN}",
+    "detached": f"(setsid {TRAIN} &); {until_file('save')}; touch went-on",
     "timeout": f"timeout 600 {TRAIN}",
     "python": f'{PYTHON} -c \'import os; os.system("{TRAIN}"); open("went-on", "w")\'',
 }

@@ -106,7 +106,7 @@ daemon::TreeAnswer FakeKernel::carry_out(const daemon::TreeQuery& query) {
       end_after(timeline_.latency(), pid, kTerminated);
     }
   }
-  if (!members.empty()) answer.oldest = id_of(*members.begin());
+  if (!members.empty()) answer.to_watch = {id_of(*members.begin())};
   return answer;
 }
 

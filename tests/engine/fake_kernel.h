@@ -45,6 +45,7 @@ class FakeKernel final : public daemon::Processes {
   [[nodiscard]] std::vector<JobId> jobs_around(int pid) const override;
   [[nodiscard]] std::optional<UserId> container_starter(int /*pid*/) const override { return {}; }
   [[nodiscard]] Registration watch_exit(const ProcessId& process, Callback on_exit) override;
+  void pause(const ProcessId& /*process*/) override {}
   void list(daemon::TreeQuery query, std::function<void(const daemon::TreeAnswer&)> done) override;
 
  private:

@@ -70,6 +70,15 @@ TEST(Host, AJobWithGpusWaitsForOneOfAThousandWithout) {
   EXPECT_EQ(scene.start_of(trainer), 1h);
 }
 
+TEST(Host, AJobThatAwaitsTheDriverKeepsItsProcessors) {
+  Server scene(1);
+  const JobId trainer = scene.ask(1, {8}, 1h);
+  scene.ask(0, {1}, 1h);
+  for (int pass = 0; pass < 3; ++pass)
+    EXPECT_EQ(scene.scheduler.decide(scene.pool, scene.now).starts,
+              std::vector<Start>({{trainer, {0}}}));
+}
+
 TEST(Host, UsersWithNoGpuShareTheProcessorsEvenly) {
   Server scene(1);
   for (int task = 0; task < 100; ++task) scene.ask(0, {1}, 60min + task * 1min);

@@ -181,7 +181,7 @@ JobOptions::JobOptions(Scope scope, bool has_script) {
 }
 
 void JobOptions::add_gpu_options() {
-  add<Text>("--count,--gpus,--num", "N", "How many GPUs (default 1); a command may have 0",
+  add<Text>("--count,--gpus,--num", "N", "How many GPUs (default 1); run and submit take 0",
             [](auto& text, auto& job) {
               return set(job.spec.gpus.count, number_flag("--count", text, 0, 1));
             });

@@ -116,12 +116,13 @@ void ForegroundJob::on_time(Duration now) {
     protocol::encode_request(protocol::FinishRequest{job_});
   }
   if (has_come(wait_due_, now)) {
+    const Spec& spec = plan_.request.job.spec;
     give_up({Code::kWaitTimeout,
-             formatted("no GPUs after waiting {}: {}; {}",
+             formatted("no {} after waiting {}: {}; {}",
+                       spec.gpus.count > 0 && spec.host.empty() ? "GPUs" : "start",
                        format_duration(plan_.wait_timeout.value_or(0s)), wait_reason_,
-                       plan_.request.job.spec.key.empty()
-                           ? "try again, or wait longer"
-                           : "run it again with the same --key to keep its place")});
+                       spec.key.empty() ? "try again, or wait longer"
+                                        : "run it again with the same --key to keep its place")});
   } else if (link_.retry_due().value_or(kNever) <= now) {
     reconnect();
   } else if (has_come(answer_due_, now)) {
@@ -310,9 +311,10 @@ void ForegroundJob::on_event(const protocol::Done& done) {
     if (done.outcome == JobState::kCancelled) {
       say(formatted("job {} was stopped: {}", job_, done.reason));
     } else if (!done.leftovers.empty()) {
-      say(formatted("job {0} keeps its GPUs for {1} left running; '{2} kill {0}{3}' stops it", job_,
+      say(formatted("job {0} {4} for {1} left running; '{2} kill {0}{3}' stops it", job_,
                     protocol::describe_processes(done.leftovers), program_name(),
-                    plan_.endpoint.flags));
+                    plan_.endpoint.flags,
+                    plan_.request.job.spec.gpus.count > 0 ? "keeps its GPUs" : "goes on"));
     }
     status_ = command_status();
   }

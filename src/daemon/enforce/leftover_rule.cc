@@ -23,7 +23,10 @@ bool LeftoverRule::is_at_work(const Job& job, Record& record) const {
     const auto now = processes_.inspect(worker.pid);
     return !now || now->id != worker;
   });
-  bool may_be_its = false;
+  /// A job with no GPU works on its processors, in thousandths of one.
+  constexpr int kLeastBusy = 50;
+  bool may_be_its =
+      job.attempt->gpus.empty() && job.attempt->host_usage.cpu.value_or(kLeastBusy) >= kLeastBusy;
   for (const GpuNames& names : job.attempt->gpus) {
     const Gpu* gpu = parts_.gpus.find(names.uuid);
     if (gpu == nullptr) continue;
@@ -51,7 +54,9 @@ void LeftoverRule::look_at(const Job& job) {
   const Duration most = leftover_time(job, parts_.config).value_or(kNever);
   if (is_idle != lingering->is_idle) engine_.send(id, event::LeftoversSeen{is_idle});
   if (idle < most) return;
-  const std::string reason = "they used no GPU for " + format_duration(most);
+  const std::string reason =
+      formatted("they {} for {}", job.attempt->gpus.empty() ? "were idle" : "used no GPU",
+                format_duration(most));
   if (JobClient* client = engine_.client_of(id))
     client->tell(protocol::Warned{"the leftover processes are being stopped, as " + reason});
   engine_.stop(id, StopCause::kFinished, reason);

@@ -22,6 +22,15 @@ std::optional<Bytes> ram_in(const os::Cgroup& cgroup) {
   return *all - std::min(*all, cached);
 }
 
+Bytes exact_ram_of(const std::vector<int>& pids) {
+  Bytes sum = 0;
+  for (const int pid : pids) {
+    if (!os::is_in_parents_memory(pid))
+      sum += os::proportional_ram_of(pid).value_or(os::ram_of(pid));
+  }
+  return sum;
+}
+
 }  // namespace
 
 Bytes HostSampler::ram_of(const Subject& subject, const std::vector<int>& pids) {
@@ -30,15 +39,16 @@ Bytes HostSampler::ram_of(const Subject& subject, const std::vector<int>& pids) 
   for (const int pid : pids) quick += os::ram_of(pid);
   Overcount& overcount = overcounts_[subject.job.id];
   const Duration now = os::monotonic_time();
-  if (pids.size() < 2) overcount = {};
+  if (pids.size() < overcount.processes) overcount = {};
   const Bytes estimate = quick - std::min(quick, overcount.size);
   const bool is_new_excess = subject.job.spec->host.ram > 0 && estimate > subject.share;
-  if (pids.size() < 2 || quick <= subject.share ||
-      (!is_new_excess && now - overcount.at < kOvercountLife))
-    return estimate;
-  Bytes exact = 0;
-  for (const int pid : pids) exact += os::proportional_ram_of(pid).value_or(os::ram_of(pid));
-  overcount = {quick - std::min(quick, exact), now};
+  const bool is_stale = now - overcount.at > kOvercountLife || estimate > overcount.exact / 10 * 11;
+  if (pids.size() < 2 || quick <= subject.share || !(is_new_excess || is_stale)) return estimate;
+  Bytes exact = exact_ram_of(pids);
+  // A fork that ends while they are read leaves its part to be counted again.
+  for (int again = 0; again < 2 && is_new_excess && exact > subject.share; ++again)
+    exact = std::min(exact, exact_ram_of(pids));
+  overcount = {quick - std::min(quick, exact), exact, pids.size(), now};
   return exact;
 }
 

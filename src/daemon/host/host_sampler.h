@@ -28,6 +28,8 @@ class HostSampler {
   /// By how much the quick count of some processes' memory was too high, at the last exact look.
   struct Overcount {
     Bytes size = 0;
+    Bytes exact = 0;
+    size_t processes = 0;
     Duration at = -kNever;
   };
 

@@ -1,5 +1,7 @@
 #include "daemon/host/linux_processes.h"
 
+#include <csignal>
+
 #include "daemon/host/process_list.h"
 #include "os/container.h"
 
@@ -28,6 +30,8 @@ Registration LinuxProcesses::watch_exit(const ProcessId& process, Callback on_ex
   watch->once(FdWatch::kReadable, std::move(on_exit));
   return watch;
 }
+
+void LinuxProcesses::pause(const ProcessId& process) { os::send_signal(process, SIGSTOP); }
 
 void LinuxProcesses::list(TreeQuery query, std::function<void(const TreeAnswer&)> done) {
   if (is_plainly_empty(query)) return done({});

@@ -18,6 +18,7 @@ class LinuxProcesses final : public Processes {
   [[nodiscard]] std::vector<JobId> jobs_around(int pid) const override;
   [[nodiscard]] std::optional<UserId> container_starter(int pid) const override;
   Registration watch_exit(const ProcessId& process, Callback on_exit) override;
+  void pause(const ProcessId& process) override;
   void list(TreeQuery query, std::function<void(const TreeAnswer&)> done) override;
 
  private:

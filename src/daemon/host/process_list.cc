@@ -163,6 +163,26 @@ void act_on(const TreeQuery& query, const ProcessList& list, const std::set<int>
   if (!os::signal_each(list.members, SIGKILL)) answer.refused_signal = SIGKILL;
 }
 
+void choose_watched(const TreeQuery& query, const Members& members, const std::set<int>& spared,
+                    TreeAnswer& answer) {
+  constexpr size_t kMostWatched = 64;
+  const std::vector<ProcessId>& awaited =
+      answer.list.awaited ? *answer.list.awaited : query.awaited;
+  const Members left = among(members, awaited);
+  if (left.empty()) {
+    if (const os::ProcessInfo* oldest = oldest_of(members)) answer.to_watch = {oldest->id};
+    return;
+  }
+  for (size_t i = 0; i < std::min(left.size(), kMostWatched); ++i)
+    answer.to_watch.push_back(left[i].id);
+  for (const os::ProcessInfo& member : members) {
+    if (os::is_named(member, query.launchers) && !spared.contains(member.id.pid) &&
+        std::any_of(left.begin(), left.end(),
+                    [&](const auto& one) { return one.parent == member.id.pid; }))
+      answer.launchers.push_back(member.id);
+  }
+}
+
 bool has_yet_to_start(const Job& job) {
   if (!job.rules().is_launched) return false;
   const ProcessId& id = job.attempt->supervisor;
@@ -205,9 +225,7 @@ TreeAnswer list_processes(const TreeQuery& query, os::MarkIndex& marks) {
   for (const os::ProcessInfo& member : list.members) answer.list.members.push_back(member.name);
   answer.list.is_unsure = list.is_unsure;
   answer.list.has_helpers = list.has_helpers;
-  const Members awaited = among(list.members, answer.list.awaited.value_or(query.awaited));
-  if (const os::ProcessInfo* oldest = oldest_of(awaited.empty() ? list.members : awaited))
-    answer.oldest = oldest->id;
+  choose_watched(query, list.members, spared, answer);
   if (list.members.empty() && !job.attempt->exit_code)
     answer.list.unreaped_status = unreaped_status(job);
   return answer;

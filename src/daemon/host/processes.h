@@ -24,8 +24,11 @@ struct TreeQuery {
 struct TreeAnswer {
   event::ProcessesListed list;
   std::vector<ProcessId> own_members;  ///< Without those of the jobs inside it.
-  std::optional<ProcessId> oldest;     ///< Of the awaited programs, if any is left.
-  int refused_signal = 0;              ///< One that the daemon was not allowed to send.
+  std::vector<ProcessId>
+      to_watch;  ///< The awaited programs that are left, or else the oldest member.
+  /// To be paused when one of those programs ends, or torchrun would stop the rest as failed.
+  std::vector<ProcessId> launchers;
+  int refused_signal = 0;  ///< One that the daemon was not allowed to send.
 };
 
 /// Looks at processes and follows them. `LinuxProcesses` is the real one.
@@ -44,6 +47,8 @@ class Processes {
 
   /// Null if the process has exited already.
   [[nodiscard]] virtual Registration watch_exit(const ProcessId& process, Callback on_exit) = 0;
+
+  virtual void pause(const ProcessId& process) = 0;
 
   /// May call back at once, but only if that took no search of all processes.
   virtual void list(TreeQuery query, std::function<void(const TreeAnswer&)> done) = 0;

@@ -172,6 +172,24 @@ void JobEngine::start_listing(const Job& job, ProcessAction action) {
       });
 }
 
+// The cgroup's own event would not do: the kernel delays it by up to 10 ms, and helpers would keep
+// it from coming at all. Returns whether the next exit that matters will be told.
+bool JobEngine::watch_members(Tracker& tracker, const TreeAnswer& answer) {
+  const auto pause_launchers = [this, launchers = answer.launchers] {
+    for (const ProcessId& launcher : launchers) parts_.processes.pause(launcher);
+  };
+  const auto on_exit = [pause_launchers, changed = sender(tracker.id, event::TreeChanged{})] {
+    pause_launchers();
+    changed();
+  };
+  tracker.member_exits.clear();
+  for (const ProcessId& member : answer.to_watch)
+    tracker.member_exits.push_back(parts_.processes.watch_exit(member, on_exit));
+  const bool is_any_gone = std::erase(tracker.member_exits, nullptr) > 0;
+  if (is_any_gone) pause_launchers();
+  return !is_any_gone && !tracker.member_exits.empty();
+}
+
 void JobEngine::on_listed(Tracker& tracker, const TreeAnswer& answer) {
   /// How long other requests wait to see whether SIGTERM ends a job's processes at once.
   constexpr Duration kDyingPatience = std::chrono::milliseconds(20);
@@ -198,12 +216,7 @@ void JobEngine::on_listed(Tracker& tracker, const TreeAnswer& answer) {
   } else {
     tracker.listing.reset();
   }
-  // The cgroup's own event would not do: the kernel delays it by up to 10 ms, and helpers would
-  // keep it from coming at all.
-  tracker.member_exit = answer.oldest ? parts_.processes.watch_exit(
-                                            *answer.oldest, sender(job.id, event::TreeChanged{}))
-                                      : nullptr;
-  list.is_watched = tracker.member_exit != nullptr;
+  list.is_watched = watch_members(tracker, answer);
   for (const Job* inner : parts_.table.inner_jobs(job.id))
     list.has_inner_jobs = list.has_inner_jobs || !inner->is<Releasing>();
   send(job.id, std::move(list));

@@ -156,7 +156,7 @@ void JobEngine::handle(JobId id, const Event& event) {
     if (job.is<Away>()) tracker->second->client.reset();
     if (!job.attempt->is_supervised) tracker->second->supervisor_exit.reset();
     if (job.is<Releasing>()) {
-      tracker->second->member_exit.reset();
+      tracker->second->member_exits.clear();
       tracker->second->listing.reset();
     }
   }

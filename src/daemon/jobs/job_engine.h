@@ -79,7 +79,7 @@ class JobEngine {
     Timer timer;
     std::optional<Duration> timer_due;
     Registration supervisor_exit;
-    Registration member_exit;
+    std::vector<Registration> member_exits;
     Registration commit_retry;
     std::vector<ProcessId> known_members;
     std::optional<std::vector<ProcessId>> awaited;  ///< It can be newer than the job's.
@@ -125,6 +125,7 @@ class JobEngine {
   void launch(const Job& job);
   [[nodiscard]] TreeQuery query_for(const Job& job) const;
   void start_listing(const Job& job, ProcessAction action);
+  bool watch_members(Tracker& tracker, const TreeAnswer& answer);
   void on_listed(Tracker& tracker, const TreeAnswer& answer);
 
   Parts parts_;

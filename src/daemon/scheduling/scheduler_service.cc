@@ -161,12 +161,14 @@ void SchedulerService::pass() {
   const std::map<JobId, Duration> chosen_before = std::exchange(chosen_, {});
   reviews_.clear();
   if (machine().queue().size() == 0) absences_.clear();
-  // A start can remove a queue.
-  for (auto next = schedulers_.begin(); next != schedulers_.end();) {
+  inner_host_waiters_.clear();
+  // The machine's comes last, as the others have GPUs that idle. A start can remove a queue.
+  for (auto next = schedulers_.upper_bound(0); next != schedulers_.end();) {
     const JobId parent = next->first;
     if (has_work(parent)) serve(parent, chosen_before);
     next = schedulers_.upper_bound(parent);
   }
+  if (has_work(0)) serve(0, chosen_before);
   parts_.after_pass();
 }
 
@@ -182,7 +184,17 @@ bool SchedulerService::has_work(JobId parent) const {
 // jobs meanwhile, a second of it could cost that waiter a day.
 Pool SchedulerService::pool_of(JobId parent) const {
   Pool pool = parts_.inventory.pool_of(parent);
-  if (parent != 0 || parts_.gpus.last_error()) return pool;
+  if (parent != 0) return pool;
+  for (const JobId id : inner_host_waiters_) {
+    const Job* job = parts_.table.find(id);
+    if (job == nullptr || !job->is_in_queue()) continue;
+    const Duration now = parts_.plan_clock.now();
+    pool.neighbours.push_back({.id = id,
+                               .started = now,
+                               .due = std::min(now + waiter_for(*job).length, kNever),
+                               .host = parts_.host.booked_by(*job, 0)});
+  }
+  if (parts_.gpus.last_error()) return pool;
   const Absence new_one{parts_.clock.now().steady, machine().kept_for()};
   for (PoolGpu& slot : pool.gpus) {
     slot.expected_back = slot.reading->squeezed;
@@ -267,8 +279,11 @@ void SchedulerService::serve(JobId parent, const std::map<JobId, Duration>& chos
         chosen_before.contains(start.id) ? chosen_before.at(start.id) : steady_now;
     if (is_ready_to_start(parts_.table.at(start.id), start, pool, since)) return true;
     chosen_[start.id] = since;
+    if (parent != 0) inner_host_waiters_.insert(start.id);
     return false;
   };
+  if (parent != 0)
+    inner_host_waiters_.insert(decisions.awaiting_host.begin(), decisions.awaiting_host.end());
   std::vector<Preemption> preemptions = decisions.preemptions;
   for (const DelayedStart& start : decisions.delayed) {
     for (const JobId id : start.filler) {

@@ -96,7 +96,9 @@ class SchedulerService {
   Parts parts_;
   std::map<JobId, Scheduler> schedulers_;  ///< By parent; 0 is the machine.
   std::map<JobId, Duration> chosen_;       ///< Since when, on the steady clock.
-  std::map<JobId, Timer> reviews_;         ///< By parent.
+  /// Waiters inside other jobs for which the machine's queue leaves processors and memory free.
+  std::set<JobId> inner_host_waiters_;
+  std::map<JobId, Timer> reviews_;  ///< By parent.
   std::map<std::string, Absence> absences_;
   std::list<std::weak_ptr<JobFilter>> kept_back_;
   JobId saved_promise_ = 0;
