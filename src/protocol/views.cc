@@ -57,21 +57,24 @@ std::string time_until(Duration moment, Duration now) {
   return format_duration(std::chrono::ceil<std::chrono::minutes>(left));
 }
 
-std::string processors_text(const JobHostView& host) {
+std::string processors_text(const JobView& job) {
+  const JobHostView& host = job.host;
   Strings parts;
   if (host.cpus_used) parts.push_back(formatted("{:.1f} in use", *host.cpus_used));
   if (host.peak_cpus_used) parts.push_back(formatted("peak {:.1f}", *host.peak_cpus_used));
   if (host.cpus)
-    parts.push_back(
-        formatted("{} booked{}", *host.cpus, host.cores ? " (" + *host.cores + ")" : ""));
+    parts.push_back(formatted("{} {}{}", *host.cpus, job.started_at ? "booked" : "wanted",
+                              host.cores ? " (" + *host.cores + ")" : ""));
   return join(parts, ", ");
 }
 
-std::string host_memory_text(const JobHostView& host) {
+std::string host_memory_text(const JobView& job) {
+  const JobHostView& host = job.host;
   Strings parts;
   if (host.ram_used_mib) parts.push_back(format_ram(*host.ram_used_mib * kMiB) + " in use");
   if (host.peak_ram_mib) parts.push_back("peak " + format_ram(*host.peak_ram_mib * kMiB));
-  if (host.ram_mib) parts.push_back(format_ram(*host.ram_mib * kMiB) + " booked");
+  if (host.ram_mib)
+    parts.push_back(format_ram(*host.ram_mib * kMiB) + (job.started_at ? " booked" : " wanted"));
   return join(parts, ", ");
 }
 

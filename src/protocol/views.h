@@ -34,9 +34,6 @@ struct JobHostView {
   std::optional<uint64_t> ram_used_mib;
   std::optional<uint64_t> peak_ram_mib;
 };
-/// "3.9 in use, peak 4, 4 booked (0-3)"; empty if nothing is known.
-std::string processors_text(const JobHostView& host);
-std::string host_memory_text(const JobHostView& host);
 
 struct JobView {
   JobId id = 0;
@@ -92,6 +89,10 @@ struct JobView {
   std::optional<JobId> first_task;   ///< If its tasks have the ids from there on.
   std::optional<std::string> nodes;  ///< On a cluster.
 };
+
+/// "3.9 in use, peak 4.0, 4 booked (0-3)"; empty if nothing is known.
+std::string processors_text(const JobView& job);
+std::string host_memory_text(const JobView& job);
 
 /// What `status` shows of a job, as printable cells with tabs between them.
 std::string status_row(const JobView& job, Duration now);

@@ -63,11 +63,11 @@ std::string gpu_table(const std::vector<GpuView>& gpus, const StatusLayout& layo
   return table.render(layout.width);
 }
 
-void add_host_note(const protocol::JobHostView& host, Table& table) {
+void add_host_note(const JobView& job, Table& table) {
   Strings parts;
-  if (const std::string text = processors_text(host); !text.empty())
+  if (const std::string text = processors_text(job); !text.empty())
     parts.push_back("processors: " + text);
-  if (const std::string text = host_memory_text(host); !text.empty())
+  if (const std::string text = host_memory_text(job); !text.empty())
     parts.push_back("host memory: " + text);
   if (!parts.empty()) table.add_note(join(parts, "; "));
 }
@@ -109,7 +109,7 @@ std::string job_table(const protocol::Overview& overview, const StatusLayout& la
     table.colour(protocol::kStateCell, colour_of(cells[protocol::kStateCell], layout));
     if (i < overview.jobs.size() && overview.jobs[i].parent)
       table.add_note(formatted("inside job {}", *overview.jobs[i].parent));
-    if (i < overview.jobs.size() && layout.detailed) add_host_note(overview.jobs[i].host, table);
+    if (i < overview.jobs.size() && layout.detailed) add_host_note(overview.jobs[i], table);
     const std::string_view reason = cells[protocol::kReasonCell];
     if (!reason.empty())
       table.add_note(shorten(formatted("reason: {}", reason),

@@ -74,6 +74,7 @@ def test_host_memory_is_queued_for(plain_server, sandbox):
     plain_server.hold("--ram", most)
     job = plain_server.submit("--ram", most, "true")
     assert "of host memory, with" in plain_server.output("why", job)
+    assert "GB wanted" in plain_server.output("show", job)
     assert plain_server.status()["host"]["ram_booked_mib"] == int(most[:-1])
     sandbox.touch("release")
     assert plain_server.wait(job) == 0

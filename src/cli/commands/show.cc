@@ -71,9 +71,9 @@ std::string job_text(const protocol::JobView& job) {
   if (job.share_mib) row("Booked on each", format_size(*job.share_mib * kMiB));
   if (job.peak_memory_mib) row("Peak GPU memory", format_size(*job.peak_memory_mib * kMiB));
   if (job.mean_utilization) row("Mean utilisation", formatted("{}%", *job.mean_utilization));
-  row("Processors", processors_text(job.host));
+  row("Processors", processors_text(job));
   if (job.host.cpu_time) row("Processor time", format_duration(*job.host.cpu_time));
-  row("Host memory", host_memory_text(job.host));
+  row("Host memory", host_memory_text(job));
   if (!job.gpu_names.empty() || (job.count == 0 && job.started_at))
     row("Fence", job.fenced ? "on" : "none");
   if (job.port) row("Port", std::to_string(*job.port));

@@ -177,8 +177,10 @@ std::string WaitExplainer::host_obstacles(const Job& job, const Pool& pool, bool
                              describe(of_lacking(holders[i]->host))));
   if (holders.size() > kMostNamed)
     held.push_back(formatted("and {} more", holders.size() - kMostNamed));
-  return formatted("it needs {}, with {} free; {}", describe(of_lacking(wanted)),
-                   of_lacking(free).empty() ? "none" : describe(of_lacking(free)),
+  std::string left = of_lacking(free).empty() ? "none" : describe(of_lacking(free));
+  if (lacking.cpus > 0 && free.cpus == 0 && !of_lacking(free).empty())
+    left = "no processor and " + left;
+  return formatted("it needs {}, with {} free; {}", describe(of_lacking(wanted)), left,
                    join(held, ", "));
 }
 
