@@ -21,6 +21,9 @@ class Top {
     // Events come in bursts, and one look serves for all of a burst.
     bool stale = true;
     for (Duration next_look{}; !quitting_ && ::isatty(STDIN_FILENO) != 0;) {
+      // No event tells of what jobs use of the host.
+      stale =
+          stale || (!scene_.overview.jobs.empty() && os::monotonic_time() >= next_look + 1500ms);
       if (stale && os::monotonic_time() >= next_look) {
         look();
         stale = false;

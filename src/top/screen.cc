@@ -78,7 +78,13 @@ void draw_jobs(const Scene& scene, int row) {
   const int position = static_cast<int>(chosen - jobs.begin());
   const int first = position / room * room;
   cli::Table table;
-  table.add_row({"JOB", "USER", "STATE", "GPUS", "CPUS", "RAM", "TIME", "STARTS IN", "COMMAND"});
+  const auto add_row = [&table](std::vector<std::string_view> cells, std::string_view cpus,
+                                std::string_view ram) {
+    // In a narrow window they would leave no room for the command.
+    if (COLS >= 100) cells.insert(cells.begin() + protocol::kTimeCell, {cpus, ram});
+    table.add_row(cells);
+  };
+  add_row({"JOB", "USER", "STATE", "GPUS", "TIME", "STARTS IN", "COMMAND"}, "CPUS", "RAM");
   for (int i = first; i < std::min<int>(first + room, jobs.size()); ++i) {
     protocol::JobView job = jobs[i];
     job.user = shorten(printable(job.user), 12);
@@ -86,9 +92,7 @@ void draw_jobs(const Scene& scene, int row) {
     const auto cells = protocol::cells_of(text);
     const std::string cpus = job.host.cpus_used ? formatted("{:.1f}", *job.host.cpus_used) : "";
     const std::string ram = job.host.ram_used_mib ? format_ram(*job.host.ram_used_mib * kMiB) : "";
-    std::vector<std::string_view> shown(cells.begin(), cells.begin() + protocol::kReasonCell);
-    shown.insert(shown.begin() + protocol::kTimeCell, {cpus, ram});
-    table.add_row(shown);
+    add_row({cells.begin(), cells.begin() + protocol::kReasonCell}, cpus, ram);
   }
   int line = first - 1;
   for (const std::string& text : split(table.render(), "\n")) {
@@ -98,10 +102,11 @@ void draw_jobs(const Scene& scene, int row) {
   const protocol::JobHostView& host = chosen->host;
   if (!chosen->reason.empty()) {
     put(LINES - 2, formatted("Job {}: {}", chosen->id, chosen->reason), COLOR_PAIR(kYellow));
-  } else if (host.peak_cpus_used && host.peak_ram_mib) {
-    put(LINES - 2,
-        formatted("Job {}: at its peak it used {:.1f} processors and {} of host memory", chosen->id,
-                  *host.peak_cpus_used, format_ram(*host.peak_ram_mib * kMiB)));
+  } else if (host.cpus_used && host.ram_used_mib) {
+    put(LINES - 2, formatted("Job {}: {:.1f} processors (peak {:.1f}), {} of host memory (peak {})",
+                             chosen->id, *host.cpus_used, host.peak_cpus_used.value_or(0),
+                             format_ram(*host.ram_used_mib * kMiB),
+                             format_ram(host.peak_ram_mib.value_or(0) * kMiB)));
   }
 }
 

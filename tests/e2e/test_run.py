@@ -154,7 +154,7 @@ def test_a_script_with_no_first_line_runs_and_path_can_be_set(plain_server, sand
 BAD_INPUT = [
     ("--count 9 -- true", ["--count 9", "8 GPUs", "at most 8"]),
     ("--count 9 --wait -- true", ["--count 9"]),
-    ("--count 0 -- true", ["--count 0", "1 or more"]),
+    ("--count -1 -- true", ["--count -1", "0 or more"]),
     ("--count -1 -- true", ["--count -1"]),
     ("--count two -- true", ["'two'"]),
     ("--count 99999999999 -- true", ["'99999999999'"]),

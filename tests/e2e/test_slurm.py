@@ -166,7 +166,8 @@ def test_one_script_gives_the_same_results_on_both_back_ends(slurm, make_server,
 
 
 def test_processors_memory_and_no_gpu_become_slurms_own_options(slurm):
-    line = "echo $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE $OMP_NUM_THREADS [$CUDA_VISIBLE_DEVICES]"
+    memory = "$(scontrol show job $SLURM_JOB_ID | grep -Po 'MinMemoryNode=\\K[0-9]+')"
+    line = f"echo $SLURM_CPUS_PER_TASK {memory} $OMP_NUM_THREADS [$CUDA_VISIBLE_DEVICES]"
     sizes = ["--cpus", 4, "--ram", "64M"]
     assert slurm.gpuq("run", "--wait", "--gpus", 2, *sizes, "sh", "-c", line).stdout == (
         "4 64 2 [0,1]\n"

@@ -128,5 +128,7 @@ def test_without_a_terminal_it_names_what_to_use(plain_server):
 
 def test_it_shows_what_a_job_uses_of_the_host(plain_server, open_top):
     plain_server.hold("--gpus", 0)
-    screen = open_top(plain_server).see("CPUS", "at its peak it used")
-    assert re.search(r"running +none +\d\.\d +\d+ MB", screen)
+    top = open_top(plain_server)
+    assert "CPUS" not in top.see("processors (peak", "of host memory (peak")
+    top.do("resize-window", "-x", "100")
+    assert re.search(r"running +none +\d\.\d +\d+ MB", top.see("CPUS", "processors (peak"))

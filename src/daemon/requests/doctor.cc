@@ -139,8 +139,7 @@ class Doctor {
       missing.emplace_back(
           "no memory controller, so jobs have no memory floor, and one is killed only just after "
           "it has passed its --ram");
-    for (const std::string& text : missing)
-      add("host", Level::kNote, text, &text == &missing.back() ? std::optional(fix) : std::nullopt);
+    if (!missing.empty()) add("host", Level::kNote, join(missing, "; "), fix);
     if (missing.empty())
       add("host", Level::kOk, "the kernel enforces --cpus and --ram, and shares the rest by GPUs");
   }
