@@ -4,16 +4,12 @@
 #include <csignal>
 
 #include "os/files.h"
+#include "os/host_use.h"
 
 namespace gl::launch {
 
 uint64_t count_oom_kills() {
-  const std::string counters = os::read_file("/proc/vmstat").value_or("");
-  constexpr std::string_view kKey = "\noom_kill ";
-  const size_t at = counters.find(kKey);
-  if (at == std::string::npos) return 0;
-  const std::string_view rest = std::string_view(counters).substr(at + kKey.size());
-  return to_integer<uint64_t>(rest.substr(0, rest.find('\n'))).value_or(0);
+  return os::figure_in(os::read_file("/proc/vmstat").value_or(""), "oom_kill").value_or(0);
 }
 
 std::string memory_note(std::string_view output, int exit_status, bool kernel_killed_some) {

@@ -1,15 +1,14 @@
 """The environment that a job inherits works when the job starts."""
 
 import json
-import os
 import shutil
 import socket
 from pathlib import Path
 
 import pytest
+from conda_setup import CONDA, conda_variables
 from harness import PYTHON
 
-CONDA = Path(os.environ.get("GPU_LEASE_TEST_CONDA", "/var/tmp/gpu-lease-conda"))
 MODULES = Path("/usr/share/modules/init")
 PRINT_ENVIRONMENT = [PYTHON, "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
 
@@ -49,13 +48,7 @@ def test_conda_activate_works_in_a_script_and_in_one_that_it_calls(plain_server,
         (sandbox.folder / f"envs/{name}/conda-meta/history").touch()
     write_script(sandbox, "outer.sh", "conda activate outer; sh -c ./inner.sh; echo $CONDA_PREFIX")
     write_script(sandbox, "inner.sh", "conda activate inner; echo $CONDA_PREFIX")
-    env = {"CONDA_ENVS_PATH": str(sandbox.folder / "envs")}
-    if found_by == "home":
-        (sandbox.folder / "miniconda3").symlink_to(CONDA)
-    elif found_by == "PATH":
-        env["PATH"] = f"{sandbox.environment['PATH']}:{CONDA}/condabin"
-    else:
-        env["CONDA_EXE"] = str(CONDA / "bin/conda")
+    env = conda_variables(sandbox, found_by, "miniconda3")
     job = plain_server.submit("./outer.sh", env=env)
     assert plain_server.wait(job) == 0, plain_server.logs(job, "--stderr")
     assert [Path(line).name for line in plain_server.logs(job).split()] == ["inner", "outer"]

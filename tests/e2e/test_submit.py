@@ -1,17 +1,13 @@
 """Background jobs do what their author plainly means."""
 
 import json
-import os
 import re
 import shutil
 import urllib.request
-from pathlib import Path
 
 import pytest
+from conda_setup import CONDA, conda_variables
 from harness import PATIENCE, PYTHON, is_alive, until_file, wait_until
-
-# scripts/install-conda makes this.
-CONDA = Path(os.environ.get("GPU_LEASE_TEST_CONDA", "/var/tmp/gpu-lease-conda"))
 
 TRAIN = """
 import os, sys
@@ -71,13 +67,7 @@ def test_conda_activate_works(plain_server, sandbox, found_by):
     (myenv / "bin").mkdir()
     (myenv / "bin/python").write_text('#!/bin/sh\necho "$CONDA_DEFAULT_ENV python" "$@"\n')
     (myenv / "bin/python").chmod(0o755)
-    env = {"CONDA_ENVS_PATH": str(myenv.parent)}
-    if found_by == "home":
-        (sandbox.folder / "miniforge3").symlink_to(CONDA)
-    elif found_by == "PATH":
-        env["PATH"] = f"{sandbox.environment['PATH']}:{CONDA}/condabin"
-    else:
-        env["CONDA_EXE"] = str(CONDA / "bin/conda")
+    env = conda_variables(sandbox, found_by, "miniforge3")
     line = "conda activate myenv && python train.py"
     assert plain_server.result_of(line, env=env) == "myenv python train.py\n"
 

@@ -25,8 +25,9 @@ std::optional<Bytes> ram_in(const os::Cgroup& cgroup) {
 Bytes exact_ram_of(const std::vector<int>& pids) {
   Bytes sum = 0;
   for (const int pid : pids) {
-    if (!os::is_in_parents_memory(pid))
-      sum += os::proportional_ram_of(pid).value_or(os::ram_of(pid));
+    if (os::is_in_parents_memory(pid)) continue;
+    const auto exact = os::proportional_ram_of(pid);
+    sum += exact ? *exact : os::ram_of(pid);
   }
   return sum;
 }
