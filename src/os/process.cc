@@ -23,6 +23,9 @@ std::optional<ProcessInfo> inspect_process(int pid) {
   // Positions after the name; see proc_pid_stat(5).
   constexpr size_t kState = 0;
   constexpr size_t kParent = 1;
+  constexpr size_t kFlags = 6;
+  constexpr size_t kUserTime = 11;
+  constexpr size_t kSystemTime = 12;
   constexpr size_t kThreads = 17;
   constexpr size_t kStartTime = 19;
   std::array<std::string_view, kStartTime + 1> fields;
@@ -35,10 +38,14 @@ std::optional<ProcessInfo> inspect_process(int pid) {
   // A main thread that has left shows as a zombie while the others still run.
   const bool alone = to_integer<int>(fields[kThreads]).value_or(0) <= 1;
   if ((fields[kState] == "Z" || fields[kState] == "X") && alone) return std::nullopt;
+  constexpr unsigned kNotExecuted = 0x40;  // PF_FORKNOEXEC
+  const bool is_copy = (to_integer<unsigned>(fields[kFlags]).value_or(0) & kNotExecuted) != 0;
   return ProcessInfo{.id = {pid, to_integer<uint64_t>(fields[kStartTime]).value_or(0)},
                      .parent = to_integer<int>(fields[kParent]).value_or(0),
                      .name = stat->substr(open + 1, close - open - 1),
-                     .stopped = fields[kState] == "T"};
+                     .stopped = fields[kState] == "T",
+                     .just_forked = is_copy && fields[kState] != "S" && fields[kUserTime] == "0" &&
+                                    fields[kSystemTime] == "0"};
 }
 
 bool is_alive(const ProcessId& process) {

@@ -17,6 +17,8 @@ struct ProcessInfo {
   int parent = 0;
   std::string name;  ///< The first 15 bytes of the program's name.
   bool stopped = false;
+  /// It has been forked and has yet to execute, sleep or use a clock tick.
+  bool just_forked = false;
 };
 
 /// Nothing if the process has exited, whether or not it has been reaped.

@@ -102,8 +102,11 @@ SignalTargets find_listeners(const std::vector<TreeMember>& members, const Proce
   std::set<const TreeMember*> outer;
   for (const TreeMember& member : members) {
     if (!member.has_handler) continue;
+    const Forest::Line above = forest.ancestors_of(member);
+    // A shell's child starts with a copy of the shell's traps, which it is about to drop.
+    if (member.process.just_forked && !above.empty() && above.front()->has_handler) continue;
     chosen.push_back(&member);
-    for (const TreeMember* above : forest.ancestors_of(member)) outer.insert(above);
+    outer.insert(above.begin(), above.end());
   }
   std::erase_if(chosen, [&](const TreeMember* member) { return outer.contains(member); });
   for (const TreeMember& member : members) {
@@ -117,9 +120,12 @@ std::vector<TreeMember> classify(const std::vector<ProcessInfo>& processes, int 
   std::vector<TreeMember> members;
   members.reserve(processes.size());
   for (const ProcessInfo& process : processes) {
-    const bool has_handler = catches_signal(process.id.pid, signal);
+    const auto catches = [&] { return catches_signal(process.id.pid, signal); };
+    const bool had_handler = catches();
+    const bool shell = had_handler && is_shell(process);
+    // Asked again, as a shell's child may have executed a program between the two looks.
     members.push_back(
-        {process, has_handler, has_handler && is_shell(process), is_named(process, launchers)});
+        {process, shell || (had_handler && catches()), shell, is_named(process, launchers)});
   }
   return members;
 }

@@ -66,6 +66,18 @@ def test_the_waiter_is_told_and_filler_has_its_warning_and_grace(make_either, sa
     sandbox.read(f"ready-{job}-2")
 
 
+def test_a_script_gets_its_warning_while_it_is_starting_a_command(make_either, sandbox):
+    """Between fork and exec, the shell's child has a copy of the shell's trap."""
+    server = make_either(gpus=1, config=with_grace("1h"))
+    ready = "echo > ready-$GPU_LEASE_ATTEMPT"
+    line = f"trap 'echo saved; exit' USR1; {ready}; while [ -e $HOME ]; do /bin/true; done"
+    job = server.submit_line(line, "--preemptible", "--warn", "USR1@5m")
+    for attempt in range(1, 41):
+        sandbox.read(f"ready-{attempt}")
+        assert server.call("run", "true").returncode == 0
+    assert server.logs(job).count("saved") == 40
+
+
 def test_filler_that_ignores_its_signal_is_killed_after_the_grace(make_either, sandbox):
     server = make_either(gpus=1, config=with_grace("2s"))
     job = filler(server, on_signal="")

@@ -41,5 +41,12 @@ TEST(TreeSignals, WithNoProgramAWarningGoesToTheInnermostTrapOrElseTheCommand) {
   EXPECT_EQ(pids_of(find_listeners({plain(1, 0), plain(2, 1)}, kCommand).programs), Pids({1}));
 }
 
+TEST(TreeSignals, TheCopyOfATrapInAShellsNewChildDoesNotCount) {
+  TreeMember child = trapping_shell(2, 1);
+  child.process.just_forked = true;
+  EXPECT_EQ(pids_of(find_listeners({trapping_shell(1, 0), child}, kCommand).programs), Pids({1}));
+  EXPECT_EQ(pids_of(find_listeners({plain(1, 0), child}, kCommand).programs), Pids({2}));
+}
+
 }  // namespace
 }  // namespace gl::os
