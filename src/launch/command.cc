@@ -29,14 +29,6 @@ Result<> fill_each(const Strings& texts, const Placement& placement, Strings& fi
   return {};
 }
 
-/// The last value that `own` gives to the variable.
-std::optional<std::string> value_in(const Strings& own, const std::string& name) {
-  const auto last = std::find_if(own.rbegin(), own.rend(), [&](const std::string& one) {
-    return one.starts_with(name + "=");
-  });
-  return last == own.rend() ? std::nullopt : std::optional(last->substr(name.size() + 1));
-}
-
 constexpr const char* kRocmChoice = "GPU_LEASE_ROCM_MASK";
 
 std::string rocm_choice(const Strings& own) {

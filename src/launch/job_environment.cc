@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "os/files.h"
 #include "os/process.h"
 #include "os/socket.h"
@@ -47,23 +49,27 @@ bool is_display_gone() {
 
 }  // namespace
 
+std::optional<std::string> value_in(const Strings& own, const std::string& name) {
+  const auto last = std::find_if(own.rbegin(), own.rend(), [&](const std::string& one) {
+    return one.starts_with(name + "=");
+  });
+  return last == own.rend() ? std::nullopt : std::optional(last->substr(name.size() + 1));
+}
+
 const std::string& bash_env_file() {
   static const std::string file = os::find_companion("job-bash-env").value_or("");
   return file;
 }
 
 Strings bash_variables(const Strings& own) {
-  constexpr std::string_view kAssignment = "BASH_ENV=";
   const std::string& file = bash_env_file();
   // Bash expands the name.
   if (file.find_first_of("$`\\") != std::string::npos || ::access(file.c_str(), R_OK) != 0)
     return {};
-  std::string users = os::environment_value("BASH_ENV").value_or("");
-  for (const std::string& variable : own) {
-    if (variable == kAssignment) return {};
-    if (variable.starts_with(kAssignment)) users = variable.substr(kAssignment.size());
-  }
-  Strings variables{formatted("{}{}", kAssignment, file)};
+  const auto given = value_in(own, "BASH_ENV");
+  if (given == "") return {};
+  const std::string users = given.value_or(os::environment_value("BASH_ENV").value_or(""));
+  Strings variables{"BASH_ENV=" + file};
   if (!users.empty() && !users.ends_with(file.substr(file.rfind('/'))))
     variables.push_back("GPU_LEASE_BASH_ENV=" + users);
   return variables;

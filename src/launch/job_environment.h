@@ -5,6 +5,9 @@
 
 namespace gl::launch {
 
+/// The last value that `own`, a list of NAME=VALUE, gives to the variable.
+std::optional<std::string> value_in(const Strings& own, const std::string& name);
+
 /// The file that gives bash scripts `conda` and `module`; empty if it is missing. The first call
 /// must come before an upgrade could replace this program.
 const std::string& bash_env_file();

@@ -251,13 +251,17 @@ void Transition::on(const event::StopRestored& restored) {
   begin_stopping();
 }
 
-void Transition::begin_stopping(Duration outer_grace) {
-  auto& stopping = wind_down_as<Stopping>();
-  stopping.owes_sigterm = true;
-  // Stored before any signal, or the next daemon would take the signal for a failure, and retry.
+/// Before any signal, or the next daemon would take the signal for a failure, and retry.
+void Transition::record_stop() {
   emit(effect::Persist{.at_once = true});
   emit(effect::TellUnstoredStop{});
   publish(JobChange::kProgressed);
+}
+
+void Transition::begin_stopping(Duration outer_grace) {
+  auto& stopping = wind_down_as<Stopping>();
+  stopping.owes_sigterm = true;
+  record_stop();
   signal_to_stop(stopping, outer_grace);
   const Attempt& own = *job_.attempt;
   const bool timed_out = own.outcome == JobState::kTimedOut;
@@ -282,9 +286,7 @@ void Transition::kill_at_once() {
   if (stopping == nullptr) stopping = &wind_down_as<Stopping>();
   stopping->kill_due = now_;
   raise_force(*stopping);
-  emit(effect::Persist{.at_once = true});
-  emit(effect::TellUnstoredStop{});
-  publish(JobChange::kProgressed);
+  record_stop();
   list_processes();
   emit(effect::StopInnerJobs{
       {StopCause::kOuterJob, formatted("job {}, which it was inside, was stopped", job_.id)}});

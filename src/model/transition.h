@@ -76,6 +76,7 @@ class Transition {
   State& wind_down_as();
   void record_exit(int exit_code, const std::string& reason);
   void stop(const Stop& stop);
+  void record_stop();
   void begin_stopping(Duration outer_grace = {});
   bool stop_idle_leftovers(const Stop& stop);
   void signal_to_stop(Stopping& stopping, Duration outer_grace);

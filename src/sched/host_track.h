@@ -15,7 +15,6 @@ class HostTrack {
   /// Gives up the oldest gaps before that moment, so that a long queue is quick to lay out.
   void drop_old_gaps(Duration before);
 
-  [[nodiscard]] const HostAmount& capacity() const { return capacity_; }
   [[nodiscard]] HostAmount free_now() const {
     return steps_.empty() ? capacity_ : capacity_ - steps_.front().taken;
   }

@@ -3,14 +3,11 @@
 #include <algorithm>
 
 namespace gl {
-namespace {
 
-bool is_cut_off(const std::map<const Kind*, Duration>& cutoffs, const Kind& kind, Duration length) {
+bool Scheduler::Pass::is_cut_off(const Cutoffs& cutoffs, const Kind& kind, Duration length) {
   const auto cutoff = cutoffs.find(&kind);
   return cutoff != cutoffs.end() && length >= cutoff->second;
 }
-
-}  // namespace
 
 Scheduler::Pass::Pass(const Scheduler& scheduler, Memory memory, const Pool& pool, Duration now)
     : self_(scheduler),

@@ -52,6 +52,7 @@ class Scheduler::Pass {
   using Entry = WaitQueue::Entry;
   /// Waiters of a kind that have this length, or more, are not looked at again.
   using Cutoffs = std::map<const Kind*, Duration>;
+  static bool is_cut_off(const Cutoffs& cutoffs, const Kind& kind, Duration length);
 
   /// Starts and stops take their time, so a job is late only when it is this late.
   static constexpr Duration kSlack = std::chrono::seconds(5);

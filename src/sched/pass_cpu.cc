@@ -44,8 +44,7 @@ void Scheduler::Pass::serve_cpu_queue() {
   Cutoffs misfits;
   const auto is_next = [&](const Kind& kind, Bytes /*share*/, Duration length) {
     if (first_without_gpus_ == nullptr && kind.waits) return is_worth_keeping_host_for(kind);
-    const auto cutoff = misfits.find(&kind);
-    return !is_paused(kind) && (cutoff == misfits.end() || length < cutoff->second) &&
+    return !is_paused(kind) && !is_cut_off(misfits, kind, length) &&
            timeline_.has_host_for({.length = length, .host = kind.host}, now_);
   };
   const WaitQueue::Skipped skipped = [this](JobId id) {
