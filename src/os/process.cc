@@ -24,6 +24,7 @@ std::optional<ProcessInfo> inspect_process(int pid) {
   constexpr size_t kState = 0;
   constexpr size_t kParent = 1;
   constexpr size_t kFlags = 6;
+  constexpr size_t kChildrensFaults = 8;
   constexpr size_t kUserTime = 11;
   constexpr size_t kSystemTime = 12;
   constexpr size_t kThreads = 17;
@@ -39,13 +40,15 @@ std::optional<ProcessInfo> inspect_process(int pid) {
   const bool alone = to_integer<int>(fields[kThreads]).value_or(0) <= 1;
   if ((fields[kState] == "Z" || fields[kState] == "X") && alone) return std::nullopt;
   constexpr unsigned kNotExecuted = 0x40;  // PF_FORKNOEXEC
-  const bool is_copy = (to_integer<unsigned>(fields[kFlags]).value_or(0) & kNotExecuted) != 0;
+  const bool just_forked = (to_integer<unsigned>(fields[kFlags]).value_or(0) & kNotExecuted) != 0 &&
+                           fields[kState] != "S" && fields[kUserTime] == "0" &&
+                           fields[kSystemTime] == "0" && fields[kChildrensFaults] == "0" &&
+                           children_of(pid).empty();
   return ProcessInfo{.id = {pid, to_integer<uint64_t>(fields[kStartTime]).value_or(0)},
                      .parent = to_integer<int>(fields[kParent]).value_or(0),
                      .name = stat->substr(open + 1, close - open - 1),
                      .stopped = fields[kState] == "T",
-                     .just_forked = is_copy && fields[kState] != "S" && fields[kUserTime] == "0" &&
-                                    fields[kSystemTime] == "0"};
+                     .just_forked = just_forked};
 }
 
 bool is_alive(const ProcessId& process) {

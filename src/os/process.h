@@ -17,7 +17,7 @@ struct ProcessInfo {
   int parent = 0;
   std::string name;  ///< The first 15 bytes of the program's name.
   bool stopped = false;
-  /// It has been forked and has yet to execute, sleep or use a clock tick.
+  /// It is awake, and since its fork has not executed, used a clock tick or had a child.
   bool just_forked = false;
 };
 

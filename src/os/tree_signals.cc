@@ -49,7 +49,8 @@ class Forest {
 };
 
 bool is_program(const TreeMember* member) {
-  return member->has_handler && !member->is_shell && !member->is_launcher;
+  return member->has_handler && !member->is_shell && !member->is_launcher &&
+         !member->process.just_forked;
 }
 
 /// Also make and xargs, which catch signals for their own ends. A script goes by its own name, so
@@ -123,9 +124,9 @@ std::vector<TreeMember> classify(const std::vector<ProcessInfo>& processes, int 
     const auto catches = [&] { return catches_signal(process.id.pid, signal); };
     const bool had_handler = catches();
     const bool shell = had_handler && is_shell(process);
-    // Asked again, as a shell's child may have executed a program between the two looks.
-    members.push_back(
-        {process, shell || (had_handler && catches()), shell, is_named(process, launchers)});
+    // Asked again, as a shell's child may have executed a program or exited between the looks.
+    members.push_back({process, shell || (had_handler && catches() && is_alive(process.id)), shell,
+                       is_named(process, launchers)});
   }
   return members;
 }

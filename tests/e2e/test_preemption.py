@@ -3,6 +3,7 @@
 import json
 import time
 
+import pytest
 from conftest import SHORT_GRACE
 from harness import PATIENCE, until_file, wait_until
 
@@ -66,12 +67,13 @@ def test_the_waiter_is_told_and_filler_has_its_warning_and_grace(make_either, sa
     sandbox.read(f"ready-{job}-2")
 
 
-def test_a_script_gets_its_warning_while_it_is_starting_a_command(make_either, sandbox):
+@pytest.mark.parametrize("around", ["{}", "trap 'echo outer' USR1; ({}); true"])
+def test_a_script_gets_its_warning_while_it_is_starting_a_command(make_either, sandbox, around):
     """Between fork and exec, the shell's child has a copy of the shell's trap."""
     server = make_either(gpus=1, config=with_grace("1h"))
-    ready = "echo > ready-$GPU_LEASE_ATTEMPT"
+    ready = "/bin/echo > ready-$GPU_LEASE_ATTEMPT"
     line = f"trap 'echo saved; exit' USR1; {ready}; while [ -e $HOME ]; do /bin/true; done"
-    job = server.submit_line(line, "--preemptible", "--warn", "USR1@5m")
+    job = server.submit_line(around.format(line), "--preemptible", "--warn", "USR1@5m")
     for attempt in range(1, 41):
         sandbox.read(f"ready-{attempt}")
         assert server.call("run", "true").returncode == 0
@@ -137,7 +139,7 @@ def test_requeue_carries_a_job_through_its_limit_behind_those_that_wait(make_eit
 def test_requeued_jobs_take_turns(make_server, sandbox):
     server = make_server(gpus=1)
     line = "echo $GPU_LEASE_TASK_INDEX >> order; exec sleep 600"
-    sweep = server.submit_line(line, "--array", "1-3", "--time", "0.5s", "--requeue", 2)
+    sweep = server.submit_line(line, "--array", "1-3", "--time", "1s", "--requeue", 2)
     assert server.wait(sweep) == 124
     assert sandbox.read("order").split() == ["1", "2", "3"] * 3
 
@@ -157,7 +159,7 @@ def test_sharing_filler_that_overruns_gives_way_to_a_sharer(make_server, sandbox
 def test_a_job_that_exits_after_its_warning_is_unfinished(plain_server):
     line = f"trap 'exit 0' USR1; {until_file('never')}"
     for requeue in (0, 1):
-        flags = ["--time", "1h1s", "--warn", "USR1@1h", "--requeue", requeue]
+        flags = ["--time", "1h2s", "--warn", "USR1@1h", "--requeue", requeue]
         job = plain_server.submit_line(line, *flags)
         after = plain_server.submit("--after", job, "true")
         assert plain_server.wait(job) == 124

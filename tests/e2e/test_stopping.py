@@ -84,7 +84,7 @@ def test_a_new_daemon_goes_on_with_a_stop_and_does_not_repeat_it(make_either, sa
     worker = sandbox.read_pid("worker")
     server.output("kill", job)
     sandbox.read("heard")
-    server.status()
+    wait_until(lambda: server.query("SELECT owes_sigterm FROM jobs") == [[0]], "the stored stop")
     server.crash()
     server.start()
     server.status()
@@ -96,7 +96,7 @@ def test_a_new_daemon_goes_on_with_a_stop_and_does_not_repeat_it(make_either, sa
 
 def test_a_warning_reaches_the_program_alone_and_its_script_goes_on(server, sandbox):
     line = f"trap 'kill -USR1 $!' USR1; {TRAIN} & wait; wait; touch went-on"
-    job = server.submit_line(line, "--time", "1h2s", "--warn", "USR1@1h")
+    job = server.submit_line(line, "--time", "1h5s", "--warn", "USR1@1h")
     assert sandbox.read("heard") == "trainer SIGUSR1"
     sandbox.touch("save")
     assert server.wait(job) == 124

@@ -47,6 +47,7 @@ Bytes HostSampler::ram_of(const Subject& subject, const std::vector<int>& pids) 
   if (pids.size() < 2 || quick <= subject.share || !(is_new_excess || is_stale)) return estimate;
   Bytes exact = exact_ram_of(pids);
   // A fork that ends while they are read leaves its part to be counted again.
+  if (exact > overcount.exact / 10 * 11) exact = std::min(exact, exact_ram_of(pids));
   for (int again = 0; again < 2 && is_new_excess && exact > subject.share; ++again)
     exact = std::min(exact, exact_ram_of(pids));
   overcount = {quick - std::min(quick, exact), exact, pids.size(), now};
