@@ -204,6 +204,11 @@ std::string counted(size_t count, std::string_view noun) {
   return formatted("{} {}{}", count, noun, noun.ends_with('s') ? "es" : "s");
 }
 
+void append_clause(std::string& sentence, std::string_view clause) {
+  if (!sentence.empty() && !clause.empty()) sentence += "; ";
+  sentence += clause;
+}
+
 std::optional<std::string> nearest(std::string_view typed, const Strings& candidates) {
   std::optional<std::string> best;
   size_t best_distance = typed.size() < 5 ? 2 : 3;

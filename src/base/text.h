@@ -27,6 +27,9 @@ std::string join(const Items& items, std::string_view separator, Convert convert
   return join(pieces, separator);
 }
 
+/// Adds a clause to a sentence, after a semicolon. Either may be empty.
+void append_clause(std::string& sentence, std::string_view clause);
+
 /// "0,1,3".
 template <typename Numbers>
 std::string comma_list(const Numbers& numbers) {

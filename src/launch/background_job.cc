@@ -35,10 +35,6 @@ Strings job_variables(const protocol::Launch& order) {
   return variables;
 }
 
-void append_note(std::string& reason, const std::string& note) {
-  if (!note.empty()) reason += reason.empty() ? note : "; " + note;
-}
-
 }  // namespace
 
 BackgroundJob::BackgroundJob(const protocol::SpawnOrder& order, os::Fd daemon, JobFiles files,
@@ -188,11 +184,11 @@ void BackgroundJob::on_child_change() {
       streams_->note(reason);
     } else if (exit->status != 0) {
       if (reason.empty()) reason = formatted("the command exited with status {}", exit->status);
-      append_note(reason,
-                  memory_note(streams_->error_tail(), exit->status,
-                              oom_kills_at_start_ && count_oom_kills() > *oom_kills_at_start_));
+      append_clause(reason,
+                    memory_note(streams_->error_tail(), exit->status,
+                                oom_kills_at_start_ && count_oom_kills() > *oom_kills_at_start_));
     }
-    append_note(reason, streams_->loss());
+    append_clause(reason, streams_->loss());
     report = {job_, exit->status, reason};
   }
   report->tree_empty = child_->tree_empty();

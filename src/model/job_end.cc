@@ -216,9 +216,8 @@ bool Transition::stop_idle_leftovers(const Stop& stop) {
   const bool has_had_time = stop.cause == StopCause::kFinished || stop.cause == StopCause::kIdle ||
                             rule_for(stop.cause).outcome == JobState::kTimedOut;
   if (lingering == nullptr || !lingering->is_idle || !has_had_time) return false;
-  std::string& reason = attempt().reason;
-  reason += formatted("{}the processes that its command left were stopped: {}",
-                      reason.empty() ? "" : "; ", stop.reason);
+  append_clause(attempt().reason,
+                "the processes that its command left were stopped: " + stop.reason);
   begin_stopping();
   return true;
 }

@@ -37,7 +37,7 @@ Result<bool> Cgroup::create() const {
 }
 
 Result<> Cgroup::move_in(int pid) const {
-  if (write_file(folder_ + "/cgroup.procs", std::to_string(pid))) return {};
+  if (write("cgroup.procs", std::to_string(pid))) return {};
   return cannot("move the command into", folder_);
 }
 
@@ -57,7 +57,7 @@ std::vector<int> Cgroup::pids() const {
   return pids;
 }
 
-void Cgroup::kill() const { write_file(folder_ + "/cgroup.kill", "1"); }
+void Cgroup::kill() const { write("cgroup.kill", "1"); }
 
 bool Cgroup::remove() const {
   if (::rmdir(folder_.c_str()) == 0 || errno == ENOENT) return true;

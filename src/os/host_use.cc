@@ -71,8 +71,7 @@ Duration cpu_time_of(int pid) {
   // Positions after the name, of utime, stime, cutime and cstime; see proc_pid_stat(5).
   constexpr size_t kFirstTime = 11;
   constexpr size_t kLastTime = 14;
-  const std::string stat = process_file(pid, "stat");
-  const Strings fields = split(stat.substr(stat.rfind(')') + 1), " ");
+  const Strings fields = stat_fields(pid);
   int64_t ticks = 0;
   for (size_t i = kFirstTime; i <= kLastTime && i < fields.size(); ++i)
     ticks += to_integer<int64_t>(fields[i]).value_or(0);

@@ -42,8 +42,7 @@ std::optional<ProcessInfo> inspect_process(int pid) {
   constexpr unsigned kNotExecuted = 0x40;  // PF_FORKNOEXEC
   const bool just_forked = (to_integer<unsigned>(fields[kFlags]).value_or(0) & kNotExecuted) != 0 &&
                            fields[kState] != "S" && fields[kUserTime] == "0" &&
-                           fields[kSystemTime] == "0" && fields[kChildrensFaults] == "0" &&
-                           children_of(pid).empty();
+                           fields[kSystemTime] == "0" && fields[kChildrensFaults] == "0";
   return ProcessInfo{.id = {pid, to_integer<uint64_t>(fields[kStartTime]).value_or(0)},
                      .parent = to_integer<int>(fields[kParent]).value_or(0),
                      .name = stat->substr(open + 1, close - open - 1),
@@ -81,6 +80,11 @@ std::optional<std::string> status_field(int pid, std::string_view name) {
 std::optional<UserId> real_user_of(int pid) {
   const std::string ids = status_field(pid, "Uid").value_or("");
   return to_integer<UserId>(ids.substr(0, ids.find('\t')));
+}
+
+Strings stat_fields(int pid) {
+  const std::string stat = read_file(formatted("/proc/{}/stat", pid)).value_or("");
+  return split(std::string_view(stat).substr(stat.rfind(')') + 1), " \n");
 }
 
 bool catches_signal(int pid, int signal) {

@@ -17,7 +17,7 @@ struct ProcessInfo {
   int parent = 0;
   std::string name;  ///< The first 15 bytes of the program's name.
   bool stopped = false;
-  /// It is awake, and since its fork has not executed, used a clock tick or had a child.
+  /// It is awake, and since its fork has not executed, used a clock tick or reaped a child.
   bool just_forked = false;
 };
 
@@ -34,6 +34,9 @@ std::optional<UserId> user_of(int pid);
 std::optional<UserId> real_user_of(int pid);
 /// The value of one line of /proc/PID/status, as "1" for "NoNewPrivs".
 std::optional<std::string> status_field(int pid, std::string_view name);
+
+/// The fields of /proc/PID/stat that follow the name; none if the process is gone.
+Strings stat_fields(int pid);
 
 /// Whether the process has a handler for the signal.
 bool catches_signal(int pid, int signal);

@@ -127,6 +127,9 @@ std::vector<TreeMember> classify(const std::vector<ProcessInfo>& processes, int 
     // Asked again, as a shell's child may have executed a program or exited between the looks.
     members.push_back({process, shell || (had_handler && catches() && is_alive(process.id)), shell,
                        is_named(process, launchers)});
+    // One that has a child is a subshell at work.
+    if (process.just_forked && !children_of(process.id.pid).empty())
+      members.back().process.just_forked = false;
   }
   return members;
 }

@@ -3,17 +3,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "os/files.h"
+#include "os/process.h"
 
 namespace gl::os {
 
 std::optional<int> exit_status_of_zombie(int pid) {
-  const std::string stat = read_file(formatted("/proc/{}/stat", pid)).value_or("");
   // Positions after the name; see proc_pid_stat(5).
   constexpr size_t kState = 0;
   constexpr size_t kWaitChannel = 32;
   constexpr size_t kExitCode = 49;
-  const Strings fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), " \n");
+  const Strings fields = stat_fields(pid);
   if (fields.size() <= kExitCode || fields[kState] != "Z") return std::nullopt;
   const int status = to_integer<int>(fields[kExitCode]).value_or(0);
   // Those who may not trace the process read 0 in both of these fields.

@@ -1,6 +1,7 @@
 #include "protocol/codec.h"
 
 #include "protocol/fields.h"
+#include "protocol/helper_fields.h"
 #include "protocol/json_fields.h"
 #include "protocol/stored_fields.h"
 

@@ -104,6 +104,7 @@ class Scheduler::Pass {
   void preempt_neighbours(const Timeline::Claim& claim);
 
   // pass_filler.cc
+  [[nodiscard]] HostAmount host_for_filler() const;
   [[nodiscard]] GpuSet overrun_gpus(const Booking& booking) const;
   void lay_bookings();
   void start_bookings();

@@ -109,9 +109,13 @@ void Scheduler::Pass::move_to_free_gpus(std::vector<Start>& delayed) {
   }
 }
 
+HostAmount Scheduler::Pass::host_for_filler() const {
+  return timeline_.host_for(1).free_now() - filler_.host();
+}
+
 void Scheduler::Pass::start_filler() {
   while (self_.filler_queue_.size() > 0 && !pool_.is_closed) {
-    const HostAmount host = timeline_.host_for(1).free_now() - filler_.host();
+    const HostAmount host = host_for_filler();
     GpuSet offered = ~cleared_;
     GpuSet staggering;
     for (size_t i = 0; i < pool_.gpus.size(); ++i) {

@@ -66,8 +66,8 @@ WaitEstimate Scheduler::Pass::estimate_for(const Entry& entry) const {
   } else if (timeline_.large_enough(need).count() < need.count || pool_.is_closed) {
     estimate.verdict = Verdict::kGpusUnavailable;
   } else if (entry.preemptible) {
-    const HostAmount host = timeline_.host_for(1).free_now() - filler_.host();
-    estimate.verdict = host.covers(need.host) ? Verdict::kGpusLeased : Verdict::kHostBooked;
+    estimate.verdict =
+        host_for_filler().covers(need.host) ? Verdict::kGpusLeased : Verdict::kHostBooked;
   } else if (need.count == 0) {
     if (!find_host_blocker(need, estimate)) estimate.verdict = Verdict::kHostBooked;
   } else if (&entry == first_ ? within_cap_at(entry) != -kNever && has_room

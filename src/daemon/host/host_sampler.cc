@@ -43,11 +43,12 @@ Bytes HostSampler::ram_of(const Subject& subject, const std::vector<int>& pids) 
   if (pids.size() < overcount.processes) overcount = {};
   const Bytes estimate = quick - std::min(quick, overcount.size);
   const bool is_new_excess = subject.job.spec->host.ram > 0 && estimate > subject.share;
-  const bool is_stale = now - overcount.at > kOvercountLife || estimate > overcount.exact / 10 * 11;
+  const Bytes new_high = overcount.exact / 10 * 11;
+  const bool is_stale = now - overcount.at > kOvercountLife || estimate > new_high;
   if (pids.size() < 2 || quick <= subject.share || !(is_new_excess || is_stale)) return estimate;
   Bytes exact = exact_ram_of(pids);
   // A fork that ends while they are read leaves its part to be counted again.
-  if (exact > overcount.exact / 10 * 11) exact = std::min(exact, exact_ram_of(pids));
+  if (exact > new_high) exact = std::min(exact, exact_ram_of(pids));
   for (int again = 0; again < 2 && is_new_excess && exact > subject.share; ++again)
     exact = std::min(exact, exact_ram_of(pids));
   overcount = {quick - std::min(quick, exact), exact, pids.size(), now};

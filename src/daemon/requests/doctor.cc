@@ -139,9 +139,11 @@ class Doctor {
       missing.emplace_back(
           "no memory controller, so jobs have no memory floor, and one is killed only just after "
           "it has passed its --ram");
-    if (!missing.empty()) add("host", Level::kNote, join(missing, "; "), fix);
-    if (missing.empty())
+    if (missing.empty()) {
       add("host", Level::kOk, "the kernel enforces --cpus and --ram, and shares the rest by GPUs");
+    } else {
+      add("host", Level::kNote, join(missing, "; "), fix);
+    }
   }
 
   void check_fence() {

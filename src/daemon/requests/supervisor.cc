@@ -48,7 +48,7 @@ void add_memory_note(const Supervising& with, const Call& call, const Job& job,
   if (const size_t at = reason.find(guess); at != std::string::npos) reason.erase(at, guess.size());
   const std::string note = with.controllers.out_of_memory_note(job);
   if (note.empty()) return;
-  reason += reason.empty() ? note : "; " + note;
+  append_clause(reason, note);
   SupervisorClient(*call.client).tell(protocol::Warned{note});
 }
 
