@@ -2,24 +2,25 @@
 # Completion for gpu-lease and gpuq. Commands and flags come from --help, so they are never stale.
 
 _gpu_lease() {
-  local current=${COMP_WORDS[COMP_CWORD]} path=() i choices help
+  local current=${COMP_WORDS[COMP_CWORD]} path=() i choices help inner
   help=$("$1" --help 2>/dev/null)
   for ((i = 1; i < COMP_CWORD; i++)); do
     if [[ ${COMP_WORDS[i]} == -- ]]; then
       if declare -F _command_offset >/dev/null; then _command_offset $((i + 1)); fi
       return
     fi
-    if [[ $help == *$'\nCommands:'*$'\n  '"${COMP_WORDS[i]} "* && ${COMP_WORDS[i]} != -* ]]; then
+    if [[ $help == *$'\nCommands'* && ${COMP_WORDS[i]} != -* ]] &&
+      inner=$("$1" "${path[@]}" "${COMP_WORDS[i]}" --help 2>/dev/null); then
       path+=("${COMP_WORDS[i]}")
-      help=$("$1" "${path[@]}" --help 2>/dev/null)
+      help=$inner
     fi
   done
-  if [[ $help == *$'\nCommands:'* ]]; then
-    choices=$(sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\) .*/\1/p' <<<"$help")
+  if [[ $help == *$'\nCommands'* ]]; then
+    choices=$(sed -n '/^Commands.*:$/,/^$/s/^  \([a-z-]*\) .*/\1/p' <<<"$help")
   elif [[ $current == -* ]]; then
     choices=$(grep -oE '^  (-[a-z-]+,? )+' <<<"$help" | tr -d ,)
-  elif [[ ${help%%$'\n'*} == *' ID'* && -S ${GPU_LEASE_SOCKET:-/var/run/gpu-lease.sock} ]]; then
-    choices=$("$1" status 2>/dev/null | awk -v me="$(id -un)" '$1 ~ /^[0-9]+$/ && $2 == me { print $1 }')
+  elif [[ ${help%%$'\n'*} == *[\ []ID* && -S ${GPU_LEASE_SOCKET:-/var/run/gpu-lease.sock} ]]; then
+    choices=$("$1" job-completions "${path[*]}" 2>/dev/null)
   fi
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$current")
 }

@@ -1,7 +1,7 @@
 #compdef gpu-lease gpuq
 # Commands and flags come from --help, so they are never stale.
 
-local program=$words[1] help word line flag
+local program=$words[1] help inner word line flag
 local -a chosen choices
 local dashes=${words[(i)--]}
 if (( dashes < CURRENT )); then
@@ -13,22 +13,23 @@ fi
 
 help=$($program --help 2>/dev/null)
 for word in ${words[2,CURRENT-1]}; do
-  if [[ $word != -* && $help == *$'\nCommands:'*$'\n  '"$word "* ]]; then
+  if [[ $word != -* && $help == *$'\nCommands'* ]] &&
+    inner=$($program $chosen $word --help 2>/dev/null); then
     chosen+=($word)
-    help=$($program $chosen --help 2>/dev/null)
+    help=$inner
   fi
 done
 
-if [[ $help == *$'\nCommands:'* ]]; then
-  choices=(${(f)"$(sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\)  */\1:/p' <<<$help)"})
+if [[ $help == *$'\nCommands'* ]]; then
+  choices=(${(f)"$(sed -n '/^Commands.*:$/,/^$/s/^  \([a-z-]*\)  */\1:/p' <<<$help)"})
   _describe command choices
 elif [[ $PREFIX == -* ]]; then
   for line in ${(M)${(f)help}:#  -*}; do
     for flag in ${(M)${=${${line#  }%%  *}//,/}:#-*}; do choices+=("$flag:${line##*  }"); done
   done
   _describe flag choices
-elif [[ ${help%%$'\n'*} == *' ID'* && -S ${GPU_LEASE_SOCKET:-/var/run/gpu-lease.sock} ]]; then
-  compadd -- $($program status 2>/dev/null | awk -v me=$USERNAME '$1 ~ /^[0-9]+$/ && $2 == me { print $1 }')
+elif [[ ${help%%$'\n'*} == *(' '|'[')ID* && -S ${GPU_LEASE_SOCKET:-/var/run/gpu-lease.sock} ]]; then
+  compadd -- $($program job-completions "$chosen" 2>/dev/null)
 else
   _files
 fi

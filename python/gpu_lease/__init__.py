@@ -1,10 +1,12 @@
 """Lease GPUs, and queue jobs, through the gpu-lease program."""
 
-from gpu_lease._jobs import Gpu, Job, Status, status, submit, wait
+from gpu_lease._jobs import Gpu, Job, Status, history, kill, logs, status, wait
 from gpu_lease._lease import Lease, acquire
-from gpu_lease._program import Busy, CudaInitialized, Error
+from gpu_lease._program import AlreadyLeased, Busy, CudaInitialized, Error
+from gpu_lease._submit import submit
 
 __all__ = [
+    "AlreadyLeased",
     "Busy",
     "CudaInitialized",
     "Error",
@@ -13,6 +15,9 @@ __all__ = [
     "Lease",
     "Status",
     "acquire",
+    "history",
+    "kill",
+    "logs",
     "status",
     "submit",
     "wait",

@@ -1,11 +1,10 @@
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpu_lease._program import ask, flags, seconds
+from gpu_lease._program import ask, call, failure, flags, seconds
 
 
 @dataclass(frozen=True)
@@ -56,33 +55,39 @@ def status() -> Status:
     return Status(gpus, [_job(job) for job in answer["jobs"]])
 
 
-def submit(
-    command: str | Sequence[str | os.PathLike[str]],
-    *,
-    count: int | None = None,
-    memory: str | float | None = None,
-    time: str | float | None = None,
-    name: str | None = None,
-    after: Sequence[int] = (),
-    key: str | None = None,
-    cwd: str | None = None,
-    cpus: int | None = None,
-    ram: str | float | None = None,
-    grace: str | None = None,
-) -> int:
-    """Queues a line for bash, or a list of arguments, and returns the job's id."""
-    options = flags(
-        count=count, memory=memory, time=time, name=name, after=list(after) or None, key=key
-    )
-    options += flags(cpus=cpus, ram=ram, grace=grace)
-    words = (
-        flags(command=command)
-        if isinstance(command, str)
-        else ["--", *(os.fspath(w) for w in command)]
-    )
-    return int(ask("submit", *options, *words, cwd=cwd)["id"])
-
-
 def wait(job: int, *, timeout: float | None = None) -> Job:
     """Returns the job once it has ended, in whatever way. Raises Busy after `timeout` seconds."""
     return _job(ask("wait", *flags(timeout=seconds(timeout)), str(int(job)))["jobs"][0])
+
+
+def kill(*jobs: int, agent: str | None = None) -> None:
+    """Stops jobs or sweeps, without waiting for their end.
+
+    With `agent`, it stops only that agent's jobs, and all of them if none is named.
+    """
+    ask("kill", *flags(agent=agent), *(str(int(job)) for job in jobs))
+
+
+def logs(job: int, *, stderr: bool = False, tail: int | None = None) -> str:
+    """The job's output so far, or its errors; with `tail`, only so many lines from the end."""
+    done = call("logs", "--stderr" if stderr else "--stdout", *flags(tail=tail), str(int(job)))
+    if done.returncode != 0:
+        raise failure(done.returncode, done.stderr.decode(errors="replace"))
+    return done.stdout.decode(errors="replace")
+
+
+def history(
+    *,
+    mine: bool = False,
+    user: str | None = None,
+    agent: str | None = None,
+    state: str | Sequence[str] | None = None,
+    name: str | None = None,
+    sweep: int | None = None,
+    since: str | None = None,
+    limit: int | None = None,
+) -> list[Job]:
+    """Jobs that have ended, the latest first. The filters are those of `gpuq history`."""
+    options = flags(mine=mine, user=user, agent=agent, state=state, name=name)
+    options += flags(sweep=sweep, since=since, limit=limit)
+    return [_job(job) for job in ask("history", *options)["jobs"]]

@@ -7,11 +7,20 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpu_lease._program import CudaInitialized, ask, failure, flags, program, seconds
+from gpu_lease._program import (
+    AlreadyLeased,
+    CudaInitialized,
+    ask,
+    failure,
+    flags,
+    program,
+    seconds,
+)
 
 # The job that holds the lease. It ends at a line from this process, or at this process's end.
 HOLDER = ["sh", "-c", '"$0" ids --json | tr -d "\\n"; echo; read -r _; true']
@@ -37,6 +46,9 @@ class Lease:
 
 # A lease that nobody refers to must not end by being collected.
 _unreleased: list[Lease] = []
+
+# Held from a call of `acquire` until its lease ends. By pid, as a forked worker may have its own.
+_turns: dict[int, threading.Lock] = {}
 
 
 def _cuda_is_initialized() -> bool:
@@ -130,7 +142,8 @@ def acquire(
 ) -> Lease:
     """Holds GPUs for this process, until the lease is released, as by `with`, or the process ends.
 
-    Raises Busy if they are taken, unless it is to `wait`, for at most `timeout` seconds.
+    Raises Busy if they are taken, unless it is to `wait`, for at most `timeout` seconds, and
+    AlreadyLeased if this process has another lease.
     """
     if _cuda_is_initialized():
         raise CudaInitialized(
@@ -149,7 +162,15 @@ def acquire(
         time=time,
     )
     options += flags(name=name or f"python, pid {os.getpid()}")
+    turn = _turns.setdefault(os.getpid(), threading.Lock())
+    if not turn.acquire(blocking=False):
+        raise AlreadyLeased(
+            "this process has a lease already, or waits for one, and all its threads share one "
+            "CUDA_VISIBLE_DEVICES; release that first, ask once for all the GPUs, or give each "
+            "trial a process of its own"
+        )
     with contextlib.ExitStack() as held:
+        held.callback(turn.release)
         own = _start_holder(options, held)
         gpus = own["gpus"]
         indices, uuids = [gpu["index"] for gpu in gpus], [gpu["uuid"] for gpu in gpus]

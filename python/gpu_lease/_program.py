@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 import subprocess
+from collections.abc import Iterable
 from typing import Any
 
 TRY_AGAIN = 75
@@ -22,6 +23,10 @@ class CudaInitialized(Error):
     """This process has chosen its GPUs already."""
 
 
+class AlreadyLeased(Error):
+    """This process has a lease, or waits for one, and it has only one CUDA_VISIBLE_DEVICES."""
+
+
 def program() -> str:
     found = shutil.which("gpu-lease")
     if found is None:
@@ -36,7 +41,7 @@ def flags(**values: object) -> list[str]:
         flag = "--" + name.replace("_", "-")
         if value is True:
             words.append(flag)
-        elif isinstance(value, (list, tuple)):
+        elif isinstance(value, Iterable) and not isinstance(value, str):
             words.append(f"{flag}={','.join(map(str, value))}")
         elif value is not None and value is not False:
             words.append(f"{flag}={value}")
@@ -51,16 +56,20 @@ def failure(exit_status: int, message: str) -> Error:
     return (Busy if exit_status == TRY_AGAIN else Error)(message.strip())
 
 
-def ask(command: str, *words: str, cwd: str | None = None) -> Any:
+def call(command: str, *words: str, cwd: str | None = None) -> subprocess.CompletedProcess[bytes]:
     try:
-        done = subprocess.run(
-            [program(), command, "--json", *words],
+        return subprocess.run(
+            [program(), command, *words],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             cwd=cwd,
         )
     except (OSError, ValueError) as error:
         raise Error(f"cannot run gpu-lease {command}: {error}") from error
+
+
+def ask(command: str, *words: str, cwd: str | None = None) -> Any:
+    done = call(command, "--json", *words, cwd=cwd)
     try:
         answer = json.loads(done.stdout)
     except ValueError:

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 
@@ -197,6 +198,19 @@ std::string shorten(std::string_view text, size_t width) {
   return std::string(text.substr(0, kept)).append(dots, '.');
 }
 
+Strings wrapped(std::string_view text, size_t width) {
+  if (display_width(text) <= width) return {std::string(text)};
+  Strings lines;
+  for (const std::string& word : split(text, " ")) {
+    if (lines.empty() || display_width(lines.back()) + 1 + display_width(word) > width) {
+      lines.push_back(word);
+    } else {
+      lines.back() += " " + word;
+    }
+  }
+  return lines;
+}
+
 std::string shell_words(const Strings& arguments) { return join(arguments, " ", shell_word); }
 
 std::string counted(size_t count, std::string_view noun) {
@@ -220,6 +234,41 @@ std::optional<std::string> nearest(std::string_view typed, const Strings& candid
     }
   }
   return best;
+}
+
+std::optional<std::string> sure_match(std::string_view typed, const Strings& candidates) {
+  const auto bare = [](std::string_view word) {
+    return std::string(word.substr(std::min(word.find_first_not_of('-'), word.size()), 100));
+  };
+  std::string word = lower(bare(typed));
+  std::replace(word.begin(), word.end(), '_', '-');
+  if (word.size() < 3) return std::nullopt;
+  // The surest kind of match that any candidate has decides.
+  std::array<Strings, 3> matches;
+  for (const std::string& candidate : candidates) {
+    const std::string known = bare(candidate);
+    if (known.size() < 2 || known.front() != word.front()) continue;
+    const size_t distance = edit_distance(word, known);
+    const bool is_swap =
+        distance == 2 && std::is_permutation(word.begin(), word.end(), known.begin(), known.end());
+    if (distance == 0) {
+      matches[0].push_back(candidate);
+    } else if (distance == 1 || is_swap || (distance == 2 && word.size() >= 7)) {
+      matches[1].push_back(candidate);
+    } else if (known.starts_with(word)) {
+      matches[2].push_back(candidate);
+    }
+  }
+  for (const Strings& found : matches) {
+    if (!found.empty()) return found.size() == 1 ? std::optional(found.front()) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+bool starts_with_pasted_dash(std::string_view text) {
+  if (text.empty()) return false;
+  const char32_t first = first_code_point(text).value;
+  return (first >= U'\u2010' && first <= U'\u2015') || first == U'\u2212';
 }
 
 uint64_t stable_hash(std::string_view text) {

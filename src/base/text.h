@@ -67,6 +67,9 @@ size_t display_width(std::string_view text);
 /// At most `width` columns of printable text, ending in "..." if some was cut.
 std::string shorten(std::string_view text, size_t width);
 
+/// Printable text in lines of at most `width` columns, broken at spaces. A longer word stays whole.
+Strings wrapped(std::string_view text, size_t width);
+
 /// The arguments as a person would type them into a shell.
 std::string shell_words(const Strings& arguments);
 
@@ -75,6 +78,12 @@ std::string counted(size_t count, std::string_view noun);
 
 /// The candidate that `typed` is most likely a slip for, if any is close.
 std::optional<std::string> nearest(std::string_view typed, const Strings& candidates);
+
+/// The same, but only if there is little doubt: one candidate alone begins so, or is a key away.
+std::optional<std::string> sure_match(std::string_view typed, const Strings& candidates);
+
+/// Whether it begins with a dash of typography, as word processors make of "-" and "--".
+bool starts_with_pasted_dash(std::string_view text);
 
 /// A short name derived from `text`, the same in every release.
 std::string fingerprint(std::string_view text);

@@ -63,19 +63,23 @@ std::optional<double> take_number(std::string_view& text) {
   return value;
 }
 
+/// Slurm's HOURS:MINUTES:SECONDS, and its DAYS-HOURS with or without minutes and seconds.
 std::optional<double> clock_time_ms(std::string_view text) {
-  double total = 0;
-  for (const auto& [end, factor] : {std::pair{'-', kDay}, {':', kHour}, {':', kMinute}}) {
-    const size_t at = text.find(end);
-    if (end == '-' && at == std::string_view::npos) continue;
-    const auto part = to_integer<uint32_t>(text.substr(0, at));
-    if (!part || at == std::string_view::npos || (factor == kMinute && *part > 59)) return {};
+  const size_t dash = text.find('-');
+  const bool has_days = dash != std::string_view::npos;
+  const auto days = has_days ? to_integer<uint32_t>(text.substr(0, dash)) : 0;
+  if (!days) return std::nullopt;
+  double total = *days * kDay;
+  text.remove_prefix(has_days ? dash + 1 : 0);
+  for (const double factor : {kHour, kMinute, kSecond}) {
+    const size_t colon = text.find(':');
+    const auto part = to_integer<uint32_t>(text.substr(0, colon));
+    if (!part || (factor<kHour&& * part> 59)) return std::nullopt;
     total += *part * factor;
-    text.remove_prefix(at + 1);
+    if (colon == std::string_view::npos) return total;
+    text.remove_prefix(colon + 1);
   }
-  const auto seconds = to_integer<uint32_t>(text);
-  if (!seconds || *seconds > 59) return std::nullopt;
-  return total + *seconds * kSecond;
+  return std::nullopt;
 }
 
 std::optional<double> unit_time_ms(std::string_view text) {
@@ -110,11 +114,12 @@ Result<Bytes> parse_size(std::string_view text) {
 Result<Duration> parse_duration(std::string_view text) {
   const std::string folded = lower(trim(text));
   const auto colons = std::count(folded.begin(), folded.end(), ':');
-  if (colons == 1) {
+  const bool has_days = folded.find('-') != std::string::npos;
+  if (colons == 1 && !has_days) {
     return fail(Code::kUsage, "{} could be hours or minutes; write it like 1h30m or 01:30:00",
                 quoted_value(text));
   }
-  const auto ms = colons > 0 ? clock_time_ms(folded) : unit_time_ms(folded);
+  const auto ms = colons > 0 || has_days ? clock_time_ms(folded) : unit_time_ms(folded);
   if (!ms) {
     return fail(Code::kUsage,
                 "{} is not a duration; write it like 12 (hours), 90m, 1h30m, 2d or 01:30:00",

@@ -22,7 +22,8 @@ constexpr Duration kLongestDuration = std::chrono::hours(24 * 3650);
 /// `80` and `40GB` are decimal; `40 GiB`, `40G` and `512M` are binary.
 Result<Bytes> parse_size(std::string_view text);
 
-/// A bare number is hours; also `90m`, `1h30m`, `2d`, `01:30:00` and `1-12:00:00`.
+/// A bare number is hours; also `90m`, `1h30m`, `2d`, `01:30:00`, and Slurm's `1-12`, `1-12:30` and
+/// `1-12:30:00`, which begin with days.
 Result<Duration> parse_duration(std::string_view text);
 
 /// "81,559 MiB".

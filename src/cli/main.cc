@@ -20,34 +20,52 @@ int version_command(const Strings& arguments) {
 }
 
 constexpr auto kCommands = std::to_array<Command>({
-    {"run", "Lease GPUs to a command", run_command},
-    {"submit", "Queue a background job, or a sweep of them", submit_command},
+    {"run", "Lease GPUs to a command", run_command, "to start work", "", "srun"},
+    {"submit", "Queue a background job, or a sweep of them", submit_command, "", "",
+     "sbatch qsub add"},
     {"shell", "Queue an interactive shell with GPUs, and attach to it", shell_command},
-    {"reserve", "Hold GPUs with no command, now or from a later time", reserve_command},
-    {"calendar", "Show the week's bookings", calendar_command},
-    {"status", "Show the GPUs, and the jobs that hold or wait for them", status_command},
-    {"top", "The same, live", top_command},
-    {"show", "Show one job", show_command},
+    {"reserve", "Hold GPUs with no command, now or from a later time", reserve_command, "", "",
+     "salloc book"},
+    {"rerun", "Submit ended jobs again, or a sweep's failed tasks", rerun_command, "", "",
+     "retry resubmit restart requeue"},
+    {"adopt", "Give a lease to a process of yours that is on a GPU without one", adopt_command},
+
+    {"status", "Show the GPUs, and the jobs that hold or wait for them", status_command, "to look",
+     "ls list queue ps", "squeue sinfo qstat jobs gpus"},
+    {"top", "The same, live", top_command, "", "", "watch"},
+    {"show", "Show one job, or a sweep with the tasks that failed", show_command, "", "",
+     "info describe inspect"},
     {"why", "Say why a job waits, and when it will start", why_command},
-    {"logs", "Print a background job's output", logs_command},
-    {"attach", "Return to an interactive job's terminal", attach_command},
+    {"logs", "Print background jobs' output and errors", logs_command, "", "log",
+     "tail output cat"},
     {"wait", "Wait for jobs to end, and exit as they did", wait_command},
-    {"history", "List jobs that have ended", history_command},
+    {"history", "List jobs that have ended", history_command, "", "", "sacct"},
+    {"calendar", "Show the week's bookings", calendar_command},
     {"usage", "Report GPU-hours by user, agent or GPU", usage_command},
-    {"kill", "Stop jobs", kill_command},
+
+    {"kill", "Stop jobs", kill_command, "to change or join a job", "cancel",
+     "stop rm remove delete scancel qdel"},
+    {"update", "Change what queued jobs ask for, or lower a time limit", update_command, "", "",
+     "edit modify change alter"},
     {"extend", "Give jobs more time", extend_command},
     {"priority", "Reorder your own queued jobs", priority_command},
     {"hold", "Keep queued jobs from starting", hold_command},
-    {"release", "Let held jobs start", release_command},
-    {"rerun", "Submit ended jobs again", rerun_command},
-    {"adopt", "Give a lease to a process of yours that is on a GPU without one", adopt_command},
-    {"ids", "Inside a job, print its GPUs under every name", ids_command},
-    {"exec", "Inside a job, give a program its GPUs as flags or variables", exec_command},
-    {"sge", "For Grid Engine: a prolog, an epilog and a starter method", sge_command},
-    {"events", "Print changes as they happen", events_command},
+    {"release", "Let held jobs start", release_command, "", "", "unhold"},
+    {"enter", "Open a shell, or run a command, inside your running job", enter_command, "", "",
+     "ssh"},
+    {"attach", "Return to an interactive job's terminal", attach_command},
+
+    {"ids", "Print the job's GPUs under every name", ids_command, "inside a job"},
+    {"exec", "Give a program the job's GPUs as flags or variables", exec_command},
+
+    {"events", "Print changes as they happen", events_command, "for other programs"},
     {"web", "Serve a dashboard, and metrics for Prometheus", web_command},
     {"mcp", "Serve coding agents over the Model Context Protocol", mcp_command},
-    {"doctor", "Check the set-up, and say what protection is in force", doctor_command},
+    {"sge", "For Grid Engine: a prolog, an epilog and a starter method", sge_command},
+    {"job-completions", "", completions_command},
+
+    {"doctor", "Check the set-up, and say what protection is in force", doctor_command,
+     "for the set-up"},
     {"admin", "For admins: drain GPUs, reload the configuration and more", admin_command},
     {"daemon", "Run the daemon in the foreground", daemon_command},
     {"version", "Name the release", version_command},
@@ -55,6 +73,7 @@ constexpr auto kCommands = std::to_array<Command>({
 
 int dispatch(Strings arguments) {
   if (!arguments.empty() && arguments.front() == "--version") arguments.front() = "version";
+  if (arguments.empty() && program_name() == "gpuq") arguments = {"status"};
   return CommandSet{"", "Share the GPUs of a Linux server.", kCommands,
                     "run --count 2 --wait -- python train.py --batch-size 8\n"
                     "run --ids 0,1 -- python train.py\n"

@@ -39,6 +39,11 @@ Result<std::optional<protocol::JobView>> JobWait::await(std::optional<Duration> 
   }
 }
 
+std::string end_of(const protocol::JobView& job) {
+  return formatted("{} {}{}{}", job.id, name_of(job.state), job.reason.empty() ? "" : ": ",
+                   printable(job.reason));
+}
+
 int exit_status_of(const protocol::JobView& job) {
   switch (job.state) {
     case JobState::kSucceeded: return 0;

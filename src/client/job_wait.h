@@ -24,6 +24,9 @@ class JobWait {
   bool has_connected_ = false;
 };
 
+/// "12 failed: the command exited with status 1", to follow "job".
+std::string end_of(const protocol::JobView& job);
+
 /// The exit status that tells how a job ended.
 int exit_status_of(const protocol::JobView& job);
 

@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 
@@ -18,7 +19,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Strings job_variables(const protocol::Launch& order) {
+Strings job_variables(const protocol::Launch& order, const std::optional<WorkingCopy>& copy) {
   Strings variables = stale_login_variables();
   variables.push_back(formatted("GPU_LEASE_ATTEMPT={}", order.attempt));
   if (order.task.index)
@@ -32,6 +33,9 @@ Strings job_variables(const protocol::Launch& order) {
                   std::chrono::ceil<std::chrono::seconds>(*order.preempt_grace).count()));
   }
   variables.insert(variables.end(), order.script.variables.begin(), order.script.variables.end());
+  if (copy) {
+    for (std::string& one : copy->variables(order.script)) variables.push_back(std::move(one));
+  }
   return variables;
 }
 
@@ -106,6 +110,11 @@ void BackgroundJob::on_event(const protocol::Event& event) {
   } else if (const auto* warning = std::get_if<protocol::Warned>(&event);
              warning != nullptr && streams_) {
     streams_->note("warning: " + warning->text);
+  } else if (const auto* stop = std::get_if<protocol::StopReason>(&event);
+             stop != nullptr && streams_) {
+    is_stopped_ = true;
+    streams_->serve(true);
+    streams_->note(formatted("job {} is stopped: {}", job_, stop->reason));
   } else if (const auto* stopping = std::get_if<protocol::StoppingLeftovers>(&event);
              stopping != nullptr && streams_) {
     streams_->note(formatted("stopping {} that the command left behind",
@@ -144,9 +153,14 @@ void BackgroundJob::launch(const protocol::Launch& order) {
 
 Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams) {
   ::umask(order.submitter.umask);
-  if (::chdir(order.script.directory.c_str()) != 0) {
-    return os::cannot("enter the job's directory", order.script.directory);
+  if (!order.script.snapshot.folder.empty()) {
+    auto copy = WorkingCopy::open(order.script.snapshot.folder);
+    if (!copy) return pass_on(copy);
+    copy_.emplace(std::move(*copy)).prepare_for_job(order.has_dependencies);
   }
+  const std::string directory =
+      copy_ ? copy_->path_in_copy(order.script.directory).string() : order.script.directory;
+  if (::chdir(directory.c_str()) != 0) return os::cannot("enter the job's directory", directory);
   if (auto connected = streams.connect(order); !connected) return connected;
   if (order.attempt > 1) streams.note(formatted("attempt {} begins", order.attempt));
 
@@ -155,7 +169,8 @@ Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams
   static std::vector<char*> entries = os::exec_array(environment);
   environ = entries.data();
   auto command = prepare_command(
-      {order.script.arguments, job_variables(order), order.script.shell, order.task}, order.grant);
+      {order.script.arguments, job_variables(order, copy_), order.script.shell, order.task},
+      order.grant);
   if (!command) return pass_on(command);
   command->own_session = true;
 
@@ -169,10 +184,26 @@ Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams
   return {};
 }
 
+void BackgroundJob::hand_back_results() {
+  has_handed_back_ = true;
+  if (!copy_ || !streams_) return;
+  for (const std::string& remark : copy_->hand_back()) streams_->note(remark);
+}
+
 void BackgroundJob::on_child_change() {
   // Writing the log can block. The daemon can read the exit status of a command that is not reaped.
   if (streams_) streams_->serve(true);
+  if (copy_ && !child_->exit()) {
+    // Dependents may start as soon as the command is reaped, and need its results by then.
+    siginfo_t ended{};
+    ::waitid(P_PID, child_->pid(), &ended, WEXITED | WNOHANG | WNOWAIT);
+    if (ended.si_pid != 0) hand_back_results();
+  }
+  const bool had_exited = child_->exit().has_value();
   child_->reap();
+  // It may have ended since that look, and its leftovers may have written more.
+  if (child_->exit() && (!has_handed_back_ || (had_exited && child_->tree_empty())))
+    hand_back_results();
   const auto& exit = child_->exit();
   std::optional<protocol::FinishRequest> report = link_.last_report();
   // It reports when the command ends, and again when the last leftover has.
@@ -189,6 +220,7 @@ void BackgroundJob::on_child_change() {
                                 oom_kills_at_start_ && count_oom_kills() > *oom_kills_at_start_));
     }
     append_clause(reason, streams_->loss());
+    if (exit->status != 0 || is_stopped_) streams_->keep_error_tail();
     report = {job_, exit->status, reason};
   }
   report->tree_empty = child_->tree_empty();

@@ -7,6 +7,7 @@
 #include "launch/child.h"
 #include "launch/job_streams.h"
 #include "launch/supervisor_link.h"
+#include "launch/working_copy.h"
 #include "protocol/helpers.h"
 #include "protocol/messages.h"
 
@@ -31,6 +32,7 @@ class BackgroundJob {
 
   void launch(const protocol::Launch& order);
   Result<> start(const protocol::Launch& order, JobStreams& streams);
+  void hand_back_results();
   void on_child_change();
 
   JobId job_;
@@ -44,6 +46,9 @@ class BackgroundJob {
   Duration launched_at_{};
   std::optional<uint64_t> oom_kills_at_start_;
 
+  std::optional<WorkingCopy> copy_;
+  bool has_handed_back_ = false;
+  bool is_stopped_ = false;
   bool has_gpus_ = false;
   bool has_noted_leftovers_ = false;
   bool done_ = false;

@@ -2,7 +2,10 @@
 
 #include <fcntl.h>
 
+#include <filesystem>
+
 #include "os/files.h"
+#include "protocol/task_text.h"
 
 namespace gl::launch {
 
@@ -21,6 +24,8 @@ Result<os::Fd> JobStreams::open_pipe(size_t stream) {
 
 Result<> JobStreams::connect(const protocol::Launch& launch) {
   if (!launch.output_path.empty()) {
+    std::error_code told_by_open;
+    std::filesystem::create_directories(os::folder_of(launch.output_path), told_by_open);
     // Non-blocking, so that a FIFO with no reader is an error and not a hang.
     const int fresh = launch.attempt == 1 ? O_TRUNC : 0;
     os::Fd file =
@@ -28,7 +33,7 @@ Result<> JobStreams::connect(const protocol::Launch& launch) {
     if (!file) return os::cannot("open the --output file", launch.output_path);
     ::fcntl(file.get(), F_SETFL, O_APPEND);
     logs_[0] = OutputLog(std::move(file), 0);
-    merged_ = true;
+    merged_ = has_own_file_ = true;
   }
   Result<os::Fd> out;
   if (terminal_listener_) {
@@ -86,6 +91,12 @@ void JobStreams::finish() {
 void JobStreams::note(std::string_view message) {
   logs_.at(merged_ ? 0 : 1).note(message);
   if (terminal_) terminal_->show(formatted("gpu-lease: {}\r\n", printable(message)));
+}
+
+void JobStreams::keep_error_tail() {
+  const std::string_view tail = error_tail();
+  if (has_own_file_)
+    logs_[1].write(tail.substr(tail.size() - std::min(tail.size(), protocol::kErrorTailSize)));
 }
 
 void JobStreams::dismiss_attached() {

@@ -39,6 +39,10 @@ class JobStreams {
   /// A line of our own, where the job's owner will look for errors.
   void note(std::string_view message);
 
+  /// The daemon reads no --output file, so for its mail the end of that goes into the error log
+  /// too.
+  void keep_error_tail();
+
   /// Detaches whoever is attached to the terminal.
   void dismiss_attached();
 
@@ -52,6 +56,7 @@ class JobStreams {
   std::array<OutputLog, 2> logs_;
   std::array<os::Fd, 2> sources_;
   bool merged_ = false;
+  bool has_own_file_ = false;
   os::Fd terminal_listener_;
   std::optional<TerminalHost> terminal_;
 };

@@ -162,12 +162,16 @@ int run(const Strings& arguments) {
       .synopsis = "[OPTIONS]",
       .about =
           "Serve the Model Context Protocol on standard input and output, with the tools "
-          "status,\nwhy, logs, wait and kill.",
-      .examples = "mcp\nmcp --allow-submit",
+          "status,\nwhy, logs, wait, history and kill.",
+      .examples = "mcp\nmcp --allow-submit --agent claude-2",
       .options = tools.endpoint.after(
           {{"--allow-submit", "", "Add submit, which runs commands outside the agent's sandbox",
-            &tools.allow_submit}})};
+            &tools.allow_submit},
+           {"--agent", "NAME", "Submit as this agent, and let kill stop its jobs alone",
+            &tools.agent}})};
   if (const auto status = cli::parse_arguments(syntax, arguments)) return *status;
+  if (tools.agent == "")
+    return cli::report({Code::kUsage, "--agent is empty; give the agent's name"});
   std::string input;
   std::array<char, 4096> buffer;
   for (ssize_t got = 0; (got = ::read(STDIN_FILENO, buffer.data(), buffer.size())) > 0;) {

@@ -10,6 +10,7 @@ namespace gl::mcp {
 struct Tools {
   cli::EndpointOptions endpoint;
   bool allow_submit = false;
+  cli::OptionalText agent;  ///< It submits under this name, and can kill no other jobs.
 
   [[nodiscard]] nlohmann::json list() const;
   /// Fails with kBadRequest if there is no such tool.

@@ -57,6 +57,7 @@ struct Carried {
   // How many earlier attempts ended so. These spend no retry.
   int preemptions = 0;
   int requeues = 0;
+  int before_rerun = 0;  ///< Nor do those before its latest `rerun --failed`, however they ended.
   // Such a job goes behind those that wait then.
   JobId behind = 0;
   std::optional<Duration> requeued_at;

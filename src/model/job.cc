@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/sweep_plan.h"
+
 namespace gl {
 
 bool Job::is_announced() const {
@@ -48,6 +50,7 @@ std::vector<Job> make_tasks(const Job& sweep, std::vector<Task> points) {
            .has_default_limit = sweep.has_default_limit,
            .context = sweep.context,
            .sweep_id = sweep.id,
+           .has_own_spec = !sweep.spec->plan.commands.empty(),
            .first_reading = sweep.first_reading};
   task.spec.edit().plan = {};
   task.spec.edit().key.clear();
@@ -55,7 +58,9 @@ std::vector<Job> make_tasks(const Job& sweep, std::vector<Task> points) {
   tasks.reserve(points.size());
   for (Task& point : points) {
     ++task.id;
-    tasks.emplace_back(task).task = std::move(point);
+    Job& added = tasks.emplace_back(task);
+    if (added.has_own_spec) take_command(sweep.spec->plan, point, added.spec.edit());
+    added.task = std::move(point);
   }
   return tasks;
 }

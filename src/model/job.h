@@ -33,7 +33,8 @@ struct Job {
 
   JobId sweep_id = 0;  ///< Of a task.
   Task task;
-  Shared<Sweep> sweep;  ///< Of a sweep.
+  bool has_own_spec = false;  ///< Of a task: it may differ from that of its sweep's other tasks.
+  Shared<Sweep> sweep;        ///< Of a sweep.
 
   Status status;
   Shared<Attempt> attempt;

@@ -37,6 +37,8 @@ struct JobChange {
   Kind kind = kAdded;
   Job job;  ///< As it was at that moment.
   std::string detail;
+  /// If it has just had another, which must live until the scheduler no longer points into it.
+  Shared<Spec> replaced_spec;
 };
 
 /// What is done to a job's processes as they are listed, from the mildest to the harshest.
@@ -102,6 +104,10 @@ struct TellRefusal {
 struct TellStoppingLeftovers {
   Strings processes;
 };
+/// For a background job's log.
+struct TellStopReason {
+  std::string reason;
+};
 /// If the stop could not be stored, has the supervisor keep it for the next daemon.
 struct TellUnstoredStop {};
 struct TellDone {
@@ -114,11 +120,13 @@ struct Acknowledge {
 
 }  // namespace effect
 
-using Effect = std::variant<
-    effect::Persist, effect::PersistOrRefuse, effect::KeepAttempt, effect::Publish, effect::Log,
-    effect::Place, effect::Launch, effect::Commit, effect::WatchSupervisor, effect::ListProcesses,
-    effect::Warn, effect::StopInnerJobs, effect::Dismantle, effect::TellGrant, effect::TellRefusal,
-    effect::TellStoppingLeftovers, effect::TellUnstoredStop, effect::TellDone, effect::Acknowledge>;
+using Effect =
+    std::variant<effect::Persist, effect::PersistOrRefuse, effect::KeepAttempt, effect::Publish,
+                 effect::Log, effect::Place, effect::Launch, effect::Commit,
+                 effect::WatchSupervisor, effect::ListProcesses, effect::Warn,
+                 effect::StopInnerJobs, effect::Dismantle, effect::TellGrant, effect::TellRefusal,
+                 effect::TellStoppingLeftovers, effect::TellStopReason, effect::TellUnstoredStop,
+                 effect::TellDone, effect::Acknowledge>;
 using Effects = std::vector<Effect>;
 
 }  // namespace gl

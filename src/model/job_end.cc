@@ -47,7 +47,8 @@ Duration recheck_delay(const WindDown& wind_down, Duration now) {
 }
 
 int retries_spent(const Attempt& attempt) {
-  return attempt.number - 1 - attempt.carried.preemptions - attempt.carried.requeues;
+  const Carried& carried = attempt.carried;
+  return attempt.number - 1 - carried.preemptions - carried.requeues - carried.before_rerun;
 }
 
 bool has_next_attempt(const Job& job) {
@@ -197,6 +198,7 @@ void Transition::stop(const Stop& stop) {
   if (!job_.is_ending() || was_requeuing) {
     own.outcome = rule.outcome;
     own.reason = stop.reason;
+    if (job_.has_lease()) emit(effect::TellStopReason{stop.reason});
   }
   if (stop.cause == StopCause::kOverRam && job_.has_lease() && !job_.is<Releasing>())
     return kill_at_once();
@@ -229,6 +231,7 @@ void Transition::end_preemption(const Stop& stop) {
   own.sequel = Sequel::kEnd;
   own.outcome = rule_for(stop.cause).outcome;
   own.reason = stop.reason;
+  emit(effect::TellStopReason{stop.reason});
   auto* stopping = std::get_if<Stopping>(&job_.status);
   if (stopping != nullptr && stopping->kill_due > now_ + grace()) {
     const int sent = job_.spec->warning.signal;
@@ -466,9 +469,35 @@ void Transition::end() {
   publish(JobChange::kRequeued);
 }
 
-void Transition::begin_next_attempt(const Attempt& last, const Ended& ended) {
+void Transition::keep_attempt(const Attempt& last, const Ended& ended) {
   emit(effect::KeepAttempt{{last.number, ended.state, last.exit_code, last.reason, last.gpus,
                             last.started_at.value_or(ended.at.wall), ended.at.wall}});
+}
+
+void Transition::on(const event::Revived& revived) {
+  if (!job_.has_ended() || !job_.rules().is_submitted) return;
+  const Ended ended = std::get<Ended>(job_.status);
+  const Attempt last = *job_.attempt;
+  if (job_.is_sweep()) {
+    job_.status = Summing{};
+    attempt().reason.clear();
+    // Every task has had a row, so one that has none now has expired from the history.
+    job_.sweep.edit().has_implicit_tasks = false;
+  } else {
+    if (last.started_at) keep_attempt(last, ended);
+    const int number = last.number + (last.started_at ? 1 : 0);
+    job_.status = Blocked{};
+    job_.promoted = false;
+    attempt() = {
+        .number = number,
+        .carried = {
+            .before_rerun = number - 1, .behind = revived.behind, .requeued_at = revived.at}};
+  }
+  emit(effect::Persist{});
+}
+
+void Transition::begin_next_attempt(const Attempt& last, const Ended& ended) {
+  keep_attempt(last, ended);
   Attempt& next = attempt();
   ++next.number;
   // A retry keeps its place. A job that has had its turn lets those that wait have theirs.

@@ -138,12 +138,23 @@ struct ProcessesListed {
 struct TreeChanged {};
 struct DriverClear {};
 struct TimerFired {};
+/// `rerun --failed` wants a job that has ended to run again, under the same id.
+struct Revived {
+  JobId behind = 0;  ///< The latest job, which it goes behind.
+  Duration at{};     ///< The time of day of the request.
+};
 
 // ---- Changes that leave the status alone
 
 struct Adjusted {
   Terms terms;
   bool promoted = false;
+};
+/// By `update`.
+struct Revised {
+  Shared<Spec> spec;
+  std::optional<Duration> time_limit;
+  bool has_default_limit = false;
 };
 /// The job around it has been extended.
 struct OuterMoved {
@@ -173,6 +184,9 @@ struct TaskEnded {
   JobState state = JobState::kSucceeded;
   std::optional<int> exit_code;
 };
+struct TaskRevived {
+  JobId task = 0;
+};
 
 // ---- When the daemon starts
 
@@ -181,16 +195,15 @@ struct Recovered {};
 
 }  // namespace event
 
-using Event =
-    std::variant<event::Arrived, event::Returned, event::Placed, event::Announced, event::Refused,
-                 event::Block, event::Unblock, event::Granted, event::Launched,
-                 event::SupervisorReady, event::Committed, event::StartFailed, event::StartDelayed,
-                 event::StartStalled, event::SupervisorBack, event::Withdrawn, event::Superseded,
-                 event::CommandExited, event::CommandVanished, event::SupervisorGone,
-                 event::StopRequested, event::StopRestored, event::ProcessesListed,
-                 event::TreeChanged, event::DriverClear, event::TimerFired, event::Adjusted,
-                 event::OuterMoved, event::Measured, event::HostMeasured, event::LeftoversSeen,
-                 event::LimitNotified, event::Used, event::ExternalTasksChanged, event::TaskStarted,
-                 event::TaskEnded, event::Rebooted, event::Recovered>;
+using Event = std::variant<
+    event::Arrived, event::Returned, event::Placed, event::Announced, event::Refused, event::Block,
+    event::Unblock, event::Granted, event::Launched, event::SupervisorReady, event::Committed,
+    event::StartFailed, event::StartDelayed, event::StartStalled, event::SupervisorBack,
+    event::Withdrawn, event::Superseded, event::CommandExited, event::CommandVanished,
+    event::SupervisorGone, event::StopRequested, event::StopRestored, event::ProcessesListed,
+    event::TreeChanged, event::DriverClear, event::TimerFired, event::Revived, event::Adjusted,
+    event::Revised, event::OuterMoved, event::Measured, event::HostMeasured, event::LeftoversSeen,
+    event::LimitNotified, event::Used, event::ExternalTasksChanged, event::TaskStarted,
+    event::TaskEnded, event::TaskRevived, event::Rebooted, event::Recovered>;
 
 }  // namespace gl

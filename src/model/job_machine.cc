@@ -72,14 +72,42 @@ void Transition::on(const event::TimerFired& /*fired*/) {
 
 // ---- Changes that leave the status alone
 
+void Transition::set_time_limit(std::optional<Duration> limit) {
+  const std::optional<Duration> earlier = std::exchange(job_.terms.time_limit, limit);
+  if (!limit || limit == earlier) return;
+  if (const auto due = job_.attempt->limit_due; due && earlier) {
+    attempt().limit_due = *due + *limit - *earlier;
+    if (limit > earlier) attempt().warned = attempt().limit_notified = false;
+  } else if (const auto started = job_.attempt->started_steady) {
+    attempt().limit_due = *started + *limit;
+  }
+}
+
+void Transition::on(const event::Revised& revised) {
+  if (job_.has_ended()) return;
+  const Shared<Spec> earlier = job_.spec;
+  // Those behind it were told when they would start, and that counted on its earlier size.
+  const bool goes_back = job_.is_queued() && asks_for_more_gpus(*revised.spec, *earlier);
+  const bool changes_queue = revised.spec->gpus.count == 0 && earlier->gpus.count > 0;
+  const bool moves = job_.is_in_queue() && (goes_back || changes_queue);
+  if (moves) publish(JobChange::kDequeued);
+  job_.spec = revised.spec;
+  job_.has_own_spec = job_.sweep_id != 0;
+  job_.has_default_limit = revised.has_default_limit;
+  set_time_limit(revised.time_limit);
+  if (goes_back) {
+    attempt().carried.behind = context_.latest_job;
+    attempt().carried.requeued_at = context_.now.wall;
+    job_.promoted = false;
+  }
+  emit(effect::Persist{});
+  if (moves) publish(JobChange::kEnqueued);
+  emit(effect::Publish{{.kind = JobChange::kAdjusted, .job = job_, .replaced_spec = earlier}});
+}
+
 void Transition::on(const event::Adjusted& adjusted) {
   if (job_.has_ended()) return;
-  const Duration more =
-      adjusted.terms.time_limit.value_or(Duration()) - job_.terms.time_limit.value_or(Duration());
-  if (const auto due = job_.attempt->limit_due; due && more != Duration::zero()) {
-    attempt().limit_due = *due + more;
-    attempt().warned = attempt().limit_notified = false;
-  }
+  set_time_limit(adjusted.terms.time_limit);
   job_.terms = adjusted.terms;
   job_.promoted = adjusted.promoted;
   emit(effect::Persist{});
@@ -159,10 +187,24 @@ void Transition::on(const event::TaskEnded& task) {
   if (sweep.first_failure != 0) {
     attempt().reason += formatted("; the first that did not is job {}", sweep.first_failure);
   } else {
-    attempt().outcome = JobState::kSucceeded;
-    attempt().exit_code = 0;
+    // With no failure on record, one may still have been left out of a `rerun --failed`.
+    const bool is_whole = sweep.succeeded == sweep.tasks;
+    attempt().outcome = is_whole ? JobState::kSucceeded : JobState::kFailed;
+    attempt().exit_code = is_whole ? 0 : 1;
   }
   end();
+}
+
+void Transition::on(const event::TaskRevived& task) {
+  if (!job_.is<Summing>()) return;
+  Sweep& sweep = job_.sweep.edit();
+  --sweep.ended;
+  if (sweep.first_failure == task.task) {
+    sweep.first_failure = 0;
+    attempt().outcome.reset();
+    attempt().exit_code.reset();
+  }
+  emit(effect::Persist{});
 }
 
 // ---- When the daemon starts

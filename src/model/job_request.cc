@@ -28,9 +28,25 @@ std::string flag_for(std::string_view field) {
   return flag;
 }
 
+void RequestChange::apply_to(Spec& spec, Terms& terms) const {
+  spec.gpus.count = count.value_or(spec.gpus.count);
+  if (count == 0) spec.gpus = {.count = 0};
+  spec.gpus.memory = memory.value_or(spec.gpus.memory);
+  spec.host = {cpus.value_or(spec.host.cpus), ram.value_or(spec.host.ram)};
+  if (time_limit) terms.time_limit = time_limit;
+  if (max_parallel && !spec.plan.empty()) spec.plan.max_parallel = *max_parallel;
+  if (name) spec.name = *name;
+  if (snapshot) spec.script.snapshot = *snapshot;
+}
+
+bool asks_for_more_gpus(const Spec& wanted, const Spec& earlier) {
+  return wanted.gpus.count > earlier.gpus.count || wanted.gpus.booking() > earlier.gpus.booking();
+}
+
 JobRequest without_secrets(JobRequest request) {
   Spec& spec = request.spec;
   spec.script.arguments.clear();  // `command` has as much of them as `status` shows.
+  spec.plan.commands.clear();
   spec.script.variables.clear();
   spec.key.clear();
   spec.email.clear();

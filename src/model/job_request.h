@@ -20,6 +20,9 @@ using JobId = int64_t;
 /// The most that --retries and --requeue each allow.
 constexpr int kMostAttempts = 100;
 
+/// Of `Spec::command`.
+constexpr size_t kLongestCommandText = 4096;
+
 /// What happens to processes that outlive the command.
 enum class Leftovers { kKeepOnSuccess, kKeep, kStop };
 
@@ -34,6 +37,14 @@ struct Warning {
   bool operator==(const Warning&) const = default;
 };
 
+/// A copy of a git working tree, which the client has made. With no folder there is none.
+struct Snapshot {
+  std::string folder;  ///< The top of the copy.
+  std::string commit;
+  bool uncommitted = false;  ///< The working tree differed from the commit.
+  bool operator==(const Snapshot&) const = default;
+};
+
 /// What a background job runs. Its texts may hold placeholders.
 struct Script {
   Strings arguments;
@@ -42,6 +53,7 @@ struct Script {
   std::string directory;
   std::string output;  ///< A file that takes the place of the logs.
   bool interactive = false;
+  Snapshot snapshot;
   bool operator==(const Script&) const = default;
 };
 
@@ -59,12 +71,15 @@ struct SweepPlan {
   std::string array;
   Strings params;  ///< NAME=VALUE,VALUE...
   int max_parallel = 0;
+  std::string separator;  ///< Between the values of a parameter, if not a comma.
+  Strings commands;       ///< A line for bash for each task, in place of the indices and values,
+  std::string file;       ///< and where the lines came from.
 
   bool operator==(const SweepPlan&) const = default;
-  [[nodiscard]] bool empty() const { return array.empty() && params.empty(); }
+  [[nodiscard]] bool empty() const { return array.empty() && params.empty() && commands.empty(); }
 };
 
-/// The part of a request that never changes, so the tasks of a sweep share one copy.
+/// The part of a request that seldom changes, so the tasks of a sweep share one copy.
 struct Spec {
   GpuRequest gpus;
   HostAmount host;
@@ -83,6 +98,7 @@ struct Spec {
   int requeue = 0;  ///< How often it is queued again at its time limit.
   bool preemptible = false;
   std::string reservation;  ///< As given to --in: an id, or on Slurm a name.
+  std::string python;       ///< The Python environment that it was submitted from, if known.
 
   bool operator==(const Spec&) const = default;
 };
@@ -102,6 +118,25 @@ struct JobRequest {
 
   bool operator==(const JobRequest&) const = default;
 };
+
+/// What `update` and `rerun` may ask for in place of what a job has.
+struct RequestChange {
+  std::optional<int> count;
+  std::optional<Bytes> memory;
+  std::optional<int> cpus;
+  std::optional<Bytes> ram;
+  std::optional<Duration> time_limit;
+  std::optional<int> max_parallel;
+  std::optional<std::string> name;
+  std::optional<Snapshot> snapshot;
+
+  bool operator==(const RequestChange&) const = default;
+  [[nodiscard]] bool has_resources() const { return count || memory || cpus || ram; }
+  void apply_to(Spec& spec, Terms& terms) const;
+};
+
+/// Whether `wanted` takes more of the GPUs from other jobs than `earlier` does.
+bool asks_for_more_gpus(const Spec& wanted, const Spec& earlier);
 
 /// How much of a request a command takes: `reserve`, `run` and `submit` each take more than the
 /// one before.
@@ -148,6 +183,13 @@ void each_spec_field(auto& spec, Scope scope, auto&& field) {
   field("requeue", spec.requeue);
   field("preemptible", spec.preemptible);
   field("reservation", spec.reservation);
+  field("separator", spec.plan.separator);
+  field("commands", spec.plan.commands);
+  field("file", spec.plan.file);
+  field("snapshot", spec.script.snapshot.folder);
+  field("commit", spec.script.snapshot.commit);
+  field("uncommitted", spec.script.snapshot.uncommitted);
+  field("python", spec.python);
 }
 
 void each_terms_field(auto& terms, Scope scope, auto&& field) {

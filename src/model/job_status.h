@@ -25,6 +25,9 @@ constexpr auto names_of(JobState /*unused*/) {
       {"queued", "running", "succeeded", "failed", "cancelled", "timed_out", "lost"});
 }
 
+inline constexpr std::array<JobState, 4> kUnsuccessful{JobState::kFailed, JobState::kCancelled,
+                                                       JobState::kTimedOut, JobState::kLost};
+
 /// What users are told of how far a running job has come. It moves down this list only.
 enum class Phase { kCommand, kSettling, kLeftovers, kStopping, kReleasing };
 

@@ -45,17 +45,39 @@ bool is_param_name(std::string_view name) {
   return !name.empty() && name.find_first_not_of(kAllowed) == std::string_view::npos;
 }
 
+Result<std::vector<Task>> tasks_before_params(const SweepPlan& plan) {
+  if (plan.commands.empty())
+    return plan.array.empty() ? std::vector<Task>(1) : expand_array(plan.array);
+  if (!plan.array.empty() || !plan.params.empty())
+    return fail(Code::kUsage, "--file has a line for each task; leave out --array and --param");
+  if (plan.commands.size() > kMostTasks) return too_many();
+  return std::vector<Task>(plan.commands.size());
+}
+
 }  // namespace
+
+void take_command(const SweepPlan& plan, const Task& task, Spec& spec) {
+  if (plan.commands.empty()) return;
+  spec.script.shell = true;
+  spec.script.arguments = {plan.commands.at(task.index.value_or(0))};
+  spec.command = spec.script.arguments.front().substr(0, kLongestCommandText);
+}
 
 Result<std::vector<Task>> expand_sweep(const SweepPlan& plan) {
   constexpr size_t kLongestParams = 1024;
-  auto tasks = plan.array.empty() ? std::vector<Task>(1) : expand_array(plan.array);
+  if (!plan.separator.empty() && (plan.separator.size() > 1 || plan.params.empty())) {
+    return fail(Code::kUsage,
+                "--separator takes one ASCII character, to stand between the values of --param; "
+                "write it like --separator ';' --param 'layers=[64,64];[128,128]'");
+  }
+  auto tasks = tasks_before_params(plan);
   if (!tasks) return tasks;
   std::set<std::string> names;
   for (const std::string& param : plan.params) {
     const size_t equals = param.find('=');
     const std::string name(trim(param.substr(0, equals)));
-    const Strings values = split(trim(param.substr(equals + 1)), ",");
+    const Strings values =
+        split(trim(param.substr(equals + 1)), plan.separator.empty() ? "," : plan.separator);
     if (equals == std::string::npos || !is_param_name(name) || values.empty()) {
       return fail(Code::kUsage, "--param {} is not a name with values; write it like lr=0.001,0.01",
                   quoted_value(param));

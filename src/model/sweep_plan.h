@@ -14,4 +14,7 @@ constexpr size_t kMostTasks = 10'000;
 /// again at each start of the daemon, so a plan must give the same tasks in every release.
 Result<std::vector<Task>> expand_sweep(const SweepPlan& plan);
 
+/// The spec with the task's own line as its command, if the plan has a line for each task.
+void take_command(const SweepPlan& plan, const Task& task, Spec& spec);
+
 }  // namespace gl

@@ -43,7 +43,9 @@ class Transition {
   void on(const event::TreeChanged& changed);
   void on(const event::DriverClear& clear);
   void on(const event::TimerFired& fired);
+  void on(const event::Revived& revived);
   void on(const event::Adjusted& adjusted);
+  void on(const event::Revised& revised);
   void on(const event::OuterMoved& moved);
   void on(const event::Measured& measured);
   void on(const event::HostMeasured& measured);
@@ -53,6 +55,7 @@ class Transition {
   void on(const event::ExternalTasksChanged& changed);
   void on(const event::TaskStarted& started);
   void on(const event::TaskEnded& task);
+  void on(const event::TaskRevived& task);
   void on(const event::Rebooted& rebooted);
   void on(const event::Recovered& recovered);
 
@@ -64,6 +67,9 @@ class Transition {
   }
   [[nodiscard]] Duration grace() const { return job_.spec->grace.value_or(context_.grace); }
   [[nodiscard]] bool has_come(std::optional<Duration> due) const { return due && *due <= now_; }
+
+  // job_machine.cc
+  void set_time_limit(std::optional<Duration> limit);
 
   // job_start.cc
   void watch_supervisor();
@@ -89,6 +95,7 @@ class Transition {
   void advance(WindDown& wind_down, const event::ProcessesListed& list);
   void release(bool left_helpers = false);
   void end();
+  void keep_attempt(const Attempt& last, const Ended& ended);
   void begin_next_attempt(const Attempt& last, const Ended& ended);
 
   Job& job_;

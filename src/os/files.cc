@@ -112,6 +112,14 @@ std::string real_path(const std::string& path) {
   return ::realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
 }
 
+std::string read_end(const Fd& file, size_t bytes) {
+  const off_t from = ::lseek(file.get(), 0, SEEK_END) - static_cast<off_t>(bytes);
+  std::string text(bytes, '\0');
+  text.resize(
+      std::max<ssize_t>(::pread(file.get(), text.data(), bytes, std::max<off_t>(from, 0)), 0));
+  return text;
+}
+
 Result<> make_folders(const std::string& path, mode_t mode) {
   for (size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);

@@ -26,6 +26,8 @@ Fd open_file(const std::string& path, int flags, mode_t mode = 0);
 /// Everything up to the end of the file. On failure, or past 16 MiB, errno is set.
 std::optional<std::string> read_all(int fd);
 std::optional<std::string> read_file(const std::string& path);
+/// Up to this many bytes from the end of a file; empty if it cannot be read.
+std::string read_end(const Fd& file, size_t bytes);
 
 /// These return false and set errno on failure. `write_file` needs the file to exist.
 bool write_all(int fd, std::string_view text);

@@ -14,6 +14,17 @@ template <typename Message>
 requires std::is_empty_v<Message>
 void fields(auto& /*io*/, Message& /*message*/) {}
 
+void fields(auto& io, RequestChange& it) {
+  if_any(io, "count", it.count);
+  if_any(io, "memory_bytes", it.memory);
+  if_any(io, "cpus", it.cpus);
+  if_any(io, "ram_bytes", it.ram);
+  if_any(io, "time_limit_s", it.time_limit);
+  if_any(io, "max_parallel", it.max_parallel);
+  if_any(io, "name", it.name);
+  if_any(io, "new_snapshot", it.snapshot);
+}
+
 void fields(auto& io, Script& it) {
   io("arguments", it.arguments);
   io("shell", it.shell);
@@ -21,11 +32,13 @@ void fields(auto& io, Script& it) {
   io("directory", it.directory);
   io("output", it.output);
   io("interactive", it.interactive);
+  fields(io, it.snapshot);
 }
 
 void fields(auto& io, SubmitEnvironment& it) {
   io("environment", it.environment);
   io("umask", it.umask);
+  io("active_python", it.python);
 }
 
 void fields(auto& io, LeaseRequest& it) {
@@ -43,7 +56,17 @@ void fields(auto& io, KillRequest& it) {
   io("jobs", it.jobs);
   io("any_user", it.any_user);
   io("mine", it.mine);
+  io("agent", it.agent);
+  io("by_agent", it.by_agent);
 }
+
+void fields(auto& io, UpdateRequest& it) {
+  io("jobs", it.jobs);
+  io("any_user", it.any_user);
+  fields(io, it.change);
+}
+
+void fields(auto& io, EnterRequest& it) { io("job", it.job); }
 
 void fields(auto& io, RunRequest& it) {
   each_field(it.job, Scope::kRun, io);
@@ -108,6 +131,7 @@ void fields(auto& io, JobOutcome& it) {
 void fields(auto& io, Outcomes& it) {
   io("jobs", it.jobs);
   io("warnings", it.warnings);
+  unless_empty(io, "notes", it.notes);
   fields(io, it.freshness);
 }
 
@@ -159,6 +183,11 @@ void fields(auto& io, Done& it) {
 void fields(auto& io, OverviewRequest& it) {
   io("table", it.table);
   io("most_queued", it.most_queued);
+  io("mine", it.only.mine);
+  io("user", it.only.user);
+  io("agent", it.only.agent);
+  io("jobs", it.only.jobs);
+  io("folded", it.folded);
 }
 
 void fields(auto& io, HoldRequest& it) {
@@ -265,6 +294,8 @@ void fields(auto& io, Remarks& it) { io("remarks", it.remarks); }
 
 void fields(auto& io, Warned& it) { io("text", it.text); }
 
+void fields(auto& io, StopReason& it) { io("reason", it.reason); }
+
 void fields(auto& io, WaitRequest& it) {
   io("job", it.job);
   io("until_started", it.until_started);
@@ -278,6 +309,9 @@ void fields(auto& io, HistoryRequest& it) {
   io("sweep", it.sweep);
   io("since", it.since);
   io("limit", it.limit);
+  io("agent", it.agent);
+  io("folded", it.folded);
+  io("submitted", it.submitted);
 }
 
 void fields(auto& io, SubmitRequest& it) {
@@ -288,6 +322,22 @@ void fields(auto& io, SubmitRequest& it) {
 void fields(auto& io, RerunRequest& it) {
   io("job", it.job);
   fields(io, it.submitter);
+  fields(io, it.change);
+  io("after", it.after);
+  io("after_any", it.after_any);
+}
+
+void fields(auto& io, RerunFailedRequest& it) {
+  io("job", it.job);
+  fields(io, it.submitter);
+  fields(io, it.change);
+}
+
+void fields(auto& io, RerunFailedReply& it) {
+  io("id", it.id);
+  io("rerun", it.rerun);
+  io("revived", it.revived);
+  io("warnings", it.warnings);
 }
 
 void fields(auto& io, NotifyTestRequest& it) { io("email", it.email); }
@@ -304,7 +354,7 @@ void fields(auto& io, SubmitReply& it) {
   io("simulated", it.simulated);
   io("time_limit_s", it.time_limit);
   io("warnings", it.warnings);
-  if (!it.notes.empty() || io.kReads) io("notes", it.notes);
+  unless_empty(io, "notes", it.notes);
   io("waits", it.waits);
   io("reason", it.reason);
   fields(io, it.expected);
@@ -335,6 +385,7 @@ void fields(auto& io, Launch& it) {
   io("output_path", it.output_path);
   io("log_cap", it.log_cap);
   io("preempt_grace_s", it.preempt_grace);
+  io("has_dependencies", it.has_dependencies);
 }
 
 }  // namespace gl::protocol

@@ -25,7 +25,6 @@ constexpr bool is_machine_socket(std::string_view path) {
 
 constexpr size_t kLongestRequest = size_t{2} << 20U;
 constexpr size_t kLongestName = 256;
-constexpr size_t kLongestCommandText = 4096;
 
 // ---- From a client
 
@@ -49,6 +48,9 @@ struct OverviewRequest {
   static constexpr const char* kName = "overview";
   bool table = false;              ///< The jobs as rows of text, which is much less to read.
   std::optional<int> most_queued;  ///< Only so many from the head of the queue.
+  JobSelection only;
+  /// A sweep stands in place of its tasks, and the caller's own jobs are the last to be left out.
+  bool folded = false;
 };
 
 struct ShowRequest {
@@ -61,7 +63,22 @@ struct KillRequest {
   static constexpr const char* kName = "kill";
   std::vector<JobId> jobs;
   bool any_user = false;
-  bool mine = false;  ///< All of the caller's jobs too.
+  bool mine = false;     ///< All of the caller's jobs too.
+  std::string agent;     ///< Only this agent's jobs: those named, or else all of the caller's.
+  std::string by_agent;  ///< Who asks, for the record.
+};
+
+struct UpdateRequest {
+  static constexpr const char* kName = "update";
+  std::vector<JobId> jobs;
+  bool any_user = false;
+  RequestChange change;
+};
+
+/// Makes the process that asks a part of a running job. The answer is a `granted` event.
+struct EnterRequest {
+  static constexpr const char* kName = "enter";
+  JobId job = 0;
 };
 
 struct HoldRequest {
@@ -168,12 +185,16 @@ struct HistoryRequest {
   JobId sweep = 0;
   std::optional<Duration> since;
   int limit = 20;
+  std::string agent;
+  bool folded = false;     ///< Sweeps stand in place of their tasks.
+  bool submitted = false;  ///< Only background jobs and sweeps.
 };
 
 /// What the kernel cannot tell of a submitter.
 struct SubmitEnvironment {
   Strings environment;
   int umask = 022;
+  std::string python;  ///< Names the Python environment that is active.
 };
 
 struct SubmitRequest {
@@ -193,6 +214,18 @@ struct RerunRequest {
   static constexpr const char* kName = "rerun";
   JobId job = 0;
   SubmitEnvironment submitter;
+  RequestChange change;
+  // The new job's dependencies.
+  std::vector<JobId> after;
+  std::vector<JobId> after_any;
+};
+
+/// Runs a job, or the tasks of a sweep, that did not succeed again under the same ids.
+struct RerunFailedRequest {
+  static constexpr const char* kName = "rerun_failed";
+  JobId job = 0;
+  SubmitEnvironment submitter;
+  RequestChange change;
 };
 
 struct NotifyTestRequest {
@@ -258,7 +291,8 @@ using ClientMessage =
                  UnstoredStop, HoldRequest, ExtendRequest, WaitRequest, HistoryRequest,
                  SubmitRequest, RerunRequest, NotifyTestRequest, BeginRequest, PriorityRequest,
                  PromoteRequest, ReloadRequest, ReserveRequest, DrainRequest, AdoptRequest,
-                 DoctorRequest, ExternalRequest, EventsRequest, UsageRequest, CalendarRequest>;
+                 DoctorRequest, ExternalRequest, EventsRequest, UsageRequest, CalendarRequest,
+                 UpdateRequest, EnterRequest, RerunFailedRequest>;
 
 // ---- Replies
 
@@ -301,6 +335,13 @@ struct SubmitReply {
   bool waits = false;  ///< It cannot start at once.
   std::string reason;
   Expectation expected;
+};
+
+struct RerunFailedReply {
+  JobId id = 0;
+  std::vector<JobId> rerun;    ///< The job itself, or those of its tasks that run again.
+  std::vector<JobId> revived;  ///< The jobs and sweeps that its failure had cancelled.
+  Strings warnings;
 };
 
 enum class Level { kOk, kNote, kWarning, kFailure };
@@ -392,6 +433,7 @@ struct Outcomes {
   std::vector<JobOutcome> jobs;
   Freshness freshness;
   Strings warnings;
+  Strings notes;
 };
 
 /// What --json prints for a command on several jobs. Like any failed command's, it has an `error`
@@ -442,6 +484,7 @@ struct Launch {
   std::string output_path;
   Bytes log_cap = 0;
   std::optional<Duration> preempt_grace;  ///< Of a preemptible job.
+  bool has_dependencies = false;
 };
 
 /// The daemon is not allowed to signal the job's processes, and asks the supervisor to.
@@ -464,6 +507,12 @@ struct Warned {
   std::string text;
 };
 
+/// Why a background job is being stopped, for its log.
+struct StopReason {
+  static constexpr const char* kName = "stop_reason";
+  std::string reason;
+};
+
 /// The supervisor has nothing more to do.
 struct Done {
   static constexpr const char* kName = "done";
@@ -474,6 +523,6 @@ struct Done {
 };
 
 using Event = std::variant<Queued, Granted, Launch, SignalTree, StoppingLeftovers, Warned,
-                           UnstoredStop, Done>;
+                           UnstoredStop, StopReason, Done>;
 
 }  // namespace gl::protocol

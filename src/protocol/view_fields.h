@@ -12,6 +12,10 @@ void if_any(auto& io, const char* key, auto& value) {
   if (value || io.kReads) io(key, value);
 }
 
+void unless_empty(auto& io, const char* key, auto& value) {
+  if (!value.empty() || io.kReads) io(key, value);
+}
+
 void fields(auto& io, Error& it) {
   io("code", it.code);
   io("message", it.message);
@@ -76,6 +80,28 @@ void fields(auto& io, HostView& it) {
   io("ram_booked_mib", it.ram_booked_mib);
 }
 
+void fields(auto& io, Snapshot& it) {
+  io("snapshot", it.folder);
+  io("commit", it.commit);
+  io("uncommitted", it.uncommitted);
+}
+
+void fields(auto& io, SweepProgress& it) {
+  if_any(io, "tasks_ended", it.ended);
+  if_any(io, "tasks_succeeded", it.succeeded);
+  if_any(io, "tasks_running", it.running);
+}
+
+void fields(auto& io, FailedTask& it) {
+  io("id", it.id);
+  fields(io, it.task);
+  io("label", it.label);
+  io("state", it.state);
+  io("exit_code", it.exit_code);
+  io("reason", it.reason);
+  unless_empty(io, "last_error", it.last_error);
+}
+
 void fields(auto& io, JobView& it) {
   io("id", it.id);
   io("user", it.user);
@@ -86,6 +112,7 @@ void fields(auto& io, JobView& it) {
   io("parent", it.parent);
   io("name", it.name);
   io("command", it.command);
+  unless_empty(io, "filled_command", it.filled_command);
   io("count", it.count);
   io("gpus", it.gpus);
   io("cards", it.gpu_names);
@@ -103,7 +130,7 @@ void fields(auto& io, JobView& it) {
   io("mean_utilization", it.mean_utilization);
   fields(io, it.host);
   fields(io, it.expected);
-  if (!it.expected_gpus.empty() || io.kReads) io("expected_cards", it.expected_gpus);
+  unless_empty(io, "expected_cards", it.expected_gpus);
   if_any(io, "expected_end", it.expected_end);
   io("agent", it.agent);
   io("priority", it.priority);
@@ -117,11 +144,16 @@ void fields(auto& io, JobView& it) {
   io("stdout_path", it.stdout_path);
   io("stderr_path", it.stderr_path);
   io("terminal", it.terminal);
+  if (!it.snapshot.folder.empty() || io.kReads) fields(io, it.snapshot);
+  if_any(io, "pid", it.pid);
+  if_any(io, "log_cap_bytes", it.log_cap);
   if_any(io, "request", it.request);
-  if (!it.earlier_attempts.empty() || io.kReads) io("earlier_attempts", it.earlier_attempts);
+  unless_empty(io, "earlier_attempts", it.earlier_attempts);
   if (!it.stderr_tail.empty()) io("stderr_tail", it.stderr_tail);
   io("tasks", it.tasks);
   if (it.tasks || io.kReads) io("first_task", it.first_task);
+  if (it.tasks || io.kReads) fields(io, it.progress);
+  unless_empty(io, "failed_tasks", it.failed_tasks);
   if_any(io, "nodes", it.nodes);
 }
 
@@ -162,6 +194,7 @@ void machine_fields(auto& io, Overview& it) {
   io("fence", it.fence);
   io("lock", it.lock);
   io("queued", it.queued);
+  if_any(io, "unlisted", it.unlisted);
   fields(io, it.freshness);
   io("trouble", it.last_error);
   if_any(io, "host", it.host);

@@ -1,5 +1,6 @@
 #include "protocol/views.h"
 
+#include <algorithm>
 #include <set>
 
 namespace gl::protocol {
@@ -15,7 +16,7 @@ std::string state_cell(const JobView& job) {
 std::string time_cell(const JobView& job, Duration now) {
   const auto elapsed = job.ended_at.value_or(now) - job.started_at.value_or(job.submitted_at);
   std::string text = format_duration(std::chrono::floor<std::chrono::seconds>(elapsed));
-  if (job.time_limit && job.state == JobState::kRunning)
+  if (job.time_limit && job.state == JobState::kRunning && !job.tasks)
     text += "/" + format_duration(*job.time_limit);
   return text;
 }
@@ -28,28 +29,42 @@ std::string gpus_cell(const JobView& job) {
   return text;
 }
 
-void add_command_cell(std::string& row, const JobView& job) {
+void add_command_cell(std::string& row, const JobView& job, bool brief) {
   if (job.preemptible) row += "(preemptible) ";
-  const bool labelled = job.agent || !job.name.empty() || job.sweep || !job.task.params.empty();
+  const bool with_task = !brief || job.filled_command.empty();
+  const bool with_sweep = with_task && job.sweep;
+  const bool labelled =
+      job.agent || !job.name.empty() || with_sweep || (with_task && !job.task.params.empty());
   if (labelled) {
     row += '[';
     if (job.agent)
-      row.append(printable(*job.agent)).append(job.name.empty() && !job.sweep ? " " : ": ");
+      row.append(printable(*job.agent)).append(job.name.empty() && !with_sweep ? " " : ": ");
     if (!job.name.empty()) row.append(printable(job.name)).push_back(' ');
-    if (job.sweep)
+    if (with_sweep)
       row.append("sweep ")
           .append(std::to_string(*job.sweep))
           .append("#")
           .append(std::to_string(job.task.index.value_or(0)))
           .push_back(' ');
-    for (const std::string& param : job.task.params) row.append(printable(param)).push_back(' ');
+    for (size_t i = 0; with_task && i < job.task.params.size(); ++i)
+      row.append(printable(job.task.params[i])).push_back(' ');
     row.back() = ']';
     row += ' ';
   }
-  row += printable(job.command);
+  row += printable(job.shown_command());
 }
 
 }  // namespace
+
+bool JobSelection::names(JobId id) const {
+  return std::binary_search(jobs.begin(), jobs.end(), id);
+}
+
+bool JobSelection::has(const JobView& job, UserId caller) const {
+  return (!mine || job.uid == caller) && (user.empty() || job.user == user) &&
+         (agent.empty() || job.agent == agent) &&
+         (jobs.empty() || names(job.id) || (job.sweep && names(*job.sweep)));
+}
 
 std::string time_until(Duration moment, Duration now) {
   const Duration left = std::chrono::ceil<std::chrono::seconds>(moment - now);
@@ -90,7 +105,7 @@ std::string start_cell(const Expectation& expected, Duration now) {
          (expected.certainty == Certainty::kPromise ? " promised" : " estimated");
 }
 
-std::string status_row(const JobView& job, Duration now) {
+std::string status_row(const JobView& job, Duration now, bool brief) {
   std::string row;
   row.reserve(job.command.size() + 128);
   for (const std::string& cell :
@@ -98,7 +113,7 @@ std::string status_row(const JobView& job, Duration now) {
         time_cell(job, now), start_cell(job.expected, now)}) {
     row.append(cell).push_back('\t');
   }
-  add_command_cell(row, job);
+  add_command_cell(row, job, brief);
   if (!job.reason.empty()) row.append(1, '\t').append(printable(job.reason));
   return row;
 }

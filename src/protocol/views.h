@@ -35,6 +35,24 @@ struct JobHostView {
   std::optional<uint64_t> peak_ram_mib;
 };
 
+/// How far a sweep has come. Slurm does not tell.
+struct SweepProgress {
+  std::optional<int> ended;
+  std::optional<int> succeeded;
+  std::optional<int> running;
+};
+
+/// A task that has ended and did not succeed.
+struct FailedTask {
+  JobId id = 0;
+  Task task;
+  std::string label;  ///< What tells it from the other tasks: its parameters, index or command.
+  JobState state = JobState::kFailed;
+  std::optional<int> exit_code;
+  std::string reason;
+  std::string last_error;  ///< The line of its stderr that says most, for those who may read it.
+};
+
 struct JobView {
   JobId id = 0;
   std::string user;
@@ -45,6 +63,7 @@ struct JobView {
   std::optional<JobId> parent;
   std::string name;
   std::string command;
+  std::string filled_command;  ///< With its task's placeholders filled; empty if it has none.
   int count = 0;
   std::vector<int> gpus;
   std::vector<GpuNames> gpu_names;
@@ -79,23 +98,47 @@ struct JobView {
   std::optional<std::string> stdout_path;
   std::optional<std::string> stderr_path;
   std::optional<std::string> terminal;
+  Snapshot snapshot;
 
   // Added by `show`.
+  std::optional<int> pid;  ///< Of its command.
+  std::optional<Bytes> log_cap;
+  std::vector<FailedTask> failed_tasks;
   std::optional<JobRequest> request;
   std::vector<PastAttempt> earlier_attempts;
   Strings stderr_tail;
 
-  std::optional<int> tasks;          ///< Of a sweep.
-  std::optional<JobId> first_task;   ///< If its tasks have the ids from there on.
+  std::optional<int> tasks;         ///< Of a sweep.
+  std::optional<JobId> first_task;  ///< If its tasks have the ids from there on.
+  SweepProgress progress;
   std::optional<std::string> nodes;  ///< On a cluster.
+
+  [[nodiscard]] const std::string& shown_command() const {
+    return filled_command.empty() ? command : filled_command;
+  }
+};
+
+/// Which jobs to list. Each part that is given narrows it.
+struct JobSelection {
+  bool mine = false;
+  std::string user;
+  std::string agent;
+  std::vector<JobId> jobs;  ///< In ascending order. A sweep stands for its tasks too.
+
+  [[nodiscard]] bool is_narrow() const {
+    return mine || !user.empty() || !agent.empty() || !jobs.empty();
+  }
+  [[nodiscard]] bool names(JobId id) const;
+  [[nodiscard]] bool has(const JobView& job, UserId caller) const;
 };
 
 /// "3.9 in use, peak 4.0, 4 booked (0-3)"; empty if nothing is known.
 std::string processors_text(const JobView& job);
 std::string host_memory_text(const JobView& job);
 
-/// What `status` shows of a job, as printable cells with tabs between them.
-std::string status_row(const JobView& job, Duration now);
+/// What `status` shows of a job, as printable cells with tabs between them. A `brief` row, for a
+/// terminal, leaves out what the filled-in command says as well.
+std::string status_row(const JobView& job, Duration now, bool brief = false);
 /// How long until then, to no more precision than is of use: "45s", "12m", "3h20m".
 std::string time_until(Duration moment, Duration now);
 /// "3 processes (python, raylet)".
@@ -162,6 +205,7 @@ struct Overview {
   bool fence = false;
   bool lock = false;
   size_t queued = 0;
+  std::optional<size_t> unlisted;  ///< Of a folded list: how many queued rows it leaves out.
   std::optional<HostView> host;
   Freshness freshness;
   std::optional<std::string> last_error;  ///< Why jobs cannot be stored or started.

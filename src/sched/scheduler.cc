@@ -20,8 +20,14 @@ void Scheduler::add(Waiter waiter, Duration now) {
 }
 
 void Scheduler::update(Waiter waiter) {
-  if (waiter.job_class.gave_no_time) waiter.expected = find(waiter.id)->expected;
+  const WaitQueue::Entry& entry = *find(waiter.id);
+  const Kind earlier = *entry.kind;
+  if (waiter.job_class.gave_no_time) waiter.expected = entry.expected;
+  // The GPUs that it had been given may no longer suit it.
+  if (*entry.request != *waiter.request || entry.host != waiter.host)
+    std::erase_if(memory_.delayed, [&](const Start& start) { return start.id == waiter.id; });
   queue_of(waiter).update(waiter);
+  if (!waiter.preemptible && !queue_of(waiter).has_kind(earlier)) memory_.earmarks.erase(earlier);
   if (&queue_of(waiter) == &cpu_queue_ && waiter.promoted) memory_.cpu_front = 0;
 }
 

@@ -17,7 +17,7 @@ class Scheduler {
 
   /// What the waiter points to must last until it is removed.
   void add(Waiter waiter, Duration now);
-  /// For a new length, priority or promotion.
+  /// For any change that leaves it its turn, and in the same one of the three queues.
   void update(Waiter waiter);
   void remove(JobId id, bool started, Duration now);
   /// Indexes the waiters anew if the order or the GPUs have changed. `decide` does that too.

@@ -107,7 +107,7 @@ class WaitQueue {
 
   /// What the waiter points to must last until it is removed.
   void add(const Waiter& waiter, Duration now);
-  /// For a new length, priority or promotion.
+  /// For any change that leaves it its turn.
   void update(const Waiter& waiter);
   void remove(JobId id, bool started, Duration now);
 

@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
+#include "protocol/task_text.h"
 #include "slurm/records.h"
 #include "slurm/tag.h"
 #include "slurm/tools.h"
@@ -148,6 +149,8 @@ Row read_row(const Strings& cells) {
     job.sweep = row.array = to_integer<JobId>(cells[kArray]).value_or(0);
     if (const auto position = to_integer<int>(cells[kTask]))
       job.task = task_at(row.tag ? row.tag->token : "", *position);
+    job.name = protocol::with_task_filled(job.name, job.id, job.task);
+    job.filled_command = protocol::filled_command({.command = job.command}, job.id, job.task);
   }
   if (!cells[kNodes].empty()) job.nodes = cells[kNodes];
 
@@ -326,7 +329,7 @@ std::optional<JobView> find_run(const std::string& token) {
   return std::nullopt;
 }
 
-Result<protocol::Overview> overview(bool as_table) {
+Result<protocol::Overview> overview(bool as_table, const protocol::JobSelection& only) {
   auto rows = list_jobs({});
   auto gpus = rows ? list_gpus() : pass_on(rows);
   if (!gpus) return pass_on(gpus);
@@ -355,6 +358,7 @@ Result<protocol::Overview> overview(bool as_table) {
     }
     if (row.has_gpus || row.tag || !job.gpus.empty()) all.jobs.push_back(std::move(job));
   }
+  std::erase_if(all.jobs, [&](const JobView& job) { return !only.has(job, ::geteuid()); });
   if (!as_table) return all;
   Strings& table = all.table.emplace();
   for (const JobView& job : std::exchange(all.jobs, {}))

@@ -7,7 +7,7 @@ namespace gl::slurm {
 
 /// An array's id names the whole sweep.
 Result<protocol::JobView> show_job(JobId id);
-Result<protocol::Overview> overview(bool as_table);
+Result<protocol::Overview> overview(bool as_table, const protocol::JobSelection& only = {});
 /// The caller's job that has this token, if Slurm has taken it.
 std::optional<protocol::JobView> find_run(const std::string& token);
 /// Whether it had run for its whole time limit by then, as far as Slurm's whole seconds tell.

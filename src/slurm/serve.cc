@@ -48,7 +48,7 @@ struct Answerer {
     return line_for(show_job(request.job));
   }
   std::string operator()(const protocol::OverviewRequest& request) const {
-    return line_for(overview(request.table));
+    return line_for(overview(request.table, request.only));
   }
 
   std::string operator()(const protocol::CalendarRequest& /*request*/) const {
@@ -69,6 +69,11 @@ struct Answerer {
   }
 
   std::string operator()(const protocol::KillRequest& request) const {
+    if (!request.agent.empty()) {
+      return protocol::encode_error(
+          {Code::kUsage,
+           "--agent has no meaning on Slurm, which records none; name the jobs alone"});
+    }
     std::vector<JobId> ids = request.jobs;
     const auto all = request.mine ? overview(false) : protocol::Overview();
     if (!all) return protocol::encode_error(all.error());

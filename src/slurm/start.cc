@@ -31,10 +31,11 @@ using namespace std::chrono_literals;
 /// The fields of a request that this back end passes on. Any other is refused, so that a new option
 /// cannot be ignored by mistake.
 constexpr auto kSupportedFields = std::to_array<std::string_view>(
-    {"count",     "nodes",       "model",     "name",         "command", "variables",
-     "arguments", "shell",       "directory", "output",       "after",   "after_any",
-     "begin_at",  "array",       "params",    "max_parallel", "email",   "time_limit_s",
-     "held",      "reservation", "cpus",      "ram_bytes"});
+    {"count",        "nodes",     "model",        "name",      "command",
+     "variables",    "arguments", "shell",        "directory", "output",
+     "after",        "after_any", "begin_at",     "array",     "params",
+     "max_parallel", "email",     "time_limit_s", "held",      "reservation",
+     "cpus",         "ram_bytes", "separator",    "commands",  "file"});
 
 std::string_view instead_of(std::string_view field) {
   if (field == "ids") return "use --count";
@@ -45,6 +46,7 @@ std::string_view instead_of(std::string_view field) {
   if (field == "interactive") return "for a shell, use 'gpu-lease run --wait -- bash'";
   if (field == "preemptible")
     return "use the cluster's preemptible partition or QOS, if it has one";
+  if (field == "snapshot") return "submit from a clone of the repository";
   if (field == "requeue") return "chain the parts with --after-any";
   return "drop it";
 }
@@ -107,6 +109,7 @@ Result<Strings> options_for(const JobRequest& request, Tag tag) {
   const Strings& words = job.script.arguments;
   tag.name = job.name;
   tag.command = job.script.shell ? words.front() : shell_words(words);
+  if (!job.plan.commands.empty()) tag.command = "the lines of " + job.plan.file;
   tag.output = job.script.output;
   tag.time_limit = terms.time_limit;
   Strings options{
@@ -259,7 +262,7 @@ int cpus_per_node(const Spec& job) { return (job.host.cpus + job.gpus.nodes - 1)
 Result<protocol::SubmitReply> submit(const JobRequest& request) {
   const Spec& spec = request.spec;
   if (spec.plan.max_parallel > 0 && spec.plan.empty())
-    return fail(Code::kUsage, "--max-parallel needs a sweep; add --array or --param");
+    return fail(Code::kUsage, "--max-parallel needs a sweep; add --array, --param or --file");
   const auto tasks = spec.plan.empty() ? std::vector<Task>(1) : expand_sweep(spec.plan);
   if (!tasks) return pass_on(tasks);
   const Script& script = spec.script;

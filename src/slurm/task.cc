@@ -1,5 +1,7 @@
 #include <fcntl.h>
 
+#include <filesystem>
+
 #include "cluster/foreign_command.h"
 #include "launch/job_environment.h"
 #include "launch/placeholders.h"
@@ -41,6 +43,8 @@ Result<Strings> rendezvous(const GpuRequest& request) {
 Result<> redirect(const std::string& output, const launch::Placement& placement, bool shared) {
   const auto path = launch::fill_placeholders(output, placement);
   if (!path) return pass_on(path);
+  std::error_code told_by_open;
+  std::filesystem::create_directories(std::filesystem::path(*path).parent_path(), told_by_open);
   const os::Fd file =
       os::open_file(*path, O_WRONLY | O_CREAT | O_APPEND | (shared ? 0 : O_TRUNC), 0666);
   if (!file) return os::cannot("open --output", *path);
@@ -75,6 +79,7 @@ Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
     if (!tasks || !position || *position >= tasks->size())
       return fail(Code::kInternal, "SLURM_ARRAY_TASK_ID names no task of the sweep");
     placement.task = (*tasks)[*position];
+    if (!job.plan.commands.empty()) command.arguments = {job.plan.commands[*position]};
     command.variables.push_back(
         formatted("GPU_LEASE_TASK_INDEX={}", (*tasks)[*position].index.value_or(0)));
     command.variables.push_back("GPU_LEASE_SWEEP_ID=" + variable("SLURM_ARRAY_JOB_ID"));

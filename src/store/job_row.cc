@@ -36,6 +36,7 @@ void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& col
   column("sweep", job.sweep_id);
   column("task_index", job.task.index);
   column("task_params", job.task.params);
+  column("own_spec", job.has_own_spec);
   each_terms_field(job.terms, Scope::kSubmit, column);
 
   column("state", status.state);
@@ -49,6 +50,7 @@ void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& col
   column("attempt", attempt.number);
   column("preemptions", attempt.carried.preemptions);
   column("requeues", attempt.carried.requeues);
+  column("before_rerun", attempt.carried.before_rerun);
   column("behind", attempt.carried.behind);
   column("requeued_at_ms", attempt.carried.requeued_at);
   column("booked_gpus", attempt.carried.booked);
@@ -97,7 +99,7 @@ void each_column_of(const Job& job, auto&& column) {
   each_spec_field(*job.spec, Scope::kSubmit, column);
 }
 
-/// A task shares the spec of `previous`, if that is of the same sweep.
+/// A task shares the spec of `previous`, if that is of the same sweep and neither has its own.
 Result<Job> read_job(const Statement& row, const Job* previous) {
   Job job;
   StoredStatus status;
@@ -109,7 +111,8 @@ Result<Job> read_job(const Statement& row, const Job* previous) {
     if (!read_value(row, column++, value)) damaged = name;
   };
   each_column(job, status, attempt, sweep, read);
-  if (previous != nullptr && job.sweep_id != 0 && job.sweep_id == previous->sweep_id) {
+  if (previous != nullptr && job.sweep_id != 0 && job.sweep_id == previous->sweep_id &&
+      !job.has_own_spec && !previous->has_own_spec) {
     job.spec = previous->spec;
   } else {
     each_spec_field(job.spec.edit(), Scope::kSubmit, read);

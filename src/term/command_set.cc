@@ -1,5 +1,7 @@
 #include "term/command_set.h"
 
+#include <algorithm>
+
 #include "term/output.h"
 
 namespace gl::cli {
@@ -19,12 +21,18 @@ size_t name_position(const Strings& arguments) {
 }  // namespace
 
 int CommandSet::print_help() const {
-  std::string text = formatted("Usage: {}{} COMMAND [OPTIONS]\n\n{}\n\nCommands:\n", program_name(),
-                               prefix, about);
+  std::string text =
+      formatted("Usage: {}{} COMMAND [OPTIONS]\n\n{}\n", program_name(), prefix, about);
   size_t width = 0;
-  for (const Command& command : commands) width = std::max(width, command.name.size());
-  for (const Command& command : commands)
-    text += formatted("  {:<{}}  {}\n", command.name, width, command.summary);
+  for (const Command& command : commands) {
+    if (!command.summary.empty()) width = std::max(width, command.name.size());
+  }
+  if (commands.front().group.empty()) text += "\nCommands:\n";
+  for (const Command& command : commands) {
+    if (!command.group.empty()) text += formatted("\nCommands {}:\n", command.group);
+    if (!command.summary.empty())
+      text += formatted("  {:<{}}  {}\n", command.name, width, command.summary);
+  }
   text += "\nExamples:\n";
   for (const std::string& example : split(examples, "\n"))
     text += formatted("  {} {}\n", program_name(), example);
@@ -46,15 +54,22 @@ int CommandSet::dispatch(Strings arguments) const {
     if (arguments[at] == "help" || arguments[at].starts_with('-')) return print_help();
     return dispatch(std::move(arguments));
   }
+  const auto is_among = [&name](std::string_view words) {
+    const Strings each = split(words, " ");
+    return std::find(each.begin(), each.end(), name) != each.end();
+  };
   Strings names;
+  std::optional<std::string> close;
   for (const Command& command : commands) {
-    if (command.name == name) return command.run(arguments);
-    names.emplace_back(command.name);
+    if (command.name == name || is_among(command.aliases)) return command.run(arguments);
+    if (is_among(command.guesses)) close = command.name;
+    if (!command.summary.empty()) names.emplace_back(command.name);
   }
-  const auto close = nearest(name, names);
-  return report({Code::kUsage, formatted("unknown{} command {}; {}", prefix, quoted_value(name),
-                                         close ? formatted("did you mean '{}'?", *close)
-                                               : "use one of " + join(names, ", "))});
+  if (!close) close = sure_match(name, names);
+  return report({Code::kUsage,
+                 formatted("unknown{} command {}; {}", prefix, quoted_value(name),
+                           close ? formatted("did you mean '{}'?", *close)
+                                 : formatted("'{}{} --help' lists them", program_name(), prefix))});
 }
 
 }  // namespace gl::cli

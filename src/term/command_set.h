@@ -8,8 +8,11 @@ namespace gl::cli {
 
 struct Command {
   std::string_view name;
-  std::string_view summary;
+  std::string_view summary;  ///< Help leaves out a command that has none.
   int (*run)(const Strings&);
+  std::string_view group;    ///< It is the first under "Commands GROUP:" in the help.
+  std::string_view aliases;  ///< Other names that it answers to, with spaces between.
+  std::string_view guesses;  ///< Words that are answered with its name, but do not run it.
 };
 
 /// The program's commands, or those under one of them.

@@ -3,19 +3,26 @@
 #include <getopt.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "os/spawn.h"
+#include "os/terminal.h"
+#include "term/flag_hints.h"
 #include "term/output.h"
 
 namespace gl::cli {
 namespace {
 
 std::string help_text(const Syntax& syntax) {
-  std::string text = formatted("Usage: {} {} {}\n\n{}\n\nOptions:\n", program_name(),
-                               syntax.command, syntax.synopsis, syntax.about);
+  const bool is_narrow = os::terminal_width(STDOUT_FILENO).value_or(SIZE_MAX) < 100;
+  std::string text = formatted(
+      "Usage: {} {} {}\n\n{}\nOptions:\n", program_name(), syntax.command, syntax.synopsis,
+      is_narrow ? fitted(join(split(syntax.about, "\n"), " ")) : formatted("{}\n", syntax.about));
   for (const Option& option : syntax.options) {
     const std::string names = join(split(option.names, ","), ", ");
-    text += formatted("  {:<26} {}\n", formatted("{} {}", names, option.value), option.help);
+    const std::string usage = formatted("{} {}", names, option.value);
+    text += fitted(formatted("  {:<26} {}", usage, option.help),
+                   std::max<size_t>(usage.size(), 26) + 3);
   }
   text += "\nExamples:\n";
   for (const std::string& example : split(syntax.examples, "\n")) {
@@ -30,9 +37,8 @@ Failure unknown_flag(const Syntax& syntax, const std::string& argument) {
   for (const Option& option : syntax.options) {
     for (std::string& name : split(option.names, ",")) known.push_back(std::move(name));
   }
-  if (const auto close = nearest(flag, known)) {
-    return fail(Code::kUsage, "unknown flag {}; did you mean {}?", quoted_value(flag), *close);
-  }
+  if (const auto hint = hint_for_flag(flag, known))
+    return fail(Code::kUsage, "unknown flag {}; {}", quoted_value(flag), *hint);
   return fail(Code::kUsage, "unknown flag {}; see '{} {} --help'", quoted_value(flag),
               program_name(), syntax.command);
 }
@@ -68,8 +74,7 @@ struct GetoptTable {
   }
 
   /// Whole names only: an abbreviation that works today could be ambiguous in a later release.
-  [[nodiscard]] const Option* find(std::string_view typed) const {
-    const std::string_view flag = typed.substr(0, typed.starts_with("--") ? typed.find('=') : 2);
+  [[nodiscard]] const Option* find(std::string_view flag) const {
     const auto found = std::find_if(names.begin(), names.end(),
                                     [&](const auto& entry) { return entry.first == flag; });
     return found == names.end() ? nullptr : found->second;
@@ -98,8 +103,12 @@ Result<bool> parse(const Syntax& syntax, const Strings& arguments) {
       operands.emplace_back(optarg);
       continue;
     }
-    const Option* known = table.find(typed);
-    if (known == nullptr) return unknown_flag(syntax, typed);
+    const std::string whole(typed, std::strcspn(typed, "="));
+    const std::string flag = whole.starts_with("--") ? whole : whole.substr(0, 2);
+    const Option* known = table.find(flag);
+    // "-time" is a slip for "--time", and not "-t ime".
+    if (known == nullptr || table.find("-" + whole) != nullptr) return unknown_flag(syntax, typed);
+    prefer_spelling(split(known->names, ","), flag);
     if (code == '?')
       return fail(Code::kUsage, "{} takes no value; give the flag alone", quoted_value(typed));
     if (code == ':' || (optarg != nullptr && std::string_view(optarg) == "--")) {
@@ -108,6 +117,13 @@ Result<bool> parse(const Syntax& syntax, const Strings& arguments) {
     store(*known, optarg);
   }
   operands.insert(operands.end(), argv.begin() + optind, argv.end() - 1);
+  const auto own_end =
+      syntax.takes_command && !operands.empty() ? operands.begin() + 1 : operands.end();
+  if (const auto pasted = std::find_if(operands.begin(), own_end, starts_with_pasted_dash);
+      pasted != own_end) {
+    return fail(Code::kUsage, "{} begins with a dash from a document; type -- in its place",
+                quoted_value(*pasted));
+  }
   if (syntax.operands != nullptr) {
     *syntax.operands = std::move(operands);
   } else if (!operands.empty()) {

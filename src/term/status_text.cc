@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/process.h"
 #include "os/terminal.h"
+#include "protocol/task_text.h"
 #include "term/output.h"
 #include "term/table.h"
 #include "term/times.h"
@@ -72,51 +73,99 @@ void add_host_note(const JobView& job, Table& table) {
   if (!parts.empty()) table.add_note(join(parts, "; "));
 }
 
-/// A terminal gets the head of a long queue, so that the GPUs stay on the screen.
-std::string job_table(const protocol::Overview& overview, const StatusLayout& layout) {
+using Cells = std::array<std::string_view, protocol::kCellCount>;
+
+void add_job_row(Cells cells, bool with_start, const StatusLayout& layout, Table& table) {
+  if (!with_start) cells[protocol::kStartCell] = cells[protocol::kCommandCell];
+  table.add_row(
+      std::span(cells).first(with_start ? protocol::kReasonCell : protocol::kCommandCell));
+  if (cells[protocol::kIdCell] != "JOB")
+    table.colour(protocol::kStateCell, colour_of(cells[protocol::kStateCell], layout));
+}
+
+constexpr Cells kJobHeadings{"JOB", "USER", "STATE", "GPUS", "TIME", "STARTS IN", "COMMAND"};
+
+void add_cut_note(const std::string& text, const StatusLayout& layout, Table& table) {
+  table.add_note(shorten(text, std::max<size_t>(layout.width.value_or(SIZE_MAX), 8) - 4));
+}
+
+std::string full_table(const protocol::Overview& overview, const StatusLayout& layout) {
   Strings computed;
   for (const JobView& job : overview.jobs)
     computed.push_back(protocol::status_row(job, os::wall_time()));
-  const Strings& jobs = overview.table ? *overview.table : computed;
-  const size_t rows = jobs.size();
-  if (rows == 0)
-    return formatted("No jobs. Start one with '{0} run -- COMMAND' or '{0} submit -- COMMAND'.\n",
-                     program_name());
-  const size_t queued =
-      std::partition_point(
-          jobs.begin(), jobs.end(),
-          [](const std::string& row) {
-            return protocol::cells_of(row)[protocol::kStateCell].starts_with("queued");
-          }) -
-      jobs.begin();
-  const size_t other_lines = overview.gpus.size() + (rows - queued) + 7;
-  size_t room = layout.width ? std::max(layout.height, other_lines + 5) - other_lines : SIZE_MAX;
+  const Strings& rows = overview.table ? *overview.table : computed;
+  const bool has_queued =
+      protocol::cells_of(rows.front())[protocol::kStateCell].starts_with("queued");
   Table table;
-  const auto add_row = [&](std::array<std::string_view, protocol::kCellCount> cells) {
-    if (queued == 0) cells[protocol::kStartCell] = cells[protocol::kCommandCell];
-    table.add_row(
-        std::span(cells).first(queued == 0 ? protocol::kCommandCell : protocol::kReasonCell));
-  };
-  add_row({"JOB", "USER", "STATE", "GPUS", "TIME", "STARTS IN", "COMMAND"});
-  for (size_t i = 0; i < rows; ++i) {
-    if (room == 0 && i < queued) {
-      table.add_note(formatted("and {} more queued; '{} status | less' lists all", queued - i,
-                               program_name()));
-      if ((i = queued) == rows) break;
-    }
-    const auto cells = protocol::cells_of(jobs[i]);
-    add_row(cells);
-    table.colour(protocol::kStateCell, colour_of(cells[protocol::kStateCell], layout));
+  add_job_row(kJobHeadings, has_queued, layout, table);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Cells cells = protocol::cells_of(rows[i]);
+    add_job_row(cells, has_queued, layout, table);
     if (i < overview.jobs.size() && overview.jobs[i].parent)
       table.add_note(formatted("inside job {}", *overview.jobs[i].parent));
     if (i < overview.jobs.size() && layout.detailed) add_host_note(overview.jobs[i], table);
-    const std::string_view reason = cells[protocol::kReasonCell];
-    if (!reason.empty())
-      table.add_note(shorten(formatted("reason: {}", reason),
-                             layout.width ? std::max<size_t>(*layout.width, 8) - 4 : SIZE_MAX));
-    room -= std::min<size_t>(room, reason.empty() ? 1 : 2);
+    if (const std::string_view reason = cells[protocol::kReasonCell]; !reason.empty())
+      table.add_note(formatted("reason: {}", reason));
   }
+  return table.render();
+}
+
+std::string progress_note(const JobView& sweep) {
+  constexpr int kBarWidth = 10;
+  const int ended = sweep.progress.ended.value_or(0);
+  const int tasks = std::max(sweep.tasks.value_or(1), 1);
+  return formatted("[{:-<{}}] {}: {}", std::string(ended * kBarWidth / tasks, '#'), kBarWidth,
+                   "sweep of " + std::to_string(tasks), protocol::progress_text(sweep));
+}
+
+/// The caller's jobs first, and of anyone's the running first. Queued ones are left out as far as
+/// is needed for the GPUs to stay on the screen.
+std::string screen_table(const protocol::Overview& overview, const StatusLayout& layout) {
+  std::vector<JobView> jobs = overview.jobs;
+  const auto is_queued = [](const JobView& job) { return job.state == JobState::kQueued; };
+  std::stable_sort(
+      jobs.begin(), jobs.end(), [&, me = ::geteuid()](const JobView& a, const JobView& b) {
+        return std::pair(a.uid != me, is_queued(a)) < std::pair(b.uid != me, is_queued(b));
+      });
+  size_t other_lines = overview.gpus.size() + 7;
+  for (const JobView& job : jobs) other_lines += is_queued(job) ? 0 : job.tasks ? 2 : 1;
+  size_t room = std::max(layout.height, other_lines + 5) - other_lines;
+  size_t unlisted = overview.unlisted.value_or(0);
+  const bool with_start = std::any_of(
+      jobs.begin(), jobs.end(), [](const JobView& job) { return job.expected.start.has_value(); });
+  Table table;
+  add_job_row(kJobHeadings, with_start, layout, table);
+  std::string last_reason;
+  for (const JobView& job : jobs) {
+    if (is_queued(job) && room == 0) {
+      ++unlisted;
+      continue;
+    }
+    const std::string row = protocol::status_row(job, os::wall_time(), true);
+    Cells cells = protocol::cells_of(row);
+    const std::string ranges = format_cores(job.gpus);
+    if (job.gpus.size() > 2 && !job.share_mib) cells[protocol::kGpusCell] = ranges;
+    add_job_row(cells, with_start, layout, table);
+    if (job.tasks) add_cut_note(progress_note(job), layout, table);
+    const bool has_news =
+        std::exchange(last_reason, job.reason) != job.reason && !job.reason.empty();
+    if (has_news)
+      add_cut_note(formatted("reason: {}", cells[protocol::kReasonCell]), layout, table);
+    if (is_queued(job))
+      room -= std::min<size_t>(room, 1 + (job.tasks ? 1 : 0) + (has_news ? 1 : 0));
+  }
+  if (unlisted > 0)
+    table.add_note(
+        formatted("and {} more queued; '{} status | less' lists all", unlisted, program_name()));
   return table.render(layout.width);
+}
+
+std::string job_table(const protocol::Overview& overview, const StatusLayout& layout) {
+  if (overview.table ? !overview.table->empty() : !overview.jobs.empty())
+    return layout.width ? screen_table(overview, layout) : full_table(overview, layout);
+  if (layout.is_narrowed) return "No queued or running job matches.\n";
+  return fitted(formatted(
+      "No jobs. Start one with '{0} run -- COMMAND' or '{0} submit -- COMMAND'.", program_name()));
 }
 
 }  // namespace
@@ -130,20 +179,37 @@ StatusLayout StatusLayout::detect(bool detailed) {
           .detailed = detailed};
 }
 
+std::string failures_text(const std::vector<JobView>& jobs, const StatusLayout& layout) {
+  if (jobs.empty()) return "";
+  Table table;
+  for (const JobView& job : jobs) {
+    table.add_row({formatted("  {} {}", job.tasks ? "sweep" : "job", job.id),
+                   local_time(job.ended_at.value_or(Duration()), "%R"),
+                   job.tasks ? protocol::progress_text(job) : std::string(name_of(job.state)),
+                   job.name.empty() ? job.shown_command() : job.name});
+  }
+  return formatted("\nYours that failed in the last day ('{} show ID' says why):\n{}",
+                   program_name(), table.render(layout.width));
+}
+
 std::string history_text(const std::vector<JobView>& jobs, const StatusLayout& layout) {
   if (jobs.empty()) return "No job that has ended matches.\n";
   Table table;
   table.add_row({"JOB", "USER", "STATE", "EXIT", "GPUS", "ENDED", "TIME", "COMMAND"});
   for (const JobView& job : jobs) {
-    const std::string row = protocol::status_row(job, {});
+    const std::string row = protocol::status_row(job, {}, layout.width.has_value());
     const auto cells = protocol::cells_of(row);
+    const bool has_reason = job.state != JobState::kSucceeded && !job.reason.empty();
+    // In a pipe, a job stays one line with the same columns.
+    const std::string reason = has_reason && !layout.width ? "  # " + job.reason : "";
     table.add_row({std::to_string(job.id), job.user, cells[protocol::kStateCell],
                    job.exit_code ? std::to_string(*job.exit_code) : "-",
                    job.gpus.empty() ? "-" : cells[protocol::kGpusCell],
                    local_time(job.ended_at.value_or(Duration()), "%b %d %R"),
                    job.started_at ? cells[protocol::kTimeCell] : "-",
-                   cells[protocol::kCommandCell]});
+                   formatted("{}{}", cells[protocol::kCommandCell], reason)});
     table.colour(2, colour_of(cells[protocol::kStateCell], layout));
+    if (has_reason && layout.width) add_cut_note(printable(job.reason), layout, table);
   }
   return (jobs.front().simulated ? "These jobs had simulated GPUs.\n" : "") +
          table.render(layout.width);

@@ -350,7 +350,8 @@ class Server:
         return self.call("wait", *jobs).returncode
 
     def logs(self, job, *flags):
-        return self.output("logs", job, *flags)
+        """One stream of a job: its output, unless the flags ask for its errors."""
+        return self.output("logs", job, *flags, *([] if "--stderr" in flags else ["--stdout"]))
 
     def result_of(self, line, *flags, **options):
         """The output of a submitted line that must succeed."""

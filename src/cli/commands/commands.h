@@ -9,8 +9,10 @@ namespace gl::cli {
 int admin_command(const Strings& arguments);
 int adopt_command(const Strings& arguments);
 int attach_command(const Strings& arguments);
+int completions_command(const Strings& arguments);
 int daemon_command(const Strings& arguments);
 int doctor_command(const Strings& arguments);
+int enter_command(const Strings& arguments);
 int exec_command(const Strings& arguments);
 int extend_command(const Strings& arguments);
 int history_command(const Strings& arguments);
@@ -36,6 +38,7 @@ int shell_command(const Strings& arguments);
 int show_command(const Strings& arguments);
 int status_command(const Strings& arguments);
 int submit_command(const Strings& arguments);
+int update_command(const Strings& arguments);
 int wait_command(const Strings& arguments);
 
 }  // namespace gl::cli

@@ -16,7 +16,7 @@ int extend_command(const Strings& arguments) {
           "that delays no promised start.",
       .examples = "extend 12 2h\nextend 12 13 --time 30m",
       .options = targets.after(
-          {{"--time,--by", "DURATION", "The time to add, in place of the last argument", &extra},
+          {{"--time,--by,-t", "DURATION", "The time to add, in place of the last argument", &extra},
            {"--force", "", "As an admin, even if it breaks a promised start", &force}}),
       .operands = &targets.ids};
   if (const auto status = parse_arguments(syntax, arguments)) return *status;

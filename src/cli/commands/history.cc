@@ -11,6 +11,7 @@ namespace {
 struct Filters {
   OptionalText user;
   bool mine = false;
+  OptionalText agent;
   Strings states;
   OptionalText name;
   OptionalText sweep;
@@ -19,8 +20,10 @@ struct Filters {
 };
 
 Result<protocol::HistoryRequest> make_request(const Filters& filters) {
-  protocol::HistoryRequest request{
-      .user = filters.user.value_or(""), .mine = filters.mine, .name = filters.name.value_or("")};
+  protocol::HistoryRequest request{.user = filters.user.value_or(""),
+                                   .mine = filters.mine,
+                                   .name = filters.name.value_or(""),
+                                   .agent = filters.agent.value_or("")};
   for (const std::string& name : split(lower(join(filters.states, ",")), ", ")) {
     const auto state = from_name<JobState>(name);
     if (!state || *state <= JobState::kRunning) {
@@ -59,9 +62,10 @@ int history_command(const Strings& arguments) {
       .examples = "history --mine\nhistory --state failed,timed_out --since 7d\nhistory --sweep 12",
       .options = endpoint.after({
           {"--mine", "", "Only your own", &filters.mine},
-          {"--user", "NAME", "Only this user's", &filters.user},
+          {"--user,-u", "NAME", "Only this user's", &filters.user},
+          {"--agent", "NAME", "Only this agent's", &filters.agent},
           {"--state", "LIST", "succeeded, failed, cancelled, timed_out or lost", &filters.states},
-          {"--name", "TEXT", "With this text in the name or command", &filters.name},
+          {"--name", "TEXT", "With this text in the name, command or parameters", &filters.name},
           {"--sweep", "ID", "The tasks of this sweep", &filters.sweep},
           {"--since", "TIME", "Ended since then: 7d, 2027-01-31", &filters.since},
           {"--limit,-n", "N", "At most this many (50; with --since or --sweep, 10000)",

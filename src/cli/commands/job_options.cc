@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "cli/commands/command_file.h"
 #include "os/clock.h"
 #include "os/process.h"
 #include "os/signal_names.h"
@@ -112,6 +113,17 @@ Result<> read_array(const Text& text, JobRequest& job) {
   return copy(job.spec.plan.array, text);
 }
 
+Result<> read_command_lines(const Text& file, JobRequest& job) {
+  if (job.spec.script.shell)
+    return fail(Code::kUsage, "--file has the commands, so leave out --command");
+  auto lines = read_command_file(file);
+  if (!lines) return pass_on(lines);
+  job.spec.plan.file = file == "-" ? "standard input" : file;
+  job.spec.plan.commands = std::move(*lines);
+  job.spec.script.shell = true;
+  return copy(job.spec.script.arguments, {job.spec.plan.commands.front()});
+}
+
 Result<> read_begin(const Text& text, JobRequest& job) {
   return set(job.spec.conditions.begin_at, parse_future_time(text, os::wall_time()));
 }
@@ -181,7 +193,7 @@ JobOptions::JobOptions(Scope scope, bool has_script) {
 }
 
 void JobOptions::add_gpu_options() {
-  add<Text>("--count,--gpus,--num", "N", "How many GPUs (default 1); run and submit take 0",
+  add<Text>("--count,--gpus,--num,-g", "N", "How many GPUs (default 1); run and submit take 0",
             [](auto& text, auto& job) {
               return set(job.spec.gpus.count, number_flag("--count", text, 0, 1));
             });
@@ -197,8 +209,8 @@ void JobOptions::add_gpu_options() {
             [](auto& text, auto& job) {
               return set(job.spec.gpus.nodes, number_flag("--nodes", text, 1, 1));
             });
-  add<Text>("--time", "DURATION", "Time limit: 12 (hours), 90m, 1h30m, 2d, 01:30:00", read_time);
-  add<Text>("--name", "TEXT", "A label for status",
+  add<Text>("--time,-t", "DURATION", "Time limit: 12 (hours), 90m, 1h30m, 2d, 01:30:00", read_time);
+  add<Text>("--name", "TEXT", "A label for status; it may hold a task's placeholders",
             [](auto& text, auto& job) { return copy(job.spec.name, text); });
   add<Text>("--priority", "N", "Before your own jobs of lower priority (default 0)",
             [](auto& text, auto& job) { return set(job.terms.priority, parse_priority(text)); });
@@ -238,6 +250,10 @@ void JobOptions::add_submit_options() {
   add<Text>("--array", "LIST", "A task for each index: 0-99, 1,3,5 or 0-90:10", read_array);
   add<Strings>("--param", "NAME=A,B", "A task for each value; several give every combination",
                [](auto& texts, auto& job) { return copy(job.spec.plan.params, texts); });
+  add<Text>("--separator", "CHARACTER", "Between the values of --param, if they hold commas: ';'",
+            [](auto& text, auto& job) { return copy(job.spec.plan.separator, text); });
+  add<Text>("--file", "FILE", "A task for each line of the file, or with - of standard input",
+            read_command_lines);
   add<Text>("--max-parallel", "N", "At most this many tasks at once", [](auto& text, auto& job) {
     return set(job.spec.plan.max_parallel, number_flag("--max-parallel", text, 1, 0));
   });
@@ -289,6 +305,37 @@ Result<JobRequest> JobOptions::read() const {
   return job;
 }
 
+std::vector<Option> ChangeOptions::before(const std::vector<Option>& own) {
+  std::vector<Option> options{
+      {"--count,--gpus,--num,-g", "N", "This many GPUs", &count_},
+      {"--memory", "SIZE", "Needed on each GPU: 40 (GB), 40GiB, 512M", &memory_},
+      {"--cpus", "N", "Book this many processors", &cpus_},
+      {"--ram", "SIZE", "Book this much host memory: 64 (GB), 512M", &ram_},
+      {"--time,-t", "DURATION", "Time limit: 12 (hours), 90m, 1h30m, 2d, 01:30:00", &time_},
+      {"--max-parallel", "N", "At most this many tasks at once; 0 for no limit", &max_parallel_},
+      {"--name", "TEXT", "A label for status", &name_}};
+  options.insert(options.end(), own.begin(), own.end());
+  return options;
+}
+
+Result<RequestChange> ChangeOptions::read() const {
+  RequestChange change{.name = name_};
+  JobRequest read;
+  Result<> done;
+  if (count_) done = set(change.count, number_flag("--count", count_, 0, 0));
+  if (done && cpus_) done = set(change.cpus, number_flag("--cpus", cpus_, 1, 0));
+  if (done && max_parallel_)
+    done = set(change.max_parallel, number_flag("--max-parallel", max_parallel_, 0, 0));
+  if (done && memory_) done = read_memory(*memory_, read);
+  if (done && ram_) done = read_ram(*ram_, read);
+  if (done && time_) done = read_time(*time_, read);
+  if (!done) return pass_on(done);
+  if (memory_) change.memory = read.spec.gpus.memory;
+  if (ram_) change.ram = read.spec.host.ram;
+  change.time_limit = read.terms.time_limit;
+  return change;
+}
+
 Result<int> parse_priority(const std::string& text) {
   const std::string_view digits = trim(text);
   if (const auto number = to_integer<int>(digits.substr(digits.starts_with('+') ? 1 : 0)))
@@ -300,8 +347,9 @@ Result<int> parse_priority(const std::string& text) {
 std::string as_flags(const JobRequest& request) {
   Strings words;
   each_given_field(request, [&]<typename T>(std::string_view field, const T& value) {
-    // The command and its directory are no flags, and two fields make up --warn.
-    for (const char* skipped : {"command", "arguments", "shell", "directory", "warn_before_s"}) {
+    // These are no flags of their own.
+    for (const char* skipped : {"command", "arguments", "shell", "directory", "warn_before_s",
+                                "commands", "commit", "uncommitted", "python"}) {
       if (field == skipped) return;
     }
     Strings values = typed_values(field, value);
@@ -311,7 +359,8 @@ std::string as_flags(const JobRequest& request) {
     }
     for (const std::string& typed : values) {
       words.push_back(flag_for(field));
-      if (!std::is_same_v<T, bool> && field != "within") words.push_back(typed);
+      if (!std::is_same_v<T, bool> && field != "within" && field != "snapshot")
+        words.push_back(typed);
     }
   });
   return shell_words(words);

@@ -42,6 +42,23 @@ class JobOptions {
   std::vector<Entry> entries_;
 };
 
+/// The options with which `update` and `rerun` change a request.
+class ChangeOptions {
+ public:
+  /// These, followed by the command's `own`.
+  std::vector<Option> before(const std::vector<Option>& own);
+  [[nodiscard]] Result<RequestChange> read() const;
+
+ private:
+  OptionalText count_;
+  OptionalText memory_;
+  OptionalText cpus_;
+  OptionalText ram_;
+  OptionalText time_;
+  OptionalText max_parallel_;
+  OptionalText name_;
+};
+
 Result<int> parse_priority(const std::string& text);
 
 /// The request as the flags that would give it, like "--count 2 --retries 1".

@@ -27,7 +27,7 @@ struct RunOptions {
 Result<protocol::RunRequest> make_request(const RunOptions& options) {
   auto job = options.job.read();
   if (!job) return pass_on(job);
-  job->spec.command = shell_words(options.command).substr(0, protocol::kLongestCommandText);
+  job->spec.command = shell_words(options.command).substr(0, kLongestCommandText);
   job->spec.key = options.key.value_or("");
   protocol::RunRequest request{.job = std::move(*job),
                                .wait = options.wait || options.wait_timeout,

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "client/daemon_link.h"
+#include "os/capture.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "os/spawn.h"
@@ -12,8 +13,16 @@
 namespace gl::cli {
 namespace {
 
+std::string active_python() {
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    if (auto folder = os::environment_value(variable)) return *folder;
+  }
+  return os::find_program("python3", os::environment_value("PATH").value_or("")).value_or("none");
+}
+
 protocol::SubmitEnvironment own_submit_environment(const Endpoint& endpoint) {
-  protocol::SubmitEnvironment own{os::own_environment(), static_cast<int>(::umask(022))};
+  protocol::SubmitEnvironment own{os::own_environment(), static_cast<int>(::umask(022)),
+                                  active_python()};
   ::umask(own.umask);
   const std::string threads =
       "OMP_NUM_THREADS=" + os::environment_value("GPU_LEASE_THREADS").value_or("");
@@ -21,7 +30,9 @@ protocol::SubmitEnvironment own_submit_environment(const Endpoint& endpoint) {
   std::erase_if(own.environment, [&](const std::string& variable) {
     return variable.starts_with("GPU_LEASE_TASK_INDEX=") ||
            variable.starts_with("GPU_LEASE_SWEEP_ID=") || variable.starts_with("GPU_LEASE_CPUS=") ||
-           variable.starts_with("GPU_LEASE_THREADS=") || variable == threads ||
+           variable.starts_with("GPU_LEASE_THREADS=") ||
+           variable.starts_with("GPU_LEASE_COMMIT=") ||
+           variable.starts_with("GPU_LEASE_SUBMIT_DIR=") || variable == threads ||
            (!endpoint.personal && variable.starts_with("GPU_LEASE_SOCKET="));
   });
   // So that gpu-lease commands inside the job find the same daemon, from any directory.
@@ -32,14 +43,14 @@ protocol::SubmitEnvironment own_submit_environment(const Endpoint& endpoint) {
 
 }  // namespace
 
-template <typename Message>
-Result<protocol::SubmitReply> send_submission(const EndpointOptions& options, Message message) {
+template <typename Reply, typename Message>
+Result<Reply> send_submission(const EndpointOptions& options, Message message) {
   const auto endpoint = find_endpoint(options);
   if (!endpoint) return pass_on(endpoint);
   message.submitter = own_submit_environment(*endpoint);
   auto link = DaemonLink::connect(*endpoint);
   if (!link) return pass_on(link);
-  auto reply = link->ask<protocol::SubmitReply>(message);
+  auto reply = link->ask<Reply>(message);
   if (!reply && reply.error().code == Code::kNoDaemon) {
     return fail(Code::kNoDaemon,
                 "the daemon did not answer, so the job may or may not be queued; look at '{} "
@@ -53,6 +64,8 @@ template Result<protocol::SubmitReply> send_submission(const EndpointOptions&,
                                                        protocol::SubmitRequest);
 template Result<protocol::SubmitReply> send_submission(const EndpointOptions&,
                                                        protocol::RerunRequest);
+template Result<protocol::RerunFailedReply> send_submission(const EndpointOptions&,
+                                                            protocol::RerunFailedRequest);
 
 void announce(const protocol::SubmitReply& reply, const OutputOptions& output, bool attaching) {
   for (const std::string& warning : reply.warnings) say("warning: " + warning);
@@ -72,10 +85,11 @@ void announce(const protocol::SubmitReply& reply, const OutputOptions& output, b
                       reply.interactive ? "Terminal" : "Output", program_name(),
                       reply.interactive ? "attach" : "logs -f", reply.id);
   }
-  for (const std::string& note : reply.notes) text += formatted("Note: {}.\n", printable(note));
+  for (const std::string& note : reply.notes)
+    text += fitted(formatted("Note: {}.", printable(note)));
   if (reply.waits && !attaching)
-    text +=
-        formatted("It waits: {}. It {}.\n", printable(reply.reason), start_phrase(reply.expected));
+    text += fitted(
+        formatted("It waits: {}. It {}.", printable(reply.reason), start_phrase(reply.expected)));
   print(text);
 }
 

@@ -19,8 +19,8 @@ struct OutputOptions {
 };
 
 /// Sends a `submit` or a `rerun`, with the caller's environment.
-template <typename Message>
-Result<protocol::SubmitReply> send_submission(const EndpointOptions& options, Message message);
+template <typename Reply = protocol::SubmitReply, typename Message>
+Result<Reply> send_submission(const EndpointOptions& options, Message message);
 
 /// Prints what was queued. With `attaching`, the job's terminal follows at once.
 void announce(const protocol::SubmitReply& reply, const OutputOptions& output, bool attaching);

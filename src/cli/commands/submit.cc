@@ -2,8 +2,12 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/job_options.h"
+#include "cli/commands/mistakes.h"
+#include "cli/commands/snapshots.h"
 #include "cli/commands/submission.h"
 #include "cli/session/attachment.h"
+#include "client/job_output.h"
+#include "client/job_wait.h"
 #include "launch/shell_line.h"
 #include "os/files.h"
 #include "os/process.h"
@@ -14,7 +18,13 @@ namespace gl::cli {
 namespace {
 
 /// Adds the command that follows the options, and the directory that it runs in.
-Result<> complete_script(Script& script, const Strings& operands) {
+Result<> complete_script(Spec& spec, const Strings& operands) {
+  Script& script = spec.script;
+  if (!spec.plan.commands.empty() && !operands.empty())
+    return fail(Code::kUsage, "--file has the commands, so leave out {}",
+                quoted_value(operands.front()));
+  if (script.shell && !operands.empty() && to_integer<int>(script.arguments.front()))
+    return fail(Code::kUsage, "-c takes a command here; for Slurm's flag, use --cpus N");
   if (script.shell && !operands.empty()) {
     return fail(Code::kUsage,
                 "there is a --command and also {}; put the whole command in one pair of quotes",
@@ -28,32 +38,77 @@ Result<> complete_script(Script& script, const Strings& operands) {
   script.directory = os::real_path(".");
   if (!script.directory.starts_with('/'))
     return fail(Code::kUsage, "the current directory is gone; change to one that exists");
-  script.interactive = script.interactive || launch::needs_terminal(script);
+  script.interactive =
+      script.interactive || (spec.plan.commands.empty() && launch::needs_terminal(script));
   return {};
 }
 
-int submit(Result<JobRequest> job, const Strings& operands, const OutputOptions& output) {
-  const auto complete = job ? complete_script(job->spec.script, operands) : pass_on(job);
-  const auto reply = complete ? send_submission(output.endpoint, protocol::SubmitRequest{*job})
-                              : pass_on(complete);
+struct SubmitOptions {
+  OutputOptions output;
+  bool snapshot = false;
+  bool wait = false;
+};
+
+bool has_active_jobs(const EndpointOptions& endpoint) {
+  const auto own = ask_daemon<protocol::Overview>(
+      endpoint, protocol::OverviewRequest{.most_queued = 1, .only = {.mine = true}});
+  return own && !own->jobs.empty();
+}
+
+Result<protocol::SubmitReply> send_job(JobRequest job, const SubmitOptions& options,
+                                       Strings warnings) {
+  const EndpointOptions& endpoint = options.output.endpoint;
+  Snapshot& snapshot = job.spec.script.snapshot;
+  if (options.snapshot) {
+    auto taken = take_snapshot(endpoint, job.spec.script, warnings);
+    if (!taken) return pass_on(taken);
+    snapshot = std::move(*taken);
+  }
+  auto reply = send_submission(endpoint, protocol::SubmitRequest{job});
+  if (reply && !reply->existing) {
+    note_snapshot_user(snapshot, reply->id);
+    reply->warnings.insert(reply->warnings.begin(), warnings.begin(), warnings.end());
+  } else if (reply || exit_status_for(reply.error().code) != kExitOwnFailure) {
+    discard_snapshot(snapshot);  // After any other failure the job may be queued all the same.
+  }
+  return reply;
+}
+
+int wait_for_end(const OutputOptions& output, JobId id) {
+  auto ended = JobWait(output.endpoint, {id}).await();
+  if (!ended) return report(ended.error(), output.json);
+  protocol::JobView job = ended->value_or(protocol::JobView());
+  if (output.json) {
+    add_failure(output.endpoint, job);
+    print(protocol::to_json(job));
+  } else if (!output.quiet) {
+    print(fitted("Job " + end_of(job)));
+  }
+  return exit_status_of(job);
+}
+
+int submit(const JobRequest& job, const SubmitOptions& options, Strings warnings = {}) {
+  const OutputOptions& output = options.output;
+  const auto reply = send_job(job, options, std::move(warnings));
   if (!reply) return report(reply.error(), output.json);
   const bool attaching =
       reply->interactive && reply->tasks == 0 && !output.quiet && !output.json && has_terminal();
   announce(*reply, output, attaching);
-  if (output.json) return print(protocol::to_json(*reply));
   const auto status = attaching ? attach(output.endpoint, reply->id, !reply->existing) : 0;
-  return status ? *status : report(status.error());
+  if (!status) return report(status.error());
+  if (options.wait) return wait_for_end(output, reply->id);
+  return output.json ? print(protocol::to_json(*reply)) : *status;
 }
 
 }  // namespace
 
 int submit_command(const Strings& arguments) {
   JobOptions job(Scope::kSubmit);
-  OutputOptions output;
+  SubmitOptions options;
   Strings command;
   const Syntax syntax{
       .command = "submit",
-      .synopsis = "[OPTIONS] (--command LINE | -- COMMAND [ARGUMENT...])",
+      .synopsis = "[OPTIONS] (-- COMMAND... | --command LINE | --file FILE)",
       .about =
           "Queue a job that runs in the background, as you, in this directory and with this\n"
           "environment. Its time limit is 24 hours unless you or an admin say otherwise. It has\n"
@@ -63,12 +118,23 @@ int submit_command(const Strings& arguments) {
           "submit --gpus 2 --email me@example.com -- python train.py\n"
           "submit --param lr=0.001,0.01 --param bs=16,32 -- python t.py '%{param.lr}' "
           "'%{param.bs}'\n"
+          "submit --snapshot --file commands.txt\n"
           "submit --after 12 -- python eval.py",
-      .options = output.after(job.before({})),
+      .options = options.output.after(job.before(
+          {{"--snapshot", "", "Run it in a copy of the git working tree as it is now",
+            &options.snapshot},
+           {"--wait", "", "Then wait for it to end, and exit as it did", &options.wait}})),
       .operands = &command,
       .takes_command = true};
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
-  return submit(job.read(), command, output);
+  auto request = job.read();
+  const auto complete = request ? complete_script(request->spec, command) : pass_on(request);
+  const auto warnings =
+      complete ? find_mistakes(*request, {arguments, syntax.options,
+                                          [&] { return has_active_jobs(options.output.endpoint); }})
+               : pass_on(complete);
+  if (!warnings) return report(warnings.error(), options.output.json);
+  return submit(*request, options, *warnings);
 }
 
 int shell_command(const Strings& arguments) {
@@ -85,8 +151,12 @@ int shell_command(const Strings& arguments) {
       .options = output.after(job.before({}))};
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
   auto request = job.read();
-  if (request) request->spec.script.interactive = true;
-  return submit(request, {os::environment_value("SHELL").value_or("bash")}, output);
+  const auto complete =
+      request ? complete_script(request->spec, {os::environment_value("SHELL").value_or("bash")})
+              : pass_on(request);
+  if (!complete) return report(complete.error(), output.json);
+  request->spec.script.interactive = true;
+  return submit(*request, {output});
 }
 
 }  // namespace gl::cli

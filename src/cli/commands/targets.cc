@@ -15,7 +15,7 @@ int report_outcomes(const Targets& targets, const protocol::ClientMessage& messa
     if (!first_error) first_error = outcome.error;
     if (targets.json) continue;
     if (outcome.error) {
-      say(outcome.error->message);
+      say(as_typed(outcome.error->message));
     } else {
       print(formatted("Job {} {}\n", outcome.id, describe(outcome)));
     }
@@ -23,7 +23,9 @@ int report_outcomes(const Targets& targets, const protocol::ClientMessage& messa
   if (targets.json) {
     print(protocol::to_json(protocol::OutcomesReport{*reply, first_error}));
   } else {
-    if (reply->jobs.empty()) print("You have no active jobs\n");
+    if (reply->jobs.empty()) print(targets.if_none + "\n");
+    for (const std::string& note : reply->notes)
+      print(fitted(formatted("Note: {}.", printable(note))));
     for (const std::string& warning : reply->warnings) say("warning: " + warning);
     if (reply->freshness.stale) say(stale_notice(reply->freshness));
   }

@@ -15,6 +15,7 @@ struct Targets {
   Strings flagged_ids;
   bool any_user = false;
   bool json = false;
+  std::string if_none = "You have no active jobs";
 
   std::vector<Option> after(std::vector<Option> own) {
     own.push_back({"--job-id", "ID", "Another way to name a job", &flagged_ids});

@@ -57,8 +57,7 @@ int wait_command(const Strings& arguments) {
     if (!job && !all.error) all.error = job.error();
     if (json) continue;
     if (job) {
-      print(formatted("Job {} {}{}{}\n", id, name_of(job->state), job->reason.empty() ? "" : ": ",
-                      printable(job->reason)));
+      print(fitted("Job " + end_of(*job)));
     } else {
       say(job.error().message);
     }

@@ -46,6 +46,7 @@ class ForegroundJob {
   void on_event(const protocol::Granted& grant);
   void on_event(const protocol::Launch& /*for_background_jobs*/) {}
   void on_event(const protocol::UnstoredStop& /*for_background_jobs*/) {}
+  void on_event(const protocol::StopReason& /*for_background_jobs*/) {}
   void on_event(const protocol::SignalTree& order);
   void on_event(const protocol::Warned& warning);
   void on_event(const protocol::StoppingLeftovers& stopping);

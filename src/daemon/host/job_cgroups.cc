@@ -78,18 +78,21 @@ Result<bool> create_cgroup(const std::string& folder, UserId uid, const os::Cgro
   return made ? os::Cgroup(folder).create() : made;
 }
 
+// The kernel takes only a number. If the process is alive before and after, it was the one moved.
+Result<> move_process(const ProcessId& id, const std::string& folder) {
+  const os::Fd process = os::open_process(id);
+  auto moved = !process ? Result<>() : os::Cgroup(folder).move_in(id.pid);
+  if (!process || os::has_exited(process)) return fail(Code::kCancelled, "its process was killed");
+  return moved;
+}
+
 /// Runs on the worker.
 Result<> create_and_move(const Job& job, const std::string& caller, const os::Cgroup& top,
                          const Controllers& controllers) {
   if (auto made = create_cgroup(job.attempt->cgroup, job.uid, top, controllers); !made)
     return pass_on(made);
   if (!caller.empty()) copy_callers_limits(job, os::Cgroup(caller), top);
-  const os::Cgroup cgroup(job.attempt->cgroup);
-  // The kernel takes only a number. If the process is alive before and after, it was the one moved.
-  const os::Fd process = os::open_process(job.attempt->process);
-  auto moved = !process ? Result<>() : cgroup.move_in(job.attempt->process.pid);
-  if (!process || os::has_exited(process)) return fail(Code::kCancelled, "its process was killed");
-  return moved;
+  return move_process(job.attempt->process, job.attempt->cgroup);
 }
 
 }  // namespace
@@ -199,6 +202,13 @@ void JobCgroups::place(const Job& job, const std::string& caller,
                        std::function<void(const Result<>&)> done) {
   worker_.run([this, job, caller, top = os::Cgroup(mount_->folder), done = std::move(done)] {
     return [done, moved = create_and_move(job, caller, top, controllers_)] { done(moved); };
+  });
+}
+
+void JobCgroups::move(const ProcessId& process, const std::string& folder,
+                      std::function<void(const Result<>&)> done) {
+  worker_.run([process, folder, done = std::move(done)]() mutable {
+    return [done = std::move(done), moved = move_process(process, folder)] { done(moved); };
   });
 }
 

@@ -46,6 +46,9 @@ class JobCgroups {
   /// Makes the job's cgroup and moves its process in, off the loop. The limits of the cgroup
   /// `caller` go with it.
   void place(const Job& job, const std::string& caller, std::function<void(const Result<>&)> done);
+  /// Moves one more process into a cgroup that exists, off the loop.
+  void move(const ProcessId& process, const std::string& folder,
+            std::function<void(const Result<>&)> done);
 
   /// Makes a cgroup that is new, for a job whose processes will be born in it. Returns its folder.
   [[nodiscard]] Result<std::string> create_for(const Job& job) const;

@@ -10,7 +10,13 @@ JobId group_of(const Job& job) { return job.sweep_id != 0 ? job.sweep_id : job.i
 
 void do_nothing() {}
 
+constexpr std::string_view kCancelledStart = "its dependency, job ";
+
 }  // namespace
+
+bool was_cancelled_by_dependency(const Job& job) {
+  return job.state() == JobState::kCancelled && job.attempt->reason.starts_with(kCancelledStart);
+}
 
 void DependencyGate::for_each(UserId owner, size_t count, const std::function<void(size_t)>& each,
                               const Callback& done) {
@@ -79,6 +85,14 @@ void DependencyGate::admit(JobId id, const Callback& done) {
       });
 }
 
+void DependencyGate::readmit(JobId id) {
+  // A sweep that still waits for its conditions will let all of its tasks go together.
+  const auto group = groups_.find(id);
+  if (table_.find(id) == nullptr || (group != groups_.end() && !group->second->is_over)) return;
+  room_ = at_once_;
+  take_in(id, do_nothing);
+}
+
 void DependencyGate::take_in(JobId id, const Callback& done) {
   const Shared<Spec> spec = table_.at(id).spec;
   const Conditions& conditions = spec->conditions;
@@ -134,7 +148,7 @@ void DependencyGate::meet_one(Group& group, const Callback& done) {
 void DependencyGate::cancel(Group& group, JobId dependency, std::string_view how) {
   group.is_over = true;
   const std::string reason =
-      formatted("its dependency, job {}, did not succeed: {}", dependency, how);
+      formatted("{}{}, did not succeed: {}", kCancelledStart, dependency, how);
   const size_t room = std::exchange(room_, 0);
   for_each_member(
       group.id,
@@ -166,7 +180,8 @@ void DependencyGate::on_change(const JobChange& change) {
     guests_[job.parent].insert(group_of(job));
   if (change.kind == JobChange::kStarted || change.kind == JobChange::kEnded) consider_guests(job);
   if (change.kind == JobChange::kEnded) return on_end(job);
-  if (change.kind == JobChange::kAdjusted) return consider(job.id);
+  if (change.kind == JobChange::kAdjusted)
+    return job.is_sweep() ? refit_slots(job) : consider(job.id);
   if (change.kind != JobChange::kRequeued) return;
   // A task that was running when its sweep was held is held now.
   const Job* sweep = table_.find(job.sweep_id);
@@ -241,10 +256,36 @@ void DependencyGate::consider(JobId id) {
   hand_out_slots(sweep->id);
 }
 
+/// For a --max-parallel that may have changed. Slots that are new go out as tasks are considered.
+void DependencyGate::refit_slots(const Job& sweep) {
+  const int most = sweep.spec->plan.max_parallel;
+  if (!is_open_ || most == 0) return (void)slots_.erase(sweep.id);
+  std::set<JobId>& taken = slots_[sweep.id].taken;
+  for (const auto& [id, job] : table_.leased()) {
+    if (job->sweep_id == sweep.id) taken.insert(id);
+  }
+  if (std::ssize(taken) <= most) return;
+  const auto last_first = std::make_shared<std::vector<JobId>>(taken.rbegin(), taken.rend());
+  const auto take_back = [this, last_first](size_t i) {
+    const Job* task = table_.find((*last_first)[i]);
+    const auto slots = task != nullptr ? slots_.find(task->sweep_id) : slots_.end();
+    if (slots == slots_.end() || !task->is<Waiting>() ||
+        std::ssize(slots->second.taken) <= table_.at(task->sweep_id).spec->plan.max_parallel)
+      return;
+    slots->second.taken.erase(task->id);
+    slots->second.wanted.insert(task->id);
+    engine_.send(task->id, event::Block{});
+  };
+  room_ = at_once_;
+  for_each(sweep.uid, last_first->size(), take_back, do_nothing);
+}
+
 void DependencyGate::hand_out_slots(JobId sweep) {
   Slots& slots = slots_.at(sweep);
-  while (std::ssize(slots.taken) < table_.at(sweep).spec->plan.max_parallel &&
-         !slots.wanted.empty()) {
+  const int most = table_.at(sweep).spec->plan.max_parallel;
+  // Only `update` frees many at once, and it has each task considered afterwards.
+  for (size_t given = 0; given < kAtOnce && std::ssize(slots.taken) < most && !slots.wanted.empty();
+       ++given) {
     const JobId id = slots.wanted.extract(slots.wanted.begin()).value();
     slots.taken.insert(id);
     engine_.send(id, event::Unblock{});
@@ -259,7 +300,7 @@ std::string DependencyGate::obstacle(const Job& job) const {
   }
   const auto group = groups_.find(group_of(job));
   if (group != groups_.end()) {
-    if (group->second->is_over) return "its dependency did not succeed";
+    if (group->second->is_over) return std::string(kDependencyFailed);
     const auto& [after, after_any, begin_at] = job.spec->conditions;
     for (const auto& [ids, goal] : {std::pair{&after, "succeed"}, {&after_any, "end"}}) {
       for (const JobId id : *ids) {

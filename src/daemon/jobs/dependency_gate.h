@@ -5,6 +5,11 @@
 
 namespace gl::daemon {
 
+constexpr std::string_view kDependencyFailed = "its dependency did not succeed";
+
+/// Whether the gate cancelled it for that.
+bool was_cancelled_by_dependency(const Job& job);
+
 /// Keeps submitted jobs out of the queue until their conditions are met: dependencies, a time to
 /// begin, a hold, a sweep's --max-parallel, or the start of the reservation that they run in. It
 /// cancels a job whose dependency fails, or whose reservation ends.
@@ -38,6 +43,8 @@ class DependencyGate {
   void recover();
   /// Takes in a new job, or a sweep with its tasks. Calls back when each is where it belongs.
   void admit(JobId id, const Callback& done);
+  /// The same for one that has been revived, or some of whose tasks have.
+  void readmit(JobId id);
 
   /// Puts a job in the queue or takes it out, as its conditions now say.
   void consider(JobId id);
@@ -75,6 +82,7 @@ class DependencyGate {
   void cancel(Group& group, JobId dependency, std::string_view how);
   void on_end(const Job& job);
   void consider_guests(const Job& reservation);
+  void refit_slots(const Job& sweep);
   void hand_out_slots(JobId sweep);
 
   Clock& clock_;

@@ -69,7 +69,9 @@ protocol::Launch launch_for(const Job& job, protocol::Granted grant, const Conte
           .output_path = job.attempt->output_path,
           .log_cap = config.log_cap,
           .preempt_grace =
-              job.spec->preemptible ? std::optional(config.policy.preempt_grace) : std::nullopt};
+              job.spec->preemptible ? std::optional(config.policy.preempt_grace) : std::nullopt,
+          .has_dependencies =
+              !job.spec->conditions.after.empty() || !job.spec->conditions.after_any.empty()};
 }
 
 protocol::Done done_event(const Job& job) {

@@ -259,6 +259,10 @@ void JobEngine::perform(const Job& job, const effect::TellStoppingLeftovers& sto
   tell(job, protocol::StoppingLeftovers{stopping.processes});
 }
 
+void JobEngine::perform(const Job& job, const effect::TellStopReason& stop) {
+  if (job.rules().is_launched) tell(job, protocol::StopReason{stop.reason});
+}
+
 void JobEngine::perform(const Job& job, const effect::TellUnstoredStop& /*tell*/) {
   const auto outcome = job.attempt->outcome;
   if (!job.rules().is_launched || !outcome || client_of(job.id) == nullptr) return;

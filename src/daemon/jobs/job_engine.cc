@@ -90,6 +90,17 @@ void JobEngine::adopt(Job job, std::vector<GpuNames> gpus) {
   grant(add(std::move(job)).id, std::move(gpus));
 }
 
+// The task and its sweep's counts go into one write, as nothing is written before the last line.
+void JobEngine::revive(Job job, std::optional<Job> sweep, const event::Revived& revived) {
+  if (sweep) {
+    step_ended(*sweep, revived);
+    add(std::move(*sweep));
+  }
+  step_ended(job, revived);
+  const Job& added = add(std::move(job));
+  send(added.sweep_id, event::TaskRevived{added.id});
+}
+
 // ---- Events
 
 StepContext JobEngine::context() const {
@@ -116,9 +127,14 @@ void JobEngine::grant(JobId id, std::vector<GpuNames> gpus, std::string cores) {
                           std::move(cores)});
 }
 
+/// For a job that is not in the table.
+void JobEngine::step_ended(Job& job, const Event& event) {
+  for (Effect& effect : step(job, event, context()))
+    std::visit([&](auto& one) { perform(job, one); }, effect);
+}
+
 Job JobEngine::amend(Job ended, const event::CommandExited& exit) {
-  for (Effect& effect : step(ended, exit, context()))
-    std::visit([&](auto& one) { perform(ended, one); }, effect);
+  step_ended(ended, exit);
   drain();
   return ended;
 }

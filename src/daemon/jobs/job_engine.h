@@ -53,6 +53,10 @@ class JobEngine {
   void arrive(Job job, std::shared_ptr<JobClient> client, const std::string& callers_cgroup = "");
   /// Takes in a job whose process is on these GPUs already.
   void adopt(Job job, std::vector<GpuNames> gpus);
+  /// Takes in a job that had ended, with its sweep if that had too. It is `Blocked` as a new one
+  /// is.
+  void revive(Job job, std::optional<Job> sweep, const event::Revived& revived);
+  [[nodiscard]] JobId latest_job() const { return latest_job_; }
 
   /// Does nothing if the job is not active.
   void send(JobId id, Event event);
@@ -93,6 +97,7 @@ class JobEngine {
 
   [[nodiscard]] StepContext context() const;
   const Job& add(Job job);
+  void step_ended(Job& job, const Event& event);
   void drain();
   void handle(JobId id, const Event& event);
   void announce(const JobChange& change);
@@ -118,6 +123,7 @@ class JobEngine {
   void perform(const Job& job, const effect::TellGrant& tell);
   void perform(const Job& job, const effect::TellRefusal& tell);
   void perform(const Job& job, const effect::TellStoppingLeftovers& stopping);
+  void perform(const Job& job, const effect::TellStopReason& stop);
   void perform(const Job& job, const effect::TellUnstoredStop& tell);
   void perform(const Job& job, const effect::TellDone& done);
   void perform(const Job& job, const effect::Acknowledge& acknowledge);

@@ -1,11 +1,14 @@
 #include "daemon/report/job_view.h"
 
+#include "protocol/task_text.h"
+
 namespace gl::daemon {
 namespace {
 
 void add_files(const Job& job, const JobFiles& files, protocol::JobView& view) {
   const Script& script = job.spec->script;
   view.directory = script.directory;
+  view.snapshot = script.snapshot;
   if (job.is_sweep()) return;
   const bool has_own_file = !job.attempt->output_path.empty();
   view.stdout_path = has_own_file ? job.attempt->output_path : files.log_path(job.id, "stdout");
@@ -71,6 +74,10 @@ protocol::JobView outline_of(const Job& job, std::string user, bool simulated) {
                          .preemptible = job.spec->preemptible,
                          .attempt = attempt.number,
                          .task = job.task};
+  if (!job.is_sweep()) {
+    view.name = protocol::with_task_filled(view.name, job.id, job.task);
+    view.filled_command = protocol::filled_command(*job.spec, job.id, job.task);
+  }
   if (job.sweep_id != 0) view.sweep = job.sweep_id;
   for (const GpuNames& gpu : attempt.gpus) view.gpus.push_back(gpu.index);
   if (job.has_lease()) view.phase = job.phase();
@@ -92,6 +99,7 @@ void add_details(const Job& job, const JobFiles& files, protocol::JobView& view)
   if (job.is_sweep()) {
     view.tasks = job.sweep->tasks;
     view.first_task = job.id + 1;
+    view.progress = {job.sweep->ended, job.sweep->succeeded, 0};
   }
 }
 

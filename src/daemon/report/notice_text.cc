@@ -45,7 +45,7 @@ std::string details(const Notice& notice, const JobView& job) {
     if (!value.empty()) text += formatted("{}: {}\n", label, shorten(printable(value), 500));
   };
   line("User", job.user);
-  line("Command", job.command);
+  line("Command", job.shown_command());
   line("Warning", notice.text);
   if (notice.kind == NoticeKind::kWarning) return text;
   if (notice.kind == NoticeKind::kNearLimit)
@@ -55,7 +55,8 @@ std::string details(const Notice& notice, const JobView& job) {
     line("Run time", format_duration(*job.ended_at - *job.started_at));
   line("GPUs", comma_list(job.gpus));
   line("Output", job.stdout_path.value_or(""));
-  return text + formatted("More: gpuq {} {}\n", job.tasks ? "history --sweep" : "show", job.id);
+  line("Commit", job.snapshot.commit);
+  return text + formatted("More: gpuq show {}\n", job.id);
 }
 
 /// Slack reads mentions and links between angle brackets even with its markup off.

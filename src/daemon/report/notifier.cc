@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/report/failure_text.h"
 #include "daemon/report/notice_text.h"
 #include "daemon/runtime/helper_process.h"
 #include "daemon/runtime/log.h"
@@ -148,16 +149,31 @@ void Notifier::send_those_due() {
 }
 
 void Notifier::send(const Notice& notice) {
-  const auto job = parts_.journal.recall(notice.job);
-  protocol::Delivery delivery;
   if (notice.job == 0) {
-    delivery = compose_delivery(
-        parts_.config, notice, std::nullopt,
-        notice.kind == NoticeKind::kAlert ? parts_.config.admin_email : address_of(notice.uid));
-  } else if (job && !(notice.kind == NoticeKind::kNearLimit && job->has_ended())) {
-    delivery = compose_delivery(parts_.config, notice, parts_.views.job(*job, kUsualHorizon),
-                                job->spec->email.empty() ? address_of(job->uid) : job->spec->email);
+    return deliver(notice,
+                   compose_delivery(parts_.config, notice, std::nullopt,
+                                    notice.kind == NoticeKind::kAlert ? parts_.config.admin_email
+                                                                      : address_of(notice.uid)));
   }
+  const auto job = parts_.journal.recall(notice.job);
+  const bool tells_of_end = notice.kind == NoticeKind::kEnded || notice.kind == NoticeKind::kFailed;
+  // The job may have ended since, or have been revived.
+  if (!job || (notice.kind != NoticeKind::kWarning && job->has_ended() != tells_of_end))
+    return deliver(notice, {});
+  protocol::Delivery delivery =
+      compose_delivery(parts_.config, notice, parts_.views.job(*job, kUsualHorizon),
+                       job->spec->email.empty() ? address_of(job->uid) : job->spec->email);
+  // Logs are private, and a Slack channel or a webhook is everyone's.
+  if (notice.channel != Channel::kEmail || !tells_of_end || job->state() == JobState::kSucceeded)
+    return deliver(notice, delivery);
+  (void)parts_.journal.write();
+  worker_.run([this, notice, delivery, job = *job]() mutable {
+    delivery.body += failure_text(job, parts_.files, parts_.database);
+    return [this, notice, delivery] { deliver(notice, delivery); };
+  });
+}
+
+void Notifier::deliver(const Notice& notice, const protocol::Delivery& delivery) {
   const auto done = [this, notice](const protocol::DeliveryResult& result) {
     on_result(notice, result);
   };

@@ -23,9 +23,12 @@ class Notifier {
     JobEngine& engine;
     UserNames& users;
     const Views& views;
+    const JobFiles& files;
+    std::string database;
   };
 
-  explicit Notifier(Parts parts) : parts_(parts), next_(parts.loop) {}
+  explicit Notifier(Parts parts)
+      : parts_(std::move(parts)), next_(parts_.loop), worker_(parts_.loop, 1) {}
 
   Result<> load(store::SqliteStore& store);
   void on_change(const JobChange& change);
@@ -64,6 +67,7 @@ class Notifier {
   void keep(const Notice& notice);
   void send_those_due();
   void send(const Notice& notice);
+  void deliver(const Notice& notice, const protocol::Delivery& delivery);
   void on_result(Notice notice, const protocol::DeliveryResult& result);
 
   Parts parts_;
@@ -72,6 +76,7 @@ class Notifier {
   int64_t last_id_ = 0;
   Timer next_;
   bool look_is_due_ = false;
+  Workers worker_;
 };
 
 }  // namespace gl::daemon

@@ -63,6 +63,12 @@ protocol::JobView Views::plain_job(const Job& job) const {
   protocol::JobView view = outline(job);
   add_details(job, parts_.files, view);
   if (job.has_lease() && view.reason.empty()) view.reason = parts_.warnings.text_for(job.id);
+  if (job.is<Summing>()) {
+    const JobTable::Index& leased = parts_.table.leased();
+    view.progress.running = std::count_if(leased.begin(), leased.end(), [&](const auto& entry) {
+      return entry.second->sweep_id == job.id;
+    });
+  }
   return view;
 }
 
@@ -96,11 +102,13 @@ protocol::Expectation Views::earliest_start(const Job& job, WaitExplainer& expla
 
 /// Fills in why a queued job waits, and until when. A blocked job has no estimate.
 void Views::add_wait(const Job& job, const WaitEstimate* estimate, WaitExplainer& explainer,
-                     bool with_names, protocol::JobView& view) const {
+                     Wording wording, protocol::JobView& view) const {
+  const bool with_names = wording != Wording::kNameless;
   if (estimate != nullptr) {
     if (estimate->place > 0) view.place = estimate->place;
     view.expected = explainer.expectation(*estimate);
-    view.reason = explainer.reason(job, *estimate, with_names);
+    view.reason = wording == Wording::kForOneJob ? explainer.main_cause(job, *estimate)
+                                                 : explainer.reason(job, *estimate, with_names);
   } else {
     view.expected = earliest_start(job, explainer);
     view.reason = parts_.gate.obstacle(job);
@@ -128,7 +136,7 @@ protocol::JobView Views::job(const Job& job, size_t horizon) const {
   if (job.has_ended() || waiter == nullptr || !waiter->is_queued()) return view;
   WaitExplainer explainer = parts_.scheduler.explain(horizon, {waiter->id});
   const std::string progress = view.reason;
-  add_wait(*waiter, explainer.find(waiter->id), explainer, true, view);
+  add_wait(*waiter, explainer.find(waiter->id), explainer, Wording::kForOneJob, view);
   if (job.is_sweep() && job.attempt->started_at)
     view.reason = formatted("{}; job {} waits: {}", progress, waiter->id, view.reason);
   return view;
@@ -218,21 +226,90 @@ protocol::GpusEvent Views::gpus_event() const {
 
 // ---- Both
 
-std::string Views::encoded_overview(const protocol::OverviewRequest& request,
+void Views::each_listed(const WaitExplainer& explainer, bool bookings_first, const size_t& room,
+                        const Visitor& visit) const {
+  const JobTable& table = parts_.table;
+  for (const auto& [id, job] : table.bookings()) {
+    if (job->is<Blocked>() && bookings_first) visit(*job, nullptr);
+  }
+  for (const auto& [parent, queue] : explainer.queues()) {
+    for (const WaitEstimate& estimate : queue.review.queue) visit(table.at(estimate.id), &estimate);
+  }
+  for (auto next = table.blocked().begin(); next != table.blocked().end() && room > 0; ++next) {
+    if (!next->second->is_booking() || !bookings_first) visit(*next->second, nullptr);
+  }
+  for (const auto& [id, job] : table.leased()) visit(*job, nullptr);
+}
+
+void Views::add_folded(const protocol::OverviewRequest& request, UserId caller,
+                       WaitExplainer& explainer, protocol::Overview& overview) const {
+  struct Row {
+    const Job* job = nullptr;     ///< Or a sweep.
+    const Job* waiter = nullptr;  ///< The job itself or the sweep's next task, if it is queued.
+    const WaitEstimate* estimate = nullptr;
+    std::vector<const Job*> running;
+  };
+  std::vector<Row> rows;
+  std::unordered_map<JobId, std::optional<size_t>> row_of_sweep;
+  const auto add = [&](const Job& job, const WaitEstimate* estimate) {
+    // Jobs that are asked for by id stand for themselves.
+    const Job* sweep = request.only.jobs.empty() ? parts_.table.find(job.sweep_id) : nullptr;
+    std::optional<size_t> position;
+    if (const auto known = sweep != nullptr ? row_of_sweep.find(sweep->id) : row_of_sweep.end();
+        known != row_of_sweep.end()) {
+      position = known->second;
+    } else if (job.is_announced() && request.only.has(outline(job), caller)) {
+      position = rows.size();
+      rows.push_back({sweep != nullptr ? sweep : &job, job.is_queued() ? &job : nullptr, estimate});
+    }
+    if (sweep != nullptr) row_of_sweep.try_emplace(sweep->id, position);
+    if (position && job.has_lease()) rows[*position].running.push_back(&job);
+  };
+  each_listed(explainer, false, kWholeQueue, add);
+  std::stable_sort(rows.begin(), rows.end(), [caller](const Row& a, const Row& b) {
+    return std::pair(a.job->uid != caller, a.running.empty()) <
+           std::pair(b.job->uid != caller, b.running.empty());
+  });
+  constexpr int kMostRows = 200;
+  int room = std::clamp(request.most_queued.value_or(kMostRows), 0, kMostRows);
+  for (const Row& row : rows) {
+    if (row.running.empty() && room-- <= 0) continue;
+    protocol::JobView& view = overview.jobs.emplace_back(plain_job(*row.job));
+    if (row.running.empty()) {
+      view.state = JobState::kQueued;
+      add_wait(*row.waiter, row.estimate, explainer, Wording::kForOneJob, view);
+    } else if (row.job->is_sweep()) {
+      view.reason.clear();
+      for (const Job* task : row.running) {
+        for (const int gpu : outline(*task).gpus) view.gpus.push_back(gpu);
+      }
+    } else {
+      view.reason = parts_.warnings.text_for(view.id);
+    }
+  }
+  overview.unlisted = std::max(-room, 0);
+}
+
+std::string Views::encoded_overview(const protocol::OverviewRequest& request, UserId caller,
                                     const protocol::Freshness& freshness, bool is_locked) const {
   const bool as_table = request.table;
   const JobTable& table = parts_.table;
   size_t room = request.most_queued ? std::max(*request.most_queued, 0) : kWholeQueue;
-  WaitExplainer explainer = parts_.scheduler.explain(room);
-  const protocol::Overview overview{
-      .gpus = gpu_views(explainer.queues().at(0).pool, freshness.stale),
-      .simulated = parts_.gpus.simulated(),
-      .fence = can_fence(),
-      .lock = is_locked,
-      .queued = table.blocked().size() + parts_.scheduler.queued(),
-      .host = host_view_of(explainer.queues().at(0).pool),
-      .freshness = freshness,
-      .last_error = parts_.scheduler.pause_reason()};
+  const protocol::JobSelection& only = request.only;
+  WaitExplainer explainer =
+      parts_.scheduler.explain(request.folded || only.is_narrow() ? kWholeQueue : room);
+  protocol::Overview overview{.gpus = gpu_views(explainer.queues().at(0).pool, freshness.stale),
+                              .simulated = parts_.gpus.simulated(),
+                              .fence = can_fence(),
+                              .lock = is_locked,
+                              .queued = table.blocked().size() + parts_.scheduler.queued(),
+                              .host = host_view_of(explainer.queues().at(0).pool),
+                              .freshness = freshness,
+                              .last_error = parts_.scheduler.pause_reason()};
+  if (request.folded) {
+    add_folded(request, caller, explainer, overview);
+    return protocol::encode_reply(overview);
+  }
 
   const size_t count = std::min(room, overview.queued);
   const auto produce = [&](const protocol::Stream<protocol::JobView>::Take& take) {
@@ -240,9 +317,10 @@ std::string Views::encoded_overview(const protocol::OverviewRequest& request,
     const auto add = [&](const Job& job, const WaitEstimate* estimate) {
       if (!job.is_announced() || (job.is_queued() && room == 0)) return;
       protocol::JobView view = as_table ? outline(job) : plain_job(job);
+      if (!only.has(view, caller)) return;
       if (job.is_queued()) {
         --room;
-        add_wait(job, estimate, explainer, !as_table, view);
+        add_wait(job, estimate, explainer, as_table ? Wording::kNameless : Wording::kNamed, view);
       }
       if (request.most_queued) add_plan(job, estimate, explainer, view);
       if (!as_table) return take(view);
@@ -255,17 +333,8 @@ std::string Views::encoded_overview(const protocol::OverviewRequest& request,
       }
       take(view);
     };
-    // A long queue would otherwise leave no room for them.
-    for (const auto& [id, job] : table.bookings()) {
-      if (job->is<Blocked>() && request.most_queued) add(*job, nullptr);
-    }
-    for (const auto& [parent, queue] : explainer.queues()) {
-      for (const WaitEstimate& estimate : queue.review.queue) add(table.at(estimate.id), &estimate);
-    }
-    for (auto next = table.blocked().begin(); next != table.blocked().end() && room > 0; ++next) {
-      if (!next->second->is_booking() || !request.most_queued) add(*next->second, nullptr);
-    }
-    for (const auto& [id, job] : table.leased()) add(*job, nullptr);
+    // A long queue would otherwise leave no room for the bookings.
+    each_listed(explainer, request.most_queued.has_value(), room, add);
   };
   if (!as_table)
     return protocol::encode_overview(overview, protocol::Stream<protocol::JobView>{count, produce});

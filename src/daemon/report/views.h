@@ -38,18 +38,27 @@ class Views {
 
   /// Every GPU, and the queued jobs followed by the running ones.
   [[nodiscard]] std::string encoded_overview(const protocol::OverviewRequest& request,
-                                             const protocol::Freshness& freshness,
+                                             UserId caller, const protocol::Freshness& freshness,
                                              bool is_locked) const;
   [[nodiscard]] protocol::Calendar calendar() const;
   [[nodiscard]] protocol::GpusEvent gpus_event() const;
   [[nodiscard]] bool can_fence() const { return parts_.cgroups.can_fence(parts_.gpus.gpus()); }
 
  private:
+  /// A reason has no user's name, or has names, or also says who is ahead, which takes longer.
+  enum class Wording { kNameless, kNamed, kForOneJob };
+  using Visitor = std::function<void(const Job&, const WaitEstimate*)>;
+  /// The queued in their order, and then the running. Blocked ones are visited while there is
+  /// `room`.
+  void each_listed(const WaitExplainer& explainer, bool bookings_first, const size_t& room,
+                   const Visitor& visit) const;
+  void add_folded(const protocol::OverviewRequest& request, UserId caller, WaitExplainer& explainer,
+                  protocol::Overview& overview) const;
   [[nodiscard]] protocol::JobView outline(const Job& job) const;
   [[nodiscard]] const Job* next_task(const Job& sweep) const;
   protocol::Expectation earliest_start(const Job& job, WaitExplainer& explainer) const;
   void add_wait(const Job& job, const WaitEstimate* estimate, WaitExplainer& explainer,
-                bool with_names, protocol::JobView& view) const;
+                Wording wording, protocol::JobView& view) const;
   [[nodiscard]] protocol::GpuView gpu_view(PoolGpu slot, bool is_stale) const;
   [[nodiscard]] std::vector<protocol::GpuView> gpu_views(const Pool& pool, bool is_stale) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "daemon/requests/submit_checks.h"
 #include "daemon/scheduling/short_gpus.h"
 #include "os/identity.h"
 #include "os/process.h"
@@ -37,19 +38,6 @@ bool could_have(const Job& outer, const Gpu& gpu) {
                         : std::count(booked.begin(), booked.end(), gpu.names.uuid) > 0;
 }
 
-Result<> check_names(const Spec& spec) {
-  if (spec.agent.size() > kLongestAgent) {
-    return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}", spec.agent.size(),
-                kLongestAgent);
-  }
-  for (const auto& [flag, text] : {std::pair{"--name", &spec.name}, {"--key", &spec.key}}) {
-    if (text->size() > protocol::kLongestName)
-      return fail(Code::kUsage, "{} has {} bytes; keep it to {}", flag, text->size(),
-                  protocol::kLongestName);
-  }
-  return {};
-}
-
 Result<> check_warning(const Job& job) {
   const auto& [signal, before] = job.spec->warning;
   if (signal == 0) return {};
@@ -75,6 +63,19 @@ Result<> check_grace(const Spec& spec, const Config& config) {
 }
 
 }  // namespace
+
+Result<> check_names(const Spec& spec) {
+  if (spec.agent.size() > kLongestAgent) {
+    return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}", spec.agent.size(),
+                kLongestAgent);
+  }
+  for (const auto& [flag, text] : {std::pair{"--name", &spec.name}, {"--key", &spec.key}}) {
+    if (text->size() > protocol::kLongestName)
+      return fail(Code::kUsage, "{} has {} bytes; keep it to {}", flag, text->size(),
+                  protocol::kLongestName);
+  }
+  return {};
+}
 
 Result<> check_kernel() {
   static const bool has_pidfds = os::open_pidfd(::getpid()) || (errno != ENOSYS && errno != EPERM);
@@ -199,6 +200,50 @@ Result<> Admission::check(const Call& call, Job& job, size_t queued) {
   if (checked && job.spec->requeue > 0 && !job.terms.time_limit)
     return fail(Code::kUsage, "--requeue needs a time limit; add --time");
   return checked ? check_short_gpus(job, parts_.gpus.gpus(), call.config) : checked;
+}
+
+/// What the job has only by default follows its number of GPUs.
+void Admission::drop_default_host(Job& job) const {
+  Job plain = job;
+  plain.spec.edit().host = {};
+  if (!resolve_gpus(plain)) return;
+  HostAmount& host = job.spec.edit().host;
+  if (host.cpus == plain.spec->host.cpus) host.cpus = 0;
+  if (host.ram == plain.spec->host.ram) host.ram = 0;
+}
+
+Result<Job> Admission::revise(const Call& call, Job job, const RequestChange& change) {
+  const GpuRequest& gpus = job.spec->gpus;
+  if (change.count > 0 && !gpus.ids.empty() && change.count != gpus.count) {
+    return fail(Code::kUsage,
+                "job {} names its GPUs with --ids, so it cannot take --count {}; submit it anew",
+                job.id, *change.count);
+  }
+  if (change.count || change.memory) drop_default_host(job);
+  change.apply_to(job.spec.edit(), job.terms);
+  if (change.time_limit) job.has_default_limit = false;
+  auto checked = check(call, job, 0);
+  // A sweep's placeholders are checked with its tasks.
+  if (checked && change.count && !job.is_sweep()) checked = check_placeholders(job, job.task);
+  if (!checked) return pass_on(checked);
+  return job;
+}
+
+Result<Job> Reviser::revise(Job job) {
+  const auto is_alike = [&job](const Job& other) {
+    return other.terms.time_limit == job.terms.time_limit && other.parent == job.parent &&
+           other.has_default_limit == job.has_default_limit &&
+           (&*other.spec == &*job.spec || *other.spec == *job.spec);
+  };
+  if (!last_ || !is_alike(last_->first)) {
+    auto revised = admission_.revise(call_, job, change_);
+    if (!revised) return revised;
+    last_.emplace(job, std::move(*revised));
+  }
+  job.spec = last_->second.spec;
+  job.terms.time_limit = last_->second.terms.time_limit;
+  job.has_default_limit = last_->second.has_default_limit;
+  return job;
 }
 
 Result<Job> Admission::number(Job job) {

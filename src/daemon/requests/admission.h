@@ -36,16 +36,36 @@ class Admission {
   /// The two halves of `complete`, for a request that has more to check in between.
   Result<> check(const Call& call, Job& job, size_t queued = 1);
   Result<Job> number(Job job);
+  Result<> check_queue_limit(UserId uid, size_t queued) const;
+  /// The job as it would be with the change, if that could be met.
+  Result<Job> revise(const Call& call, Job job, const RequestChange& change);
 
   /// The reservation that a user has named with --in, if it is theirs and has not ended.
   Result<const Job*> find_reservation(JobId id, UserId uid) const;
 
  private:
   Result<> resolve_gpus(Job& job) const;
-  Result<> check_queue_limit(UserId uid, size_t queued) const;
+  void drop_default_host(Job& job) const;
 
   Parts parts_;
 };
+
+/// Makes one change to many tasks, so that those that shared a spec share the new one.
+class Reviser {
+ public:
+  Reviser(Admission& admission, Call call, RequestChange change)
+      : admission_(admission), call_(std::move(call)), change_(std::move(change)) {}
+
+  Result<Job> revise(Job job);
+
+ private:
+  Admission& admission_;
+  Call call_;
+  RequestChange change_;
+  std::optional<std::pair<Job, Job>> last_;  ///< Before and after.
+};
+
+Result<> check_names(const Spec& spec);
 
 Job draft_from(const JobRequest& request, JobKind kind, UserId uid);
 

@@ -99,6 +99,7 @@ class BulkChanger : public std::enable_shared_from_this<BulkChanger> {
     kept_back_.reset();
     with_.scheduler.save_promise();
     if (change_.may_break_bookings) reply_.warnings = with_.scheduler.bookings_at_risk();
+    if (change_.notes) reply_.notes = change_.notes();
     with_.journal.sync([this, self = shared_from_this()](const Result<>& synced) {
       if (!synced) reply_.warnings.push_back(kInForceButUnstored + synced.error().message);
       with_.readings.when_fresh(*call_.client, [this, self](const protocol::Freshness& freshness) {

@@ -1,4 +1,4 @@
-// What the requests that change jobs share: kill, hold, extend, priority and promote.
+// What the requests that change jobs share: kill, hold, extend, update, priority and promote.
 #pragma once
 
 #include "daemon/requests/requests.h"
@@ -16,6 +16,8 @@ struct BulkChange {
   /// Whether it waits for earlier changes to the same user's jobs.
   bool waits_its_turn = true;
   bool may_break_bookings = false;
+  /// What the caller should know once all is done.
+  std::function<Strings()> notes;
 };
 
 /// Makes the change in slices, and reports on each job once all of it is on disk. Meanwhile none of

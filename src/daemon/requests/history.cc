@@ -61,10 +61,11 @@ Result<> handle(const Reporting& with, const Call& call, const protocol::History
                                         quoted_value(request.user)));
     }
     if (uid) with.users.name(*uid);
-    send_history(with, call,
-                 {uid, request.states, request.name, request.sweep,
-                  request.since.value_or(Duration()), request.limit},
-                 true);
+    send_history(
+        with, call,
+        {uid, request.states, request.name, request.sweep, request.since.value_or(Duration()),
+         request.limit, request.agent, request.folded, request.submitted},
+        true);
   };
   call.client->defer();
   if (request.user.empty()) {

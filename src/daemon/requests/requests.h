@@ -48,12 +48,13 @@ struct Leasing {
   const Journal& journal;
   const Gpus& gpus;
   const Processes& processes;
-  const JobCgroups& cgroups;
+  JobCgroups& cgroups;
   const DeviceLock& lock;
   Admission& admission;
   JobEngine& engine;
   UserNames& users;
 };
+Result<> handle(const Leasing& with, const Call& call, const protocol::EnterRequest& request);
 Result<> handle(const Leasing& with, const Call& call, const protocol::ExternalRequest& request);
 Result<> handle(const Leasing& with, const Call& call, const protocol::LeaseRequest& request);
 Result<> handle(const Leasing& with, const Call& call, const protocol::RunRequest& request);
@@ -74,7 +75,12 @@ struct Submitting {
   const Gpus& gpus;
   const Accounts& accounts;
   SchedulerService& scheduler;
+  ChangeTurns& turns;
+  const Clock& clock;
+  std::string database;
 };
+Result<> handle(const Submitting& with, const Call& call,
+                const protocol::RerunFailedRequest& request);
 Result<> handle(const Submitting& with, const Call& call, const protocol::RerunRequest& request);
 Result<> handle(const Submitting& with, const Call& call, const protocol::ReserveRequest& request);
 Result<> handle(const Submitting& with, const Call& call, const protocol::SubmitRequest& request);
@@ -104,12 +110,16 @@ struct Changing {
   ChangeTurns& turns;
   OffLoop& off_loop;
   UserNames& users;
+  Admission& admission;
+  DependencyGate& gate;
+  const Clock& clock;
 };
 Result<> handle(const Changing& with, const Call& call, const protocol::ExtendRequest& request);
 Result<> handle(const Changing& with, const Call& call, const protocol::HoldRequest& request);
 Result<> handle(const Changing& with, const Call& call, const protocol::KillRequest& request);
 Result<> handle(const Changing& with, const Call& call, const protocol::PriorityRequest& request);
 Result<> handle(const Changing& with, const Call& call, const protocol::PromoteRequest& request);
+Result<> handle(const Changing& with, const Call& call, const protocol::UpdateRequest& request);
 
 /// These are one conversation, so they are together in supervisor.cc.
 struct Supervising {

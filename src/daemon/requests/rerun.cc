@@ -1,40 +1,60 @@
-#include "daemon/requests/submission.h"
+#include "daemon/requests/rerun.h"
 
 namespace gl::daemon {
 namespace {
 
-Result<> rerun(const Submitting& with, const Call& call, JobId id, const Result<Context>& context) {
-  const auto old = with.journal.recall(id);
+Result<> rerun(const Submitting& with, const Call& call, const protocol::RerunRequest& request,
+               const Result<Context>& context) {
+  auto old = recall_for_rerun(with, call, request.job);
   if (!old) return pass_on(old);
-  if (old->uid != call.uid())
-    return fail(Code::kDenied, "job {} is not yours; submit its command yourself", old->id);
-  if (!old->rules().is_submitted) {
-    return fail(Code::kUsage,
-                "job {} was not submitted, so it cannot be rerun; ask for it as you did before",
-                old->id);
+  if (!old->has_ended()) {
+    return fail(Code::kUsage, "job {} has not ended; wait for it, or kill it first{}", old->id,
+                old->is_sweep() ? ", or add --failed for the tasks that have failed so far" : "");
   }
-  if (!old->has_ended())
-    return fail(Code::kUsage, "job {} has not ended; wait for it, or kill it first", old->id);
+  leave_ended_reservation(with, *old);
+  if (request.change != RequestChange()) old = with.admission.revise(call, *old, request.change);
+  if (!old) return pass_on(old);
 
   JobRequest again{*old->spec, old->terms};
   again.spec.key.clear();
-  again.spec.conditions = {};
+  again.spec.conditions = {request.after, request.after_any};
+  again.spec.python = request.submitter.python;
   again.terms.held = false;
-  if (!with.admission.find_reservation(old->parent, old->uid)) again.spec.reservation.clear();
   Job draft = draft_from(again, JobKind::kBackground, call.uid());
   draft.has_default_limit = old->has_default_limit;
   draft.task = old->task;
-  return submit(with, call, std::move(draft), context);
+  return submit(with, call, std::move(draft), context,
+                python_warnings(*old, request.submitter.python));
 }
 
 }  // namespace
+
+Result<Job> recall_for_rerun(const Submitting& with, const Call& call, JobId id) {
+  auto job = with.journal.recall(id);
+  if (!job) return job;
+  if (job->uid != call.uid())
+    return fail(Code::kDenied, "job {} is not yours; submit its command yourself", id);
+  if (!job->rules().is_submitted) {
+    return fail(Code::kUsage,
+                "job {} was not submitted, so it cannot be rerun; ask for it as you did before",
+                id);
+  }
+  return job;
+}
+
+void leave_ended_reservation(const Submitting& with, Job& job) {
+  if (job.parent == 0 || with.admission.find_reservation(job.parent, job.uid)) return;
+  job.parent = 0;
+  job.spec.edit().reservation.clear();
+}
 
 Result<> handle(const Submitting& with, const Call& call, const protocol::RerunRequest& request) {
   const auto context = submitters_context(call, request.submitter);
   // The job may be about to be cancelled, for a dependency that has just failed.
   call.client->defer();
-  with.backlog.when_done(call.uid(), [&with, call, id = request.job, context] {
-    call.refuse_if_failed(rerun(with, call, id, context));
+  with.backlog.when_done(call.uid(), [&with, call, request, context] {
+    with.admission.when_ready(
+        call, 0, [&with, call, request, context] { return rerun(with, call, request, context); });
   });
   return {};
 }

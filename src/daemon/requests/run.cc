@@ -87,7 +87,7 @@ Result<const Job*> find_kept_place(const Leasing& with, const Job& draft) {
 Result<> admit_run(const Leasing& with, const Call& call, const protocol::RunRequest& request) {
   Job draft = draft_from(request.job, JobKind::kForeground, call.uid());
   draft.status = Arriving{.waits = request.wait};
-  draft.spec.edit().command = request.job.spec.command.substr(0, protocol::kLongestCommandText);
+  draft.spec.edit().command = request.job.spec.command.substr(0, kLongestCommandText);
   if (!request.wait) draft.spec.edit().key.clear();
   if (auto identified = identify_processes(call, draft); !identified) return identified;
   if (auto dropped = drop_unheard_request(with, draft); !dropped) return dropped;

@@ -42,7 +42,7 @@ class SubmitAnswer {
     const Job* job = with_.table.find(reply_.id);
     if (job != nullptr && job->state() == JobState::kQueued) {
       const protocol::JobView view = with_.views.job(*job, kUsualHorizon);
-      reply_.waits = !view.reason.ends_with(kAboutToStart);
+      reply_.waits = !view.reason.ends_with(kAboutToStart) && view.reason != kDependencyFailed;
       reply_.reason = view.reason;
       reply_.expected = view.expected;
     }
@@ -77,10 +77,11 @@ bool is_same_work(const Spec& earlier, const Spec& asked) {
 }  // namespace
 
 Result<> store_and_queue(const Submitting& with, const Call& call, const Job& job,
-                         std::vector<Job> tasks, Strings notes) {
+                         std::vector<Job> tasks, Strings notes, const Strings& warnings) {
   if (auto stored = with.engine.submit(job, std::move(tasks)); !stored) return stored;
   const auto answer = std::make_shared<SubmitAnswer>(with, call, job);
   answer->reply().notes = std::move(notes);
+  for (const std::string& warning : warnings) answer->reply().warnings.push_back(warning);
   with.journal.sync([answer](const Result<>& synced) { answer->on_synced(synced); });
 
   // The rest is done while the disk works. The logs are made now so that `tail -f` finds them at
@@ -90,6 +91,13 @@ Result<> store_and_queue(const Submitting& with, const Call& call, const Job& jo
   }
   with.gate.admit(job.id, [answer] { answer->on_queued(); });
   return {};
+}
+
+Strings python_warnings(const Job& job, const std::string& python) {
+  const std::string& earlier = job.spec->python;
+  if (earlier.empty() || python.empty() || earlier == python) return {};
+  return {formatted("the Python environment of job {} was {}, and now it is {}", job.id, earlier,
+                    python)};
 }
 
 void answer_with_earlier(const Submitting& with, const Call& call, const Job& earlier,

@@ -10,12 +10,20 @@ namespace gl::daemon {
 Result<Context> submitters_context(const Call& call, const protocol::SubmitEnvironment& submitter);
 
 /// Checks a background job or a sweep, queues it, and answers the client.
-Result<> submit(const Submitting& with, const Call& call, Job draft, Result<Context> context);
+Result<> submit(const Submitting& with, const Call& call, Job draft, Result<Context> context,
+                Strings warnings = {});
+
+/// Whether the user's jobs may take so much more of the daemon's memory.
+Result<> check_room(const Submitting& with, UserId uid, size_t bytes);
+
+/// For a job that runs again from the environment `python`. Empty unless that is a change.
+Strings python_warnings(const Job& job, const std::string& python);
 
 /// Stores a complete job, with its tasks if it is a sweep, and queues it. The client hears of it,
 /// and why it waits, once it is on disk.
 Result<> store_and_queue(const Submitting& with, const Call& call, const Job& job,
-                         std::vector<Job> tasks = {}, Strings notes = {});
+                         std::vector<Job> tasks = {}, Strings notes = {},
+                         const Strings& warnings = {});
 
 /// For a request whose --key is that of an earlier job.
 void answer_with_earlier(const Submitting& with, const Call& call, const Job& earlier,

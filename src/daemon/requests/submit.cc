@@ -38,15 +38,21 @@ Result<Identity> identify_submitter(const Call& call) {
   return identity;
 }
 
+std::string command_text(const Spec& spec) {
+  if (!spec.plan.commands.empty()) return formatted("the lines of {}", spec.plan.file);
+  return spec.script.shell ? spec.script.arguments.front() : shell_words(spec.script.arguments);
+}
+
 /// The steps of one submit, in order. For an ordinary job each follows at once. For a large one
 /// the loop serves others in between, so the checks that they could outdate come last.
 class Submission : public std::enable_shared_from_this<Submission> {
  public:
-  Submission(const Submitting& with, Call call, Job draft, Context context)
+  Submission(const Submitting& with, Call call, Job draft, Context context, Strings warnings)
       : with_(with),
         call_(std::move(call)),
         draft_(std::move(draft)),
-        context_(std::move(context)) {}
+        context_(std::move(context)),
+        warnings_(std::move(warnings)) {}
 
   Result<> start() {
     with_.engine.take_in_all_tasks();
@@ -81,10 +87,20 @@ class Submission : public std::enable_shared_from_this<Submission> {
       const auto known = with_.journal.state_of(
           next < after.size() ? after[next] : after_any[next - after.size()]);
       if (!known) call_.refuse_if_failed(fail(Code::kUsage, "--after: {}", known.error().message));
+      if (known && next < after.size()) warn_if_failed(after[next], *known);
       ++next;
       return known.has_value();
     });
     return {};
+  }
+
+  // Not a refusal, or a script that submits a chain would break whenever a link failed quickly.
+  void warn_if_failed(JobId dependency, JobState state) {
+    if (state <= JobState::kSucceeded || std::exchange(has_failed_dependency_, true)) return;
+    warnings_.push_back(
+        formatted("this job is cancelled at once, as its dependency, job {}, did not succeed: {}; "
+                  "leave out --after, or use --after-any",
+                  dependency, name_of(state)));
   }
 
   Result<> queue() {
@@ -92,12 +108,10 @@ class Submission : public std::enable_shared_from_this<Submission> {
     if (const auto answered = answer_if_repeated(); !answered || *answered)
       return answered ? Result<>() : pass_on(answered);
     store::StoredContext context{draft_.uid, protocol::encode_record(context_)};
-    if (auto fits = check_room(context.content.size()); !fits) return fits;
+    if (auto fits = check_size(context.content.size()); !fits) return fits;
     if (auto inside = enter_reservation(); !inside) return inside;
     Spec& spec = draft_.spec.edit();
-    spec.command =
-        (spec.script.shell ? spec.script.arguments.front() : shell_words(spec.script.arguments))
-            .substr(0, protocol::kLongestCommandText);
+    spec.command = command_text(spec).substr(0, kLongestCommandText);
     auto job = with_.admission.complete(call_, std::move(draft_), tasks_.size());
     if (!job) return pass_on(job);
     job->context = with_.environments.share(std::move(context));
@@ -106,7 +120,8 @@ class Submission : public std::enable_shared_from_this<Submission> {
         job->is_sweep() ? make_tasks(*job, std::move(tasks_)) : std::vector<Job>(),
         job->parent != 0
             ? Strings{formatted("it ends with reservation {} at the latest", job->parent)}
-            : Strings());
+            : Strings(),
+        warnings_);
     if (!queued) with_.environments.drop_if_unused(job->context);
     return queued;
   }
@@ -134,8 +149,11 @@ class Submission : public std::enable_shared_from_this<Submission> {
     return same.has_value();
   }
 
-  Result<> check_room(size_t context_bytes) const {
-    const size_t bytes = tasks_.size() * size_in_memory(*draft_.spec, draft_.task) + context_bytes;
+  Result<> check_size(size_t context_bytes) const {
+    // A task has one line of a file, which stands in it twice and once in the sweep.
+    const size_t lines = size_in_memory(Spec{.plan = {.commands = draft_.spec->plan.commands}});
+    const size_t bytes = tasks_.size() * (size_in_memory(*draft_.spec, draft_.task) - lines) +
+                         3 * lines + context_bytes;
     if (bytes > kMostBytesPerUser) {
       return fail(
           Code::kImpossible,
@@ -143,13 +161,7 @@ class Submission : public std::enable_shared_from_this<Submission> {
           "jobs may take {}; shorten those, or submit fewer tasks",
           format_size(bytes), format_size(kMostBytesPerUser));
     }
-    const size_t taken =
-        with_.table.load_of(draft_.uid).bytes + with_.environments.bytes_of(draft_.uid);
-    if (taken + bytes <= kMostBytesPerUser) return {};
-    return fail(
-        Code::kLimit,
-        "your jobs' commands and environments would take over {}; shorten them, or let some end",
-        format_size(kMostBytesPerUser));
+    return check_room(with_, draft_.uid, bytes);
   }
 
   const Submitting& with_;
@@ -157,9 +169,20 @@ class Submission : public std::enable_shared_from_this<Submission> {
   Job draft_;
   Context context_;
   std::vector<Task> tasks_;
+  Strings warnings_;
+  bool has_failed_dependency_ = false;
 };
 
 }  // namespace
+
+Result<> check_room(const Submitting& with, UserId uid, size_t bytes) {
+  const size_t taken = with.table.load_of(uid).bytes + with.environments.bytes_of(uid);
+  if (taken + bytes <= kMostBytesPerUser) return {};
+  return fail(
+      Code::kLimit,
+      "your jobs' commands and environments would take over {}; shorten them, or let some end",
+      format_size(kMostBytesPerUser));
+}
 
 Result<Context> submitters_context(const Call& call, const protocol::SubmitEnvironment& submitter) {
   const auto identity = identify_submitter(call);
@@ -167,17 +190,19 @@ Result<Context> submitters_context(const Call& call, const protocol::SubmitEnvir
   return Context{*identity, submitter.environment, submitter.umask & 0777};
 }
 
-Result<> submit(const Submitting& with, const Call& call, Job draft, Result<Context> context) {
+Result<> submit(const Submitting& with, const Call& call, Job draft, Result<Context> context,
+                Strings warnings) {
   if (!context) return pass_on(context);
-  const auto submission =
-      std::make_shared<Submission>(with, call, std::move(draft), std::move(*context));
+  const auto submission = std::make_shared<Submission>(with, call, std::move(draft),
+                                                       std::move(*context), std::move(warnings));
   with.admission.when_ready(call, 0, [submission] { return submission->start(); });
   return {};
 }
 
 Result<> handle(const Submitting& with, const Call& call, const protocol::SubmitRequest& request) {
-  return submit(with, call, draft_from(request.job, JobKind::kBackground, call.uid()),
-                submitters_context(call, request.submitter));
+  Job draft = draft_from(request.job, JobKind::kBackground, call.uid());
+  draft.spec.edit().python = request.submitter.python;
+  return submit(with, call, std::move(draft), submitters_context(call, request.submitter));
 }
 
 }  // namespace gl::daemon

@@ -17,27 +17,23 @@ Result<> check_script(const Job& job, const Task& task, const Strings& environme
       !script.directory.starts_with('/')) {
     return fail(Code::kUsage, "a job needs a command and an absolute directory");
   }
-  const Strings others{script.directory, script.output, join(task.params, "")};
-  for (const Strings* texts : {&script.arguments, &script.variables, &environment, &others}) {
+  const Strings others{script.directory, script.output, script.snapshot.folder,
+                       join(job.spec->plan.params, ""), join(task.params, "")};
+  for (const Strings* texts :
+       {&script.arguments, &script.variables, &job.spec->plan.commands, &environment, &others}) {
     const auto has_nul = [](const std::string& text) {
       return text.find('\0') != std::string::npos;
     };
     if (std::any_of(texts->begin(), texts->end(), has_nul))
       return fail(Code::kUsage, "a job's texts cannot hold NUL");
   }
-  const size_t count =
-      job.spec->gpus.ids.empty() ? job.spec->gpus.count : job.spec->gpus.ids.size();
-  if (auto checked =
-          launch::check_template({script.arguments, script.variables, script.shell, task}, count);
-      !checked)
-    return checked;
-  return launch::check_placeholders(script.output, count, task);
+  return check_placeholders(job, task);
 }
 
 Result<> check_sweep(const Job& job, const std::vector<Task>& tasks) {
   if (job.spec->plan.max_parallel < 0 ||
       (job.spec->plan.max_parallel > 0 && job.spec->plan.empty())) {
-    return fail(Code::kUsage, "--max-parallel needs a sweep; add --array or --param");
+    return fail(Code::kUsage, "--max-parallel needs a sweep; add --array, --param or --file");
   }
   if (tasks.size() < 2) return {};
   if (job.spec->script.interactive)
@@ -78,6 +74,16 @@ Result<> check_options(const Job& job) {
 }
 
 }  // namespace
+
+Result<> check_placeholders(const Job& job, const Task& task) {
+  const Script& script = job.spec->script;
+  const size_t count =
+      job.spec->gpus.ids.empty() ? job.spec->gpus.count : job.spec->gpus.ids.size();
+  auto checked =
+      launch::check_template({script.arguments, script.variables, script.shell, task}, count);
+  if (checked) checked = launch::check_template({job.spec->plan.commands, {}, true, task}, count);
+  return checked ? launch::check_placeholders(script.output, count, task) : checked;
+}
 
 Result<std::vector<Task>> check_submission(const Job& draft, const Strings& environment) {
   auto tasks = draft.spec->plan.empty() ? std::vector{draft.task} : expand_sweep(draft.spec->plan);

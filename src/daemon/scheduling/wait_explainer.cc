@@ -78,8 +78,52 @@ std::string WaitExplainer::name_job(JobId id, bool with_names) const {
   return formatted("job {} ({})", id, parts_.name_of(job->uid));
 }
 
-std::string WaitExplainer::obstacles(const Job& job, const Pool& pool, bool with_names) const {
+WaitExplainer::Party& WaitExplainer::join_party(const Job& job, std::map<JobId, Party>& parties) {
+  Party& party =
+      parties.try_emplace(job.sweep_id != 0 ? job.sweep_id : job.id, Party{job.id}).first->second;
+  ++party.jobs;
+  return party;
+}
+
+std::string WaitExplainer::name_party(const Party& party, bool with_names) const {
+  if (party.jobs == 1) return name_job(party.id, with_names);
+  const Job& task = parts_.table.at(party.id);
+  return formatted("{} tasks of sweep {}{}", party.jobs, task.sweep_id,
+                   with_names ? formatted(" ({})", parts_.name_of(task.uid)) : "");
+}
+
+std::string WaitExplainer::main_cause(const Job& job, const WaitEstimate& estimate) {
+  const auto& [pool, review] = queues_.at(job.parent);
+  std::map<JobId, Party> ahead;
+  size_t count = 0;
+  const bool waits_for_leases =
+      estimate.verdict == Verdict::kGpusLeased && !parts_.gpus.last_error();
+  for (int i = 0; waits_for_leases && i + 1 < estimate.place; ++i) {
+    const WaitEstimate& earlier = review.queue[i];
+    const Job& other = parts_.table.at(earlier.id);
+    if (other.spec->gpus.count == 0 || earlier.verdict > Verdict::kHostKept) continue;
+    join_party(other, ahead);
+    ++count;
+  }
+  if (count < 2) return reason(job, estimate);
+  const Party& largest = std::max_element(ahead.begin(), ahead.end(), [](auto& a, auto& b) {
+                           return a.second.jobs < b.second.jobs;
+                         })->second;
+  std::string cause =
+      "behind " + (largest.jobs > 1 ? name_party(largest, true) : counted(count, "job"));
+  if (largest.jobs > 1 && count > largest.jobs)
+    cause += " and " + counted(count - largest.jobs, "other job");
+  append_clause(cause, join(unusable_gpus(job, pool, true), "; "));
+  return (job.parent != 0 ? formatted("inside job {}, ", job.parent) : "") + cause +
+         giving_way(job, estimate);
+}
+
+std::string WaitExplainer::holders(const Job& job, const Pool& pool, bool with_names) const {
+  constexpr size_t kMostNamed = 3;
   Strings held;
+  std::map<JobId, Party> parties;
+  std::set<int> all_gpus;
+  size_t all_jobs = 0;
   std::map<size_t, std::pair<Bytes, Strings>> shared;
   for (const Lease& lease : pool.leases) {
     if (lease.preemptible && !job.spec->preemptible) continue;
@@ -93,12 +137,26 @@ std::string WaitExplainer::obstacles(const Job& job, const Pool& pool, bool with
         shared[gpu].second.push_back(std::to_string(lease.id));
       }
     }
-    if (indices.empty()) continue;
     const Job* holder = parts_.table.find(lease.id);
-    held.push_back(formatted(
-        "{} holds GPU {}{}", name_job(lease.id, with_names), comma_list(indices),
-        holder != nullptr && holder->is<Releasing>() ? " until the driver has freed its memory"
-                                                     : ""));
+    if (indices.empty() || holder == nullptr) continue;
+    std::vector<int>& gpus = join_party(*holder, parties).gpus;
+    gpus.insert(gpus.end(), indices.begin(), indices.end());
+    all_gpus.insert(indices.begin(), indices.end());
+    ++all_jobs;
+  }
+  for (auto& [id, party] : parties) {
+    const bool is_one = party.jobs == 1;
+    if (!is_one) std::sort(party.gpus.begin(), party.gpus.end());
+    held.push_back(formatted("{} {} GPU {}{}", name_party(party, with_names),
+                             is_one ? "holds" : "hold",
+                             is_one ? comma_list(party.gpus) : format_cores(party.gpus),
+                             is_one && parts_.table.at(party.id).is<Releasing>()
+                                 ? " until the driver has freed its memory"
+                                 : ""));
+  }
+  if (held.size() > kMostNamed) {
+    held = {formatted("{} jobs hold GPU {}", all_jobs,
+                      format_cores({all_gpus.begin(), all_gpus.end()}))};
   }
   for (const auto& [gpu, booked] : shared) {
     const auto& [size, ids] = booked;
@@ -106,13 +164,15 @@ std::string WaitExplainer::obstacles(const Job& job, const Pool& pool, bool with
                              shorten(join(ids, ","), 40), ids.size() == 1 ? "books" : "book",
                              static_cast<double>(size) / 1e9, pool.gpus[gpu].reading->names.index));
   }
-  constexpr size_t kMostNamed = 8;
   if (held.size() > kMostNamed + 1) {
     held[kMostNamed] = formatted("and {} more", held.size() - kMostNamed);
     held.resize(kMostNamed + 1);
   }
+  return join(held, ", ");
+}
+
+Strings WaitExplainer::unusable_gpus(const Job& job, const Pool& pool, bool with_names) const {
   Strings parts;
-  if (!held.empty()) parts.push_back(join(held, ", "));
   for (const PoolGpu& gpu : pool.gpus) {
     const int index = gpu.reading->names.index;
     if (!job.spec->gpus.accepts(*gpu.reading)) {
@@ -140,7 +200,13 @@ std::string WaitExplainer::obstacles(const Job& job, const Pool& pool, bool with
       parts.push_back(formatted("GPU {} has memory in use that nobody booked", index));
     }
   }
-  if (!parts.empty()) return join(parts, "; ");
+  return parts;
+}
+
+std::string WaitExplainer::obstacles(const Job& job, const Pool& pool, bool with_names) const {
+  std::string found = holders(job, pool, with_names);
+  append_clause(found, join(unusable_gpus(job, pool, with_names), "; "));
+  if (!found.empty()) return found;
   const auto is_accepted = [&job](const PoolGpu& gpu) {
     return job.spec->gpus.accepts(*gpu.reading);
   };

@@ -45,8 +45,21 @@ class WaitExplainer {
   [[nodiscard]] std::string risk_to(const Job& booking) const;
   /// A sentence. Scripts search `status` for users' names, so there it has none.
   const std::string& reason(const Job& job, const WaitEstimate& estimate, bool with_names = true);
+  /// The same for one job alone: if it has a queue ahead of it, that says more than who runs now.
+  [[nodiscard]] std::string main_cause(const Job& job, const WaitEstimate& estimate);
 
  private:
+  /// A job, or some tasks of one sweep.
+  struct Party {
+    JobId id = 0;  ///< Of the job, or of the first of the tasks.
+    size_t jobs = 0;
+    std::vector<int> gpus;
+  };
+
+  static Party& join_party(const Job& job, std::map<JobId, Party>& parties);
+  [[nodiscard]] std::string name_party(const Party& party, bool with_names) const;
+  [[nodiscard]] std::string holders(const Job& job, const Pool& pool, bool with_names) const;
+  [[nodiscard]] Strings unusable_gpus(const Job& job, const Pool& pool, bool with_names) const;
   [[nodiscard]] std::string name_job(JobId id, bool with_names) const;
   [[nodiscard]] std::string obstacles(const Job& job, const Pool& pool, bool with_names) const;
   [[nodiscard]] std::string host_obstacles(const Job& job, const Pool& pool, bool with_names) const;
