@@ -33,6 +33,7 @@ class Lease:
     """The host's. To CUDA they are 0 to n-1."""
     uuids: list[str]
     _held: contextlib.ExitStack = field(repr=False, compare=False)
+    _holder: subprocess.Popen[bytes] = field(repr=False, compare=False)
 
     def release(self) -> None:
         self._held.close()
@@ -95,8 +96,25 @@ def _set(variables: dict[str, str | None]) -> None:
             os.environ[name] = value
 
 
-def _start_holder(options: list[str], held: contextlib.ExitStack) -> Any:
-    """Returns `ids --json` of a job that lasts until `held` is closed."""
+def _take_turn() -> threading.Lock:
+    turn = _turns.setdefault(os.getpid(), threading.Lock())
+    own = _unreleased[-1:] if turn.locked() else []
+    # A kill or a time limit ends a lease that nobody has released.
+    if own and own[0]._holder.poll() is not None:
+        own[0].release()
+    if turn.acquire(blocking=False):
+        return turn
+    raise AlreadyLeased(
+        f"this process {f'has job {own[0].id} as' if own else 'is waiting for'} its lease already, "
+        "and all its threads share one CUDA_VISIBLE_DEVICES; release or kill that first, ask once "
+        "for all the GPUs, or give each trial a process of its own"
+    )
+
+
+def _start_holder(
+    options: list[str], held: contextlib.ExitStack
+) -> tuple[subprocess.Popen[bytes], Any]:
+    """Returns `run` and `ids --json` of a job that lasts until `held` is closed."""
     messages = held.enter_context(tempfile.TemporaryFile())
     # In a session of its own, so that interrupting a notebook's cell does not end the lease.
     holder = subprocess.Popen(
@@ -126,7 +144,7 @@ def _start_holder(options: list[str], held: contextlib.ExitStack) -> Any:
             if holder.stdin:
                 holder.stdin.write(b"\n")
 
-    return json.loads(granted)
+    return holder, json.loads(granted)
 
 
 def acquire(
@@ -162,22 +180,15 @@ def acquire(
         time=time,
     )
     options += flags(name=name or f"python, pid {os.getpid()}")
-    turn = _turns.setdefault(os.getpid(), threading.Lock())
-    if not turn.acquire(blocking=False):
-        raise AlreadyLeased(
-            "this process has a lease already, or waits for one, and all its threads share one "
-            "CUDA_VISIBLE_DEVICES; release that first, ask once for all the GPUs, or give each "
-            "trial a process of its own"
-        )
     with contextlib.ExitStack() as held:
-        held.callback(turn.release)
-        own = _start_holder(options, held)
+        held.callback(_take_turn().release)
+        holder, own = _start_holder(options, held)
         gpus = own["gpus"]
         indices, uuids = [gpu["index"] for gpu in gpus], [gpu["uuid"] for gpu in gpus]
         variables = _variables(indices, uuids, amd="/renderD" in (gpus[0]["path"] or ""))
         held.callback(_set, {variable: os.environ.get(variable) for variable in variables})
         _set(variables)
         held.callback(lambda: _unreleased.remove(lease))
-        lease = Lease(own["job"], indices, uuids, held.pop_all())
+        lease = Lease(own["job"], indices, uuids, held.pop_all(), holder)
     _unreleased.append(lease)
     return lease

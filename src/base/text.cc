@@ -198,6 +198,15 @@ std::string shorten(std::string_view text, size_t width) {
   return std::string(text.substr(0, kept)).append(dots, '.');
 }
 
+std::string shorten_start(std::string_view text, size_t width) {
+  size_t rest = display_width(text);
+  if (rest <= width) return std::string(text);
+  for (size_t space = 0; rest + 3 > width && (space = text.find(' ', 1)) != std::string_view::npos;
+       text.remove_prefix(space))
+    rest -= display_width(text.substr(0, space));
+  return formatted("...{}", text);
+}
+
 Strings wrapped(std::string_view text, size_t width) {
   if (display_width(text) <= width) return {std::string(text)};
   Strings lines;

@@ -67,6 +67,9 @@ size_t display_width(std::string_view text);
 /// At most `width` columns of printable text, ending in "..." if some was cut.
 std::string shorten(std::string_view text, size_t width);
 
+/// The same, but it loses whole words from its start. It may be left too long.
+std::string shorten_start(std::string_view text, size_t width);
+
 /// Printable text in lines of at most `width` columns, broken at spaces. A longer word stays whole.
 Strings wrapped(std::string_view text, size_t width);
 

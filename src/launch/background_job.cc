@@ -214,7 +214,7 @@ void BackgroundJob::on_child_change() {
     if (exit->failed_to_start) {
       streams_->note(reason);
     } else if (exit->status != 0) {
-      if (reason.empty()) reason = formatted("the command exited with status {}", exit->status);
+      if (reason.empty()) reason = plain_exit_reason(exit->status);
       append_clause(reason,
                     memory_note(streams_->error_tail(), exit->status,
                                 oom_kills_at_start_ && count_oom_kills() > *oom_kills_at_start_));

@@ -108,6 +108,11 @@ struct Attempt {
   bool operator==(const Attempt&) const = default;
 };
 
+/// The reason of a command that failed, if no more is known.
+inline std::string plain_exit_reason(int status) {
+  return "the command exited with status " + std::to_string(status);
+}
+
 /// What is kept of an attempt that was followed by another.
 struct PastAttempt {
   int number = 1;

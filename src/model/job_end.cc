@@ -98,9 +98,7 @@ void Transition::record_exit(int exit_code, const std::string& reason) {
     return;
   }
   own.outcome = exit_code == 0 ? JobState::kSucceeded : JobState::kFailed;
-  own.reason = reason.empty() && exit_code != 0
-                   ? formatted("the command exited with status {}", exit_code)
-                   : reason;
+  own.reason = reason.empty() && exit_code != 0 ? plain_exit_reason(exit_code) : reason;
 }
 
 void Transition::on(const event::CommandExited& exit) {

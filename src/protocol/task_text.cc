@@ -109,8 +109,10 @@ Strings failed_tasks_lines(std::span<const FailedTask> tasks) {
   Strings lines;
   for (const auto& group : groups) {
     const FailedTask& first = *group.front();
-    lines.push_back(formatted("{} {}: {}", counted(group.size(), "task"), name_of(first.state),
-                              printable(first.reason)));
+    lines.push_back(
+        formatted("{} {}: {}", counted(group.size(), "task"),
+                  first.state == JobState::kTimedOut ? "timed out" : name_of(first.state),
+                  printable(first.reason)));
     if (!first.last_error.empty()) lines.push_back("  > " + printable(first.last_error));
     for (const FailedTask* task : group) {
       lines.push_back(formatted("  job {} (#{})  {}", task->id, task->task.index.value_or(0),

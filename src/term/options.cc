@@ -21,8 +21,8 @@ std::string help_text(const Syntax& syntax) {
   for (const Option& option : syntax.options) {
     const std::string names = join(split(option.names, ","), ", ");
     const std::string usage = formatted("{} {}", names, option.value);
-    text += fitted(formatted("  {:<26} {}", usage, option.help),
-                   std::max<size_t>(usage.size(), 26) + 3);
+    text += fitted(formatted("  {:<25}  {}", usage, option.help),
+                   std::max<size_t>(usage.size(), 25) + 4);
   }
   text += "\nExamples:\n";
   for (const std::string& example : split(syntax.examples, "\n")) {

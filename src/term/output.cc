@@ -27,7 +27,9 @@ int print(std::string_view text) {
 }
 
 void say(std::string_view message) {
-  os::write_all(STDERR_FILENO, formatted("{}: {}\n", program_name(), printable(message)));
+  const std::string line = formatted("{}: {}", program_name(), printable(message));
+  const size_t width = os::terminal_width(STDERR_FILENO).value_or(SIZE_MAX);
+  os::write_all(STDERR_FILENO, join(wrapped(line, width), "\n") + "\n");
 }
 
 void prefer_spelling(const Strings& spellings, std::string_view typed) {

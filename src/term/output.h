@@ -14,7 +14,7 @@ std::string_view program_name();
 /// Writes a command's result to stdout, and returns its exit status.
 int print(std::string_view text);
 
-/// One line of our own on stderr.
+/// One line of our own on stderr. On a terminal it is broken at spaces.
 void say(std::string_view message);
 
 /// Messages name a flag in one spelling. From now on, errors have the one that the user typed in

@@ -110,6 +110,11 @@ std::string full_table(const protocol::Overview& overview, const StatusLayout& l
   return table.render();
 }
 
+/// The commands of a sweep's tasks begin alike, and a name or a label stands before them.
+bool differs_at_end(const JobView& job) {
+  return job.sweep && job.name.empty() && (!job.filled_command.empty() || job.task.params.empty());
+}
+
 std::string progress_note(const JobView& sweep) {
   constexpr int kBarWidth = 10;
   const int ended = sweep.progress.ended.value_or(0);
@@ -146,6 +151,7 @@ std::string screen_table(const protocol::Overview& overview, const StatusLayout&
     const std::string ranges = format_cores(job.gpus);
     if (job.gpus.size() > 2 && !job.share_mib) cells[protocol::kGpusCell] = ranges;
     add_job_row(cells, with_start, layout, table);
+    if (differs_at_end(job)) table.keep_end();
     if (job.tasks) add_cut_note(progress_note(job), layout, table);
     const bool has_news =
         std::exchange(last_reason, job.reason) != job.reason && !job.reason.empty();
@@ -199,7 +205,8 @@ std::string history_text(const std::vector<JobView>& jobs, const StatusLayout& l
   for (const JobView& job : jobs) {
     const std::string row = protocol::status_row(job, {}, layout.width.has_value());
     const auto cells = protocol::cells_of(row);
-    const bool has_reason = job.state != JobState::kSucceeded && !job.reason.empty();
+    const bool has_reason = job.state != JobState::kSucceeded && !job.reason.empty() &&
+                            job.reason != plain_exit_reason(job.exit_code.value_or(0));
     // In a pipe, a job stays one line with the same columns.
     const std::string reason = has_reason && !layout.width ? "  # " + job.reason : "";
     table.add_row({std::to_string(job.id), job.user, cells[protocol::kStateCell],
@@ -209,6 +216,7 @@ std::string history_text(const std::vector<JobView>& jobs, const StatusLayout& l
                    job.started_at ? cells[protocol::kTimeCell] : "-",
                    formatted("{}{}", cells[protocol::kCommandCell], reason)});
     table.colour(2, colour_of(cells[protocol::kStateCell], layout));
+    if (differs_at_end(job)) table.keep_end();
     if (has_reason && layout.width) add_cut_note(printable(job.reason), layout, table);
   }
   return (jobs.front().simulated ? "These jobs had simulated GPUs.\n" : "") +

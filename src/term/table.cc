@@ -44,7 +44,12 @@ std::string Table::render(std::optional<size_t> width) const {
       const std::string_view text = rest.substr(0, cell->size);
       rest.remove_prefix(text.size());
       if (i == row.coloured) std::tie(coloured, coloured_at) = std::pair(text, line.size());
-      line += text;
+      const bool loses_start = row.keeps_end && width && i + 1 == row.cells;
+      if (loses_start) {
+        line += shorten_start(text, *width - std::min(*width, display_width(line)));
+      } else {
+        line += text;
+      }
       if (i + 1 < row.cells) line.append(widths_[i] - cell->width + 2, ' ');
     }
     line.erase(line.find_last_not_of(' ') + 1);

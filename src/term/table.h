@@ -21,6 +21,9 @@ class Table {
   /// Gives one cell of the last row an SGR colour, such as "32".
   void colour(size_t column, std::string_view code);
 
+  /// If the last row is too long, its last cell loses its start and not its end.
+  void keep_end() { rows_.back().keeps_end = true; }
+
   /// An indented line under the last row, outside the columns.
   void add_note(std::string_view text);
 
@@ -38,6 +41,7 @@ class Table {
     std::string notes;
     size_t coloured = 0;
     std::string_view colour;
+    bool keeps_end = false;
   };
 
   std::string text_;  ///< All cells, end to end: a queue can have very many.

@@ -9,10 +9,21 @@ import termios
 from harness import wait_until
 
 PROMPT = "ready> "
+BASH = ("bash", "--norc", "-i")
+
+
+def screen_of(server, *arguments, columns=80, **options):
+    """The lines that one command prints on a terminal."""
+    command = ("sh", "-c", '"$@"; echo "end of screen"', "sh", "gpuq", *arguments)
+    terminal = Terminal(server, command, columns, {"NO_COLOR": "1"}, **options)
+    try:
+        return terminal.expect("end of screen").splitlines()[:-1]
+    finally:
+        terminal.hang_up()
 
 
 class Terminal:
-    def __init__(self, server, command=("bash", "--norc", "-i"), columns=120, env=None):
+    def __init__(self, server, command=BASH, columns=120, env=None, **options):
         self.master, slave = os.openpty()
         self.resize(24, columns)
         self.seen = ""
@@ -24,6 +35,7 @@ class Terminal:
             stderr=slave,
             start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            **options,
         )
         os.close(slave)
 

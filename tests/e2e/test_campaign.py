@@ -75,7 +75,10 @@ class Campaign:
                 links.append(os.readlink(descriptor))
         fences = links.count("anon_inode:bpf-prog")
         assert fences <= 64, "more fences are kept than their cache holds"
-        return len(links) - fences
+        # SQLite keeps those of its readers for reuse, as closing one would drop the writer's locks.
+        databases = links.count(str(self.server.state / "private/state.db"))
+        assert databases <= 7, "the database is open more often than there are threads to read it"
+        return len(links) - fences - databases
 
     def memory_kib(self):
         status = Path(f"/proc/{self.server.daemon.pid}/status").read_text()

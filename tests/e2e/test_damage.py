@@ -8,10 +8,15 @@ import pytest
 from harness import PYTHON, job_cgroups, until_file, wait_until
 
 
-def overwrite(offset):
+def overwrite(table):
+    """The first page of the table, or with None of the file."""
+
     def damage(database):
+        other = shutil.copy(database, database.with_name("other"))
+        with closing(sqlite3.connect(other)) as connection:
+            pages = dict(connection.execute("SELECT name, rootpage FROM sqlite_master"))
         with open(database, "r+b") as file:
-            file.seek(offset, os.SEEK_END if offset < 0 else os.SEEK_SET)
+            file.seek((pages[table] - 1) * 1024 if table else 0)
             file.write(b"\xa5" * 1024)
 
     return damage
@@ -42,8 +47,8 @@ def contents(database):
 @pytest.mark.parametrize(
     "damage, words",
     [
-        (overwrite(0), "not a database"),
-        (overwrite(-1024), "damaged|malformed"),
+        (overwrite(None), "not a database"),
+        (overwrite("attempts"), "damaged|malformed"),
         (lambda database: os.truncate(database, 8192), "damaged|malformed"),
         (execute("PRAGMA user_version = 99"), "newer gpu-lease"),
         (execute("PRAGMA application_id = 1"), "another program"),

@@ -54,11 +54,15 @@ def test_the_default_configuration_works_with_every_line_uncommented(make_server
     [
         ("gpuq subm", "submit"),
         ("gpuq admin dr", "drain"),
+        ("gpuq release ", "1"),
+        ("gpuq cancel --mi", "--mine"),
         ("gpu-lease run --gpus 2 --wait-t", "--wait-timeout"),
     ],
 )
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
 def test_completion(prefix, plain_server, open_terminal, shell, typed, completed):
+    plain_server.submit("--hold", "true")
+    plain_server.submit("--begin", "+1h", "true")
     terminal = open_terminal(plain_server)
     if shell == "bash":
         terminal.type(f". {prefix}/share/bash-completion/completions/gpuq; echo $((6 * 7))\n")

@@ -140,3 +140,75 @@ def test_the_machine_daemon_takes_the_logs_name_from_a_squatter(sandbox, alice):
             sandbox.call(["unshare", "--mount", "sh", "-c", script]).stdout == "hello\nroot 755\n"
         )
         assert list(victim.iterdir()) == []
+
+
+def test_both_streams_are_shown_each_on_its_own(server):
+    first = server.submit_line("seq 3; seq 4 6 >&2")
+    second = server.submit_line("printf seven; exit 1")
+    server.wait(first, second)
+
+    def shown(*words):
+        result = server.call("logs", *words)
+        assert result.returncode == 0
+        return result.stdout, result.stderr
+
+    assert shown(first) == ("1\n2\n3\n", "4\n5\n6\n")
+    assert shown(first, "--tail", 2) == ("2\n3\n", "5\n6\n")
+    assert shown(first, "--tail", 0) == ("", "")
+    assert shown(first, "--stdout", "-n", 9) == ("1\n2\n3\n", "")
+    assert shown(first, "--stderr") == ("4\n5\n6\n", "")
+    assert shown() == ("seven", "")
+    both = f"==> job {second} <==\nseven\n==> job {first} <==\n3\n"
+    assert shown(second, first, "--stdout", "-n", 1) == (both, "")
+    ending = f"gpu-lease: job {second} failed: the command exited with status 1\n"
+    assert shown(second, "-f") == ("seven", ending)
+
+
+def test_following_several_jobs_shows_a_later_one_while_the_first_runs(server, sandbox):
+    first = server.submit_line(until_file("release"))
+    second = server.submit_line(f"{until_file('go')}; echo news", "--output", "own.log")
+    follower = server.spawn("logs", "-f", first, second)
+    sandbox.touch("go")
+    assert [follower.stdout.readline() for _ in range(2)] == [f"==> job {second} <==\n", "news\n"]
+    sandbox.touch("release")
+    assert follower.communicate()[1].count("succeeded") == 2
+
+
+def test_following_loses_no_line_at_a_cut(make_server, sandbox):
+    server = make_server(config='[logs]\nmax_size = "64KiB"\n')
+    job = server.submit_line(f"echo 0; {until_file('release')}; seq 300000")
+    follower = server.spawn("logs", "-f", job)
+    assert follower.stdout.readline() == "0\n"
+    sandbox.touch("release")
+    assert follower.communicate()[0].split() == [str(number) for number in range(1, 300001)]
+    kept = server.logs(job)
+    (line,) = re.findall(r"\n\[gpu-lease: .* (\d+) bytes of output were cut out here]\n", kept)
+    whole = sum(len(f"{number}\n") for number in range(300001))
+    assert len(re.sub(r"\n\[gpu-lease: .*\n", "", kept)) + int(line) == whole
+    assert server.logs(job, "--tail", 2) == "299999\n300000\n"
+
+
+def test_a_follower_that_is_stuck_does_not_hold_the_job_up_and_hears_what_it_missed(
+    make_server, sandbox
+):
+    server = make_server(config='[logs]\nmax_size = "64KiB"\n')
+    job = server.submit_line(f"echo 0; {until_file('release')}; seq 3000000")
+    follower = server.spawn("logs", "-f", job)
+    follower.stdout.readline()
+    sandbox.touch("release")
+    assert server.wait(job) == 0
+    text = follower.communicate()[0]
+    assert "cut out here" in text and text.endswith("\n3000000\n")
+
+
+def test_a_stopped_job_has_the_reason_in_its_log_and_in_the_history(server, sandbox):
+    late = server.submit_line("printf half >&2; sleep 600", "--time", "2s")
+    killed = server.submit_line("echo > begun; sleep 600", "--output", "own.log")
+    sandbox.read("begun")
+    server.output("kill", killed)
+    server.wait(late, killed)
+    reason = "it reached its time limit of 2s"
+    assert server.logs(late, "--stderr") == f"half\ngpu-lease: job {late} is stopped: {reason}\n"
+    assert sandbox.read("own.log") == f"gpu-lease: job {killed} is stopped: its owner killed it"
+    rows = server.output("history", "--state", "timed_out").splitlines()
+    assert rows[-1].startswith(str(late)) and rows[-1].endswith(f"# {reason}")

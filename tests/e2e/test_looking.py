@@ -45,11 +45,12 @@ def test_colour_is_for_terminals_alone_and_a_long_queue_is_cut_only_there(
     plain_server, open_terminal
 ):
     plain_server.hold("--count", 2)
-    plain_server.submit("--array", "0-99", "true")
+    for _ in range(100):
+        plain_server.submit("true")
     piped = plain_server.output("status")
     assert "\x1b" not in piped and piped.count(" queued #") == 100
     for env, coloured in [({}, True), ({"NO_COLOR": "1"}, False)]:
-        shown = open_terminal(plain_server, command=["gpuq", "status"], env=env).expect("launch-")
+        shown = open_terminal(plain_server, command=["gpuq", "status"], env=env).expect("lists all")
         assert ("\x1b[32mrunning\x1b[0m" in shown) == ("\x1b" in shown) == coloured
         assert len(shown.splitlines()) < 24 and "more queued" in shown
 

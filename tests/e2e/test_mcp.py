@@ -53,7 +53,7 @@ def server(make_server):
 def test_submit_exists_only_when_it_is_allowed(server, revision):
     agent = Agent(server, revision=revision)
     names = [tool["name"] for tool in agent.ask()["tools"]]
-    assert names == ["status", "why", "logs", "wait", "kill"]
+    assert names == ["status", "why", "logs", "wait", "history", "kill"]
     assert "--allow-submit" in agent.ask("submit", command="true")["refused"]
     assert server.status()["jobs"] == []
 
@@ -132,3 +132,22 @@ def test_each_request_is_answered_in_its_own_revision(server):
         assert ask("server/discover", **meta)["error"]["code"] == -32602
     for wanted, given in (("2024-11-05", "2024-11-05"), (CURRENT, "2025-11-25")):
         assert ask("initialize", {"protocolVersion": wanted})["result"]["protocolVersion"] == given
+
+
+def test_an_agent_chains_jobs_sees_why_they_failed_and_kills_its_own_alone(server):
+    theirs = server.submit("--hold", "--agent", "other", "true")
+    agent = Agent(server, "--allow-submit", "--agent", "one")
+    first = agent.value("submit", command=f"{until_file('release')}; echo why >&2; false")["id"]
+    after = agent.value("submit", command="true", after=[first], after_any=[])["id"]
+    anyhow = agent.value("submit", command="sleep 600", after_any=[first])["id"]
+    assert agent.ask("submit", command="true", after=["1"])["isError"]
+    server.sandbox.touch("release")
+    assert agent.value("wait", id=first)["stderr_tail"] == ["why"]
+    assert agent.value("wait", id=after)["state"] == "cancelled"
+
+    assert "leave it alone" in agent.ask("kill", id=theirs)["content"][0]["text"]
+    agent.value("kill", id=anyhow)
+    assert agent.value("wait", id=anyhow)["reason"].endswith("through the agent 'one'")
+    server.output("kill", theirs)
+    assert {job["id"] for job in agent.value("history")["jobs"]} == {first, after, anyhow}
+    assert [job["id"] for job in agent.value("history", state="failed")["jobs"]] == [first]

@@ -188,3 +188,17 @@ def test_notify_test_names_what_is_wrong(make_server, mail, fault, words):
     result = server.call("admin", "notify-test", "--email", "admin@lab.test")
     assert result.returncode == 1 and words in result.stdout
     assert mail.received == []
+
+
+def test_mail_alone_has_the_errors_and_a_sweeps_failed_tasks(make_either, mail, web):
+    server = make_either(config=mail.config() + web.config("webhook"))
+    line = "echo ValueError: $((6 * 7)) >&2; false"
+    for flags in ([], ["--output", "own.log"], ["--param", "lr=1,2"]):
+        server.wait(server.submit_line(line, "--email", "me@example.com", *flags))
+    plain, own_file, sweep = (message.get_content() for _, message in await_count(mail.received, 3))
+    assert all(
+        "End of stderr:\n  ValueError: 42" in "\n".join(text.splitlines())
+        for text in (plain, own_file)
+    )
+    assert all(words in sweep for words in ("> ValueError: 42", "lr=1", "lr=2", "rerun --failed 3"))
+    assert "ValueError: 42" not in str(await_count(web.posts, 3))

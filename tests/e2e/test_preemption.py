@@ -64,7 +64,8 @@ def test_the_waiter_is_told_and_filler_has_its_warning_and_grace(make_either, sa
     assert server.show(job)["phase"] == "stopping"
     sandbox.touch("saved")
     assert run.communicate(timeout=PATIENCE)[0] == "ran\n"
-    sandbox.read(f"ready-{job}-2")
+    # A run with no --wait is not stored, so the filler may start once more before it asks again.
+    wait_until(lambda: sandbox.has(f"ready-{job}-2") or sandbox.has(f"ready-{job}-3"))
 
 
 @pytest.mark.parametrize("around", ["{}", "trap 'echo outer' USR1; ({}); true"])

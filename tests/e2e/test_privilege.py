@@ -29,7 +29,7 @@ def test_logs_and_environments_are_the_owners_alone(server, sandbox, alice, bob)
         result = server.call(*command.split(), user=bob)
         assert "hunter" not in result.stdout + result.stderr
         assert result.returncode == (0 if command.startswith(("show", "history")) else 1)
-    assert server.output("logs", job, user=None) == "hunter2\n"
+    assert server.output("logs", job, "--stdout", user=None) == "hunter2\n"
 
 
 def test_an_environment_is_stored_once_and_wiped_with_its_last_job(server):

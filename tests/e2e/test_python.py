@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import textwrap
@@ -118,10 +119,10 @@ def test_submit_and_wait(python):
 
 def test_a_lease_lasts_from_cell_to_cell_until_it_is_released(python):
     script = """
+        first = gpu_lease.acquire(ids=[1])
+        first.release()
+        gpu_lease.wait(first.id)
         gpu_lease.acquire(ids=[0])
-        second = gpu_lease.acquire(ids=[1])
-        second.release()
-        gpu_lease.wait(second.id)
         print([gpu.state for gpu in gpu_lease.status().gpus], os.environ["CUDA_VISIBLE_DEVICES"])
     """
     assert python(script) == "['leased', 'free'] 0"
@@ -140,3 +141,54 @@ def test_acquire_on_unusual_machines(python, server, keys, mask):
             print(os.environ["CUDA_VISIBLE_DEVICES"])
     """
     assert python(script) == mask
+
+
+def test_submit_has_every_option_of_the_command(python, server):
+    flags = re.findall(r"^  --([a-z-]+)", server.output("submit", "--help"), re.M)
+    renamed = {"in": "reservation", "param": "params", "separator": "params"}
+    wanted = {renamed.get(flag, flag.replace("-", "_")) for flag in flags}
+    has = python("import inspect; print(*inspect.signature(gpu_lease.submit).parameters)")
+    assert wanted - set(has.split()) == {"quiet", "json", "socket", "simulate"}
+
+
+def test_a_sweep_is_submitted_read_and_killed(python):
+    script = """
+        import warnings
+        layers = {"layers": [[64, 64], "a;b"]}
+        line = "echo %{param.layers} $OWN; echo one >&2; echo two >&2"
+        sweep = gpu_lease.submit(line, params=layers, env={"OWN": 1}, max_parallel=1, wait=True)
+        assert [gpu_lease.logs(sweep + n) for n in (1, 2)] == ["[64, 64] 1\\n", "a;b 1\\n"]
+        assert gpu_lease.logs(sweep + 1, stderr=True, tail=1) == "two\\n"
+        with warnings.catch_warnings(record=True) as warned:
+            held = gpu_lease.submit(["./later"], array=range(2), hold=True, after=sweep, agent="a")
+        gpu_lease.kill(held)
+        ended = gpu_lease.history(agent="a", state=["cancelled", "failed"])
+        print("not found" in str(warned[0].message), sorted(job.id - held for job in ended))
+        for call in (gpu_lease.kill, gpu_lease.logs):
+            try:
+                call(999)
+            except gpu_lease.Error as error:
+                print("no job 999" in str(error))
+    """
+    assert python(script).splitlines() == ["True [1, 2]", "True", "True"]
+
+
+def test_a_second_acquire_in_one_process_fails_and_leaves_the_mask_alone(python):
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        with ThreadPoolExecutor(8) as pool:
+            trials = [pool.submit(gpu_lease.acquire, wait=True) for _ in range(8)]
+        (lease,) = [trial.result() for trial in trials if not trial.exception()]
+        print({type(trial.exception()).__name__ for trial in trials if trial.exception()})
+        print(os.environ["CUDA_VISIBLE_DEVICES"] == str(lease.indices[0]))
+        lease.release()
+        print("CUDA_VISIBLE_DEVICES" in os.environ)
+        try:
+            gpu_lease.acquire(9)
+        except gpu_lease.Error:
+            killed = gpu_lease.acquire(2, wait=True)
+        gpu_lease.kill(killed.id)
+        killed._holder.wait()
+        gpu_lease.acquire(2, wait=True).release()
+    """
+    assert python(script).splitlines() == ["{'AlreadyLeased'}", "True", "False"]

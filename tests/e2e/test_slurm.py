@@ -412,3 +412,10 @@ def test_pytorchs_port_is_the_jobs_unless_the_user_has_set_it(slurm):
     for nodes in (1, 2):
         ran = slurm.gpuq("run", "--wait", "--nodes", nodes, *show, env=env)
         assert ran.stdout == "0 1234\n" * nodes
+
+
+def test_a_sweep_from_a_file_is_waited_for_and_its_folder_is_made(slurm):
+    (slurm.sandbox.folder / "runs.txt").write_text("echo one\r\necho two\r\n")
+    flags = ["--wait", "--file", "runs.txt", "--output", "runs/%{task.index}"]
+    assert slurm.gpuq("submit", *flags).returncode == 0
+    assert [slurm.sandbox.read(f"runs/{index}") for index in (0, 1)] == ["one", "two"]

@@ -149,7 +149,7 @@ def test_a_job_that_cannot_start_says_why_in_show_and_its_log(
 ):
     folder = sandbox.folder / "brief"
     folder.mkdir()
-    job = server.submit("--hold", *arguments, cwd=folder)
+    job = int(server.call("submit", "--quiet", "--hold", *arguments, cwd=folder).stdout)
     if "directory" in words:
         folder.rmdir()
     server.output("release", job)

@@ -122,7 +122,7 @@ def test_dependencies_wait_and_a_failure_cancels_down_the_chain(plain_server, sa
     assert (
         plain_server.show(doomed)["reason"] == f"its dependency, job {bad}, did not succeed: failed"
     )
-    assert plain_server.wait(plain_server.submit("--after", bad, "touch", "ran")) == 143
+    assert plain_server.call("submit", "--wait", "--after", bad, "touch", "ran").returncode == 143
     assert not sandbox.has("ran")
 
 
@@ -241,3 +241,66 @@ def test_changes_at_the_same_time_leave_a_sweep_whole(plain_server):
 def test_a_held_sweep_says_to_release_the_sweep(plain_server):
     sweep = plain_server.submit_line("true", "--hold", "--array", "1-2")
     assert f"'gpuq release {sweep}'" in plain_server.output("why", sweep)
+
+
+def test_rows_and_names_are_filled_in_and_a_value_can_hold_a_comma(plain_server):
+    server = plain_server
+    flags = ["--separator", ";", "--param", "layers=[64,64];[128,128]", "--hold"]
+    sweep = server.submit(*flags, "--name", "net-%{task.index}", "echo", "%{param.layers}")
+    assert "echo '[128,128]'" in server.output("status")
+    task = server.show(sweep + 2)
+    assert (task["name"], task["command"]) == ("net-1", "echo '%{param.layers}'")
+    server.output("release", sweep)
+    assert (server.wait(sweep), server.show(sweep)["tasks"]) == (0, 2)
+    assert server.logs(sweep + 1) == "[64,64]\n"
+
+
+LINES = "# Two runs\n\necho é %{task.index}\n  echo two \\\n  parts; test -e fixed  \n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        LINES.encode(),
+        LINES.rstrip().encode("utf-8-sig"),
+        LINES.replace("\n", "\r\n").encode(),
+        LINES.replace("\n", "\r").encode(),
+        LINES.replace("\n", "\r\n").encode("utf-16"),
+        ("\ufeff" + LINES).encode("utf-16-be"),
+    ],
+    ids=["plain", "bom", "crlf", "cr", "utf-16", "utf-16-be"],
+)
+def test_a_sweep_comes_from_a_file_as_any_editor_saves_it(plain_server, sandbox, saved):
+    server = plain_server
+    (sandbox.folder / "runs.txt").write_bytes(saved)
+    sweep = server.submit("--file", "runs.txt", "--hold")
+    (sandbox.folder / "runs.txt").unlink()
+    server.crash()
+    server.start()
+    server.output("release", sweep)
+    assert server.wait(sweep) == 1
+    assert [server.logs(sweep + task) for task in (1, 2)] == ["é 0\n", "two parts\n"]
+    (failed,) = server.show(sweep)["failed_tasks"]
+    assert failed["label"] == "echo two parts; test -e fixed"
+    sandbox.touch("fixed")
+    server.output("rerun", "--failed", sweep)
+    assert server.wait(sweep) == 0
+    assert server.wait(server.output("rerun", "-q", sweep)) == 0
+
+
+@pytest.mark.parametrize(
+    "text, flags, words",
+    [
+        ("\n# Nothing\n", [], "has no command"),
+        ("true\0\n", [], "not plain text"),
+        ("true\n" * 10001, [], "more than 10000 tasks"),
+        ("x" * 2**20 + "\n", [], "more than 1 MiB"),
+        ("true\necho %{gpu.nope}\n", [], "unknown placeholder"),
+        ("true\n", ["--array", "1-2"], "leave out --array"),
+        ("true\n", ["false"], "leave out 'false'"),
+    ],
+    ids=["empty", "nul", "many", "long", "placeholder", "array", "command"],
+)
+def test_a_file_that_makes_no_sweep_is_refused(plain_server, text, flags, words):
+    result = plain_server.call("submit", "--file", "-", *flags, input=text)
+    assert result.returncode == 2 and words in result.stderr

@@ -30,6 +30,13 @@ void Promises::on_change(const JobChange& change) {
           "job {} is no filler, but was preempted", job.id);
   require(change.kind != JobChange::kEnded || !job.attempt->preempted,
           "job {} was preempted, and not queued again", job.id);
+  for (int i = 1; change.kind == JobChange::kEnded && i <= job.sweep->tasks; ++i) {
+    const auto state = world_.daemon->journal.state_of(job.id + i);
+    require(state && *state >= JobState::kSucceeded, "sweep {} ended before its task {}", job.id,
+            job.id + i);
+    require(job.state() != JobState::kSucceeded || state == JobState::kSucceeded,
+            "sweep {} succeeded, but its task {} did not", job.id, job.id + i);
+  }
   if (change.kind == JobChange::kEnded && job.state() == JobState::kSucceeded &&
       job.rules().has_command)
     require(succeeded_.contains(job.id), "job {} succeeded, but its command did not", job.id);
@@ -100,7 +107,8 @@ void Promises::check_host_is_not_overbooked() const {
 void Promises::check_grant(const Job& job) const {
   require(!world_.gpus.last_error() || job.attempt->gpus.empty(),
           "job {} was granted GPUs that could not be read", job.id);
-  require(!killed_.contains(job.id), "job {} was granted GPUs after it was killed", job.id);
+  require(!killed_.contains(job.id) || revived_.contains(job.id),
+          "job {} was granted GPUs after it was killed", job.id);
   require(!job.terms.held, "job {} was granted GPUs while it was held", job.id);
   require(std::ssize(job.attempt->gpus) == job.spec->gpus.count, "job {} has too few GPUs", job.id);
   check_conditions(job);
@@ -144,7 +152,8 @@ void Promises::on_command_start(const Job& job) {
   require(started_.emplace(job.id, attempt).second, "attempt {} of job {} ran twice", attempt,
           job.id);
   const Carried& carried = job.attempt->carried;
-  require(attempt - carried.preemptions - carried.requeues <= job.spec->retries + 1 &&
+  require(attempt - carried.preemptions - carried.requeues - carried.before_rerun <=
+                  job.spec->retries + 1 &&
               carried.requeues <= job.spec->requeue,
           "job {} ran {} times", job.id, attempt);
 }
@@ -163,7 +172,8 @@ void Promises::check_conditions(const Job& job) const {
             "job {} started, but its dependency {} has not succeeded", job.id, id);
   }
   for (const JobId id : job.spec->conditions.after_any)
-    require(jobs.table.find(id) == nullptr, "job {} started before job {} ended", job.id, id);
+    require(jobs.table.find(id) == nullptr || revived_.contains(id),
+            "job {} started before job {} ended", job.id, id);
   const Job* sweep = jobs.table.find(job.sweep_id);
   if (sweep == nullptr || sweep->spec->plan.max_parallel == 0) return;
   const auto running =

@@ -20,6 +20,7 @@ class Promises {
   void on_id_told(const Job& job);
   void on_submit_acknowledged(const Job& job);
   void on_kill_acknowledged(JobId id) { killed_.insert(id); }
+  void on_revived(JobId id) { revived_.insert(id); }
   void on_command_start(const Job& job);
   void on_command_success(JobId id) { succeeded_.insert(id); }
 
@@ -47,6 +48,7 @@ class Promises {
   std::map<JobId, std::string> told_;  ///< The request that each id was given to.
   std::set<JobId> acknowledged_;
   std::set<JobId> killed_;
+  std::set<JobId> revived_;
   std::set<JobId> succeeded_;
   std::set<std::pair<JobId, int>> started_;
   std::map<JobId, Duration> asked_at_;

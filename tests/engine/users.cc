@@ -128,6 +128,50 @@ void Users::adjust(const Job& job) {
   }
 }
 
+void Users::update(const Job& job) {
+  daemon::JobSystem& jobs = *world_.daemon;
+  jobs.engine.take_in_all_tasks();
+  if (!job.rules().is_submitted || job.parent != 0) return;
+  RequestChange change{.count = timeline_.between(0, most_gpus()),
+                       .cpus = timeline_.between(1, 4),
+                       .time_limit = 200ms + timeline_.up_to(4s),
+                       .max_parallel = timeline_.between(0, 2)};
+  for (JobId id = job.id; id <= job.id + job.sweep->tasks; ++id) {
+    const Job* member = jobs.table.find(id);
+    if (member == nullptr || member->has_lease()) continue;
+    Job changed = *member;
+    change.apply_to(changed.spec.edit(), changed.terms);
+    jobs.engine.send(id, event::Revised{changed.spec, changed.terms.time_limit});
+  }
+}
+
+void Users::rerun_failed() {
+  daemon::JobSystem& jobs = *world_.daemon;
+  jobs.engine.take_in_all_tasks();
+  const auto head = jobs.journal.recall(timeline_.pick(recent_));
+  if (!head || !head->rules().is_submitted || head->parent != 0 || !jobs.slicer.is_idle()) return;
+  const event::Revived revival{jobs.engine.latest_job(), timeline_.now().wall};
+  const store::StoredContext context{
+      head->uid, protocol::encode_record(Context{.umask = static_cast<int>(head->uid)})};
+  bool has_revived = false;
+  for (JobId id = head->id + head->sweep->tasks; id >= head->id + (head->is_sweep() ? 1 : 0);
+       --id) {
+    Job job = jobs.journal.recall(id).value();
+    if (job.state() <= JobState::kSucceeded) continue;
+    job.context = jobs.environments.share(context);
+    std::optional<Job> sweep;
+    if (head->is_sweep() && jobs.table.find(head->id) == nullptr) {
+      sweep = *head;
+      sweep->context = job.context;
+    }
+    promises_.on_revived(id);
+    promises_.on_revived(head->id);
+    jobs.engine.revive(std::move(job), std::move(sweep), revival);
+    has_revived = true;
+  }
+  if (has_revived) jobs.gate.readmit(head->id);
+}
+
 void Users::drain_or_resume() {
   const auto outage = timeline_.one_in(4) ? std::optional(Outage()) : std::nullopt;
   const int index = static_cast<int>(timeline_.between(0, world_.gpus.count() - 1));
@@ -148,9 +192,11 @@ void Users::act() {
   if (roll < 13) return host_.disturb_one();
   if (!world_.is_serving() || world_.gpus.gpus().empty()) return;
   if (roll < 17) return drain_or_resume();
+  if (roll >= 95 && !recent_.empty()) return rerun_failed();
   const auto& jobs = world_.daemon->table.all();
   if (jobs.empty() || (roll >= 35 && jobs.size() < kLongQueue)) return roll < 70 ? submit() : run();
   const Job job = std::next(jobs.begin(), timeline_.between(0, std::ssize(jobs) - 1))->second;
+  if (roll < 21) return update(job);
   return roll < 27 ? adjust(job) : kill(job);
 }
 

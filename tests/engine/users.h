@@ -25,6 +25,8 @@ class Users {
   void run();
   void kill(const Job& job);
   void adjust(const Job& job);
+  void update(const Job& job);
+  void rerun_failed();
   void drain_or_resume();
   void use_outside();
 

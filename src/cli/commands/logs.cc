@@ -77,7 +77,7 @@ class LogPrinter {
     print_news(source);
     if (options_.follow) {
       sources_.push_back(std::move(source));
-    } else if (source.job.ended_at && !source.job.started_at) {
+    } else if (source.job.ended_at && !source.job.started_at && source.streams.size() > 1) {
       say("job " + end_of(source.job));
     }
     return {};

@@ -49,9 +49,9 @@ std::string job_text(const protocol::JobView& job) {
   row("Progress", protocol::progress_text(job));
   row("Nodes", job.nodes.value_or(""));
   if (job.task.index)
-    row("Task", formatted("{}{} {}", *job.task.index,
+    row("Task", formatted("{}{}{}{}", *job.task.index,
                           job.sweep ? formatted(" of sweep {}", *job.sweep) : "",
-                          join(job.task.params, " ")));
+                          job.task.params.empty() ? "" : ": ", join(job.task.params, " ")));
   row("Name", job.name);
   row("User", job.user);
   row("Agent", job.agent.value_or(""));

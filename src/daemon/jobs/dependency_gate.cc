@@ -248,7 +248,9 @@ void DependencyGate::consider(JobId id) {
     return engine_.send(id, is_free ? Event(event::Unblock{}) : event::Block{});
 
   Slots& slots = slots_[sweep->id];
-  if (is_free && job->is<Waiting>() && slots.taken.contains(id)) return;
+  if (is_free && job->is<Waiting>() && slots.taken.contains(id) &&
+      std::ssize(slots.taken) <= sweep->spec->plan.max_parallel)
+    return;
   slots.taken.erase(id);
   slots.wanted.erase(id);
   if (is_free) slots.wanted.insert(id);

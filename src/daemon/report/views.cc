@@ -277,7 +277,12 @@ void Views::add_folded(const protocol::OverviewRequest& request, UserId caller,
     protocol::JobView& view = overview.jobs.emplace_back(plain_job(*row.job));
     if (row.running.empty()) {
       view.state = JobState::kQueued;
-      add_wait(*row.waiter, row.estimate, explainer, Wording::kForOneJob, view);
+      // A task that follows another of its sweep is plainly behind that.
+      const bool follows = view.sweep && overview.jobs.size() > 1 &&
+                           overview.jobs.end()[-2].sweep == view.sweep &&
+                           overview.jobs.end()[-2].state == JobState::kQueued;
+      add_wait(*row.waiter, row.estimate, explainer,
+               follows ? Wording::kNamed : Wording::kForOneJob, view);
     } else if (row.job->is_sweep()) {
       view.reason.clear();
       for (const Job* task : row.running) {
