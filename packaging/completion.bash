@@ -19,7 +19,8 @@ _gpu_lease() {
     choices=$(sed -n '/^Commands.*:$/,/^$/s/^  \([a-z-]*\) .*/\1/p' <<<"$help")
   elif [[ $current == -* ]]; then
     choices=$(grep -oE '^  (-[a-z-]+,? )+' <<<"$help" | tr -d ,)
-  elif [[ ${help%%$'\n'*} == *[\ []ID* && -S ${GPU_LEASE_SOCKET:-/var/run/gpu-lease.sock} ]]; then
+  elif [[ ${COMP_WORDS[COMP_CWORD - 1]} == --after* || ${help%%$'\n'*} == *[\ []ID* ]] &&
+    [[ -S ${GPU_LEASE_SOCKET:-/var/run/gpu-lease.sock} ]]; then
     choices=$("$1" job-completions "${path[*]}" 2>/dev/null)
   fi
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$current")

@@ -28,7 +28,8 @@ elif [[ $PREFIX == -* ]]; then
     for flag in ${(M)${=${${line#  }%%  *}//,/}:#-*}; do choices+=("$flag:${line##*  }"); done
   done
   _describe flag choices
-elif [[ ${help%%$'\n'*} == *(' '|'[')ID* && -S ${GPU_LEASE_SOCKET:-/var/run/gpu-lease.sock} ]]; then
+elif [[ $words[CURRENT-1] == --after* || ${help%%$'\n'*} == *(' '|'[')ID* ]] &&
+  [[ -S ${GPU_LEASE_SOCKET:-/var/run/gpu-lease.sock} ]]; then
   compadd -- $($program job-completions "$chosen" 2>/dev/null)
 else
   _files

@@ -1,5 +1,6 @@
 // The client, under the names gpu-lease and gpuq.
 
+#include <algorithm>
 #include <array>
 
 #include "base/version.h"
@@ -73,7 +74,11 @@ constexpr auto kCommands = std::to_array<Command>({
 
 int dispatch(Strings arguments) {
   if (!arguments.empty() && arguments.front() == "--version") arguments.front() = "version";
-  if (arguments.empty() && program_name() == "gpuq") arguments = {"status"};
+  const auto names_nothing = [](const std::string& word) {
+    return word.starts_with("--") && word != "--help";
+  };
+  if (program_name() == "gpuq" && std::all_of(arguments.begin(), arguments.end(), names_nothing))
+    arguments.insert(arguments.begin(), "status");
   return CommandSet{"", "Share the GPUs of a Linux server.", kCommands,
                     "run --count 2 --wait -- python train.py --batch-size 8\n"
                     "run --ids 0,1 -- python train.py\n"

@@ -64,7 +64,7 @@ Result<std::string> read_output_tail(const protocol::JobView& job,
 void add_failure(const EndpointOptions& endpoint, protocol::JobView& job) {
   constexpr size_t kLines = 12;
   if (job.tasks) return add_failed_tasks(endpoint, job);
-  if (job.state > JobState::kSucceeded && job.state != JobState::kCancelled)
+  if (is_unsuccessful(job.state) && job.state != JobState::kCancelled)
     job.stderr_tail = protocol::last_lines(errors_of(job), kLines);
 }
 

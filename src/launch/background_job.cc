@@ -53,6 +53,7 @@ void BackgroundJob::supervise() {
   ::prctl(PR_SET_NAME, protocol::kStartingSupervisorName);
   link_.send(protocol::BeginRequest{job_});
   while (!done_) await_events();
+  hand_back_results(true);
   if (streams_) streams_->finish();
 }
 
@@ -153,16 +154,18 @@ void BackgroundJob::launch(const protocol::Launch& order) {
 
 Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams) {
   ::umask(order.submitter.umask);
+  std::string remark;
   if (!order.script.snapshot.folder.empty()) {
     auto copy = WorkingCopy::open(order.script.snapshot.folder);
     if (!copy) return pass_on(copy);
-    copy_.emplace(std::move(*copy)).prepare_for_job(order.has_dependencies);
+    remark = copy_.emplace(std::move(*copy)).enter(order.has_dependencies);
   }
   const std::string directory =
       copy_ ? copy_->path_in_copy(order.script.directory).string() : order.script.directory;
   if (::chdir(directory.c_str()) != 0) return os::cannot("enter the job's directory", directory);
   if (auto connected = streams.connect(order); !connected) return connected;
   if (order.attempt > 1) streams.note(formatted("attempt {} begins", order.attempt));
+  if (!remark.empty()) streams.note(remark);
 
   // Kept for the life of the process, as `environ` points into them.
   static const Strings environment = order.submitter.environment;
@@ -184,10 +187,11 @@ Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams
   return {};
 }
 
-void BackgroundJob::hand_back_results() {
-  has_handed_back_ = true;
-  if (!copy_ || !streams_) return;
-  for (const std::string& remark : copy_->hand_back()) streams_->note(remark);
+void BackgroundJob::hand_back_results(bool is_last_process) {
+  const std::string remark = copy_ ? copy_->hand_back(is_last_process) : "";
+  if (remark.empty() || !streams_) return;
+  streams_->note(remark);
+  results_remark_ = remark;
 }
 
 void BackgroundJob::on_child_change() {
@@ -197,13 +201,11 @@ void BackgroundJob::on_child_change() {
     // Dependents may start as soon as the command is reaped, and need its results by then.
     siginfo_t ended{};
     ::waitid(P_PID, child_->pid(), &ended, WEXITED | WNOHANG | WNOWAIT);
-    if (ended.si_pid != 0) hand_back_results();
+    if (ended.si_pid != 0) hand_back_results(os::children_of(::getpid()).size() == 1);
   }
-  const bool had_exited = child_->exit().has_value();
   child_->reap();
-  // It may have ended since that look, and its leftovers may have written more.
-  if (child_->exit() && (!has_handed_back_ || (had_exited && child_->tree_empty())))
-    hand_back_results();
+  // It may have ended since that look, or its last leftover has now.
+  if (child_->exit() && child_->tree_empty()) hand_back_results(true);
   const auto& exit = child_->exit();
   std::optional<protocol::FinishRequest> report = link_.last_report();
   // It reports when the command ends, and again when the last leftover has.
@@ -220,6 +222,7 @@ void BackgroundJob::on_child_change() {
                                 oom_kills_at_start_ && count_oom_kills() > *oom_kills_at_start_));
     }
     append_clause(reason, streams_->loss());
+    append_clause(reason, results_remark_);
     if (exit->status != 0 || is_stopped_) streams_->keep_error_tail();
     report = {job_, exit->status, reason};
   }

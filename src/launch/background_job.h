@@ -32,7 +32,7 @@ class BackgroundJob {
 
   void launch(const protocol::Launch& order);
   Result<> start(const protocol::Launch& order, JobStreams& streams);
-  void hand_back_results();
+  void hand_back_results(bool is_last_process);
   void on_child_change();
 
   JobId job_;
@@ -47,7 +47,7 @@ class BackgroundJob {
   std::optional<uint64_t> oom_kills_at_start_;
 
   std::optional<WorkingCopy> copy_;
-  bool has_handed_back_ = false;
+  std::string results_remark_;
   bool is_stopped_ = false;
   bool has_gpus_ = false;
   bool has_noted_leftovers_ = false;

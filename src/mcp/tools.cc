@@ -160,9 +160,13 @@ Result<std::string> Tools::call(const std::string& name, const json& arguments) 
     return answer.dump();
   }
   if (name != "logs") return protocol::to_json(*job);
-  return cli::read_output_tail(
-      *job, arguments.value("stderr", false) ? job->stderr_path : job->stdout_path,
-      std::clamp<int64_t>(arguments.value("bytes", int64_t{16384}), 1, 1 << 20));
+  const auto bytes = std::clamp<int64_t>(arguments.value("bytes", int64_t{16384}), 1, 1 << 20);
+  auto text = cli::read_output_tail(
+      *job, arguments.value("stderr", false) ? job->stderr_path : job->stdout_path, bytes);
+  // A blank answer would hide a traceback.
+  if (text != "" || arguments.contains("stderr")) return text;
+  const std::string errors = cli::read_output_tail(*job, job->stderr_path, bytes).value_or("");
+  return errors.empty() ? "" : "It has no output. Its stderr:\n" + errors;
 }
 
 }  // namespace gl::mcp

@@ -37,7 +37,7 @@ struct JobChange {
   Kind kind = kAdded;
   Job job;  ///< As it was at that moment.
   std::string detail;
-  /// If it has just had another, which must live until the scheduler no longer points into it.
+  /// Its spec before an `update`, kept alive until the scheduler no longer points into that.
   Shared<Spec> replaced_spec;
 };
 

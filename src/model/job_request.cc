@@ -53,6 +53,12 @@ JobRequest without_secrets(JobRequest request) {
   return request;
 }
 
+size_t size_of_lines(const SweepPlan& plan) {
+  size_t bytes = 0;
+  for (const std::string& line : plan.commands) bytes += sizeof(std::string) + line.size();
+  return bytes;
+}
+
 size_t size_in_memory(const Spec& spec) {
   constexpr size_t kBytesPerDependency = 64;
   size_t bytes = 0;

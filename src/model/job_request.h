@@ -223,5 +223,7 @@ JobRequest without_secrets(JobRequest request);
 
 /// Roughly how much of the daemon's memory the spec takes.
 size_t size_in_memory(const Spec& spec);
+/// The part of that which is the lines of a file.
+size_t size_of_lines(const SweepPlan& plan);
 
 }  // namespace gl

@@ -25,6 +25,9 @@ constexpr auto names_of(JobState /*unused*/) {
       {"queued", "running", "succeeded", "failed", "cancelled", "timed_out", "lost"});
 }
 
+/// Whether it has ended, and not well.
+constexpr bool is_unsuccessful(JobState state) { return state > JobState::kSucceeded; }
+
 inline constexpr std::array<JobState, 4> kUnsuccessful{JobState::kFailed, JobState::kCancelled,
                                                        JobState::kTimedOut, JobState::kLost};
 

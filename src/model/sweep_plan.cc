@@ -14,6 +14,9 @@ Result<std::vector<Task>> expand_array(const std::string& text) {
   const auto malformed = fail(
       Code::kUsage, "--array {} is not a list of indices; write it like 0-99, 1,3,5 or 0-90:10",
       quoted_value(text));
+  if (text.find('%') != std::string::npos)
+    return fail(Code::kUsage, "--array {} has a %; for Slurm's %N, use --max-parallel N",
+                quoted_value(text));
   std::vector<Task> tasks;
   std::set<int64_t> seen;
   for (const std::string& piece : split(text, ",")) {

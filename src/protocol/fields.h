@@ -323,6 +323,7 @@ void fields(auto& io, RerunRequest& it) {
   io("job", it.job);
   fields(io, it.submitter);
   fields(io, it.change);
+  io("agent", it.agent);
   io("after", it.after);
   io("after_any", it.after_any);
 }

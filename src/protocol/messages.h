@@ -215,6 +215,7 @@ struct RerunRequest {
   JobId job = 0;
   SubmitEnvironment submitter;
   RequestChange change;
+  std::string agent;  ///< If it is not that of the earlier job.
   // The new job's dependencies.
   std::vector<JobId> after;
   std::vector<JobId> after_any;

@@ -1,6 +1,7 @@
 #include "protocol/task_text.h"
 
 #include <algorithm>
+#include <map>
 
 namespace gl::protocol {
 namespace {
@@ -99,12 +100,15 @@ FailedTask failed_task(const JobView& task, std::string_view stderr_tail) {
 }
 
 Strings failed_tasks_lines(std::span<const FailedTask> tasks) {
+  // "NaN at step 12" and "NaN at step 80" are one kind of failure.
+  std::map<std::string, size_t> positions;
   std::vector<std::vector<const FailedTask*>> groups;
   for (const FailedTask& task : tasks) {
-    const auto same = std::find_if(groups.begin(), groups.end(), [&](const auto& group) {
-      return group.front()->reason == task.reason && group.front()->last_error == task.last_error;
-    });
-    (same != groups.end() ? *same : groups.emplace_back()).push_back(&task);
+    std::string kind = task.last_error;
+    std::erase_if(kind, [](char letter) { return letter >= '0' && letter <= '9'; });
+    const auto [position, is_new] = positions.try_emplace(task.reason + "\n" + kind, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[position->second].push_back(&task);
   }
   Strings lines;
   for (const auto& group : groups) {
@@ -113,7 +117,12 @@ Strings failed_tasks_lines(std::span<const FailedTask> tasks) {
         formatted("{} {}: {}", counted(group.size(), "task"),
                   first.state == JobState::kTimedOut ? "timed out" : name_of(first.state),
                   printable(first.reason)));
-    if (!first.last_error.empty()) lines.push_back("  > " + printable(first.last_error));
+    const bool differ = std::any_of(group.begin(), group.end(), [&](const FailedTask* task) {
+      return task->last_error != first.last_error;
+    });
+    if (!first.last_error.empty())
+      lines.push_back(
+          formatted("  > {}{}", printable(first.last_error), differ ? " (numbers vary)" : ""));
     for (const FailedTask* task : group) {
       lines.push_back(formatted("  job {} (#{})  {}", task->id, task->task.index.value_or(0),
                                 shorten(printable(task->label), 300)));

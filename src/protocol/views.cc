@@ -31,7 +31,7 @@ std::string gpus_cell(const JobView& job) {
 
 void add_command_cell(std::string& row, const JobView& job, bool brief) {
   if (job.preemptible) row += "(preemptible) ";
-  const bool with_task = !brief || job.filled_command.empty();
+  const bool with_task = !brief || (job.filled_command.empty() && !job.task.params.empty());
   const bool with_sweep = with_task && job.sweep;
   const bool labelled =
       job.agent || !job.name.empty() || with_sweep || (with_task && !job.task.params.empty());

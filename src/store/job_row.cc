@@ -23,6 +23,9 @@ const char* column_for(const char* field) {
   return field;
 }
 
+/// The lines of a sweep's file have a table of their own, as its row is written at each task's end.
+constexpr std::string_view kLinesField = "commands";
+
 /// All but the spec's, which follow them.
 void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& column) {
   column("id", job.id);
@@ -142,7 +145,7 @@ void each_attempt_column(auto& attempt, auto&& column) {
 Strings job_columns() {
   Strings names;
   each_column_of(Job(), [&](const char* name, const auto& /*value*/) {
-    names.emplace_back(column_for(name));
+    if (name != kLinesField) names.emplace_back(column_for(name));
   });
   return names;
 }
@@ -154,12 +157,24 @@ std::string save_job_sql() {
 }
 
 void bind_job(Statement& statement, const Job& job) {
-  each_column_of(job,
-                 [&](const char* /*name*/, const auto& value) { bind_value(statement, value); });
+  each_column_of(job, [&](const char* name, const auto& value) {
+    if (name != kLinesField) bind_value(statement, value);
+  });
+}
+
+void bind_lines(Statement& statement, const Job& sweep) {
+  bind_value(statement.bind(sweep.id), sweep.spec->plan.commands);
 }
 
 std::string select_jobs_sql(std::string_view condition) {
-  return formatted("SELECT [{}] FROM jobs WHERE {}", join(job_columns(), "],["), condition);
+  Strings values;
+  each_column_of(Job(), [&](const char* name, const auto& /*value*/) {
+    values.push_back(
+        name != kLinesField
+            ? formatted("[{}]", column_for(name))
+            : "CASE WHEN tasks > 0 THEN (SELECT lines FROM sweep_lines WHERE job = jobs.id) END");
+  });
+  return formatted("SELECT {} FROM jobs WHERE {}", join(values, ","), condition);
 }
 
 Result<std::vector<Job>> read_jobs(Statement& query, size_t most) {

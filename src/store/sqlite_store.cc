@@ -164,10 +164,23 @@ std::optional<JobId> SqliteStore::take_ids(size_t count) {
 
 // ---- Writing
 
+Result<> SqliteStore::write_lines(const Job& job) {
+  if (job.spec->plan.commands.empty()) return {};
+  const auto stored =
+      database_.query_integer(formatted("SELECT count(*) FROM sweep_lines WHERE job = {}", job.id));
+  if (stored == 1) return {};
+  auto insert =
+      stored ? database_.prepare("INSERT INTO sweep_lines VALUES (?, ?)") : pass_on(stored);
+  if (!insert) return pass_on(insert);
+  bind_lines(*insert, job);
+  return insert->run();
+}
+
 Result<> SqliteStore::write(const Batch& batch) {
   for (const auto& [id, job] : batch.jobs) {
     bind_job(save_, job);
     if (auto done = save_.run(); !done) return done;
+    if (auto done = write_lines(job); !done) return done;
   }
   for (const auto& [id, attempt] : batch.attempts) {
     bind_attempt(save_attempt_.bind(id), attempt);
@@ -201,7 +214,9 @@ Result<> SqliteStore::write(const Batch& batch) {
 Result<> SqliteStore::save(const Batch& batch) {
   checkpoints_.before_write(syncer_->checkpoints_are_idle());
   wrote_lately_ = true;
-  const bool several = batch.size() > 1;
+  // A sweep may take two statements.
+  const bool several =
+      batch.size() > 1 || (!batch.jobs.empty() && batch.jobs.begin()->second.is_sweep());
   auto saved = several ? begin_.run() : Result<>();
   if (saved) saved = write(batch);
   if (saved && several) saved = commit_.run();

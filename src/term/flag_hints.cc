@@ -39,9 +39,7 @@ constexpr auto kSlurmFlags = std::to_array<SlurmFlags>({
     {"--me", "--mine"},
     {"--starttime -S", "--since TIME"},
     {"--states", "--state LIST"},
-    {"--partition -p --account -A --qos --ntasks --ntasks-per-node --exclusive --nodelist --chdir "
-     "-D",
-     ""},
+    {"--partition -p --account -A --qos --ntasks --ntasks-per-node --exclusive --nodelist", ""},
 });
 
 }  // namespace
@@ -59,6 +57,8 @@ std::optional<std::string> hint_for_flag(std::string_view flag, const Strings& k
   };
   if (starts_with_pasted_dash(flag.substr(1))) return "it has a dash from a document; type -- anew";
   if (flag.size() > 2 && has(formatted("-{}", flag))) return formatted("did you mean -{}?", flag);
+  if ((flag == "--chdir" || flag == "-D") && has("--gpus"))
+    return "a job runs in the current directory, so cd there first";
   if (const auto ours = in_place_of_slurms(flag.starts_with("--") ? flag : flag.substr(0, 2))) {
     if (ours->empty() && has("--gpus")) return "it is Slurm's and has no use here, so leave it out";
     if (has(ours->substr(0, ours->find(' ')))) return formatted("for Slurm's flag, use {}", *ours);

@@ -24,3 +24,4 @@ def test_an_agent_kills_its_own_jobs_alone_and_that_is_on_record(server):
         ended = json.loads(server.output("history", "--agent", agent, "--json"))["jobs"]
         assert {job["id"]: job["reason"] for job in ended} == dict.fromkeys(jobs, reason)
     assert f"kills job {theirs} through the agent 'one'" in server.log.read_text()
+    assert server.show(server.output("rerun", "-q", theirs, env=one))["agent"] == "one"

@@ -21,7 +21,7 @@ def test_it_is_behind_the_jobs_fence(make_server):
     server = make_server(root=True)
     job = server.hold("--ids", 1).job
     pid = server.await_job(job, state="running")["pid"]
-    result = server.call("enter", job, "cat", "/proc/self/cgroup", "nodes")
+    result = server.call("enter", job, "cat", "-u", "/proc/self/cgroup")
     assert result.stdout == Path(f"/proc/{pid}/cgroup").read_text()
     nodes = [gpu["node"] for gpu in server.machine.gpus]
     assert open_result(server.call("enter", job, "cat", *nodes).stderr) == ["fenced", "open"]

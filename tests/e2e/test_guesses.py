@@ -15,7 +15,7 @@ def test_other_names_do_the_obvious_thing(plain_server):
     server = plain_server
     job = server.submit("-g", 2, "-t", "90m", "--hold", "true")
     assert (server.show(job)["count"], server.show(job)["time_limit_s"]) == (2, 5400)
-    for words in ([], ["ls"], ["queue"]):
+    for words in ([], ["--mine"], ["ls"], ["queue"]):
         assert rows_of(server.call_program("gpuq", *words).stdout.splitlines()) == [job]
     assert server.output("cancel", job) == f"Job {job} is cancelled\n"
 

@@ -143,6 +143,7 @@ def test_an_agent_chains_jobs_sees_why_they_failed_and_kills_its_own_alone(serve
     assert agent.ask("submit", command="true", after=["1"])["isError"]
     server.sandbox.touch("release")
     assert agent.value("wait", id=first)["stderr_tail"] == ["why"]
+    assert agent.text("logs", id=first).endswith("stderr:\nwhy\n")
     assert agent.value("wait", id=after)["state"] == "cancelled"
 
     assert "leave it alone" in agent.ask("kill", id=theirs)["content"][0]["text"]

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import until_file, wait_until
+from harness import Wire, until_file, wait_until
 from terminal import screen_of
 
 TRAIN = """
@@ -167,3 +167,30 @@ def test_a_rerun_from_another_python_environment_says_so(server):
         result = server.call("rerun", *flags, job, env={"CONDA_PREFIX": "/envs/two"})
         assert result.returncode == 0
         assert "was /envs/one, and now it is /envs/two" in result.stderr
+
+
+def test_a_dependent_that_was_held_stays_held(server, sandbox):
+    first = server.submit_line("test -e fixed", "--hold")
+    second = server.submit("--after", first, "--hold", "true")
+    server.output("release", first)
+    assert server.wait(second) == 143
+    sandbox.touch("fixed")
+    server.output("rerun", "--failed", first)
+    assert server.wait(first) == 0
+    assert (server.show(second)["state"], server.show(second)["held"]) == ("queued", True)
+
+
+def test_a_repair_goes_on_when_its_client_has_gone(make_server):
+    server = make_server(gpus=1)
+    server.hold()
+    lines = "".join(f"echo {number}\n" for number in range(5000))
+    sweep = server.submit("--file", "-", input=lines)
+    server.output("kill", sweep)
+    client = server.spawn("rerun", "--failed", sweep)
+    wait_until(lambda: "reruns 5000 jobs" in server.log.read_text())
+    client.kill()
+    server.await_job(sweep, tasks_ended=0)
+    with Wire(server.socket) as wire:
+        wire.send({"action": "update", "jobs": [sweep], "any_user": True, "time_limit_s": 60})
+        server.await_job(sweep + 1, time_limit_s=60)
+    server.await_job(sweep + 5000, time_limit_s=60)

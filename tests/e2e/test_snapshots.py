@@ -83,7 +83,7 @@ def test_a_result_never_replaces_an_edit_and_a_stopped_job_keeps_its_results(pro
     assert project.server.wait(job) == 143
     kept = project.shell("cat code/version code/version.snapshot-* deleted partial")
     assert kept.split() == ["mine", "job", "job", "job"]
-    assert "has changed since the snapshot" in project.server.logs(job, "--stderr")
+    assert "version is code/version.snapshot-" in project.server.logs(job, "--stderr")
 
 
 def test_python_imports_the_copy_and_not_the_tree(project):
@@ -104,7 +104,7 @@ def test_a_copy_expires_unless_a_job_needs_it_and_takes_no_result_along(project)
     ended = project.submit("echo kept > result; echo unwanted > scratch")
     held = project.submit("true", "--hold")
     assert server.wait(ended) == 0
-    project.shell(f"rm scratch; echo late > {server.show(ended)['snapshot']}/late")
+    project.shell(f"rm scratch; cd {server.show(ended)['snapshot']}; echo late > late; rm result")
     old, needed = project.age(ended), project.age(held)
     project.submit("true")
     assert (old.exists(), needed.exists()) == (False, True)
@@ -122,6 +122,7 @@ def test_a_rerun_keeps_its_snapshot_unless_it_is_given_a_new_one(project):
     assert server.wait(sweep) == 1
     server.output("rerun", "--failed", "--snapshot", sweep)
     assert server.wait(sweep) == 0
+    assert server.show(sweep)["snapshot"] == server.show(sweep + 1)["snapshot"]
 
 
 def test_what_a_snapshot_cannot_hold_is_told(project, sandbox):
@@ -145,3 +146,69 @@ def test_a_job_whose_copy_is_gone_says_so(project):
     project.server.output("release", job)
     assert project.server.wait(job) == 125
     assert "expired or been removed" in project.server.show(job)["reason"]
+
+
+def test_results_show_in_mid_sweep_and_what_a_running_task_renames_leaves_nothing(project, sandbox):
+    slow = (
+        "mkdir run; echo 1 | tee run/epoch1 > model.tmp; echo > $HOME/begun;"
+        f"{until_file('$HOME/release')}; rm run/epoch1; echo 2 > run/epoch2; mv model.tmp model"
+    )
+    (sandbox.folder / "runs").write_text(f"{slow}\n{until_file('$HOME/begun')}; echo a > score\n")
+    sweep = project.server.submit("--snapshot", "--file", "../runs", cwd=project.folder)
+    assert project.server.wait(sweep + 2) == 0
+    assert project.shell("cat score run/epoch1").split() == ["a", "1"]
+    sandbox.touch("release")
+    assert project.server.wait(sweep) == 0
+    assert project.shell("git status -su").split()[1::2] == ["model", "run/epoch2", "score"]
+    assert project.shell("find . -name .git -prune -o -type l -print") == ""
+
+
+def test_a_later_attempt_finds_rotates_and_appends_to_the_results(project):
+    line = (
+        "echo $GPU_LEASE_ATTEMPT >> log; ls run > seen; rm -rf run; mkdir run;"
+        "echo > run/$GPU_LEASE_ATTEMPT; mv last.ckpt prev.ckpt; echo $GPU_LEASE_ATTEMPT > last.ckpt;"
+        "[ $GPU_LEASE_ATTEMPT = 2 ]"
+    )
+    project.shell("echo 0 > last.ckpt")
+    project.finish(project.submit(line, "--retries", 1, "--hold"))
+    assert project.shell("cat log seen prev.ckpt last.ckpt; ls run").split() == list("121122")
+
+
+def test_a_result_is_the_users_alone_once_the_job_has_ended(project):
+    server = project.server
+    job = project.submit("echo $GPU_LEASE_JOB_ID > result")
+    assert server.wait(job) == 0
+    project.shell("mv result kept")
+    again = int(server.call("rerun", "-q", job).stdout)
+    assert server.wait(again) == 0
+    assert project.shell("cat kept result; stat -c %h kept").split() == [str(job), str(again), "1"]
+
+
+def test_ignored_files_survive_what_a_job_does_to_their_links(project):
+    project.shell("echo old | tee a.ckpt b.ckpt data/other")
+    line = "cp -a a.ckpt t; mv t a.ckpt; rm b.ckpt; rm -rf data; mkdir data; echo new > data/set"
+    project.finish(project.submit(line, "--hold"))
+    assert project.shell("cat *.ckpt data/other data/set").split() == ["old"] * 3 + ["new"]
+
+
+def test_clashes_and_outdated_inputs_are_told(project):
+    server = project.server
+    first = project.submit("echo 1 | tee table > code/version", "--hold")
+    second = project.submit("echo 2 >> table", "--hold")
+    third = project.submit("true", "--after", first)
+    project.finish(first)
+    project.finish(second)
+    assert "the job's version is table.snapshot-" in server.output("wait", second)
+    assert server.wait(third) == 0
+    assert "later changes to code/version" in server.logs(third, "--stderr")
+
+
+def test_git_in_the_copy_sees_a_clean_tree_and_its_submodule(project):
+    who = "-c user.name=test -c user.email=test@example.com"
+    inner = project.shell(
+        f"git init -q lib; cd lib; echo x > x; git add x; git {who} commit -qm X; cd ..;"
+        f"git add lib 2> /dev/null; git {who} commit -qm Lib; git -C lib rev-parse HEAD"
+    )
+    job = project.submit("git status -s; git -C lib rev-parse HEAD", "--hold")
+    project.finish(job)
+    assert project.server.logs(job) == inner

@@ -17,7 +17,8 @@ bool can_take(std::string_view command, const protocol::JobView& job) {
   const bool is_submitted = job.kind == JobKind::kBackground || job.tasks;
   if (command == "logs" || command == "log") return job.kind == JobKind::kBackground;
   if (command == "rerun")
-    return is_submitted && (job.ended_at || job.progress.ended != job.progress.succeeded);
+    return is_submitted && !job.sweep &&
+           (job.ended_at || job.progress.ended != job.progress.succeeded);
   if (command == "show") return true;
   if (command == "hold") return has_queued && !job.held && job.kind != JobKind::kForeground;
   if (command == "release") return job.held;

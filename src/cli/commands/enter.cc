@@ -124,7 +124,6 @@ Result<int> enter(const EndpointOptions& endpoint, JobId id, const Strings& word
 int enter_command(const Strings& arguments) {
   EndpointOptions endpoint;
   Strings operands;
-  const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
   const Syntax syntax{
       .command = "enter",
       .synopsis = "[OPTIONS] ID [-- COMMAND [ARGUMENT...]]",
@@ -133,14 +132,15 @@ int enter_command(const Strings& arguments) {
           "directory and variables. It is hung up when the job's command ends.",
       .examples = "enter 12\nenter 12 -- nvidia-smi\nenter 12 -- py-spy dump --pid 4242",
       .options = endpoint.after({}),
-      .operands = &operands};
-  if (const auto status = parse_arguments(syntax, {arguments.begin(), dashes})) return *status;
-  // A command with no flags needs no dashes before it.
-  Strings words(operands.begin() + (operands.empty() ? 0 : 1), operands.end());
-  words.insert(words.end(), dashes + (dashes == arguments.end() ? 0 : 1), arguments.end());
-  operands.resize(std::min<size_t>(operands.size(), 1));
-  const auto id = parse_one_job_id(operands);
-  const auto status = id ? enter(endpoint, *id, words) : pass_on(id);
+      .operands = &operands,
+      .takes_command = true};
+  if (const auto status = parse_arguments(syntax, arguments)) return *status;
+  const auto id = parse_one_job_id(operands.empty() ? operands : Strings{operands.front()});
+  // Options may follow the id too.
+  if (const auto status =
+          id ? parse_arguments(syntax, {operands.begin() + 1, operands.end()}) : std::nullopt)
+    return *status;
+  const auto status = id ? enter(endpoint, *id, operands) : pass_on(id);
   return status ? *status : report(status.error());
 }
 

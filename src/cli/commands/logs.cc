@@ -89,7 +89,8 @@ class LogPrinter {
     while (!sources_.empty() && is_writable_) {
       if (auto awaited = await_first(); !awaited) return awaited;
       if (!sources_.front().job.ended_at || !is_writable_) continue;
-      if (is_mid_line_ && os::terminal_width(STDERR_FILENO)) os::write_all(STDERR_FILENO, "\n");
+      if (is_mid_line_ && (last_destination_ == STDERR_FILENO || os::terminal_width(STDERR_FILENO)))
+        os::write_all(STDERR_FILENO, "\n");
       is_mid_line_ = false;
       say("job " + end_of(sources_.front().job));
       sources_.erase(sources_.begin());
@@ -177,6 +178,7 @@ class LogPrinter {
         const std::string shown = escapes ? escaped(text) : text;
         is_writable_ = out == STDOUT_FILENO ? print(shown) == 0 : os::write_all(out, shown);
         is_mid_line_ = text.back() != '\n';
+        last_destination_ = out;
       }
     }
   }
@@ -187,6 +189,7 @@ class LogPrinter {
   std::vector<Source> sources_;
   Duration look_due_{};
   JobId last_printed_ = 0;
+  int last_destination_ = STDOUT_FILENO;
   bool is_following_ = false;
   bool has_more_ = false;
   bool is_mid_line_ = false;

@@ -8,6 +8,7 @@
 
 #include "launch/command.h"
 #include "os/files.h"
+#include "protocol/task_text.h"
 #include "term/flag_hints.h"
 
 namespace gl::cli {
@@ -66,6 +67,8 @@ std::string fault_of_program(const std::string& program, const Strings& variable
         "{} is a whole command in one word; drop the quotes, or put --command before it", name);
   if (program.find('=') != std::string::npos)
     return formatted("{} is not a program; set a variable with --env NAME=VALUE", name);
+  if (is_among(program, "cd source export conda module"))
+    return formatted("{} needs a shell; put the whole line in quotes after --command", name);
   if (is_plain_file(program)) {
     return formatted("{} is not on PATH; write {} {}", name,
                      program.ends_with(".py") ? "python" : "bash", name);
@@ -75,13 +78,30 @@ std::string fault_of_program(const std::string& program, const Strings& variable
       program.find('/') == std::string::npos ? ", and that its environment is active" : "");
 }
 
-/// The words with which a line for bash begins, as far as bash would take them as they are.
-Strings plain_start(std::string_view line) {
-  const size_t special = line.find_first_of(";&|<>()$`\\\"'*?[]{}~#\n");
-  Strings words = split(line.substr(0, special), " \t");
-  if (special != std::string_view::npos && !words.empty() && line[special - 1] != ' ')
-    words.pop_back();
-  return words;
+/// The first command of a line for bash, as far as bash would take its words as they are.
+struct FirstCommand {
+  std::string folder;  ///< That a `cd` before it goes to, with a slash at its end.
+  Strings words;
+};
+
+FirstCommand first_command(std::string_view line) {
+  constexpr std::string_view kSpecial = ";&|<>()$`\\\"'*?[]{}~#\n";
+  FirstCommand first;
+  size_t special = std::min(line.find_first_of(kSpecial), line.size());
+  const Strings head = split(line.substr(0, special), " \t");
+  if (head.size() == 2 && head[0] == "cd" &&
+      (line.substr(special, 2) == "&&" || line.substr(special, 2) == "; ")) {
+    first.folder = head[1] + "/";
+    line.remove_prefix(special + 2);
+    special = std::min(line.find_first_of(kSpecial), line.size());
+  }
+  Strings& words = first.words = split(line.substr(0, special), " \t");
+  if (special < line.size() && !words.empty() && line[special - 1] != ' ') words.pop_back();
+  const auto is_assignment = [](const std::string& word) {
+    return word.find('=') != std::string::npos && !word.starts_with("PATH=");
+  };
+  words.erase(words.begin(), std::find_if_not(words.begin(), words.end(), is_assignment));
+  return first;
 }
 
 /// Bash has these without a program, or gets them from the job's start-up file.
@@ -97,13 +117,36 @@ bool is_shells_own(const std::string& word) {
          ::getenv(formatted("BASH_FUNC_{}%%", word).c_str()) != nullptr;
 }
 
-/// The script that an interpreter is given as its first argument, or else the program.
-const std::string& script_of(const Strings& words) {
+/// The script that an interpreter is given; empty if the program is no interpreter, or has none.
+std::string script_of(const Strings& words) {
   std::string program = words.front().substr(words.front().rfind('/') + 1);
   program.erase(program.find_last_not_of("0123456789.") + 1);
-  const bool is_given = words.size() > 1 && is_among(program, "python bash sh zsh Rscript julia") &&
-                        !words[1].starts_with('-') && words[1].find("%{") == std::string::npos;
-  return words[is_given ? 1 : 0];
+  const auto script = std::find_if_not(words.begin() + 1, words.end(), [](const std::string& word) {
+    return is_among(word, "-u -e -x -l -B -O -eu -ex");
+  });
+  const bool is_given = script != words.end() &&
+                        is_among(program, "python bash sh zsh Rscript julia") &&
+                        !script->starts_with('-') && script->find("%{") == std::string::npos;
+  return is_given ? *script : "";
+}
+
+std::string fault_of_output(const std::string& output) {
+  struct stat file {};
+  const std::string known = output.substr(0, output.find("%{"));
+  const bool is_found = !known.empty() && ::stat(known.c_str(), &file) == 0;
+  if (is_found && known == output && S_ISDIR(file.st_mode))
+    return formatted("--output {} is a folder; name a file in it", quoted_value(output));
+  if (!is_found && !known.empty() && errno == ENOTDIR)
+    return formatted("--output {} has a file where it needs a folder", quoted_value(output));
+  return "";
+}
+
+std::string unfilled_name(const Spec& spec) {
+  const std::string name = protocol::with_task_filled(spec.name, 0, {0, spec.plan.params});
+  if (name.find("%{param.") == std::string::npos && name.find("%{task.") == std::string::npos)
+    return "";
+  return formatted("--name {} has a placeholder that no task fills; check its spelling",
+                   quoted_value(spec.name));
 }
 
 std::string ignored_directives(const std::string& script) {
@@ -146,7 +189,8 @@ std::string misplaced_flags(const Strings& words, const JobRequest& job, const S
     const std::string flag = flag_in(words[i]);
     const auto option =
         std::find_if(line.options.begin(), line.options.end(), [&](const Option& one) {
-          return flag.starts_with("--") && is_among(flag, join(split(one.names, ","), " "));
+          return (flag.starts_with("--") || flag == "-g" || flag == "-t") &&
+                 is_among(flag, join(split(one.names, ","), " "));
         });
     if (option == line.options.end()) continue;
     const bool was_given =
@@ -203,24 +247,42 @@ Result<Strings> find_mistakes(const JobRequest& job, const SubmitLine& line) {
         std::count(warnings.begin(), warnings.end(), text) == 0)
       warnings.push_back(text);
   };
+  if (const std::string fault = fault_of_output(script.output); !fault.empty())
+    return fail(Code::kUsage, "{}", fault);
   warn(cut_brackets(job.spec.plan));
+  warn(unfilled_name(job.spec));
+  if (!job.spec.plan.file.empty()) warn(ignored_directives(job.spec.plan.file));
   std::set<std::string> looked_up;
   const Strings& lines = job.spec.plan.commands.empty() ? script.arguments : job.spec.plan.commands;
   for (size_t i = 0; i < (script.shell ? lines.size() : 1); ++i) {
     const Strings words = script.shell ? split(lines[i], " \t") : lines;
     warn(pasted_text(words));
     warn(misplaced_flags(words, job, line));
-    const Strings start = script.shell ? plain_start(lines[i]) : lines;
-    if (start.empty() || (script.shell && is_shells_own(start.front())) ||
-        looked_up.size() == kMostLookedUp || !looked_up.insert(script_of(start)).second)
+    const auto [folder, start] = script.shell ? first_command(lines[i]) : FirstCommand{"", lines};
+    // A line with || is ready for a failure.
+    if (looked_up.size() == kMostLookedUp ||
+        (script.shell && lines[i].find("||") != std::string::npos))
       continue;
-    const std::string fault = fault_of_program(start.front(), script.variables);
+    if (!folder.empty() && !os::exists(folder)) {
+      looked_up.insert(folder);
+      warn(formatted("there is no folder {} here; check its spelling", quoted_value(folder)));
+      continue;
+    }
+    if (start.empty() || (script.shell && is_shells_own(start.front()))) continue;
+    const auto located = [&folder = folder](const std::string& path) {
+      return path.starts_with('/') ? path : folder + path;
+    };
+    const std::string program =
+        start.front().find('/') != std::string::npos ? located(start.front()) : start.front();
+    const std::string given = script_of(start);
+    const std::string file = given.empty() ? program : located(given);
+    if (!looked_up.insert(program + file).second) continue;
+    const std::string fault = fault_of_program(program, script.variables);
     // Bash may know of commands that nothing here shows.
-    if (!fault.empty() && !script.shell && !could_be_made_right(job, start.front(), line))
+    if (!fault.empty() && !script.shell && !could_be_made_right(job, program, line))
       return fail(Code::kUsage, "{}", fault);
     warn(fault);
-    const std::string& file = script_of(start);
-    if (&file != &start.front() && !os::exists(file))
+    if (!given.empty() && !os::exists(file))
       warn(formatted("there is no file {} here; check its spelling", quoted_value(file)));
     warn(ignored_directives(file));
   }

@@ -8,6 +8,7 @@
 #include "cli/commands/submission.h"
 #include "client/daemon_link.h"
 #include "launch/working_copy.h"
+#include "os/process.h"
 #include "term/output.h"
 
 namespace gl::cli {
@@ -52,16 +53,20 @@ class Reruns {
     std::set<JobId> revived;
     for (const JobId id : std::set(ids_.begin(), ids_.end())) {
       if (revived.contains(id)) continue;
-      const auto reply = send<protocol::RerunFailedReply>(protocol::RerunFailedRequest{id});
+      auto reply = send<protocol::RerunFailedReply>(protocol::RerunFailedRequest{id});
       if (!reply) {
         note_failure(reply.error(), all.error);
         continue;
       }
-      announce_repair(all.jobs.emplace_back(*reply));
       for (const JobId dependent : reply->revived) {
         revived.insert(dependent);
-        if (const auto& job = view_of(dependent)) note_snapshot_user(job->snapshot, dependent);
+        const auto& job = view_of(dependent);
+        if (!job || job->snapshot.folder.empty()) continue;
+        note_snapshot_user(job->snapshot, dependent);
+        reply->warnings.push_back(formatted(
+            "job {} keeps the snapshot that it had, without your later edits", dependent));
       }
+      announce_repair(all.jobs.emplace_back(*reply));
     }
     return finish(all);
   }
@@ -107,7 +112,8 @@ class Reruns {
   }
 
   Result<protocol::SubmitReply> copy(JobId id) {
-    protocol::RerunRequest request{id};
+    protocol::RerunRequest request{.job = id,
+                                   .agent = os::environment_value("GPU_LEASE_AGENT").value_or("")};
     for (const auto& [earlier, needs_success] : dependencies_among_named(id)) {
       if (!copies_.contains(earlier))
         return fail(Code::kUsage, "job {} is not rerun, as job {}, which it needs, was not", id,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "client/daemon_link.h"
 #include "launch/working_copy.h"
@@ -37,7 +38,9 @@ Result<std::string> git(const fs::path& folder, Strings words) {
   });
   auto ran = os::capture(words, environment, "", std::chrono::minutes(5));
   if (!ran) return pass_on(ran);
-  if (ran->status != 0) return fail(Code::kUsage, "git says: {}", trim(ran->errors));
+  const std::string_view errors = trim(ran->errors);
+  if (ran->status != 0)
+    return fail(Code::kUsage, "{}", errors.substr(errors.starts_with("fatal: ") ? 7 : 0));
   if (ran->output.ends_with('\n')) ran->output.pop_back();
   return std::move(ran->output);
 }
@@ -121,11 +124,23 @@ Result<> fill_copy(const WorkingCopy& copy, const TreeListing& tree) {
 }
 
 /// Programs that record the commit, or the difference from it, then find both as they were.
-Result<> add_repository(const WorkingCopy& copy, const fs::path& top, const std::string& commit) {
+Result<> add_repository(const WorkingCopy& copy, const fs::path& original,
+                        const TreeListing& tree) {
+  const fs::path clone = copy.path_in_copy(original);
   auto done =
-      git(top, {"clone", "--quiet", "--shared", "--no-checkout", "--template=", ".", copy.top()});
-  if (done && !commit.empty()) done = git(copy.top(), {"reset", "--quiet", commit, "--"});
-  return done ? Result<>() : pass_on(done);
+      git(original, {"clone", "--quiet", "--shared", "--no-checkout", "--template=", ".", clone});
+  const auto commit = git(original, {"rev-parse", "--verify", "HEAD"});
+  if (done && commit) done = git(clone, {"reset", "--quiet", *commit, "--"});
+  if (!done) return pass_on(done);
+  // A pattern like "data/" does not match the link that stands for that folder.
+  std::string patterns;
+  for (const fs::path& link : tree.linked)
+    patterns += formatted("/{}\n", link.lexically_relative(original).string());
+  std::error_code only_for_status;
+  fs::create_directory(clone / ".git/info", only_for_status);
+  os::write_all(os::open_file(clone / ".git/info/exclude", O_WRONLY | O_CREAT, 0600).get(),
+                patterns);
+  return {};
 }
 
 bool has_active_job(const EndpointOptions& endpoint, const WorkingCopy& copy) {
@@ -139,7 +154,7 @@ bool has_active_job(const EndpointOptions& endpoint, const WorkingCopy& copy) {
 
 void remove_expired(const EndpointOptions& endpoint, const fs::path& all) {
   for (const std::string& name : os::list_subfolders(all)) {
-    const auto copy = WorkingCopy::open(all / name / "files" / "any");
+    auto copy = WorkingCopy::open(all / name / "files" / "any");
     if (copy && fs::file_time_type::clock::now() - copy->last_used() > kKeptUnused &&
         !has_active_job(endpoint, *copy))
       copy->remove();
@@ -180,13 +195,17 @@ Result<Snapshot> take(const EndpointOptions& endpoint, const Script& script, Str
   const fs::path all = fs::path(*git_folder) / formatted("gpu-lease-snapshots-{}", ::geteuid());
   if (auto made = os::make_own_folder(all, 0700); !made) return pass_on(made);
   remove_expired(endpoint, all);
-  const auto copy =
+  auto copy =
       WorkingCopy::create(all / fingerprint(std::to_string(os::new_mark())).substr(8), *top);
   if (!copy) return pass_on(copy);
   // A new repository has no commit.
   Snapshot snapshot{copy->top(), git(*top, {"rev-parse", "--verify", "HEAD"}).value_or(""),
                     !changes->empty()};
-  auto filled = add_repository(*copy, *top, snapshot.commit);
+  auto filled = add_repository(*copy, *top, *tree);
+  for (const fs::path& folder : std::span(tree->folders).subspan(1)) {
+    // A nested repository that git cannot read is copied as plain files.
+    if (filled && os::exists(folder / ".git")) (void)add_repository(*copy, folder, *tree);
+  }
   if (filled) filled = fill_copy(*copy, *tree);
   if (!filled) {
     copy->remove();
@@ -214,7 +233,7 @@ void note_snapshot_user(const Snapshot& snapshot, JobId job) {
 }
 
 void discard_snapshot(const Snapshot& snapshot) {
-  if (const auto copy = WorkingCopy::open(snapshot.folder); !snapshot.folder.empty() && copy)
+  if (auto copy = WorkingCopy::open(snapshot.folder); !snapshot.folder.empty() && copy)
     copy->remove();
 }
 

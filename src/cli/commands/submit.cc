@@ -75,6 +75,8 @@ Result<protocol::SubmitReply> send_job(JobRequest job, const SubmitOptions& opti
 }
 
 int wait_for_end(const OutputOptions& output, JobId id) {
+  if (!output.quiet && !output.json && has_terminal())
+    print("Waiting for its end. Ctrl-C leaves it running.\n");
   auto ended = JobWait(output.endpoint, {id}).await();
   if (!ended) return report(ended.error(), output.json);
   protocol::JobView job = ended->value_or(protocol::JobView());

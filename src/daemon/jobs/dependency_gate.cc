@@ -10,6 +10,7 @@ JobId group_of(const Job& job) { return job.sweep_id != 0 ? job.sweep_id : job.i
 
 void do_nothing() {}
 
+/// Stored reasons are recognised by this, so it never changes.
 constexpr std::string_view kCancelledStart = "its dependency, job ";
 
 }  // namespace

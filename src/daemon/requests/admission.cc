@@ -182,6 +182,10 @@ Result<Job> Admission::complete(const Call& call, Job job, size_t queued) {
 Result<> Admission::check(const Call& call, Job& job, size_t queued) {
   if (job.uid == call.uid())
     parts_.accounts.note_groups(job.uid, os::groups_of_peer(call.client->fd()));
+  return check_request(call.config, job, queued);
+}
+
+Result<> Admission::check_request(const Config& config, Job& job, size_t queued) {
   parts_.users.name(job.uid);
   parts_.cgroups.refresh_limits(job.uid);
   if (const Job* parent = parts_.table.find(job.parent);
@@ -190,7 +194,7 @@ Result<> Admission::check(const Call& call, Job& job, size_t queued) {
   auto checked = resolve_gpus(job);
   if (checked) checked = check_queue_limit(job.uid, queued);
   if (checked) checked = check_names(*job.spec);
-  if (checked) checked = check_grace(*job.spec, call.config);
+  if (checked) checked = check_grace(*job.spec, config);
   if (!checked) return checked;
   const auto limit = limit_for(job, parts_.accounts.time_limits(job));
   if (!limit) return pass_on(limit);
@@ -199,7 +203,7 @@ Result<> Admission::check(const Call& call, Job& job, size_t queued) {
   checked = check_warning(job);
   if (checked && job.spec->requeue > 0 && !job.terms.time_limit)
     return fail(Code::kUsage, "--requeue needs a time limit; add --time");
-  return checked ? check_short_gpus(job, parts_.gpus.gpus(), call.config) : checked;
+  return checked ? check_short_gpus(job, parts_.gpus.gpus(), config) : checked;
 }
 
 /// What the job has only by default follows its number of GPUs.
@@ -212,7 +216,7 @@ void Admission::drop_default_host(Job& job) const {
   if (host.ram == plain.spec->host.ram) host.ram = 0;
 }
 
-Result<Job> Admission::revise(const Call& call, Job job, const RequestChange& change) {
+Result<Job> Admission::revise(const Config& config, Job job, const RequestChange& change) {
   const GpuRequest& gpus = job.spec->gpus;
   if (change.count > 0 && !gpus.ids.empty() && change.count != gpus.count) {
     return fail(Code::kUsage,
@@ -222,7 +226,7 @@ Result<Job> Admission::revise(const Call& call, Job job, const RequestChange& ch
   if (change.count || change.memory) drop_default_host(job);
   change.apply_to(job.spec.edit(), job.terms);
   if (change.time_limit) job.has_default_limit = false;
-  auto checked = check(call, job, 0);
+  auto checked = check_request(config, job, 0);
   // A sweep's placeholders are checked with its tasks.
   if (checked && change.count && !job.is_sweep()) checked = check_placeholders(job, job.task);
   if (!checked) return pass_on(checked);
@@ -236,7 +240,7 @@ Result<Job> Reviser::revise(Job job) {
            (&*other.spec == &*job.spec || *other.spec == *job.spec);
   };
   if (!last_ || !is_alike(last_->first)) {
-    auto revised = admission_.revise(call_, job, change_);
+    auto revised = admission_.revise(config_, job, change_);
     if (!revised) return revised;
     last_.emplace(job, std::move(*revised));
   }

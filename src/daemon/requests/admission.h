@@ -38,13 +38,15 @@ class Admission {
   Result<Job> number(Job job);
   Result<> check_queue_limit(UserId uid, size_t queued) const;
   /// The job as it would be with the change, if that could be met.
-  Result<Job> revise(const Call& call, Job job, const RequestChange& change);
+  Result<Job> revise(const Config& config, Job job, const RequestChange& change);
 
   /// The reservation that a user has named with --in, if it is theirs and has not ended.
   Result<const Job*> find_reservation(JobId id, UserId uid) const;
 
  private:
   Result<> resolve_gpus(Job& job) const;
+  /// It does not touch the client, who may have gone by a later slice.
+  Result<> check_request(const Config& config, Job& job, size_t queued);
   void drop_default_host(Job& job) const;
 
   Parts parts_;
@@ -53,14 +55,14 @@ class Admission {
 /// Makes one change to many tasks, so that those that shared a spec share the new one.
 class Reviser {
  public:
-  Reviser(Admission& admission, Call call, RequestChange change)
-      : admission_(admission), call_(std::move(call)), change_(std::move(change)) {}
+  Reviser(Admission& admission, const Config& config, RequestChange change)
+      : admission_(admission), config_(config), change_(std::move(change)) {}
 
   Result<Job> revise(Job job);
 
  private:
   Admission& admission_;
-  Call call_;
+  const Config& config_;
   RequestChange change_;
   std::optional<std::pair<Job, Job>> last_;  ///< Before and after.
 };

@@ -12,13 +12,15 @@ Result<> rerun(const Submitting& with, const Call& call, const protocol::RerunRe
                 old->is_sweep() ? ", or add --failed for the tasks that have failed so far" : "");
   }
   leave_ended_reservation(with, *old);
-  if (request.change != RequestChange()) old = with.admission.revise(call, *old, request.change);
+  if (request.change != RequestChange())
+    old = with.admission.revise(call.config, *old, request.change);
   if (!old) return pass_on(old);
 
   JobRequest again{*old->spec, old->terms};
   again.spec.key.clear();
   again.spec.conditions = {request.after, request.after_any};
   again.spec.python = request.submitter.python;
+  if (!request.agent.empty()) again.spec.agent = request.agent;
   again.terms.held = false;
   Job draft = draft_from(again, JobKind::kBackground, call.uid());
   draft.has_default_limit = old->has_default_limit;

@@ -58,7 +58,7 @@ class Repair : public std::enable_shared_from_this<Repair> {
     members_.clear();
     bytes_ = context_.content.size();
     next_ = 0;
-    reviser_.emplace(with_.admission, call_, is_named() ? request_.change : RequestChange());
+    reviser_.emplace(with_.admission, call_.config, is_named() ? request_.change : RequestChange());
     stage_ = &Repair::gather_member;
     return {};
   }
@@ -68,8 +68,7 @@ class Repair : public std::enable_shared_from_this<Repair> {
     if (id > head_.id + head_.sweep->tasks) return end_gathering();
     ++next_;
     // A task that has expired from the history has no state.
-    if (with_.journal.state_of(id).value_or(JobState::kSucceeded) <= JobState::kSucceeded)
-      return {};
+    if (!is_unsuccessful(with_.journal.state_of(id).value_or(JobState::kSucceeded))) return {};
     auto job = with_.journal.recall(id);
     if (!job) return pass_on(job);
     if (!is_named() && !was_cancelled_by_dependency(*job)) return {};
@@ -103,7 +102,7 @@ class Repair : public std::enable_shared_from_this<Repair> {
     if (next_ == after.size()) return end_checks();
     const JobId id = after[next_++];
     const JobState state = with_.journal.state_of(id).value_or(JobState::kSucceeded);
-    if (state <= JobState::kSucceeded) return {};
+    if (!is_unsuccessful(state)) return {};
     return fail(
         Code::kUsage,
         "job {} needs job {}, which did not succeed ({}); 'gpuq rerun --failed {}' runs both",
@@ -137,11 +136,13 @@ class Repair : public std::enable_shared_from_this<Repair> {
       if (!ended) return pass_on(ended);
       sweep = std::move(*ended);
       leave_ended_reservation(with_, *sweep);
-      sweep->terms.held = false;
+      if (is_named()) sweep->terms.held = false;
+      if (const auto& snapshot = request_.change.snapshot; snapshot && is_named())
+        sweep->spec.edit().script.snapshot = *snapshot;
     }
     job.context = with_.environments.share(context_);
     if (sweep) sweep->context = job.context;
-    job.terms.held = active_sweep != nullptr && active_sweep->terms.held;
+    if (is_named()) job.terms.held = active_sweep != nullptr && active_sweep->terms.held;
     job.first_reading = with_.gpus.next_reading();
     with_.engine.revive(std::move(job), std::move(sweep), revival_);
     if (!members_.empty()) return {};

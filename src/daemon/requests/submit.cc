@@ -96,11 +96,11 @@ class Submission : public std::enable_shared_from_this<Submission> {
 
   // Not a refusal, or a script that submits a chain would break whenever a link failed quickly.
   void warn_if_failed(JobId dependency, JobState state) {
-    if (state <= JobState::kSucceeded || std::exchange(has_failed_dependency_, true)) return;
+    if (!is_unsuccessful(state) || std::exchange(has_failed_dependency_, true)) return;
     warnings_.push_back(
-        formatted("this job is cancelled at once, as its dependency, job {}, did not succeed: {}; "
-                  "leave out --after, or use --after-any",
-                  dependency, name_of(state)));
+        formatted("this job is cancelled at once, as its dependency, job {}, did not succeed; "
+                  "'gpuq rerun --failed {}' runs both",
+                  dependency, dependency));
   }
 
   Result<> queue() {
@@ -150,8 +150,8 @@ class Submission : public std::enable_shared_from_this<Submission> {
   }
 
   Result<> check_size(size_t context_bytes) const {
-    // A task has one line of a file, which stands in it twice and once in the sweep.
-    const size_t lines = size_in_memory(Spec{.plan = {.commands = draft_.spec->plan.commands}});
+    // The sweep has all the lines of a file, and each task has its own as argument and as text.
+    const size_t lines = size_of_lines(draft_.spec->plan);
     const size_t bytes = tasks_.size() * (size_in_memory(*draft_.spec, draft_.task) - lines) +
                          3 * lines + context_bytes;
     if (bytes > kMostBytesPerUser) {

@@ -7,7 +7,7 @@ namespace {
 class Update {
  public:
   Update(const Changing& with, const Call& call, const RequestChange& change)
-      : with_(with), change_(change), reviser_(with.admission, call, change) {}
+      : with_(with), change_(change), reviser_(with.admission, call.config, change) {}
 
   Result<> check(const Job& job) {
     named_ = job.id;
@@ -18,8 +18,8 @@ class Update {
       return fail(Code::kUsage, "--max-parallel is for a sweep, and job {} is {}", job.id,
                   job.sweep_id != 0 ? formatted("a task of sweep {}", job.sweep_id) : "not one");
     }
-    if (job.is_sweep() && change_.count) {
-      const auto task = with_.table.all().upper_bound(job.id);
+    if (const auto task = with_.table.all().upper_bound(job.id);
+        change_.count && task != with_.table.all().end() && task->second.sweep_id == job.id) {
       Job changed = job;
       change_.apply_to(changed.spec.edit(), changed.terms);
       if (auto fits = check_placeholders(changed, task->second.task); !fits) return fits;
@@ -114,7 +114,7 @@ Result<> handle(const Changing& with, const Call& call, const protocol::UpdateRe
         "nothing to change; give --gpus, --memory, --cpus, --ram, --time, --max-parallel or "
         "--name");
   }
-  if (request.change.max_parallel < 0 && request.change.max_parallel)
+  if (request.change.max_parallel.value_or(0) < 0)
     return fail(Code::kUsage, "--max-parallel must be 0, for no limit, or more");
   if (request.change.time_limit && request.change.time_limit <= Duration::zero())
     return fail(Code::kUsage, "a time limit must be above zero");

@@ -92,23 +92,31 @@ std::string WaitExplainer::name_party(const Party& party, bool with_names) const
                    with_names ? formatted(" ({})", parts_.name_of(task.uid)) : "");
 }
 
+WaitExplainer::Ahead WaitExplainer::ahead_of(JobId parent, int place) {
+  Walk& walk = walks_[parent];
+  while (std::ssize(walk.by_place) < place) {
+    const WaitEstimate& earlier = queues_.at(parent).review.queue[walk.by_place.size() - 1];
+    const Job& other = parts_.table.at(earlier.id);
+    Ahead ahead = walk.by_place.back();
+    if (other.spec->gpus.count > 0 && earlier.verdict <= Verdict::kHostKept) {
+      const Party& party = join_party(other, walk.parties);
+      ahead = party.jobs > ahead.in_largest
+                  ? Ahead{ahead.jobs + 1, party.id, party.jobs}
+                  : Ahead{ahead.jobs + 1, ahead.largest, ahead.in_largest};
+    }
+    walk.by_place.push_back(ahead);
+  }
+  return walk.by_place[std::max(place, 1) - 1];
+}
+
 std::string WaitExplainer::main_cause(const Job& job, const WaitEstimate& estimate) {
-  const auto& [pool, review] = queues_.at(job.parent);
-  std::map<JobId, Party> ahead;
-  size_t count = 0;
   const bool waits_for_leases =
       estimate.verdict == Verdict::kGpusLeased && !parts_.gpus.last_error();
-  for (int i = 0; waits_for_leases && i + 1 < estimate.place; ++i) {
-    const WaitEstimate& earlier = review.queue[i];
-    const Job& other = parts_.table.at(earlier.id);
-    if (other.spec->gpus.count == 0 || earlier.verdict > Verdict::kHostKept) continue;
-    join_party(other, ahead);
-    ++count;
-  }
+  const Ahead ahead = waits_for_leases ? ahead_of(job.parent, estimate.place) : Ahead();
+  const size_t count = ahead.jobs;
   if (count < 2) return reason(job, estimate);
-  const Party& largest = std::max_element(ahead.begin(), ahead.end(), [](auto& a, auto& b) {
-                           return a.second.jobs < b.second.jobs;
-                         })->second;
+  const Pool& pool = queues_.at(job.parent).pool;
+  const Party largest{ahead.largest, ahead.in_largest};
   std::string cause =
       "behind " + (largest.jobs > 1 ? name_party(largest, true) : counted(count, "job"));
   if (largest.jobs > 1 && count > largest.jobs)

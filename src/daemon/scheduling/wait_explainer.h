@@ -56,6 +56,19 @@ class WaitExplainer {
     std::vector<int> gpus;
   };
 
+  /// The waiters for GPUs before one place in a queue, and the largest party among them.
+  struct Ahead {
+    size_t jobs = 0;
+    JobId largest = 0;
+    size_t in_largest = 0;
+  };
+  /// One walk down a queue serves all who ask.
+  struct Walk {
+    std::map<JobId, Party> parties;
+    std::vector<Ahead> by_place{Ahead()};
+  };
+
+  Ahead ahead_of(JobId parent, int place);
   static Party& join_party(const Job& job, std::map<JobId, Party>& parties);
   [[nodiscard]] std::string name_party(const Party& party, bool with_names) const;
   [[nodiscard]] std::string holders(const Job& job, const Pool& pool, bool with_names) const;
@@ -76,6 +89,7 @@ class WaitExplainer {
   std::map<JobId, Queue> queues_;
   Duration drift_;
   std::unordered_map<JobId, const WaitEstimate*> by_id_;
+  std::map<JobId, Walk> walks_;
   // In a long queue, most wait for the same reason as the job before them.
   const Job* last_job_ = nullptr;
   const WaitEstimate* last_estimate_ = nullptr;
