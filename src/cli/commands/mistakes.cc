@@ -231,8 +231,8 @@ bool could_be_made_right(const JobRequest& job, const std::string& program,
                          const SubmitLine& line) {
   if (program.find_first_of(" =") != std::string::npos) return false;
   if (job.spec.conditions != Conditions() || job.terms.held) return true;
-  // A job that is ahead in the queue may be the one that builds it.
-  return program.find('/') != std::string::npos && !os::exists(program) && line.has_earlier_jobs();
+  // A job that is ahead in the queue may be the one that builds or installs it.
+  return !os::exists(program) && line.has_earlier_jobs();
 }
 
 }  // namespace

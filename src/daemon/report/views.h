@@ -57,6 +57,8 @@ class Views {
   [[nodiscard]] protocol::JobView outline(const Job& job) const;
   [[nodiscard]] const Job* next_task(const Job& sweep) const;
   protocol::Expectation earliest_start(const Job& job, WaitExplainer& explainer) const;
+  static void add_plan(const Job& job, const WaitEstimate* estimate, const WaitExplainer& explainer,
+                       protocol::JobView& view);
   void add_wait(const Job& job, const WaitEstimate* estimate, WaitExplainer& explainer,
                 Wording wording, protocol::JobView& view) const;
   [[nodiscard]] protocol::GpuView gpu_view(PoolGpu slot, bool is_stale) const;
