@@ -166,7 +166,8 @@ def test_results_show_in_mid_sweep_and_what_a_running_task_renames_leaves_nothin
 def test_a_later_attempt_finds_rotates_and_appends_to_the_results(project):
     line = (
         "echo $GPU_LEASE_ATTEMPT >> log; ls run > seen; rm -rf run; mkdir run;"
-        "echo > run/$GPU_LEASE_ATTEMPT; mv last.ckpt prev.ckpt; echo $GPU_LEASE_ATTEMPT > last.ckpt;"
+        "echo > run/$GPU_LEASE_ATTEMPT; mv last.ckpt prev.ckpt; "
+        "echo $GPU_LEASE_ATTEMPT > last.ckpt;"
         "[ $GPU_LEASE_ATTEMPT = 2 ]"
     )
     project.shell("echo 0 > last.ckpt")
