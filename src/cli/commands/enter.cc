@@ -45,8 +45,8 @@ Strings variables_of(int pid) {
                        [&](const char* start) { return variable.starts_with(start); });
   });
   // The caller's own tools stay within reach.
+  const std::string own = os::environment_value("PATH").value_or("");
   for (std::string& variable : variables) {
-    const std::string own = os::environment_value("PATH").value_or("");
     if (variable.starts_with("PATH=") && !own.empty() && variable.substr(5) != own)
       variable += ":" + own;
   }

@@ -177,6 +177,11 @@ std::string pasted_text(const Strings& words) {
   return "";
 }
 
+bool is_name_of(const Option& option, const std::string& flag) {
+  const Strings names = split(option.names, ",");
+  return std::find(names.begin(), names.end(), flag) != names.end();
+}
+
 /// After --, a flag is the program's own, and only one that wants more GPUs than the job gets is
 /// odd.
 std::string misplaced_flags(const Strings& words, const JobRequest& job, const SubmitLine& line) {
@@ -187,16 +192,13 @@ std::string misplaced_flags(const Strings& words, const JobRequest& job, const S
   Strings misplaced;
   for (size_t i = 1; i < words.size(); ++i) {
     const std::string flag = flag_in(words[i]);
-    const auto option =
-        std::find_if(line.options.begin(), line.options.end(), [&](const Option& one) {
-          return (flag.starts_with("--") || flag == "-g" || flag == "-t") &&
-                 is_among(flag, join(split(one.names, ","), " "));
-        });
+    if (!flag.starts_with("--") && flag != "-g" && flag != "-t") continue;
+    const auto option = std::find_if(line.options.begin(), line.options.end(),
+                                     [&](const Option& one) { return is_name_of(one, flag); });
     if (option == line.options.end()) continue;
     const bool was_given =
-        std::any_of(line.arguments.begin(), own_end, [&](const std::string& word) {
-          return is_among(flag_in(word), join(split(option->names, ","), " "));
-        });
+        std::any_of(line.arguments.begin(), own_end,
+                    [&](const std::string& word) { return is_name_of(*option, flag_in(word)); });
     const std::string value = flag != words[i]       ? words[i].substr(flag.size() + 1)
                               : i + 1 < words.size() ? words[i + 1]
                                                      : "";

@@ -36,7 +36,7 @@ class Reruns {
       for (const JobId id : due) {
         const auto position =
             id == ids_[named] ? named : std::find(ids_.begin(), ids_.end(), id) - ids_.begin();
-        if (!replies[position] && position < ids_.size()) replies[position] = copy(id);
+        if (!replies[position]) replies[position] = copy(id);
       }
     }
     protocol::JobsReport<protocol::SubmitReply> all;

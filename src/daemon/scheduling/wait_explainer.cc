@@ -152,9 +152,8 @@ std::string WaitExplainer::holders(const Job& job, const Pool& pool, bool with_n
     all_gpus.insert(indices.begin(), indices.end());
     ++all_jobs;
   }
-  for (auto& [id, party] : parties) {
+  for (const auto& [id, party] : parties) {
     const bool is_one = party.jobs == 1;
-    if (!is_one) std::sort(party.gpus.begin(), party.gpus.end());
     held.push_back(formatted("{} {} GPU {}{}", name_party(party, with_names),
                              is_one ? "holds" : "hold",
                              is_one ? comma_list(party.gpus) : format_cores(party.gpus),
