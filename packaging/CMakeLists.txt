@@ -1,7 +1,10 @@
 # `cmake --install`, and the Debian package that scripts/build-deb makes of it.
 set(programs libexec/gpu-lease)
 install(TARGETS gpu-lease gpu-leased gpu-lease-probe gpu-lease-launcher gpu-lease-notify
-  gpu-lease-slurm gpu-lease-top gpu-lease-web gpu-lease-mcp gpu-lease-sim   DESTINATION ${programs})
+  gpu-lease-slurm gpu-lease-look-alike gpu-lease-top gpu-lease-web gpu-lease-mcp gpu-lease-sim
+  DESTINATION ${programs})
+install(DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/slurm ${PROJECT_SOURCE_DIR}/python/gpu_lease_kernel
+  DESTINATION ${programs} PATTERN __pycache__ EXCLUDE)
 
 install(PROGRAMS sge-starter DESTINATION ${programs})
 install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/job-bash-env DESTINATION ${programs})

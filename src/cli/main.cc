@@ -63,6 +63,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"web", "Serve a dashboard, and metrics for Prometheus", web_command},
     {"mcp", "Serve coding agents over the Model Context Protocol", mcp_command},
     {"sge", "For Grid Engine: a prolog, an epilog and a starter method", sge_command},
+    {"jupyter", "Add a Jupyter kernel that leases GPUs at its first cell", jupyter_command},
+    {"slurm-path", "Print the folder of our sbatch, srun, squeue and the rest", slurm_path_command},
     {"job-completions", "", completions_command},
 
     {"doctor", "Check the set-up, and say what protection is in force", doctor_command,

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "launch/batch_script.h"
 #include "launch/job_environment.h"
 #include "launch/memory_notes.h"
 #include "os/clock.h"
@@ -164,22 +165,30 @@ Result<> BackgroundJob::start(const protocol::Launch& order, JobStreams& streams
       copy_ ? copy_->path_in_copy(order.script.directory).string() : order.script.directory;
   if (::chdir(directory.c_str()) != 0) return os::cannot("enter the job's directory", directory);
   if (auto connected = streams.connect(order); !connected) return connected;
-  if (order.attempt > 1) streams.note(formatted("attempt {} begins", order.attempt));
+  const bool is_batch = order.script.is_batch();
+  if (order.attempt > 1 && !is_batch) streams.note(formatted("attempt {} begins", order.attempt));
   if (!remark.empty()) streams.note(remark);
 
   // Kept for the life of the process, as `environ` points into them.
   static const Strings environment = order.submitter.environment;
   static std::vector<char*> entries = os::exec_array(environment);
   environ = entries.data();
-  auto command = prepare_command(
-      {order.script.arguments, job_variables(order, copy_), order.script.shell, order.task},
-      order.grant);
+  auto command = prepare_command({order.script.arguments, job_variables(order, copy_),
+                                  order.script.shell && !is_batch, order.task},
+                                 order.grant);
   if (!command) return pass_on(command);
   command->own_session = true;
 
+  std::optional<BatchScript> batch;
+  if (is_batch) {
+    auto opened = BatchScript::open(order);
+    if (!opened) return pass_on(opened);
+    batch = std::move(*opened);
+  }
   auto child = Child::start_paused(signals_, {}, "");
   if (!child) return pass_on(child);
   child_ = std::move(*child);
+  if (batch) batch->adapt(*command, order, child_->pid());
   // Marked from here, so that it is found even if this process is killed before it executes.
   os::set_mark(child_->pid(), order.grant.mark);
   ::prctl(PR_SET_NAME, protocol::kSupervisorName);

@@ -170,7 +170,7 @@ Result<Command> fill_command(const CommandTemplate& command, const Placement& pl
 
 Result<Command> prepare_command(const CommandTemplate& command, const protocol::Granted& grant) {
   const Placement placement{grant.job,    grant.port, grant.gpus, grant.simulated,
-                            command.task, false,      grant.mark};
+                            command.task, false,      grant.mark, grant.share_permille};
   const auto known = grant.amd ? check_rocm_choice(command.variables) : Result<>();
   const auto mask = known ? mask_for(grant) : pass_on(known);
   auto prepared = mask ? fill_command(command, placement) : pass_on(mask);

@@ -9,6 +9,17 @@
 
 namespace gl::launch {
 
+Result<os::Fd> open_output_file(const std::string& path, bool appends) {
+  std::error_code told_by_open;
+  std::filesystem::create_directories(os::folder_of(path), told_by_open);
+  // Non-blocking, so that a FIFO with no reader is an error and not a hang.
+  os::Fd file = os::open_file(
+      path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | (appends ? 0 : O_TRUNC), 0666);
+  if (!file) return os::cannot("open the --output file", path);
+  ::fcntl(file.get(), F_SETFL, O_APPEND);
+  return file;
+}
+
 JobStreams::JobStreams(JobFiles files, Bytes log_cap)
     : logs_{OutputLog(std::move(files.stdout_log), log_cap),
             OutputLog(std::move(files.stderr_log), log_cap)},
@@ -24,16 +35,20 @@ Result<os::Fd> JobStreams::open_pipe(size_t stream) {
 
 Result<> JobStreams::connect(const protocol::Launch& launch) {
   if (!launch.output_path.empty()) {
-    std::error_code told_by_open;
-    std::filesystem::create_directories(os::folder_of(launch.output_path), told_by_open);
-    // Non-blocking, so that a FIFO with no reader is an error and not a hang.
-    const int fresh = launch.attempt == 1 ? O_TRUNC : 0;
-    os::Fd file =
-        os::open_file(launch.output_path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | fresh, 0666);
-    if (!file) return os::cannot("open the --output file", launch.output_path);
-    ::fcntl(file.get(), F_SETFL, O_APPEND);
-    logs_[0] = OutputLog(std::move(file), 0);
-    merged_ = has_own_file_ = true;
+    // Slurm empties a file at each attempt, unless it is told to append.
+    const bool appends =
+        launch.script.is_batch() ? launch.script.batch.appends : launch.attempt > 1;
+    auto file = open_output_file(launch.output_path, appends);
+    if (!file) return pass_on(file);
+    logs_[0] = OutputLog(std::move(*file), 0);
+    merged_ = launch.errors_path.empty() || launch.errors_path == launch.output_path;
+    own_error_log_ = std::exchange(logs_[1], OutputLog({}, 0));
+    if (!merged_) file = open_output_file(launch.errors_path, appends);
+    if (!file) {
+      merged_ = true;
+      return pass_on(file);
+    }
+    if (!merged_) logs_[1] = OutputLog(std::move(*file), 0);
   }
   Result<os::Fd> out;
   if (terminal_listener_) {
@@ -95,8 +110,9 @@ void JobStreams::note(std::string_view message) {
 
 void JobStreams::keep_error_tail() {
   const std::string_view tail = error_tail();
-  if (has_own_file_)
-    logs_[1].write(tail.substr(tail.size() - std::min(tail.size(), protocol::kErrorTailSize)));
+  if (own_error_log_)
+    own_error_log_->write(
+        tail.substr(tail.size() - std::min(tail.size(), protocol::kErrorTailSize)));
 }
 
 void JobStreams::dismiss_attached() {

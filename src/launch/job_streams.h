@@ -19,6 +19,9 @@ struct JobFiles {
   os::Fd terminal_listener;
 };
 
+/// Opens a file that a user has named for output, and makes its folder.
+Result<os::Fd> open_output_file(const std::string& path, bool appends);
+
 /// Carries a background job's output to its logs, and to and from its terminal if it has one.
 class JobStreams {
  public:
@@ -56,7 +59,7 @@ class JobStreams {
   std::array<OutputLog, 2> logs_;
   std::array<os::Fd, 2> sources_;
   bool merged_ = false;
-  bool has_own_file_ = false;
+  std::optional<OutputLog> own_error_log_;  ///< The daemon's, if files take the place of the logs.
   os::Fd terminal_listener_;
   std::optional<TerminalHost> terminal_;
 };

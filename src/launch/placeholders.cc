@@ -8,7 +8,7 @@ namespace gl::launch {
 namespace {
 
 Failure unknown(std::string_view name) {
-  Strings known{"gpu.count", "gpu.docker", "job.docker", "job.id", "job.port"};
+  Strings known{"gpu.count", "gpu.docker", "gpu.fraction", "job.docker", "job.id", "job.port"};
   for (const std::string& kind : gpu_name_kinds()) known.push_back("gpu." + kind);
   const std::string shown = quoted_value(formatted("%{{{}}}", name));
   if (const auto close = nearest(name, known)) {
@@ -45,6 +45,9 @@ Result<std::string> value_of(std::string_view name, const Placement& placement) 
     return formatted("--ulimit=locks={}:-1",
                      placement.mark == 0 ? "-1" : std::to_string(placement.mark));
   if (name == "gpu.count") return std::to_string(placement.gpus.size());
+  // Servers take more than the fraction that they are given, so a tenth is left for that.
+  if (name == "gpu.fraction")
+    return formatted("0.{:04}", placement.share_permille.value_or(1000) * 9);
   // Docker reads the value as CSV, so a list needs quotes of its own.
   if (name == "gpu.docker") {
     const auto uuids = value_of("gpu.uuid", placement);

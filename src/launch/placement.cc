@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "launch/batch_script.h"
 #include "os/process_tree.h"
 
 namespace gl::launch {
@@ -17,6 +18,8 @@ constexpr auto kNameVariables = std::to_array<NameVariable>({{"index", "GPU_LEAS
                                                              {"minor", "GPU_LEASE_MINORS"},
                                                              {"pci", "GPU_LEASE_PCI"},
                                                              {"path", "GPU_LEASE_PATHS"}});
+
+constexpr const char* kShareVariable = "GPU_LEASE_SHARE_PERMILLE";
 
 template <typename Integer>
 Integer number_in(const char* variable) {
@@ -54,9 +57,11 @@ std::optional<Strings> gpu_names_as(std::string_view kind, const std::vector<Gpu
 
 std::string host_job() {
   Strings signs;
+  const bool is_ours = is_in_own_slurm_job();
   for (const char* name :
        {"SLURM_JOB_ID", "SLURM_STEP_GPUS", "SLURMD_NODENAME", "SGE_JOB_SPOOL_DIR",
         "_CONDOR_SCRATCH_DIR", "MESOS_SANDBOX", "PBS_JOBID", "LSB_JOBID"}) {
+    if (is_ours && describes_slurm_job(name)) continue;
     if (const auto value = os::environment_value(name)) signs.push_back(*value);
   }
   return signs.empty() ? "" : fingerprint(join(signs, " "));
@@ -68,6 +73,11 @@ Strings placement_variables(const Placement& placement) {
                     formatted("GPU_LEASE_PORT={}", placement.port),
                     formatted("GPU_LEASE_SIMULATED={}", placement.simulated ? 1 : 0),
                     formatted("{}={}", kHostJobVariable, host_job())};
+  if (const auto share = placement.share_permille) {
+    variables.push_back(formatted("{}={}", kShareVariable, *share));
+  } else if (os::environment_value(kShareVariable)) {
+    variables.emplace_back(kShareVariable);
+  }
   for (const auto& [kind, variable] : kNameVariables) {
     const Strings names = gpu_names_as(kind, placement.gpus).value_or(Strings{});
     variables.push_back(formatted("{}={}", variable, join(names, ",")));
@@ -84,6 +94,8 @@ Result<std::optional<Placement>> own_placement() {
   const bool is_counted = count > 0 || os::environment_value("GPU_LEASE_COUNT") == "0";
   if (const auto mark = os::mark_of(::getpid()); mark && os::could_be_mark(*mark))
     placement.mark = *mark;
+  if (const auto share = number_in<uint16_t>(kShareVariable); share > 0)
+    placement.share_permille = share;
   std::vector<Strings> lists;
   for (const auto& [kind, variable] : kNameVariables) {
     lists.push_back(split(os::environment_value(variable).value_or(""), ","));

@@ -18,6 +18,7 @@ struct Placement {
   std::optional<Task> task;     ///< Of any background job; only then are its placeholders ours.
   bool may_lack_names = false;  ///< Its GPUs are another scheduler's.
   uint64_t mark = 0;
+  std::optional<int> share_permille;  ///< Of a sharing job: how much of each GPU it has booked.
 };
 
 /// "local", "index", "uuid", "minor", "pci" and "path".
@@ -36,7 +37,7 @@ constexpr int kPortCount = 9000;
 std::string host_job();
 constexpr const char* kHostJobVariable = "GPU_LEASE_HOST_JOB";
 
-/// The GPU_LEASE_* variables that describe it, as NAME=VALUE.
+/// The GPU_LEASE_* variables that describe it, as NAME=VALUE, or NAME for one to remove.
 Strings placement_variables(const Placement& placement);
 
 /// The reverse, from this process's environment. Nothing outside a job.

@@ -50,6 +50,7 @@ enum class Sequel {
   kRetry,    ///< Another attempt, if this one was preempted or --retries or --requeue allow one.
   kEnd,      ///< Nothing: somebody wants the job gone, whatever it was already ending of.
   kRequeue,  ///< The same attempt again: its command never ran, or it is a booking after a reboot.
+  kRestart,  ///< Another attempt, however this one ends: somebody has asked for that.
 };
 
 /// What one attempt hands on to the next.
@@ -57,7 +58,8 @@ struct Carried {
   // How many earlier attempts ended so. These spend no retry.
   int preemptions = 0;
   int requeues = 0;
-  int before_rerun = 0;  ///< Nor do those before its latest `rerun --failed`, however they ended.
+  /// Nor do those that were restarted on request, or came before its latest `rerun --failed`.
+  int before_rerun = 0;
   // Such a job goes behind those that wait then.
   JobId behind = 0;
   std::optional<Duration> requeued_at;

@@ -83,8 +83,10 @@ struct WatchSupervisor {};
 struct ListProcesses {
   ProcessAction action = ProcessAction::kLook;
 };
-/// Sends the signal of --warn.
-struct Warn {};
+/// Sends a signal that is no stop, such as that of --warn.
+struct Warn {
+  Warning warning;
+};
 struct StopInnerJobs {
   Stop stop;
   bool only_queued = false;

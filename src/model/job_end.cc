@@ -28,6 +28,7 @@ constexpr StopRule rule_for(StopCause cause) {
     case StopCause::kUnused:
     case StopCause::kOverrun: return {JobState::kCancelled, true};
     case StopCause::kPreempted:
+    case StopCause::kRestart:
     case StopCause::kOuterJob:
     case StopCause::kDependency:
     case StopCause::kCallerLeft: return {JobState::kCancelled, false};
@@ -56,7 +57,7 @@ bool has_next_attempt(const Job& job) {
   if (job.is_booking()) return attempt.sequel == Sequel::kRequeue;
   if (!job.rules().is_launched || !attempt.started_at || attempt.sequel == Sequel::kEnd)
     return false;
-  if (attempt.preempted) return true;
+  if (attempt.preempted || attempt.sequel == Sequel::kRestart) return true;
   if (job.state() == JobState::kTimedOut)
     return attempt.carried.requeues < job.spec->requeue &&
            !(attempt.warned && is_warned_of_outer(job));
@@ -71,7 +72,8 @@ bool is_unfinished(const Job& job, int exit_code, Duration time_of_day) {
       job.attempt->warned || job.attempt->signalled_at >= time_of_day - job.spec->warning.before;
   const bool is_retried =
       exit_code != 0 && job.spec->requeue == 0 && retries_spent(*job.attempt) < job.spec->retries;
-  return job.rules().is_launched && is_warned && !is_retried;
+  // A Slurm script asks for its own requeue, and otherwise ends as it exits.
+  return job.rules().is_launched && !job.spec->script.is_batch() && is_warned && !is_retried;
 }
 
 }  // namespace
@@ -173,6 +175,15 @@ void Transition::on(const event::SupervisorGone& /*gone*/) {
 
 void Transition::on(const event::StopRequested& request) { stop(request.stop); }
 
+void Transition::on(const event::RestartRequested& request) {
+  if (!job_.has_lease() || !job_.rules().is_launched || job_.attempt->sequel != Sequel::kRetry)
+    return;
+  attempt().sequel = Sequel::kRestart;
+  // A script may ask from its trap of the SIGTERM that ends its time.
+  if (job_.is_ending()) return emit(effect::Persist{.at_once = true});
+  stop({StopCause::kRestart, request.reason});
+}
+
 void Transition::stop(const Stop& stop) {
   if (job_.is<Summing, Ended>()) return;
   if (stop_idle_leftovers(stop)) return;
@@ -187,7 +198,8 @@ void Transition::stop(const Stop& stop) {
     own.signalled_at = context_.now.wall;
   }
   // A job on its way back to the queue has no outcome yet. Any other that is ending keeps its own.
-  const bool was_requeuing = own.sequel == Sequel::kRequeue;
+  const bool was_requeuing =
+      own.sequel == Sequel::kRequeue || (own.sequel == Sequel::kRestart && rule.is_final);
   if (rule.is_final) {
     own.sequel = Sequel::kEnd;
   } else if (was_requeuing) {
@@ -499,12 +511,13 @@ void Transition::begin_next_attempt(const Attempt& last, const Ended& ended) {
   Attempt& next = attempt();
   ++next.number;
   // A retry keeps its place. A job that has had its turn lets those that wait have theirs.
-  if (last.preempted || ended.state == JobState::kTimedOut) {
+  const bool is_restart = last.sequel == Sequel::kRestart;
+  if (last.preempted || is_restart || ended.state == JobState::kTimedOut) {
     next.carried.behind = context_.latest_job;
     next.carried.requeued_at = context_.now.wall;
   }
-  if (last.preempted) {
-    ++next.carried.preemptions;
+  if (last.preempted || is_restart) {
+    ++(last.preempted ? next.carried.preemptions : next.carried.before_rerun);
     next.reason = formatted("attempt {} ended: {}", last.number, last.reason);
   } else if (ended.state == JobState::kTimedOut) {
     next.reason =

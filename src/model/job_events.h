@@ -16,6 +16,7 @@ enum class StopCause {
   kOverrun,    ///< It took more memory than it booked.
   kOverRam,    ///< It took more than its --ram where the kernel cannot cap that. It has no grace.
   kPreempted,  ///< It is filler, and an ordinary job needs its GPUs.
+  kRestart,    ///< It is to begin again, by `scontrol requeue`.
   kUnused,     ///< It is a booking that nobody has come for.
   kTimeLimit,
   kOuterLimit,   ///< The job around it has reached its time limit.
@@ -116,6 +117,14 @@ struct SupervisorGone {};
 struct StopRequested {
   Stop stop;
 };
+/// A running background job is to be stopped, and queued again.
+struct RestartRequested {
+  std::string reason;
+};
+struct SignalRequested {
+  int signal = 0;
+  SignalTarget target = SignalTarget::kPrograms;
+};
 /// A stop that an earlier daemon could not store, and that the supervisor has kept.
 struct StopRestored {
   JobState outcome = JobState::kCancelled;
@@ -200,10 +209,11 @@ using Event = std::variant<
     event::Unblock, event::Granted, event::Launched, event::SupervisorReady, event::Committed,
     event::StartFailed, event::StartDelayed, event::StartStalled, event::SupervisorBack,
     event::Withdrawn, event::Superseded, event::CommandExited, event::CommandVanished,
-    event::SupervisorGone, event::StopRequested, event::StopRestored, event::ProcessesListed,
-    event::TreeChanged, event::DriverClear, event::TimerFired, event::Revived, event::Adjusted,
-    event::Revised, event::OuterMoved, event::Measured, event::HostMeasured, event::LeftoversSeen,
-    event::LimitNotified, event::Used, event::ExternalTasksChanged, event::TaskStarted,
-    event::TaskEnded, event::TaskRevived, event::Rebooted, event::Recovered>;
+    event::SupervisorGone, event::StopRequested, event::RestartRequested, event::SignalRequested,
+    event::StopRestored, event::ProcessesListed, event::TreeChanged, event::DriverClear,
+    event::TimerFired, event::Revived, event::Adjusted, event::Revised, event::OuterMoved,
+    event::Measured, event::HostMeasured, event::LeftoversSeen, event::LimitNotified, event::Used,
+    event::ExternalTasksChanged, event::TaskStarted, event::TaskEnded, event::TaskRevived,
+    event::Rebooted, event::Recovered>;
 
 }  // namespace gl

@@ -30,7 +30,13 @@ std::optional<Duration> warning_due(const Job& job) {
       job.spec->warning.signal == 0 || (watch != nullptr && watch->recheck_at))
     return std::nullopt;
   const auto end = is_warned_of_outer(job) ? attempt.outer_due : attempt.limit_due;
-  return end.value_or(kNever) - job.spec->warning.before;
+  // Slurm takes a signal that is further ahead than the limit is long, and sends it at its first
+  // look, which comes within 30 seconds.
+  const Duration limit = job.terms.time_limit.value_or(kNever);
+  const Duration before = job.spec->warning.before < limit
+                              ? job.spec->warning.before
+                              : limit - std::min<Duration>(std::chrono::seconds(30), limit / 2);
+  return end.value_or(kNever) - before;
 }
 
 std::optional<Duration> next_deadline(const Job& job) {
@@ -58,7 +64,7 @@ void Transition::on(const event::TimerFired& /*fired*/) {
     attempt().warned = true;
     attempt().signalled_at = context_.now.wall;
     emit(effect::Persist{.at_once = true});
-    emit(effect::Warn{});
+    emit(effect::Warn{job_.spec->warning});
   }
   if (!has_come(next_deadline(job_))) return;
   if (job_.is<Away>()) {
@@ -112,6 +118,10 @@ void Transition::on(const event::Adjusted& adjusted) {
   job_.promoted = adjusted.promoted;
   emit(effect::Persist{});
   publish(JobChange::kAdjusted);
+}
+
+void Transition::on(const event::SignalRequested& request) {
+  if (job_.has_lease()) emit(effect::Warn{{.signal = request.signal, .target = request.target}});
 }
 
 void Transition::on(const event::OuterMoved& moved) {
@@ -218,6 +228,9 @@ void Transition::on(const event::Rebooted& /*rebooted*/) {
   own.awaited.clear();
   own.cgroup.clear();
   if (job_.is_booking() && !own.outcome) own.sequel = Sequel::kRequeue;
+  if (job_.spec->script.batch.restart == Restart::kAlsoAfterReboot && !own.outcome &&
+      own.sequel == Sequel::kRetry)
+    own.sequel = Sequel::kRestart;
   if (!is_durable || (!own.outcome && own.sequel != Sequel::kRequeue)) {
     own.outcome = JobState::kLost;
     own.preempted = job_.spec->preemptible;  // Filler is made to be cut off.

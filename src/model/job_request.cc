@@ -28,6 +28,17 @@ std::string flag_for(std::string_view field) {
   return flag;
 }
 
+size_t Conditions::dependency_count() const {
+  return after.size() + after_any.size() + after_failure.size();
+}
+
+Dependency Conditions::dependency(size_t position) const {
+  if (position < after.size()) return {after[position], Required::kSuccess};
+  position -= after.size();
+  if (position < after_any.size()) return {after_any[position], Required::kEnd};
+  return {after_failure.at(position - after_any.size()), Required::kFailure};
+}
+
 void RequestChange::apply_to(Spec& spec, Terms& terms) const {
   spec.gpus.count = count.value_or(spec.gpus.count);
   if (count == 0) spec.gpus = {.count = 0};
@@ -48,9 +59,17 @@ JobRequest without_secrets(JobRequest request) {
   spec.script.arguments.clear();  // `command` has as much of them as `status` shows.
   spec.plan.commands.clear();
   spec.script.variables.clear();
+  spec.script.batch.text.clear();
   spec.key.clear();
   spec.email.clear();
   return request;
+}
+
+std::string label_of(const Strings& labels, std::string_view name) {
+  for (const std::string& label : labels) {
+    if (label.starts_with(name) && label[name.size()] == '=') return label.substr(name.size() + 1);
+  }
+  return "";
 }
 
 size_t size_of_lines(const SweepPlan& plan) {

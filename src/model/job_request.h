@@ -30,10 +30,23 @@ constexpr auto names_of(Leftovers /*unused*/) {
   return std::to_array<std::string_view>({"auto", "keep", "stop"});
 }
 
+/// Which of a job's processes get a signal.
+enum class SignalTarget {
+  kPrograms,  ///< Those that have a handler for it.
+  kTasks,     ///< Those that `srun` has started.
+  kCommand,   ///< Its first process.
+  kAll,
+};
+
+constexpr auto names_of(SignalTarget /*unused*/) {
+  return std::to_array<std::string_view>({"programs", "tasks", "command", "all"});
+}
+
 /// A signal ahead of the time limit. With signal 0 there is none.
 struct Warning {
   int signal = 0;
   Duration before{};
+  SignalTarget target = SignalTarget::kPrograms;
   bool operator==(const Warning&) const = default;
 };
 
@@ -45,6 +58,24 @@ struct Snapshot {
   bool operator==(const Snapshot&) const = default;
 };
 
+/// When a job may begin again from the top, apart from --retries, --requeue and preemption.
+enum class Restart { kOnRequest, kForbidden, kAlsoAfterReboot };
+
+constexpr auto names_of(Restart /*unused*/) {
+  return std::to_array<std::string_view>({"on_request", "forbidden", "also_after_reboot"});
+}
+
+/// What `sbatch` adds to a script. The first of its `arguments` then only names it, and its
+/// `output` is a file pattern of Slurm's.
+struct Batch {
+  std::string text;    ///< The script as it was submitted. Other jobs have none.
+  std::string errors;  ///< A file pattern, if errors do not go with the output.
+  bool appends = false;
+  Restart restart = Restart::kOnRequest;
+  bool mails_success = true;
+  bool operator==(const Batch&) const = default;
+};
+
 /// What a background job runs. Its texts may hold placeholders.
 struct Script {
   Strings arguments;
@@ -54,7 +85,17 @@ struct Script {
   std::string output;  ///< A file that takes the place of the logs.
   bool interactive = false;
   Snapshot snapshot;
+  Batch batch;
   bool operator==(const Script&) const = default;
+  [[nodiscard]] bool is_batch() const { return !batch.text.empty(); }
+};
+
+/// How a job that another depends on must end.
+enum class Required { kSuccess, kEnd, kFailure };
+
+struct Dependency {
+  JobId job = 0;
+  Required need = Required::kSuccess;
 };
 
 /// What must come about before a background job joins the queue. A reservation with a time to
@@ -63,7 +104,12 @@ struct Conditions {
   std::vector<JobId> after;      ///< These succeed.
   std::vector<JobId> after_any;  ///< These end.
   std::optional<Duration> begin_at;
+  std::vector<JobId> after_failure;  ///< These end, and do not succeed.
   bool operator==(const Conditions&) const = default;
+
+  // The three lists as one.
+  [[nodiscard]] size_t dependency_count() const;
+  [[nodiscard]] Dependency dependency(size_t position) const;
 };
 
 /// The tasks of a sweep, as they were asked for.
@@ -99,6 +145,7 @@ struct Spec {
   bool preemptible = false;
   std::string reservation;  ///< As given to --in: an id, or on Slurm a name.
   std::string python;       ///< The Python environment that it was submitted from, if known.
+  Strings slurm_labels;     ///< NAME=VALUE, for the Slurm look-alikes to show again.
 
   bool operator==(const Spec&) const = default;
 };
@@ -145,6 +192,14 @@ enum class Scope { kReserve, kRun, kSubmit };
 // These call `field(name, member)` for each member. The names are those of the wire and of the
 // database's columns, so they never change.
 
+void each_batch_field(auto& batch, auto&& field) {
+  field("batch_script", batch.text);
+  field("batch_errors", batch.errors);
+  field("batch_appends", batch.appends);
+  field("batch_restart", batch.restart);
+  field("batch_mails_success", batch.mails_success);
+}
+
 void each_spec_field(auto& spec, Scope scope, auto&& field) {
   field("count", spec.gpus.count);
   field("ids", spec.gpus.ids);
@@ -165,7 +220,9 @@ void each_spec_field(auto& spec, Scope scope, auto&& field) {
   field("warn_signal", spec.warning.signal);
   field("warn_before_s", spec.warning.before);
   field("grace_s", spec.grace);
+  field("warn_target", spec.warning.target);
   field("variables", spec.script.variables);
+  field("slurm_labels", spec.slurm_labels);
   if (scope == Scope::kRun) return;
   field("arguments", spec.script.arguments);
   field("shell", spec.script.shell);
@@ -190,6 +247,8 @@ void each_spec_field(auto& spec, Scope scope, auto&& field) {
   field("commit", spec.script.snapshot.commit);
   field("uncommitted", spec.script.snapshot.uncommitted);
   field("python", spec.python);
+  field("after_failure", spec.conditions.after_failure);
+  each_batch_field(spec.script.batch, field);
 }
 
 void each_terms_field(auto& terms, Scope scope, auto&& field) {
@@ -220,6 +279,9 @@ std::string flag_for(std::string_view field);
 
 /// The request as users other than its owner may see it: without what could be secret.
 JobRequest without_secrets(JobRequest request);
+
+/// The value of one of its `slurm_labels`; empty if it has no such label.
+std::string label_of(const Strings& labels, std::string_view name);
 
 /// Roughly how much of the daemon's memory the spec takes.
 size_t size_in_memory(const Spec& spec);

@@ -38,6 +38,8 @@ class Transition {
   void on(const event::CommandVanished& vanished);
   void on(const event::SupervisorGone& gone);
   void on(const event::StopRequested& request);
+  void on(const event::RestartRequested& request);
+  void on(const event::SignalRequested& request);
   void on(const event::StopRestored& restored);
   void on(const event::ProcessesListed& list);
   void on(const event::TreeChanged& changed);

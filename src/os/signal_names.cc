@@ -4,6 +4,8 @@
 #include <csignal>
 #include <utility>
 
+#include "base/text.h"
+
 namespace gl::os {
 
 std::optional<std::string_view> signal_name(int number) {
@@ -19,6 +21,16 @@ std::optional<std::string_view> signal_name(int number) {
        {SIGPOLL, "POLL"}, {SIGPWR, "PWR"},       {SIGSYS, "SYS"}});
   for (const auto& [known, name] : kNames) {
     if (known == number) return name;
+  }
+  return std::nullopt;
+}
+
+std::optional<int> signal_named(std::string_view text) {
+  if (const auto number = to_integer<int>(text); number > 0) return number;
+  const std::string name = lower(text);
+  for (int number = 1; number < SIGRTMIN; ++number) {
+    const auto known = signal_name(number);
+    if (known && (name == lower(*known) || name == "sig" + lower(*known))) return number;
   }
   return std::nullopt;
 }

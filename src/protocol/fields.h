@@ -33,6 +33,7 @@ void fields(auto& io, Script& it) {
   io("output", it.output);
   io("interactive", it.interactive);
   fields(io, it.snapshot);
+  if (it.is_batch() || io.kReads) each_batch_field(it.batch, io);
 }
 
 void fields(auto& io, SubmitEnvironment& it) {
@@ -58,6 +59,18 @@ void fields(auto& io, KillRequest& it) {
   io("mine", it.mine);
   io("agent", it.agent);
   io("by_agent", it.by_agent);
+}
+
+void fields(auto& io, RequeueRequest& it) {
+  io("jobs", it.jobs);
+  io("any_user", it.any_user);
+}
+
+void fields(auto& io, SignalRequest& it) {
+  io("jobs", it.jobs);
+  io("any_user", it.any_user);
+  io("signal", it.signal);
+  io("target", it.target);
 }
 
 void fields(auto& io, UpdateRequest& it) {
@@ -119,6 +132,8 @@ void fields(auto& io, MachineReply& it) {
   io("simulation", it.simulation);
   io("gpus", it.gpus);
   io("files", it.files);
+  io("default_time_s", it.usual_time);
+  io("max_time_s", it.most_time);
 }
 
 void fields(auto& io, JobOutcome& it) {
@@ -312,6 +327,7 @@ void fields(auto& io, HistoryRequest& it) {
   io("agent", it.agent);
   io("folded", it.folded);
   io("submitted", it.submitted);
+  io("jobs", it.jobs);
 }
 
 void fields(auto& io, SubmitRequest& it) {
@@ -387,6 +403,7 @@ void fields(auto& io, Launch& it) {
   io("log_cap", it.log_cap);
   io("preempt_grace_s", it.preempt_grace);
   io("has_dependencies", it.has_dependencies);
+  io("errors_path", it.errors_path);
 }
 
 }  // namespace gl::protocol

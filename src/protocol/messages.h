@@ -68,6 +68,21 @@ struct KillRequest {
   std::string by_agent;  ///< Who asks, for the record.
 };
 
+/// Stops running background jobs, and queues them again under the same ids.
+struct RequeueRequest {
+  static constexpr const char* kName = "requeue";
+  std::vector<JobId> jobs;
+  bool any_user = false;
+};
+
+struct SignalRequest {
+  static constexpr const char* kName = "signal";
+  std::vector<JobId> jobs;
+  bool any_user = false;
+  int signal = 0;
+  SignalTarget target = SignalTarget::kPrograms;
+};
+
 struct UpdateRequest {
   static constexpr const char* kName = "update";
   std::vector<JobId> jobs;
@@ -186,8 +201,9 @@ struct HistoryRequest {
   std::optional<Duration> since;
   int limit = 20;
   std::string agent;
-  bool folded = false;     ///< Sweeps stand in place of their tasks.
-  bool submitted = false;  ///< Only background jobs and sweeps.
+  bool folded = false;      ///< Sweeps stand in place of their tasks.
+  bool submitted = false;   ///< Only background jobs and sweeps.
+  std::vector<JobId> jobs;  ///< Only these. A sweep then stands for itself alone.
 };
 
 /// What the kernel cannot tell of a submitter.
@@ -293,7 +309,7 @@ using ClientMessage =
                  SubmitRequest, RerunRequest, NotifyTestRequest, BeginRequest, PriorityRequest,
                  PromoteRequest, ReloadRequest, ReserveRequest, DrainRequest, AdoptRequest,
                  DoctorRequest, ExternalRequest, EventsRequest, UsageRequest, CalendarRequest,
-                 UpdateRequest, EnterRequest, RerunFailedRequest>;
+                 UpdateRequest, EnterRequest, RerunFailedRequest, RequeueRequest, SignalRequest>;
 
 // ---- Replies
 
@@ -320,6 +336,9 @@ struct MachineReply {
   std::optional<std::string> simulation;  ///< The value of --simulate.
   std::vector<GpuNames> gpus;
   std::vector<DeviceFile> files;
+  // The time limits of `submit`, unless a user has their own.
+  std::optional<Duration> usual_time;
+  std::optional<Duration> most_time;
 };
 
 struct SubmitReply {
@@ -486,6 +505,7 @@ struct Launch {
   Bytes log_cap = 0;
   std::optional<Duration> preempt_grace;  ///< Of a preemptible job.
   bool has_dependencies = false;
+  std::string errors_path;  ///< If errors have a file of their own.
 };
 
 /// The daemon is not allowed to signal the job's processes, and asks the supervisor to.

@@ -145,6 +145,7 @@ void fields(auto& io, JobView& it) {
   io("stderr_path", it.stderr_path);
   io("terminal", it.terminal);
   if (!it.snapshot.folder.empty() || io.kReads) fields(io, it.snapshot);
+  unless_empty(io, "slurm_labels", it.slurm_labels);
   if_any(io, "pid", it.pid);
   if_any(io, "log_cap_bytes", it.log_cap);
   if_any(io, "request", it.request);

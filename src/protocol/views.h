@@ -100,6 +100,8 @@ struct JobView {
   std::optional<std::string> terminal;
   Snapshot snapshot;
 
+  Strings slurm_labels;  ///< Of a job that a Slurm look-alike has made.
+
   // Added by `show`.
   std::optional<int> pid;  ///< Of its command.
   std::optional<Bytes> log_cap;

@@ -2,6 +2,7 @@
 
 #include <toml++/toml.h>
 
+#include "launch/batch_script.h"
 #include "os/capture.h"
 #include "os/files.h"
 #include "os/process.h"
@@ -50,8 +51,12 @@ Result<Settings> load_settings() {
 }
 
 Result<std::string> find_tool(const std::string& name) {
-  if (auto found = os::find_program(name, os::environment_value("PATH").value_or("/usr/bin")))
-    return std::move(*found);
+  for (const std::string& folder : split(os::environment_value("PATH").value_or("/usr/bin"), ":")) {
+    auto found = os::find_program(name, folder);
+    // Our own look-alike would queue the job on this machine.
+    if (found && !os::real_path(*found).ends_with(launch::kLookAlikeProgram))
+      return std::move(*found);
+  }
   return fail(Code::kNoDaemon,
               "the back end is Slurm, but {} is not on PATH; install Slurm's client, or set "
               "GPU_LEASE_BACKEND=local",

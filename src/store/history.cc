@@ -11,16 +11,19 @@ namespace gl::store {
 Result<std::vector<Job>> read_history(const std::string& database, const HistoryFilter& filter) {
   auto connection = Database::open(database);
   if (!connection) return pass_on(connection);
-  // A sweep's tasks are found by their ids, which spares a search of the whole history.
+  // Jobs that are named, and a sweep's tasks, are found by their ids, which spares a search of the
+  // whole history.
   auto query = connection->prepare(select_jobs_sql(formatted(
       "{} AND {}{} AND (?2 < 0 OR uid = ?2) AND (?3 = '' OR instr(?3, state))"
       " AND (instr(name, ?4) OR instr(command, ?4) OR (?4 != '' AND instr(task_params, ?4)))"
       " AND (?7 = '' OR agent = ?7) ORDER BY ended_at_ms DESC, id DESC LIMIT ?6",
       filter.sweep == 0
-          ? "ended_at_ms >= ?1"
+          ? formatted("{}ended_at_ms >= ?1", filter.jobs.empty() ? "" : "+")
           : formatted("+ended_at_ms >= ?1 AND id > ?5 AND id <= ?5 + {} AND sweep = ?5",
                       kMostTasks),
-      filter.folded ? "sweep = 0" : "kind != 'sweep'",
+      !filter.jobs.empty() ? formatted("id IN ({})", comma_list(filter.jobs))
+      : filter.folded      ? "sweep = 0"
+                           : "kind != 'sweep'",
       filter.submitted ? " AND kind IN ('background', 'sweep')" : "")));
   if (!query) return pass_on(query);
   query->bind(filter.ended_since.count()).bind(filter.uid ? int64_t{*filter.uid} : -1);

@@ -15,6 +15,7 @@ struct HistoryFilter {
   std::string agent;
   bool folded = false;  ///< Sweeps stand in place of their tasks.
   bool submitted = false;
+  std::vector<JobId> jobs;  ///< Only these, be they sweeps, tasks or other jobs.
 };
 
 /// The latest to end come first.

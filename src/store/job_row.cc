@@ -49,6 +49,7 @@ void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& col
   column("owes_sigterm", status.owes_sigterm);
   column("put_back", status.requeues);
   column("killed", status.is_final);
+  column("restarts", status.restarts);
 
   column("attempt", attempt.number);
   column("preemptions", attempt.carried.preemptions);
@@ -122,6 +123,7 @@ Result<Job> read_job(const Statement& row, const Job* previous) {
   }
   if (damaged != nullptr) return fail(Code::kStorage, "job {} has a damaged {}", job.id, damaged);
   if (status.requeues) attempt.sequel = Sequel::kRequeue;
+  if (status.restarts) attempt.sequel = Sequel::kRestart;
   if (status.is_final) attempt.sequel = Sequel::kEnd;
   // Most of a long queue has neither, and then they take no memory.
   if (attempt != *job.attempt) job.attempt.edit() = std::move(attempt);

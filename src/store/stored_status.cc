@@ -10,7 +10,8 @@ StoredStatus stored_status_of(const Job& job) {
           stopping != nullptr ? std::optional(stopping->kill_due) : std::nullopt,
           stopping != nullptr && stopping->owes_sigterm,
           job.attempt->sequel == Sequel::kRequeue,
-          job.attempt->sequel == Sequel::kEnd};
+          job.attempt->sequel == Sequel::kEnd,
+          job.attempt->sequel == Sequel::kRestart};
 }
 
 Status status_from(const StoredStatus& stored, const Job& job) {

@@ -13,6 +13,7 @@ struct StoredStatus {
   bool owes_sigterm = false;
   bool requeues = false;
   bool is_final = false;
+  bool restarts = false;
 };
 
 StoredStatus stored_status_of(const Job& job);

@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 void hide_paths(std::vector<protocol::JobView>& jobs) {
   for (protocol::JobView& job : jobs) {
     job.directory = job.stdout_path = job.stderr_path = job.terminal = std::nullopt;
+    job.slurm_labels.clear();
     if (job.state != JobState::kQueued) job.reason.clear();
   }
 }

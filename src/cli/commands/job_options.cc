@@ -1,7 +1,5 @@
 #include "cli/commands/job_options.h"
 
-#include <csignal>
-
 #include "cli/commands/command_file.h"
 #include "os/clock.h"
 #include "os/process.h"
@@ -32,19 +30,9 @@ Result<> copy(Member& member, const std::type_identity_t<Member>& value) {
   return {};
 }
 
-std::optional<int> signal_named(std::string_view text) {
-  if (const auto number = to_integer<int>(text); number > 0) return number;
-  const std::string name = lower(text);
-  for (int number = 1; number < SIGRTMIN; ++number) {
-    const auto known = os::signal_name(number);
-    if (known && (name == lower(*known) || name == "sig" + lower(*known))) return number;
-  }
-  return std::nullopt;
-}
-
 Result<Warning> parse_warning(const Text& text) {
   const Strings parts = split(text, "@");
-  const auto signal = parts.size() == 2 ? signal_named(trim(parts[0])) : std::nullopt;
+  const auto signal = parts.size() == 2 ? os::signal_named(trim(parts[0])) : std::nullopt;
   if (!signal)
     return fail(Code::kUsage, "--warn {} is not a signal and a time; write it like USR1@5m",
                 quoted_value(text));
@@ -348,10 +336,14 @@ std::string as_flags(const JobRequest& request) {
   Strings words;
   each_given_field(request, [&]<typename T>(std::string_view field, const T& value) {
     // These are no flags of their own.
-    for (const char* skipped : {"command", "arguments", "shell", "directory", "warn_before_s",
-                                "commands", "commit", "uncommitted", "python"}) {
+    for (const char* skipped :
+         {"command", "arguments", "shell", "directory", "warn_before_s", "commands", "commit",
+          "uncommitted", "python", "warn_target", "slurm_labels", "after_failure"}) {
       if (field == skipped) return;
     }
+    // `scontrol show job` has the options of a batch script, and its variables are Slurm's.
+    if (field.starts_with("batch_") || (field == "variables" && !request.spec.slurm_labels.empty()))
+      return;
     Strings values = typed_values(field, value);
     if (const Warning& warning = request.spec.warning; field == "warn_signal") {
       values = {formatted("{}@{}", os::signal_name(warning.signal).value_or(values.front()),

@@ -161,8 +161,10 @@ std::string ignored_directives(const std::string& script) {
       advice.push_back(flag);
   }
   if (!has_any) return "";
-  return formatted("the #SBATCH lines of {} are ignored; give {} to submit instead",
-                   quoted_value(script), advice.empty() ? "any options" : join(advice, ", "));
+  return formatted(
+      "the #SBATCH lines of {} are ignored; give {} to submit instead, or use the sbatch in "
+      "'gpu-lease slurm-path'",
+      quoted_value(script), advice.empty() ? "any options" : join(advice, ", "));
 }
 
 std::string pasted_text(const Strings& words) {

@@ -154,8 +154,8 @@ int run_command(const Strings& arguments) {
           "Lease GPUs to a command, until it and all that it started have ended.\n\n"
           "The command finds them in CUDA_VISIBLE_DEVICES. In arguments and --env values, these\n"
           "are filled in: %{gpu.local}, %{gpu.index}, %{gpu.uuid}, %{gpu.minor}, %{gpu.pci},\n"
-          "%{gpu.path}, %{gpu.count}, %{gpu.docker}, %{job.docker}, %{job.id} and %{job.port};\n"
-          "%{gpu.uuid.0} is the first alone.\n\n"
+          "%{gpu.path}, %{gpu.count}, %{gpu.fraction}, %{gpu.docker}, %{job.docker}, %{job.id}\n"
+          "and %{job.port}; %{gpu.uuid.0} is the first alone.\n\n"
           "Exit status: the command's; 2 bad usage or never possible; 75 busy, try again;\n"
           "124 time limit; 125 our own failure; 126 not executable; 127 not found.",
       .examples =

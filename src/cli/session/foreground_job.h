@@ -25,6 +25,7 @@ class ForegroundJob {
 
   /// Returns the exit status for `run`.
   int supervise();
+  [[nodiscard]] bool has_started() const { return stage_ != Stage::kWaiting; }
 
  private:
   enum class Stage { kWaiting, kRunning, kReporting };

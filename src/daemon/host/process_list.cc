@@ -118,10 +118,38 @@ Members among(Members members, const std::vector<ProcessId>& ids) {
   return members;
 }
 
+/// `srun` has helpers under its own name, and for a step with GPUs of its own a second `srun`.
+Members tasks_among(Members members) {
+  std::set<int> sruns;
+  for (const os::ProcessInfo& member : members) {
+    if (member.name == "srun") sruns.insert(member.id.pid);
+  }
+  std::erase_if(members, [&](const os::ProcessInfo& one) {
+    return !sruns.contains(one.parent) || sruns.contains(one.id.pid) ||
+           one.name == os::kDetectorName;
+  });
+  return members;
+}
+
+/// For any target but the programs. A task gets the signal once, so `srun` is left out of all.
+Members targeted(SignalTarget target, const Job& job, Members members) {
+  if (target == SignalTarget::kTasks) return tasks_among(std::move(members));
+  if (target == SignalTarget::kCommand) return among(members, {command_of(job, members)});
+  std::erase_if(members, [](const os::ProcessInfo& one) {
+    return one.name == "srun" || one.name == os::kDetectorName;
+  });
+  return members;
+}
+
 void send_warning(const TreeQuery& query, const Members& members, const std::set<int>& spared,
                   TreeAnswer& answer) {
   const Job& job = query.own.job;
-  const int signal = job.spec->warning.signal;
+  const int signal = query.warning.signal;
+  if (query.warning.target != SignalTarget::kPrograms) {
+    for (const os::ProcessInfo& process : targeted(query.warning.target, job, members))
+      os::send_signal(process.id, signal);
+    return;
+  }
   const os::ProcessInfo* oldest = oldest_of(members);
   if (oldest == nullptr) return;
   os::SignalTargets targets =

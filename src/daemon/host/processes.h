@@ -19,6 +19,7 @@ struct TreeQuery {
   Strings launchers;        ///< And of those that a signal for the program goes past.
   std::vector<ProcessId> awaited;
   ProcessAction action = ProcessAction::kLook;
+  Warning warning;  ///< For `kWarn`.
 };
 
 struct TreeAnswer {

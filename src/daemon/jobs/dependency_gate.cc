@@ -13,6 +13,16 @@ void do_nothing() {}
 /// Stored reasons are recognised by this, so it never changes.
 constexpr std::string_view kCancelledStart = "its dependency, job ";
 
+bool meets(JobState ended, Required need) {
+  return need == Required::kEnd || (need == Required::kSuccess) == (ended == JobState::kSucceeded);
+}
+
+std::string unmet_reason(Dependency on, std::string_view how) {
+  return on.need == Required::kFailure
+             ? formatted("it was to run if job {} failed, and that job did not: {}", on.job, how)
+             : formatted("{}{}, did not succeed: {}", kCancelledStart, on.job, how);
+}
+
 }  // namespace
 
 bool was_cancelled_by_dependency(const Job& job) {
@@ -108,31 +118,31 @@ void DependencyGate::take_in(JobId id, const Callback& done) {
     arm_begin_timer();
   }
   const auto look_at = [this, group, spec](size_t i) {
-    const auto& [after, after_any, begin_at] = spec->conditions;
-    depend(group, i < after.size() ? after[i] : after_any[i - after.size()], i < after.size());
+    depend(group, spec->conditions.dependency(i));
   };
-  for_each(table_.at(id).uid, conditions.after.size() + conditions.after_any.size(), look_at,
+  for_each(table_.at(id).uid, conditions.dependency_count(), look_at,
            [this, group, done] { meet_one(*group, done); });
 }
 
-void DependencyGate::depend(const std::shared_ptr<Group>& group, JobId on, bool needs_success) {
+void DependencyGate::depend(const std::shared_ptr<Group>& group, Dependency on) {
   if (group->is_over) return;
-  if (table_.find(on) != nullptr) {
-    std::vector<Edge>& edges = dependents_[on];
+  if (table_.find(on.job) != nullptr) {
+    std::vector<Edge>& edges = dependents_[on.job];
     // A long-running job would otherwise gather the edges of all who gave up waiting for it.
     if (edges.size() == edges.capacity()) {
       std::erase_if(edges, [](const Edge& edge) { return edge.dependent->is_over; });
       if (edges.size() > edges.capacity() / 2) edges.reserve(2 * edges.capacity());
     }
-    edges.push_back({group, needs_success});
+    edges.push_back({group, on.need});
     ++group->unmet;
     return;
   }
-  if (!needs_success) return;
-  // One that has expired from the history succeeded, or this job would have been cancelled then.
-  const auto state = journal_.state_of(on);
-  if (state ? *state == JobState::kSucceeded : state.error().code == Code::kNotFound) return;
-  cancel(*group, on, state ? name_of(*state) : std::string_view(state.error().message));
+  if (on.need == Required::kEnd) return;
+  // One that has expired from the history met the need, or this job would have been cancelled then.
+  const auto state = journal_.state_of(on.job);
+  if (state ? meets(*state, on.need) : state.error().code == Code::kNotFound) return;
+  cancel(*group,
+         unmet_reason(on, state ? name_of(*state) : std::string_view(state.error().message)));
 }
 
 // ---- Conditions that are met, or never will be
@@ -146,10 +156,8 @@ void DependencyGate::meet_one(Group& group, const Callback& done) {
 }
 
 // Never at once, so that a long chain of dependents is not one long event.
-void DependencyGate::cancel(Group& group, JobId dependency, std::string_view how) {
+void DependencyGate::cancel(Group& group, const std::string& reason) {
   group.is_over = true;
-  const std::string reason =
-      formatted("{}{}, did not succeed: {}", kCancelledStart, dependency, how);
   const size_t room = std::exchange(room_, 0);
   for_each_member(
       group.id,
@@ -222,9 +230,9 @@ void DependencyGate::on_end(const Job& job) {
   if (!waiting) return;
   const auto edges = std::make_shared<std::vector<Edge>>(std::move(waiting.mapped()));
   const auto follow = [this, edges, id = job.id, state = job.state()](size_t i) {
-    const auto& [group, needs_success] = (*edges)[i];
+    const auto& [group, need] = (*edges)[i];
     if (group->is_over) return;
-    if (needs_success && state != JobState::kSucceeded) return cancel(*group, id, name_of(state));
+    if (!meets(state, need)) return cancel(*group, unmet_reason({id, need}, name_of(state)));
     meet_one(*group, do_nothing);
   };
   room_ = at_once_;
@@ -304,8 +312,9 @@ std::string DependencyGate::obstacle(const Job& job) const {
   const auto group = groups_.find(group_of(job));
   if (group != groups_.end()) {
     if (group->second->is_over) return std::string(kDependencyFailed);
-    const auto& [after, after_any, begin_at] = job.spec->conditions;
-    for (const auto& [ids, goal] : {std::pair{&after, "succeed"}, {&after_any, "end"}}) {
+    const auto& [after, after_any, begin_at, after_failure] = job.spec->conditions;
+    for (const auto& [ids, goal] :
+         {std::pair{&after, "succeed"}, {&after_any, "end"}, {&after_failure, "fail"}}) {
       for (const JobId id : *ids) {
         if (table_.find(id) != nullptr)
           return formatted("its dependency, job {}, has yet to {}", id, goal);

@@ -63,7 +63,7 @@ class DependencyGate {
   };
   struct Edge {
     std::shared_ptr<Group> dependent;
-    bool needs_success = false;
+    Required need = Required::kEnd;
   };
   /// Of a sweep with --max-parallel.
   struct Slots {
@@ -77,9 +77,9 @@ class DependencyGate {
   void for_each_member(JobId group, const std::function<void(JobId)>& each, const Callback& done);
   void take_in(JobId id, const Callback& done);
   void arm_begin_timer();
-  void depend(const std::shared_ptr<Group>& group, JobId on, bool needs_success);
+  void depend(const std::shared_ptr<Group>& group, Dependency on);
   void meet_one(Group& group, const Callback& done);
-  void cancel(Group& group, JobId dependency, std::string_view how);
+  void cancel(Group& group, const std::string& reason);
   void on_end(const Job& job);
   void consider_guests(const Job& reservation);
   void refit_slots(const Job& sweep);

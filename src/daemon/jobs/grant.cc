@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launch/file_pattern.h"
 #include "launch/placeholders.h"
 
 namespace gl::daemon {
@@ -70,8 +71,8 @@ protocol::Launch launch_for(const Job& job, protocol::Granted grant, const Conte
           .log_cap = config.log_cap,
           .preempt_grace =
               job.spec->preemptible ? std::optional(config.policy.preempt_grace) : std::nullopt,
-          .has_dependencies =
-              !job.spec->conditions.after.empty() || !job.spec->conditions.after_any.empty()};
+          .has_dependencies = job.spec->conditions.dependency_count() > 0,
+          .errors_path = launch::batch_path(job.spec->script.batch.errors, job)};
 }
 
 protocol::Done done_event(const Job& job) {
@@ -84,6 +85,7 @@ std::optional<Duration> leftover_time(const Job& job, const Config& config) {
 }
 
 Result<std::string> output_path_of(const Job& job) {
+  if (job.spec->script.is_batch()) return launch::batch_path(job.spec->script.output, job);
   auto path = launch::fill_placeholders(
       job.spec->script.output, {job.id, job.attempt->port, job.attempt->gpus, false, job.task});
   if (!path || path->empty() || path->starts_with('/')) return path;

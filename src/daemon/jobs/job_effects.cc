@@ -132,8 +132,10 @@ TreeQuery JobEngine::query_for(const Job& job) const {
     if (tracker == trackers_.end()) return {one};
     return {one, tracker->second->known_members};
   };
-  TreeQuery query{
-      .own = part_for(job), .helpers = parts_.config.helpers, .launchers = parts_.config.launchers};
+  TreeQuery query{.own = part_for(job),
+                  .helpers = parts_.config.helpers,
+                  .launchers = parts_.config.launchers,
+                  .warning = job.spec->warning};
   for (std::vector<JobId> outer{job.id}; !outer.empty();) {
     const std::vector<const Job*> inner_jobs = parts_.table.inner_jobs(outer.back());
     outer.pop_back();
@@ -222,9 +224,10 @@ void JobEngine::on_listed(Tracker& tracker, const TreeAnswer& answer) {
   send(job.id, std::move(list));
 }
 
-void JobEngine::perform(const Job& job, const effect::Warn& /*warn*/) {
+void JobEngine::perform(const Job& job, const effect::Warn& warn) {
   TreeQuery query = query_for(job);
   query.action = ProcessAction::kWarn;
+  query.warning = warn.warning;
   after_write_.emplace_back([this, query = std::move(query)] {
     parts_.processes.list(query, [](const TreeAnswer& /*answer*/) {});
   });

@@ -1,5 +1,6 @@
 #include "daemon/report/job_view.h"
 
+#include "launch/file_pattern.h"
 #include "protocol/task_text.h"
 
 namespace gl::daemon {
@@ -10,6 +11,12 @@ void add_files(const Job& job, const JobFiles& files, protocol::JobView& view) {
   view.directory = script.directory;
   view.snapshot = script.snapshot;
   if (job.is_sweep()) return;
+  if (script.is_batch()) {
+    view.stdout_path = launch::batch_path(script.output, job);
+    view.stderr_path = script.batch.errors.empty() ? view.stdout_path
+                                                   : launch::batch_path(script.batch.errors, job);
+    return;
+  }
   const bool has_own_file = !job.attempt->output_path.empty();
   view.stdout_path = has_own_file ? job.attempt->output_path : files.log_path(job.id, "stdout");
   view.stderr_path =
@@ -92,6 +99,7 @@ void add_details(const Job& job, const JobFiles& files, protocol::JobView& view)
   if (job.attempt->port != 0) view.port = job.attempt->port;
   view.priority = job.terms.priority;
   view.host = host_view(job);
+  view.slurm_labels = job.spec->slurm_labels;
   view.peak_memory_mib = in_mib(usage.peak_memory);
   if (usage.samples > 0) view.mean_utilization = usage.utilization_sum / usage.samples;
   if (job.rules().is_submitted) add_files(job, files, view);

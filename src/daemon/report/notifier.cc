@@ -93,8 +93,9 @@ void Notifier::alert(const std::string& text) {
 }
 
 void Notifier::post(const Job& job, NoticeKind kind, const std::string& text) {
+  const bool is_wanted = kind != NoticeKind::kEnded || job.spec->script.batch.mails_success;
   post({.job = job.id, .kind = kind, .text = text, .uid = job.uid},
-       !job.spec->email.empty() || !parts_.config.addresses.empty());
+       is_wanted && (!job.spec->email.empty() || !parts_.config.addresses.empty()));
 }
 
 void Notifier::post(Notice notice, bool has_address) {

@@ -75,7 +75,7 @@ protocol::Expectation Views::earliest_start(const Job& job, WaitExplainer& expla
     if (!reservation->is_booking()) return {};
     start = std::max(start, reservation->spec->conditions.begin_at);
   }
-  for (const auto* ids : {&conditions.after, &conditions.after_any}) {
+  for (const auto* ids : {&conditions.after, &conditions.after_any, &conditions.after_failure}) {
     for (const JobId id : *ids) {
       const Job* other = parts_.table.find(id);
       if (other == nullptr) continue;

@@ -12,6 +12,7 @@ namespace gl::daemon {
 namespace {
 
 constexpr size_t kLongestAgent = 64;
+constexpr size_t kLongestLabels = 8192;
 
 Result<std::optional<Duration>> limit_for(const Job& job, const TimeLimits& limits) {
   const std::optional<Duration> asked = job.terms.time_limit;
@@ -25,7 +26,8 @@ Result<std::optional<Duration>> limit_for(const Job& job, const TimeLimits& limi
         ", or if the job resumes from checkpoints, run it in parts with --time {} --requeue {}",
         most, std::min<int64_t>((*asked - Duration(1)) / *limits.most, kMostAttempts));
     return fail(Code::kImpossible, "--time {} is above the maximum of {}; ask for less{}",
-                format_duration(*asked), most, job.rules().is_submitted ? in_parts : "");
+                format_duration(*asked), most,
+                job.rules().is_submitted && !job.spec->script.is_batch() ? in_parts : "");
   }
   if (asked) return asked;
   return limits.usual && (!limits.most || limits.usual < limits.most) ? limits.usual : limits.most;
@@ -39,10 +41,13 @@ bool could_have(const Job& outer, const Gpu& gpu) {
 }
 
 Result<> check_warning(const Job& job) {
-  const auto& [signal, before] = job.spec->warning;
+  const auto& [signal, before, target] = job.spec->warning;
   if (signal == 0) return {};
   if (signal < 0 || signal > SIGRTMAX)
     return fail(Code::kUsage, "--warn: there is no signal {}", signal);
+  // Slurm's --signal need not fit in the limit.
+  if (target != SignalTarget::kPrograms && before >= Duration::zero() && before <= kLongestDuration)
+    return {};
   if (!job.terms.time_limit) return fail(Code::kUsage, "--warn needs a time limit; add --time");
   if (before <= Duration::zero() || before >= *job.terms.time_limit) {
     return fail(
@@ -69,6 +74,9 @@ Result<> check_names(const Spec& spec) {
     return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}", spec.agent.size(),
                 kLongestAgent);
   }
+  if (join(spec.slurm_labels, " ").size() > kLongestLabels)
+    return fail(Code::kUsage, "a job's comment and other labels may have {} bytes; shorten them",
+                kLongestLabels);
   for (const auto& [flag, text] : {std::pair{"--name", &spec.name}, {"--key", &spec.key}}) {
     if (text->size() > protocol::kLongestName)
       return fail(Code::kUsage, "{} has {} bytes; keep it to {}", flag, text->size(),

@@ -161,4 +161,10 @@ Result<> check_active(const Job& job) {
               job.id, name_of(job.state()), job.id);
 }
 
+Result<> check_running(const Job& job) {
+  if (!job.is_queued()) return check_active(job);
+  return fail(Code::kUsage, "job {0} has not started; 'gpuq why {0}' says what it waits for",
+              job.id);
+}
+
 }  // namespace gl::daemon

@@ -1,4 +1,4 @@
-// What the requests that change jobs share: kill, hold, extend, update, priority and promote.
+// What the requests that change jobs share: kill, hold, extend, update, requeue and the like.
 #pragma once
 
 #include "daemon/requests/requests.h"
@@ -25,5 +25,7 @@ struct BulkChange {
 Result<> change_each(const Changing& with, const Call& call, BulkChange change);
 
 Result<> check_active(const Job& job);
+/// A sweep passes, as it stands for those of its tasks that run.
+Result<> check_running(const Job& job);
 
 }  // namespace gl::daemon

@@ -50,11 +50,11 @@ Result<> handle(const Leasing& with, const Call& call, const protocol::EnterRequ
   // Alive afterwards, so all that was read under its pid was its own.
   if (!caller || !pidfd || os::has_exited(pidfd) || call.writer != call.pid())
     return fail(Code::kDenied, "the daemon cannot see this process; run it on the host");
-  if (around != nullptr && around != &job)
+  if (around != nullptr && around != &job && around->id != job.parent)
     return fail(Code::kUsage, "this is inside job {} already; run it from outside", around->id);
   const int attempt = job.attempt->number;
-  if (job.attempt->cgroup.empty() || around != nullptr) return let_in(with, call, job.id, attempt);
-  if (!location.movable) {
+  if (job.attempt->cgroup.empty() || around == &job) return let_in(with, call, job.id, attempt);
+  if (!location.movable && around == nullptr) {
     return fail(Code::kDenied,
                 "this process is in a container or another scheduler's job, and cannot be moved to "
                 "job {}; run it from a login shell",

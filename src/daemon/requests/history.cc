@@ -55,6 +55,8 @@ Result<> handle(const Reporting& with, const Call& call, const protocol::History
   constexpr int kMostRows = 100'000;
   if (request.limit < 1 || request.limit > kMostRows)
     return fail(Code::kUsage, "--limit {} is out of range; give 1 to {}", request.limit, kMostRows);
+  if (request.jobs.size() > kMostRows)
+    return fail(Code::kUsage, "a request may name {} jobs; send the rest in another", kMostRows);
   const auto for_user = [&with, call, request](std::optional<UserId> uid) {
     if (!uid && !request.user.empty()) {
       return call.refuse_if_failed(fail(Code::kUsage, "there is no user {}; check the spelling",
@@ -64,7 +66,7 @@ Result<> handle(const Reporting& with, const Call& call, const protocol::History
     send_history(
         with, call,
         {uid, request.states, request.name, request.sweep, request.since.value_or(Duration()),
-         request.limit, request.agent, request.folded, request.submitted},
+         request.limit, request.agent, request.folded, request.submitted, request.jobs},
         true);
   };
   call.client->defer();

@@ -12,7 +12,9 @@ Result<> handle(const Looking& with, const Call& call,
     protocol::MachineReply machine{.release = std::string(product_version()),
                                    .simulated = with.monitor.simulated(),
                                    .simulation = with.monitor.simulation(),
-                                   .files = device_files(with.monitor, call.config)};
+                                   .files = device_files(with.monitor, call.config),
+                                   .usual_time = call.config.submit_time.usual,
+                                   .most_time = call.config.submit_time.most};
     for (const Gpu& gpu : with.monitor.gpus()) machine.gpus.push_back(gpu.names);
     call.reply(machine);
   });

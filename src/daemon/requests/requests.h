@@ -119,6 +119,8 @@ Result<> handle(const Changing& with, const Call& call, const protocol::HoldRequ
 Result<> handle(const Changing& with, const Call& call, const protocol::KillRequest& request);
 Result<> handle(const Changing& with, const Call& call, const protocol::PriorityRequest& request);
 Result<> handle(const Changing& with, const Call& call, const protocol::PromoteRequest& request);
+Result<> handle(const Changing& with, const Call& call, const protocol::RequeueRequest& request);
+Result<> handle(const Changing& with, const Call& call, const protocol::SignalRequest& request);
 Result<> handle(const Changing& with, const Call& call, const protocol::UpdateRequest& request);
 
 /// These are one conversation, so they are together in supervisor.cc.

@@ -78,17 +78,16 @@ class Submission : public std::enable_shared_from_this<Submission> {
       draft_.sweep.edit() = {.tasks = static_cast<int>(tasks_.size()), .has_implicit_tasks = true};
     }
     with_.slicer.run([this, self = shared_from_this(), next = size_t{0}]() mutable {
-      const auto& [after, after_any, begin_at] = draft_.spec->conditions;
-      if (next == after.size() + after_any.size()) {
+      const Conditions& conditions = draft_.spec->conditions;
+      if (next == conditions.dependency_count()) {
         with_.admission.when_ready(call_, 1 + draft_.sweep->tasks,
                                    [self] { return self->queue(); });
         return false;
       }
-      const auto known = with_.journal.state_of(
-          next < after.size() ? after[next] : after_any[next - after.size()]);
+      const auto [id, need] = conditions.dependency(next++);
+      const auto known = with_.journal.state_of(id);
       if (!known) call_.refuse_if_failed(fail(Code::kUsage, "--after: {}", known.error().message));
-      if (known && next < after.size()) warn_if_failed(after[next], *known);
-      ++next;
+      if (known && need == Required::kSuccess) warn_if_failed(id, *known);
       return known.has_value();
     });
     return {};

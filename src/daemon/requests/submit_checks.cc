@@ -17,8 +17,16 @@ Result<> check_script(const Job& job, const Task& task, const Strings& environme
       !script.directory.starts_with('/')) {
     return fail(Code::kUsage, "a job needs a command and an absolute directory");
   }
-  const Strings others{script.directory, script.output, script.snapshot.folder,
-                       join(job.spec->plan.params, ""), join(task.params, "")};
+  if (script.is_batch() && (!script.batch.text.starts_with("#!") || script.output.empty() ||
+                            script.interactive || !job.spec->plan.commands.empty()))
+    return fail(Code::kUsage,
+                "a batch script needs a first line with #!, and an output file alone");
+  const Strings others{script.directory,
+                       script.output,
+                       script.snapshot.folder,
+                       script.batch.errors,
+                       join(job.spec->plan.params, ""),
+                       join(task.params, "")};
   for (const Strings* texts :
        {&script.arguments, &script.variables, &job.spec->plan.commands, &environment, &others}) {
     const auto has_nul = [](const std::string& text) {
@@ -38,7 +46,10 @@ Result<> check_sweep(const Job& job, const std::vector<Task>& tasks) {
   if (tasks.size() < 2) return {};
   if (job.spec->script.interactive)
     return fail(Code::kUsage, "a sweep cannot be interactive; give its tasks a command that ends");
-  if (job.spec->script.output.empty() || job.spec->script.output == "/dev/null") return {};
+  // Slurm lets the tasks of an array share a file.
+  if (job.spec->script.output.empty() || job.spec->script.output == "/dev/null" ||
+      job.spec->script.is_batch())
+    return {};
   std::set<std::string> files;
   for (const Task& task : tasks) {
     const launch::Placement placement{
@@ -65,7 +76,7 @@ Result<> check_options(const Job& job) {
       return fail(Code::kUsage, "{} {} is out of range; give 0 to {}", flag, times, kMostAttempts);
   }
   const Conditions& conditions = job.spec->conditions;
-  if (conditions.after.size() + conditions.after_any.size() > kMostDependencies) {
+  if (conditions.dependency_count() > kMostDependencies) {
     return fail(Code::kUsage, "a job may depend on {} others; make them a sweep, and name that",
                 kMostDependencies);
   }
@@ -82,7 +93,8 @@ Result<> check_placeholders(const Job& job, const Task& task) {
   auto checked =
       launch::check_template({script.arguments, script.variables, script.shell, task}, count);
   if (checked) checked = launch::check_template({job.spec->plan.commands, {}, true, task}, count);
-  return checked ? launch::check_placeholders(script.output, count, task) : checked;
+  if (!checked || script.is_batch()) return checked;
+  return launch::check_placeholders(script.output, count, task);
 }
 
 Result<std::vector<Task>> check_submission(const Job& draft, const Strings& environment) {

@@ -38,7 +38,8 @@ void RunHistory::on_change(const JobChange& change) {
   const Job& job = change.job;
   const Attempt& attempt = *job.attempt;
   if (change.kind != JobChange::kAttemptEnded || !attempt.started_steady || job.is_booking() ||
-      attempt.sequel == Sequel::kRequeue || attempt.preempted || attempt.carried.preemptions > 0)
+      attempt.sequel == Sequel::kRequeue || attempt.sequel == Sequel::kRestart ||
+      attempt.preempted || attempt.carried.preemptions > 0)
     return;
   const auto& [state, ended] = std::get<Ended>(job.status);
   const Duration length = std::max(ended.steady - *attempt.started_steady, Duration());

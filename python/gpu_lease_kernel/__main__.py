@@ -1,0 +1,15 @@
+"""Run as a folder, so that it needs no installing in the user's environment."""
+
+import os
+import sys
+
+sys.path[0] = os.path.dirname(sys.path[0])
+sys.dont_write_bytecode = True
+
+from gpu_lease_kernel import install, keeper  # noqa: E402
+
+del sys.path[0]
+
+if sys.argv[1] == "install":
+    sys.exit(install.main(sys.argv[2:]))
+sys.exit(keeper.main(connection_file=sys.argv[1], flags=sys.argv[2:]))
