@@ -42,10 +42,14 @@ def main(words: list[str]) -> int:
 
     flags = shlex.split(given.flags)
     # Each environment and request has a name of its own, so that one does not replace another.
-    usual_name = re.sub(r"[^a-z0-9._]+", "-", f"gpu-lease {_environment_name()} {given.flags}".lower())
+    usual_name = re.sub(
+        r"[^a-z0-9._]+", "-", f"gpu-lease {_environment_name()} {given.flags}".lower()
+    )
     name = usual_name.strip("-") if given.name is None else given.name.lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,199}", name):
-        return _refuse(f"{name!r} cannot name a kernel; give a --name of letters, digits and dashes")
+        return _refuse(
+            f"{name!r} cannot name a kernel; give a --name of letters, digits and dashes"
+        )
     wishes = re.sub(r"--count \d+ ?|--", "", given.flags).strip()
     gpus = f"{given.count} GPU{'' if given.count == '1' else 's'}{', ' + wishes if wishes else ''}"
     spec = {
@@ -64,5 +68,7 @@ def main(words: list[str]) -> int:
             )
         except OSError as error:
             return _refuse(f"cannot install the kernel: {error}")
-    print(f'Installed the kernel {name} in {place}\nChoose "{spec["display_name"]}" in Jupyter or VS Code.')
+    print(
+        f'Installed the kernel {name} in {place}\nChoose "{spec["display_name"]}" in Jupyter or VS Code.'
+    )
     return 0

@@ -183,7 +183,9 @@ class LeasedKernel(IPythonKernel):
         except Refused as error:
             reply = self._refuse("NoLease", str(error))
         except KeyboardInterrupt:
-            reply = self._refuse("KeyboardInterrupt", "the cell has not run, and has left the queue")
+            reply = self._refuse(
+                "KeyboardInterrupt", "the cell has not run, and has left the queue"
+            )
         finally:
             tenancy.busy_cells -= 1
         if tenancy.news or tenancy.ended:

@@ -105,7 +105,9 @@ class Lease:
     def _reason(self) -> str:
         shown = _ask("show", "--json", self._job)
         reason = json.loads(shown.stdout).get("reason") if shown.returncode == 0 else None
-        return f"the lease of this notebook, job {self._job}, has ended: {reason or 'it was stopped'}"
+        return (
+            f"the lease of this notebook, job {self._job}, has ended: {reason or 'it was stopped'}"
+        )
 
     def close(self) -> None:
         """Returns when the job has ended, and its other processes with it."""

@@ -6,7 +6,7 @@ namespace gl::lookalike {
 
 void Layout::Column::take_size(std::string_view& text) {
   is_right = text.starts_with('.');
-  if (is_right || text.starts_with('-')) text.remove_prefix(1);
+  if (is_right) text.remove_prefix(1);
   const size_t end = std::min(text.find_first_not_of("0123456789"), text.size());
   width = to_integer<uint16_t>(text.substr(0, end)).value_or(0);
   text.remove_prefix(end);

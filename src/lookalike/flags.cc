@@ -16,7 +16,7 @@ constexpr int kFirstLong = 256;
 
 int argument_kind(const Flag& flag) {
   if (*flag.value == '\0') return no_argument;
-  return *flag.value == '[' ? optional_argument : required_argument;
+  return std::string_view(flag.value).starts_with("[=") ? optional_argument : required_argument;
 }
 
 /// Refusals are options too, so that they are known by any of their spellings.

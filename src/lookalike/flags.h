@@ -9,7 +9,7 @@ namespace gl::lookalike {
 struct Flag {
   const char* name;
   char letter;
-  const char* value;  ///< What help calls it; in brackets if it is optional, and empty for none.
+  const char* value;  ///< What help calls it; like "[=N]" if it is optional, and empty for none.
   const char* help;
   const char* variable = nullptr;  ///< That gives it too.
   const char* alias = nullptr;

@@ -34,7 +34,9 @@ std::string accounted_state(const Record& record) {
 
 std::string accounted_exit(const Record& record) {
   const bool counts = record.is_step || record.job().state == JobState::kFailed;
-  return exit_text(counts && record.job().ended_at ? ending_of(record.job()) : Ending());
+  Ending ending = counts && record.job().ended_at ? ending_of(record.job()) : Ending();
+  if (ending.status > kExitSignalBase) ending.status -= kExitSignalBase;  // As Slurm's does.
+  return exit_text(ending);
 }
 
 std::string accounted_moment(std::optional<Duration> moment) {

@@ -146,7 +146,7 @@ Result<int> squeue(const Given& line, const Strings& /*words*/) {
 Command squeue_command() {
   return {{"squeue [OPTIONS]",
            "List the jobs that wait or run, whichever command made them.",
-           {{"jobs", 'j', "[IDS]", "Only these", nullptr, "job"},
+           {{"jobs", 'j', "[=IDS]", "Only these", nullptr, "job"},
             {"me", 0, "", "Only yours"},
             {"user", 'u', "USERS", "Only theirs", nullptr, "users"},
             {"name", 'n', "NAMES", "Only those of these names"},

@@ -323,6 +323,15 @@ class Server:
 
         return wait_until(matches, f"job {job} to have {wanted}")
 
+    def end_soon(self, job):
+        """Lowers a running job's time limit to a second from now."""
+
+        def lowered():
+            limit = round(time.time() - self.show(job)["started_at"] + 1)
+            return self.call("update", job, "--time", f"{limit}s").returncode == 0
+
+        wait_until(lowered, f"a lower limit for job {job}")
+
     def launch(self, script, *flags, **options):
         """Starts `run` with a shell script, and returns it once it is queued or running."""
         name = f"launch-{len(self.sandbox.processes)}"

@@ -8,37 +8,9 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, Machine, until_file, wait_until
-from network import Network
+from real_slurm import VERSIONS, Slurm
 
 pytestmark = pytest.mark.cluster
-
-SLURM_24 = Path(os.environ.get("GPU_LEASE_TEST_SLURM", "/var/tmp/gpu-lease-slurm-24"))
-
-CONFIG = """
-ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
-CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-SlurmUser=root
-AuthInfo=socket={folder}/munge.sock
-StateSaveLocation={folder}
-SlurmdSpoolDir={folder}/spool-%n
-SlurmctldPidFile={folder}/ctld.pid
-SlurmdPidFile={folder}/%n.pid
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
-SlurmdParameters=config_overrides
-SchedulerType=sched/builtin
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
-ReturnToService=2
-MailProg=/bin/true
-GresTypes=gpu
-NodeName=one NodeHostname={host} NodeAddr=127.0.0.1 Port=7001 CPUs=8 Gres=gpu:h100:4 RealMemory=99
-NodeName=two NodeHostname={host} NodeAddr=127.0.0.1 Port=7002 CPUs=8 Gres=gpu:a100:4 RealMemory=99
-PartitionName=all Nodes=ALL Default=YES State=UP
-PartitionName=second Nodes=two State=UP
-"""
 
 USERS_SCRIPT = r"""
 state() { gpuq show --json "$1" | tr -d ' \n' | grep -o '"state":"[a-z_]*"\|"exit_code":[0-9]\+'; }
@@ -70,77 +42,8 @@ gpuq show 99999; echo "unknown $?"
 """
 
 
-class Slurm(Network):
-    def __init__(self, sandbox, user, version, files="nvidia[0-3]", settings=""):
-        """`files` are each node's device files, in the order of gres.conf."""
-        config = CONFIG + settings
-        cgroups, stepd = "CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n", []
-        if version == "24.11":
-            if not (SLURM_24 / "complete").exists():
-                pytest.skip("needs Slurm 24.11; scripts/install-slurm-24 installs it")
-            sandbox.environment["PATH"] = f"{SLURM_24}/bin:{sandbox.environment['PATH']}"
-            config += f"PluginDir={SLURM_24}/plugins\n"
-            cgroups, stepd = "CgroupPlugin=disabled\n", ["-d", SLURM_24 / "bin/slurmstepd"]
-        super().__init__(sandbox, ["slurmctld", "slurmd", "munged", "sbatch"])
-        self.user = user
-        folder = sandbox.folder / "slurm"
-        folder.mkdir(mode=0o755)
-        self.machine = Machine(folder, [1, 3, 2, 0], nodes=True)
-        self.variables = {
-            "GPU_LEASE_BACKEND": "slurm",
-            "GPU_LEASE_SIMULATE": str(self.machine.path),
-            "USER": user,
-        }
-        sandbox.environment["SLURM_CONF"] = str(folder / "slurm.conf")
-        (folder / "slurm.conf").write_text(
-            config.format(folder=folder, host=socket.gethostname().split(".")[0])
-        )
-        (folder / "cgroup.conf").write_text(cgroups)
-        (folder / "gres.conf").write_text(
-            "".join(
-                f"NodeName={node} Name=gpu Type={model} File={folder}/{file}\n"
-                for node, model in (("one", "h100"), ("two", "a100"))
-                for file in files.split()
-            )
-        )
-        self.output("mungekey", "-c", "-k", folder / "key")
-        paths = [
-            f"--{name}={folder}/{file}"
-            for name, file in [
-                ("key-file", "key"),
-                ("socket", "munge.sock"),
-                ("pid-file", "munge.pid"),
-                ("log-file", "munge.log"),
-                ("seed-file", "seed"),
-            ]
-        ]
-        with open(folder / "log", "ab") as log:
-            quiet = {"stdout": log, "stderr": subprocess.STDOUT}
-            self.spawn("munged", "--foreground", "--force", *paths, **quiet)
-            wait_until((folder / "munge.sock").exists)
-            self.spawn("slurmctld", "-D", **quiet)
-            for node in ("one", "two"):
-                self.spawn("slurmd", "-D", "-N", node, *stepd, **quiet)
-        wait_until(
-            lambda: self.call("sinfo", "-hp", "all", "-o", "%D %t").stdout == "2 idle\n", "Slurm"
-        )
-
-    def gpuq(self, *arguments, env=None):
-        return self.call("gpuq", *arguments, user=self.user, env=self.variables | (env or {}))
-
-    def submit(self, *arguments, **options):
-        result = self.gpuq("submit", "-q", *arguments, **options)
-        assert result.returncode == 0, result.stderr
-        return int(result.stdout)
-
-    def show(self, job):
-        return json.loads(self.gpuq("show", job, "--json").stdout)
-
-
-@pytest.fixture(params=["system", "24.11"])
+@pytest.fixture(params=VERSIONS)
 def make_slurm(request, sandbox, alice):
-    """The system's Slurm is 22.05 on Debian 12."""
-
     def make(**options):
         cluster = Slurm(sandbox, alice, request.param, **options)
         request.addfinalizer(cluster.close)

@@ -7,9 +7,8 @@ import os
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
 from hydra.core.config_store import ConfigStore
 from hydra.core.singleton import Singleton
@@ -21,25 +20,18 @@ import gpu_lease
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class GpuLeaseConfig:
-    """The options of `gpu_lease.submit`, for each task. `more` takes any of its others."""
-
-    _target_: str = f"{__name__}.GpuLeaseLauncher"
-    _convert_: str = "all"
-    count: int = 1
-    memory: Optional[str] = None
-    share: bool = False
-    cpus: Optional[int] = None
-    ram: Optional[str] = None
-    time: Optional[str] = None
-    max_parallel: Optional[int] = None
-    name: str = "${hydra.job.name}"
-    more: dict[str, Any] = field(default_factory=dict)
-
-
+# The options of `gpu_lease.submit`, for each task. `more` takes any of its others.
+SETTINGS = {
+    "_target_": f"{__name__}.GpuLeaseLauncher",
+    "_convert_": "all",
+    "count": 1,
+    "share": False,
+    "name": "${hydra.job.name}",
+    "more": {},
+    **dict.fromkeys(["memory", "cpus", "ram", "time", "max_parallel"]),
+}
 ConfigStore.instance().store(
-    group="hydra/launcher", name="gpu_lease", node=GpuLeaseConfig, provider="gpu-lease"
+    group="hydra/launcher", name="gpu_lease", node=SETTINGS, provider="gpu-lease"
 )
 
 
@@ -63,7 +55,8 @@ class GpuLeaseLauncher(Launcher):
         sweep_folder = Path(str(self.config.hydra.sweep.dir)).absolute()
         sweep_folder.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix=".gpu-lease-", dir=sweep_folder))
-        work = (self, Singleton.get_state(), [list(one) for one in job_overrides], initial_job_idx)
+        shared = (self.hydra_context, self.task_function, self.config, Singleton.get_state())
+        work = (shared, [list(one) for one in job_overrides], initial_job_idx)
         # The path first, as a task needs it to import what the rest refers to.
         (folder / "work").write_bytes(cloudpickle.dumps((sys.path, cloudpickle.dumps(work))))
         script = str(Path(__file__).with_name("_task.py"))

@@ -16,16 +16,15 @@ def run(folder: Path, index: int) -> int:
     from hydra.core.utils import JobStatus, run_job, setup_globals
     from omegaconf import open_dict
 
-    launcher, singletons, overrides, first_number = pickle.loads(work)
+    (context, function, base, singletons), overrides, first_number = pickle.loads(work)
     Singleton.set_state(singletons)
     setup_globals()
-    context = launcher.hydra_context
-    config = context.config_loader.load_sweep_config(launcher.config, overrides[index])
+    config = context.config_loader.load_sweep_config(base, overrides[index])
     with open_dict(config.hydra.job) as job:
         job.id = os.environ["GPU_LEASE_JOB_ID"]
         job.num = first_number + index
     result = run_job(
-        task_function=launcher.task_function,
+        task_function=function,
         config=config,
         job_dir_key="hydra.sweep.dir",
         job_subdir_key="hydra.sweep.subdir",

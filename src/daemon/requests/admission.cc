@@ -22,6 +22,9 @@ Result<std::optional<Duration>> limit_for(const Job& job, const TimeLimits& limi
   }
   if (asked && limits.most && *asked > *limits.most) {
     const std::string most = format_duration(*limits.most);
+    if (asked == kLongestDuration && !job.spec->slurm_labels.empty())
+      return fail(Code::kImpossible, "--time is unlimited, and the maximum is {}; ask for that",
+                  most);
     const std::string in_parts = formatted(
         ", or if the job resumes from checkpoints, run it in parts with --time {} --requeue {}",
         most, std::min<int64_t>((*asked - Duration(1)) / *limits.most, kMostAttempts));
