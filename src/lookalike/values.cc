@@ -66,10 +66,11 @@ std::optional<Strings> expand_brackets(const std::string& name, size_t most) {
 std::optional<Duration> parse_time_limit(std::string_view text) {
   const std::string word = lower(trim(text));
   if (word == "unlimited" || word == "infinite" || word == "-1") return kUnlimited;
-  const bool has_days = word.find('-') != std::string::npos;
+  const size_t dashes = std::count(word.begin(), word.end(), '-');
+  const bool has_days = dashes == 1;
   const Strings parts = split(word, "-:");
-  const size_t marks = std::count(word.begin(), word.end(), ':') + (has_days ? 1 : 0);
-  if (parts.size() != marks + 1 || parts.size() > (has_days ? 4 : 3) ||
+  const size_t marks = std::count(word.begin(), word.end(), ':') + dashes;
+  if (dashes > 1 || parts.size() != marks + 1 || parts.size() > (has_days ? 4 : 3) ||
       (has_days && word.find(':') < word.find('-')))
     return std::nullopt;
   constexpr std::array<seconds, 4> kPlaces{24h, 1h, 1min, 1s};

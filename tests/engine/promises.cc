@@ -174,6 +174,10 @@ void Promises::check_conditions(const Job& job) const {
   for (const JobId id : job.spec->conditions.after_any)
     require(jobs.table.find(id) == nullptr || revived_.contains(id),
             "job {} started before job {} ended", job.id, id);
+  for (const JobId id : job.spec->conditions.after_failure) {
+    require(revived_.contains(id) || is_unsuccessful(jobs.journal.state_of(id).value()),
+            "job {} started, but job {} has not failed", job.id, id);
+  }
   const Job* sweep = jobs.table.find(job.sweep_id);
   if (sweep == nullptr || sweep->spec->plan.max_parallel == 0) return;
   const auto running =

@@ -58,6 +58,9 @@ void Users::submit() {
       (timeline_.one_in(2) ? spec.conditions.after : spec.conditions.after_any)
           .push_back(timeline_.pick(recent_));
     }
+    if (!recent_.empty() && timeline_.one_in(12))
+      spec.conditions.after_failure.push_back(timeline_.pick(recent_));
+    if (timeline_.one_in(6)) spec.script.batch.restart = Restart::kAlsoAfterReboot;
     if (timeline_.one_in(15)) spec.conditions.begin_at = timeline_.now().wall + timeline_.up_to(5s);
     if (timeline_.one_in(6)) {
       spec.plan.array = formatted("1-{}", timeline_.between(1, 6));
@@ -197,6 +200,8 @@ void Users::act() {
   if (jobs.empty() || (roll >= 35 && jobs.size() < kLongQueue)) return roll < 70 ? submit() : run();
   const Job job = std::next(jobs.begin(), timeline_.between(0, std::ssize(jobs) - 1))->second;
   if (roll < 21) return update(job);
+  if (job.has_lease() && timeline_.one_in(4))
+    return world_.daemon->engine.send(job.id, event::RestartRequested{"its owner requeued it"});
   return roll < 27 ? adjust(job) : kill(job);
 }
 

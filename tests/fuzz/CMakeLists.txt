@@ -1,5 +1,5 @@
 add_library(fuzz-targets STATIC EXCLUDE_FROM_ALL targets.cc)
-target_link_libraries(fuzz-targets PRIVATE term slurm)
+target_link_libraries(fuzz-targets PRIVATE term slurm lookalike)
 
 # It links only with the preset "fuzz".
 add_executable(fuzz EXCLUDE_FROM_ALL main.cc)

@@ -2,9 +2,16 @@
 
 #include "cluster/claims.h"
 #include "cluster/grid_engine.h"
+#include "launch/command.h"
+#include "launch/file_pattern.h"
 #include "launch/placeholders.h"
 #include "launch/shell_line.h"
 #include "launch/visibility.h"
+#include "lookalike/allocation.h"
+#include "lookalike/columns.h"
+#include "lookalike/job_list.h"
+#include "lookalike/script.h"
+#include "lookalike/values.h"
 #include "model/gpu_ids.h"
 #include "model/sweep_plan.h"
 #include "os/files.h"
@@ -114,10 +121,34 @@ void feed_schedulers(std::string_view input) {
   (void)slurm::Tag::decode(text);
 }
 
+/// The input is a batch script. Each of its lines is also read as any of Slurm's values.
+void feed_batch(std::string_view input) {
+  using namespace lookalike;
+  const auto script = clean_script(std::string(input), "it");
+  const auto given = script ? read_directives(*script, sbatch_command().syntax) : pass_on(script);
+  if (const auto shape = given ? read_shape(*given) : pass_on(given)) {
+    require(shape->tasks > 0 && shape->cpus > 0 && shape->gpus.value_or(0) >= 0, "a shape is real");
+    const auto job = read_allocation(*given, *shape, "it");
+    require(!job || launch::check_template({{}, job->spec.script.variables}, 0).has_value(),
+            "no text becomes a placeholder");
+  }
+  for (const std::string& line : split(input, "\n")) {
+    if (const auto limit = parse_time_limit(line))
+      require(parse_time_limit(long_clock(*limit)) == limit, "a limit reads as it is written");
+    require(launch::fill_placeholders(as_literal(line), {}) == line, "literal text stays so");
+    require(display_width(fit_cell(line, 9, true, "+")) == 9, "a cell has its width");
+    (void)parse_moment(line, std::chrono::seconds(1'800'000'000), true);
+    (void)expand_hosts(line);
+    (void)parse_job_names({line});
+    (void)launch::fill_file_pattern(line, {});
+  }
+}
+
 }  // namespace
 
 std::span<const Target> targets() {
   static constexpr auto kTargets = std::to_array<Target>({{"protocol", feed_protocol},
+                                                          {"batch", feed_batch},
                                                           {"units", feed_units},
                                                           {"lists", feed_lists},
                                                           {"placeholders", feed_placeholders},

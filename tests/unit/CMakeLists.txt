@@ -15,4 +15,4 @@ set_target_properties(unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 target_include_directories(unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/sim ${PROJECT_SOURCE_DIR}/bench)
 # GoogleTest's macros take most of the build's time when they are optimised.
 set_source_files_properties(${tests} PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
-target_link_libraries(unit-tests PRIVATE fuzz-targets cluster gpu notify daemon_scheduling term GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE fuzz-targets lookalike cluster gpu notify daemon_scheduling term GTest::gtest_main)

@@ -209,5 +209,38 @@ TEST_F(JobMachineTest, ASweepEndsAsItsFirstTaskThatDidNotSucceed) {
   EXPECT_EQ(std::tuple(job_.state(), job_.attempt->exit_code), std::tuple(JobState::kFailed, 9));
 }
 
+TEST_F(JobMachineTest, ARestartOnRequestFollowsAnyExitAndSpendsNoRetry) {
+  job_.spec.edit().retries = 1;
+  start_in_background();
+  send(event::RestartRequested{"asked"});
+  ASSERT_TRUE(job_.is<Stopping>());
+  exit_and_release(0);
+  ASSERT_TRUE(job_.is<Blocked>());
+  start_in_background();
+  exit_and_release(1);
+  EXPECT_TRUE(job_.is<Blocked>());
+  EXPECT_EQ(job_.attempt->number, 3);
+}
+
+TEST_F(JobMachineTest, ARestartDoesNotUndoAKill) {
+  start_in_background();
+  send(event::StopRequested{{StopCause::kKill, "killed"}});
+  send(event::RestartRequested{"asked"});
+  exit_and_release(143);
+  EXPECT_EQ(job_.state(), JobState::kCancelled);
+}
+
+TEST_F(JobMachineTest, ABatchScriptEndsAsItExitsAfterASignalThatIsLongerThanItsLimit) {
+  job_.spec.edit().script.batch.text = "#!/bin/sh";
+  job_.spec.edit().warning = {10, 90s, SignalTarget::kTasks};
+  job_.terms.time_limit = 1min;
+  start_in_background();
+  EXPECT_EQ(next_deadline(job_), context_.now.steady + 30s);
+  wait_for_deadline();
+  ASSERT_NE(effect<effect::Warn>(), nullptr);
+  exit_and_release(0);
+  EXPECT_EQ(job_.state(), JobState::kSucceeded);
+}
+
 }  // namespace
 }  // namespace gl
