@@ -1,6 +1,7 @@
 """Run as a folder, so that it needs no installing in the user's environment."""
 
 import os
+import shlex
 import sys
 
 sys.path[0] = os.path.dirname(sys.path[0])
@@ -12,4 +13,7 @@ del sys.path[0]
 
 if sys.argv[1] == "install":
     sys.exit(install.main(sys.argv[2:]))
-sys.exit(keeper.main(connection_file=sys.argv[1], flags=sys.argv[2:]))
+# The rest is for ipykernel. Editors add words of their own, and VS Code rewrites those of `-f`.
+flags = shlex.split(sys.argv[1].removeprefix("--lease="))
+sys.argv = ["ipykernel_launcher", *sys.argv[2:]]
+sys.exit(keeper.main(flags))

@@ -11,5 +11,5 @@ import sys
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: os.write(1, b"stop\n"))
-    print(json.dumps(dict(os.environ)), flush=True)
+    print("variables", json.dumps(dict(os.environ)), flush=True)
     sys.stdin.buffer.read()

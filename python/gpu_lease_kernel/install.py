@@ -40,7 +40,7 @@ def main(words: list[str]) -> int:
         )
     from jupyter_client.kernelspec import KernelSpecManager
 
-    flags = shlex.split(given.flags)
+    program = [sys.executable, os.path.dirname(__file__), f"--lease={given.flags}"]
     # Each environment and request has a name of its own, so that one does not replace another.
     usual_name = re.sub(
         r"[^a-z0-9._]+", "-", f"gpu-lease {_environment_name()} {given.flags}".lower()
@@ -53,7 +53,7 @@ def main(words: list[str]) -> int:
     wishes = re.sub(r"--count \d+ ?|--", "", given.flags).strip()
     gpus = f"{given.count} GPU{'' if given.count == '1' else 's'}{', ' + wishes if wishes else ''}"
     spec = {
-        "argv": [sys.executable, os.path.dirname(__file__), "{connection_file}", *flags],
+        "argv": [*program, "-f", "{connection_file}"],
         "display_name": given.display_name or f"Python ({_environment_name()}, {gpus})",
         "language": "python",
         "env": dict(variable.split("=", 1) for variable in given.env),
@@ -68,7 +68,6 @@ def main(words: list[str]) -> int:
             )
         except OSError as error:
             return _refuse(f"cannot install the kernel: {error}")
-    print(
-        f'Installed the kernel {name} in {place}\nChoose "{spec["display_name"]}" in Jupyter or VS Code.'
-    )
+    print(f"Installed the kernel {name} in {place}")
+    print(f'Choose "{spec["display_name"]}" in Jupyter or VS Code.')
     return 0

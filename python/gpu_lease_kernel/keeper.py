@@ -14,7 +14,8 @@ from typing import NoReturn
 
 from gpu_lease_kernel.lease import OVER, STOPPED, Lease, Refused
 
-# What the kernel tells the keeper. LEAVING comes with what its successor is to tell the notebook.
+# What the kernel tells the keeper. CANCEL is said back once it is done, and LEAVING comes with what
+# the kernel's successor is to tell the notebook.
 ACQUIRE, CANCEL, LEAVING = "acquire", "cancel", "leaving"
 
 PR_SET_PDEATHSIG = 1
@@ -22,12 +23,12 @@ PR_SET_PDEATHSIG = 1
 SECONDS_TO_LEAVE = 30
 
 
-def _become_kernel(link: Connection, connection_file: str, flags: list[str], news: str) -> NoReturn:
+def _become_kernel(link: Connection, flags: list[str], news: str) -> NoReturn:
     os.setpgid(0, 0)
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     os.environ["JPY_PARENT_PID"] = str(os.getppid())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    importlib.import_module("gpu_lease_kernel.kernel").launch(link, connection_file, flags, news)
+    importlib.import_module("gpu_lease_kernel.kernel").launch(link, flags, news)
     raise SystemExit
 
 
@@ -84,9 +85,9 @@ class Keeper:
             return self.link.close()
         if kind == LEAVING:
             self.news = value
-        elif kind == CANCEL and self.lease:
+        elif kind == CANCEL:
             self._close_lease()
-            self._tell(OVER, "")
+            self._tell(CANCEL, None)
         elif kind == ACQUIRE:
             try:
                 self.lease = Lease(value)
@@ -103,7 +104,7 @@ class Keeper:
         self.lease = None
 
 
-def main(connection_file: str, flags: list[str]) -> int:
+def main(flags: list[str]) -> int:
     jupyter = os.getppid() if os.environ.get("JPY_PARENT_PID") == str(os.getppid()) else None
     news: str | None = ""
     # Only a process's end makes CUDA let go of a GPU, so each lease has a kernel of its own. The
@@ -113,7 +114,7 @@ def main(connection_file: str, flags: list[str]) -> int:
         kernel = os.fork()
         if kernel == 0:
             ours.close()
-            _become_kernel(theirs, connection_file, flags, news)
+            _become_kernel(theirs, flags, news)
         theirs.close()
         keeper = Keeper(kernel, ours)
         status = keeper.serve(jupyter)

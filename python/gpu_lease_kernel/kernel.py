@@ -118,7 +118,6 @@ class Tenancy:
                     shown = f"gpu-lease: {event[1]}"
             kind, value = event
             if kind == OVER:
-                self.events.put(event)  # For `_withdraw`.
                 raise Refused(value)
             gpus = value["variables"].get("GPU_LEASE_INDICES")
             granted = f"gpu-lease: job {value['job']} has {f'GPU {gpus}' if gpus else 'begun'}"
@@ -130,7 +129,7 @@ class Tenancy:
     def _withdraw(self) -> None:
         with _uninterrupted():
             self.link.send((CANCEL, None))
-            while self.events.get()[0] != OVER:
+            while self.events.get()[0] != CANCEL:
                 pass
 
     def check_magic(self, line: str) -> None:
@@ -196,10 +195,9 @@ class LeasedKernel(IPythonKernel):
         return reply
 
 
-def launch(link: Connection, connection_file: str, flags: list[str], news: str) -> None:
+def launch(link: Connection, flags: list[str], news: str) -> None:
     # Until it has a lease, nothing that runs here is to find a GPU.
     os.environ.update(dict.fromkeys(MASKS, ""))
     sys.dont_write_bytecode = bool(sys.flags.dont_write_bytecode)
     LeasedKernel.tenancy = Tenancy(link, flags, news)
-    sys.argv = ["ipykernel_launcher", "-f", connection_file]
     IPKernelApp.launch_instance(kernel_class=LeasedKernel)

@@ -41,7 +41,7 @@ class Lease:
         self._socket = found.stdout
         self._environment = {**os.environ, "TERM": "xterm"}
         self._job = ""
-        self._last_note = "'gpu-lease run' has ended"
+        self._last_note = "no job was made; write the line like %gpu_lease --count 2"
         self._was_granted = False
         self._rest = b""
         # On a terminal, `run` tells of each change in its place. A wide one has no line cut.
@@ -85,9 +85,9 @@ class Lease:
         *lines, self._rest = (self._rest + data).split(b"\n")
         events: list[Event] = []
         for line in lines if data else [b"stop"]:
-            if line != b"stop":
-                events.append((GRANTED, self._grant(json.loads(line))))
-            elif self._job:
+            if line.startswith(b"variables "):
+                events.append((GRANTED, self._grant(json.loads(line.partition(b" ")[2]))))
+            elif line == b"stop" and self._job:
                 events.append((STOPPED, self._reason()))
                 self._job = ""
         return events

@@ -1,6 +1,7 @@
 #include "launch/file_pattern.h"
 
 #include <algorithm>
+#include <climits>
 
 namespace gl::launch {
 namespace {
@@ -31,7 +32,6 @@ std::optional<std::string> pattern_value(char letter, size_t width, const Patter
 
 std::string fill_file_pattern(std::string_view pattern, const PatternValues& values) {
   constexpr size_t kWidest = 10;
-  constexpr size_t kLongestPath = 4096;
   std::string filled;
   // One backslash anywhere turns the whole pattern into plain text.
   if (pattern.find('\\') != std::string_view::npos) {
@@ -40,16 +40,17 @@ std::string fill_file_pattern(std::string_view pattern, const PatternValues& val
     return filled;
   }
   // What is longer cannot be opened, and must not grow further in the daemon.
-  while (!pattern.empty() && filled.size() <= kLongestPath) {
-    const size_t letter = pattern.front() == '%' ? pattern.find_first_not_of("0123456789", 1)
-                                                 : std::string_view::npos;
-    const size_t width = to_integer<size_t>(pattern.substr(1, letter - 1)).value_or(1);
-    const auto value =
-        letter < pattern.size()
-            ? pattern_value(pattern[letter], std::clamp<size_t>(width, 1, kWidest), values)
-            : std::nullopt;
-    filled += value ? *value : pattern.substr(0, 1);
-    pattern.remove_prefix(value ? letter + 1 : 1);
+  while (!pattern.empty() && filled.size() <= PATH_MAX) {
+    const size_t letter =
+        pattern.front() == '%' ? pattern.find_first_not_of("0123456789", 1) : pattern.size();
+    std::optional<std::string> value;
+    if (letter < pattern.size()) {
+      const size_t width = to_integer<size_t>(pattern.substr(1, letter - 1)).value_or(1);
+      value = pattern_value(pattern[letter], std::clamp<size_t>(width, 1, kWidest), values);
+    }
+    const size_t taken = value ? letter + 1 : std::min(pattern.find('%', 1), pattern.size());
+    filled += value ? *value : pattern.substr(0, taken);
+    pattern.remove_prefix(taken);
   }
   return filled;
 }

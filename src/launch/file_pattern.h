@@ -5,6 +5,9 @@
 
 namespace gl::launch {
 
+/// Every listing of a job fills its patterns, on the daemon's loop.
+constexpr size_t kLongestPattern = 1024;
+
 struct PatternValues {
   JobId job = 0;
   JobId array = 0;  ///< The job's sweep, or 0.

@@ -165,15 +165,18 @@ Result<JobRequest> read_batch_job(const Given& given, std::string text) {
   const Strings& words = given.operands;
   const bool is_wrapped = words.empty() && given.has("wrap");
   const std::string source = is_wrapped ? "wrap" : (words.empty() ? "sbatch" : words.front());
+  // A script that submits itself is known by a descriptor's number.
+  const std::string name =
+      source.starts_with("/proc/") ? "slurm_script" : source.substr(source.rfind('/') + 1);
   const auto shape = read_shape(given);
-  auto job =
-      shape ? read_allocation(given, *shape, source.substr(source.rfind('/') + 1)) : pass_on(shape);
+  auto job = shape ? read_allocation(given, *shape, name) : pass_on(shape);
   if (!job) return job;
   Spec& spec = job->spec;
   for (const auto read : {read_array, read_files, read_mail, read_start}) {
     if (auto done = read(given, spec); !done) return pass_on(done);
   }
   job->terms.held = given.has("hold");
+  spec.script.batch.is_given = true;
   spec.script.batch.text = std::move(text);
   spec.script.shell = is_wrapped;
   for (const std::string& word :

@@ -10,6 +10,7 @@
 #include "lookalike/step.h"
 #include "os/files.h"
 #include "os/process.h"
+#include "os/socket.h"
 #include "os/spawn.h"
 #include "term/options.h"
 
@@ -60,19 +61,45 @@ Result<> check_step_flags(const Given& given, const Shape& shape) {
   return check_placement(given);
 }
 
-/// Gets a job, in which a second `srun` with the same words starts the tasks.
+/// A second `srun` with the same words starts the tasks. It has no other children, whereas this
+/// process may have a shell's, as with `srun python train.py > >(tee log)`.
+Result<launch::Command> step_command(const Strings& words) {
+  const auto folder = os::find_companion(launch::kLookAlikeFolder);
+  if (!folder) return pass_on(folder);
+  launch::Command command{{*folder + "/srun"}, {formatted("{}=1", kPlacedVariable)}};
+  command.arguments.insert(command.arguments.end(), words.begin(), words.end());
+  command.variables.push_back(
+      "PATH=" + launch::path_with_look_alikes(os::environment_value("PATH").value_or("")));
+  return command;
+}
+
+Result<int> run_in_place(const Strings& words) {
+  auto command = step_command(words);
+  const auto signals = command ? launch::SignalInbox::open() : pass_on(command);
+  const auto step = signals ? launch::Child::start_paused(*signals, {}, "") : pass_on(signals);
+  if (!step) return pass_on(step);
+  launch::Child& child = **step;
+  child.release(std::move(*command));
+  child.start_detector();
+  for (;;) {
+    if (const auto& exit = child.exit())
+      return exit->failed_to_start ? fail(Code::kInternal, "{}", exit->reason)
+                                   : Result<int>(exit->status);
+    os::wait_readable(signals->fd(), std::chrono::hours(1));
+    while (const auto signal = signals->next())
+      signal->number == SIGCHLD ? child.reap() : child.relay(*signal);
+  }
+}
+
 Result<int> run_in_new_job(JobRequest job, const Given& given, const Strings& words) {
   const auto endpoint = local_endpoint();
-  const auto folder = endpoint ? os::find_companion(launch::kLookAlikeFolder) : pass_on(endpoint);
+  const auto step = endpoint ? step_command(words) : pass_on(endpoint);
   const auto inside =
       job.spec.reservation.empty() ? 0 : cli::parse_one_job_id({job.spec.reservation});
-  if (!folder || !inside) return folder ? pass_on(inside) : pass_on(folder);
-  launch::CommandTemplate command{{*folder + "/srun"},
-                                  std::exchange(job.spec.script.variables, {})};
-  for (const std::string& word : words) command.arguments.push_back(as_literal(word));
-  command.variables.push_back(formatted("{}=1", kPlacedVariable));
-  command.variables.push_back("PATH=" + as_literal(launch::path_with_look_alikes(
-                                            os::environment_value("PATH").value_or(""))));
+  if (!step || !inside) return step ? pass_on(inside) : pass_on(step);
+  launch::CommandTemplate command{{}, std::exchange(job.spec.script.variables, {})};
+  for (const std::string& word : step->arguments) command.arguments.push_back(as_literal(word));
+  for (const std::string& one : step->variables) command.variables.push_back(as_literal(one));
   job.spec.command = shell_words(given.operands).substr(0, kLongestCommandText);
   cli::RunPlan plan{
       *endpoint, {.job = std::move(job), .inside = *inside, .wait = true}, std::move(command)};
@@ -109,7 +136,7 @@ Result<int> run_in_own_job(const Given& given, const Given& line, Shape shape,
   }
   if (given.has("overlap") && (shape.ram > 0 || given.has("time")))
     return cannot_honour("--overlap with --mem or --time", "drop one of them");
-  if (!takes_part_of_job(given, line, shape)) return run_step(given, shape);
+  if (!takes_part_of_job(given, line, shape)) return run_in_place(words);
   shape.gpus = shape.gpus.value_or(own_number("GPU_LEASE_COUNT"));
   shape.names_cpus = cpus > 0;
   auto job = read_allocation(given, shape, os::environment_value("SLURM_JOB_NAME").value_or(""));
@@ -151,7 +178,7 @@ Command srun_command() {
                "Run a command once for each task: inside a job as a step of it, or else as a job.",
                {{"label", 'l', "", "Put the task's rank before each line"},
                 {"input", 'i', "PATTERN", "A file for input, or none"},
-                {"pty", 0, "", "For a shell"},
+                {"pty", 0, "", "For a shell, which keeps your terminal"},
                 {"unbuffered", 'u', "", "Accepted: srun holds nothing back"},
                 {"exact", 0, "", "Take only what is asked for, and take turns"},
                 {"exclusive", 0, "", "The same, inside a job"},

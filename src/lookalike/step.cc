@@ -20,6 +20,7 @@
 #include "os/files.h"
 #include "os/host_use.h"
 #include "os/process.h"
+#include "os/process_tree.h"
 #include "os/spawn.h"
 
 namespace gl::lookalike {
@@ -141,9 +142,8 @@ class Step {
 
   void on_signal(const launch::Signal& signal) {
     if (signal.number == SIGCHLD) return reap();
-    // What comes from the terminal has reached the tasks too, and SIGPIPE is of our own writes.
-    if ((!signal.from_kernel || signal.number == SIGHUP) && signal.sender != ::getpid())
-      signal_tasks(signal.number);
+    // The parent passes on what was sent to `srun` alone. Anything else has reached the tasks too.
+    if (signal.sender == ::getppid()) signal_tasks(signal.number);
     if (launch::is_stop_signal(signal.number)) launch::suffer(signal.number);
   }
 
@@ -196,6 +196,8 @@ Result<std::vector<launch::Command>> task_commands(const Given& given, const Sha
 }  // namespace
 
 Result<int> run_step(const Given& given, const Shape& shape) {
+  ::prctl(PR_SET_NAME, os::kStepName);
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (const auto folder = given.value("chdir")) {
     if (::chdir(folder->c_str()) != 0) return os::cannot("enter the folder of --chdir,", *folder);
     ::setenv("PWD", os::real_path(".").c_str(), 1);
@@ -205,9 +207,6 @@ Result<int> run_step(const Given& given, const Shape& shape) {
   const auto number = patience ? take_step_number(counter) : patience;
   auto commands = number ? task_commands(given, shape, *number) : pass_on(number);
   if (!commands) return pass_on(commands);
-  // A shell needs the terminal to itself, with nothing between it and its job.
-  if (given.has("pty") && shape.tasks == 1) become_task(std::move(commands->front()), {});
-
   const auto signals = launch::SignalInbox::open();
   auto streams =
       signals ? open_streams(given, shape.tasks, pattern_values(*number)) : pass_on(signals);

@@ -5,7 +5,7 @@
 
 namespace gl::lookalike {
 
-/// Tells an `srun` that another has got the job for it.
+/// Tells an `srun` that it is to start the tasks, for the `srun` that is its parent.
 constexpr const char* kPlacedVariable = "GPU_LEASE_SLURM_PLACED";
 
 /// Starts the tasks and waits for them. Returns the highest of their exit statuses.

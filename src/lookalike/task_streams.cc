@@ -69,7 +69,7 @@ void copy_to_each(std::vector<int> targets) {
     });
 }
 
-/// Every task gets all of standard input.
+/// Every task gets all of standard input, at the pace of the slowest that has not closed it.
 Result<> share_input(std::vector<TaskStreams>& tasks) {
   std::vector<os::Fd> ends;
   std::vector<int> targets;

@@ -53,6 +53,7 @@ std::vector<Job> make_tasks(const Job& sweep, std::vector<Task> points) {
            .has_own_spec = !sweep.spec->plan.commands.empty(),
            .first_reading = sweep.first_reading};
   task.spec.edit().plan = {};
+  std::string().swap(task.spec.edit().script.batch.text);  // Which also frees it.
   task.spec.edit().key.clear();
   std::vector<Job> tasks;
   tasks.reserve(points.size());

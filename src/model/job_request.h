@@ -68,7 +68,8 @@ constexpr auto names_of(Restart /*unused*/) {
 /// What `sbatch` adds to a script. The first of its `arguments` then only names it, and its
 /// `output` is a file pattern of Slurm's.
 struct Batch {
-  std::string text;    ///< The script as it was submitted. Other jobs have none.
+  bool is_given = false;
+  std::string text;    ///< The script as it was submitted. A task's is with its sweep alone.
   std::string errors;  ///< A file pattern, if errors do not go with the output.
   bool appends = false;
   Restart restart = Restart::kOnRequest;
@@ -87,7 +88,7 @@ struct Script {
   Snapshot snapshot;
   Batch batch;
   bool operator==(const Script&) const = default;
-  [[nodiscard]] bool is_batch() const { return !batch.text.empty(); }
+  [[nodiscard]] bool is_batch() const { return batch.is_given; }
 };
 
 /// How a job that another depends on must end.
@@ -193,6 +194,7 @@ enum class Scope { kReserve, kRun, kSubmit };
 // database's columns, so they never change.
 
 void each_batch_field(auto& batch, auto&& field) {
+  field("batch", batch.is_given);
   field("batch_script", batch.text);
   field("batch_errors", batch.errors);
   field("batch_appends", batch.appends);

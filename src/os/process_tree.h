@@ -27,6 +27,9 @@ std::optional<uint64_t> mark_of(int pid);
 /// The name of the helper that `run` keeps beside its command. It is no part of a job.
 constexpr const char* kDetectorName = "signal-witness";
 
+/// The name of the process whose children are the tasks of an `srun`, and of its helpers.
+constexpr const char* kStepName = "srun-step";
+
 struct TreeRoots {
   uint64_t mark = 0;
   UserId owner = 0;  ///< Anyone can copy a mark, so it counts on the owner's processes alone,

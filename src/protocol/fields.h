@@ -342,6 +342,7 @@ void fields(auto& io, RerunRequest& it) {
   io("agent", it.agent);
   io("after", it.after);
   io("after_any", it.after_any);
+  io("after_failure", it.after_failure);
 }
 
 void fields(auto& io, RerunFailedRequest& it) {

@@ -235,6 +235,7 @@ struct RerunRequest {
   // The new job's dependencies.
   std::vector<JobId> after;
   std::vector<JobId> after_any;
+  std::vector<JobId> after_failure;
 };
 
 /// Runs a job, or the tasks of a sweep, that did not succeed again under the same ids.

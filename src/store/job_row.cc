@@ -23,8 +23,15 @@ const char* column_for(const char* field) {
   return field;
 }
 
-/// The lines of a sweep's file have a table of their own, as its row is written at each task's end.
-constexpr std::string_view kLinesField = "commands";
+/// The lines of a sweep's file and a batch script have tables of their own, as a job's row is
+/// written at each change. Returns what reads such a field, and null for one that has a column.
+const char* kept_apart(std::string_view field) {
+  if (field == "commands")
+    return "CASE WHEN tasks > 0 THEN (SELECT lines FROM sweep_lines WHERE job = jobs.id) END";
+  if (field == "batch_script")
+    return "CASE WHEN batch THEN (SELECT script FROM batch_scripts WHERE job = jobs.id) END";
+  return nullptr;
+}
 
 /// All but the spec's, which follow them.
 void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& column) {
@@ -147,7 +154,7 @@ void each_attempt_column(auto& attempt, auto&& column) {
 Strings job_columns() {
   Strings names;
   each_column_of(Job(), [&](const char* name, const auto& /*value*/) {
-    if (name != kLinesField) names.emplace_back(column_for(name));
+    if (kept_apart(name) == nullptr) names.emplace_back(column_for(name));
   });
   return names;
 }
@@ -160,21 +167,15 @@ std::string save_job_sql() {
 
 void bind_job(Statement& statement, const Job& job) {
   each_column_of(job, [&](const char* name, const auto& value) {
-    if (name != kLinesField) bind_value(statement, value);
+    if (kept_apart(name) == nullptr) bind_value(statement, value);
   });
-}
-
-void bind_lines(Statement& statement, const Job& sweep) {
-  bind_value(statement.bind(sweep.id), sweep.spec->plan.commands);
 }
 
 std::string select_jobs_sql(std::string_view condition) {
   Strings values;
   each_column_of(Job(), [&](const char* name, const auto& /*value*/) {
-    values.push_back(
-        name != kLinesField
-            ? formatted("[{}]", column_for(name))
-            : "CASE WHEN tasks > 0 THEN (SELECT lines FROM sweep_lines WHERE job = jobs.id) END");
+    const char* apart = kept_apart(name);
+    values.push_back(apart != nullptr ? apart : formatted("[{}]", column_for(name)));
   });
   return formatted("SELECT {} FROM jobs WHERE {}", join(values, ","), condition);
 }

@@ -13,8 +13,6 @@ Strings job_columns();
 /// A statement that stores a whole job, for `bind_job`.
 std::string save_job_sql();
 void bind_job(Statement& statement, const Job& job);
-/// For the table sweep_lines.
-void bind_lines(Statement& statement, const Job& sweep);
 
 /// A query for whole jobs, for `read_jobs`.
 std::string select_jobs_sql(std::string_view condition);

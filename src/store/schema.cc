@@ -159,6 +159,12 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
   CREATE TRIGGER expire_sweep_lines AFTER DELETE ON jobs WHEN old.kind = 'sweep' BEGIN
     DELETE FROM sweep_lines WHERE job = old.id;
   END;
+)",
+                                                         R"(
+  CREATE TABLE batch_scripts (job INTEGER PRIMARY KEY, script TEXT NOT NULL);
+  CREATE TRIGGER expire_batch_scripts AFTER DELETE ON jobs BEGIN
+    DELETE FROM batch_scripts WHERE job = old.id;
+  END;
 )"});
 
 /// A field that is new in a job's request needs no migration. Its column is NULL in earlier rows,

@@ -8,6 +8,7 @@
 
 #include "model/facts.h"
 #include "os/files.h"
+#include "store/columns.h"
 #include "store/job_row.h"
 #include "store/schema.h"
 #include "store/tallies.h"
@@ -164,23 +165,26 @@ std::optional<JobId> SqliteStore::take_ids(size_t count) {
 
 // ---- Writing
 
-Result<> SqliteStore::write_lines(const Job& job) {
-  if (job.spec->plan.commands.empty()) return {};
+template <typename Value>
+Result<> SqliteStore::write_once(const char* table, JobId id, const Value& value) {
+  if (value.empty()) return {};
   const auto stored =
-      database_.query_integer(formatted("SELECT count(*) FROM sweep_lines WHERE job = {}", job.id));
+      database_.query_integer(formatted("SELECT count(*) FROM {} WHERE job = {}", table, id));
   if (stored == 1) return {};
-  auto insert =
-      stored ? database_.prepare("INSERT INTO sweep_lines VALUES (?, ?)") : pass_on(stored);
+  auto insert = stored ? database_.prepare(formatted("INSERT INTO {} VALUES (?, ?)", table))
+                       : pass_on(stored);
   if (!insert) return pass_on(insert);
-  bind_lines(*insert, job);
+  bind_value(insert->bind(id), value);
   return insert->run();
 }
 
 Result<> SqliteStore::write(const Batch& batch) {
   for (const auto& [id, job] : batch.jobs) {
     bind_job(save_, job);
-    if (auto done = save_.run(); !done) return done;
-    if (auto done = write_lines(job); !done) return done;
+    auto done = save_.run();
+    if (done) done = write_once("sweep_lines", id, job.spec->plan.commands);
+    if (done) done = write_once("batch_scripts", id, job.spec->script.batch.text);
+    if (!done) return done;
   }
   for (const auto& [id, attempt] : batch.attempts) {
     bind_attempt(save_attempt_.bind(id), attempt);

@@ -53,7 +53,8 @@ class SqliteStore final : public Store {
   Result<> prepare(const std::string& path);
   Result<> find_next_id(bool same_boot);
   Result<> record_id_ceiling(JobId ceiling);
-  Result<> write_lines(const Job& job);
+  template <typename Value>
+  Result<> write_once(const char* table, JobId id, const Value& value);
   Result<> write(const Batch& batch);
   void checkpoint_if_due();
 

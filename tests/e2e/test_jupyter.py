@@ -17,10 +17,11 @@ FOREVER = "import time; print('busy', flush=True); time.sleep(600)"
 
 
 class Notebook:
-    def __init__(self, server, *flags, python=TOOLS / "python", around=()):
+    def __init__(self, server, *flags, python=TOOLS / "python", around=(), name=None):
         self.server = server
-        said = server.output("jupyter", "install", "--python", python, *flags)
-        name = re.match(r"Installed the kernel (\S+)", said)[1]
+        if name is None:
+            said = server.output("jupyter", "install", "--python", python, *flags)
+            name = re.match(r"Installed the kernel (\S+)", said)[1]
         # The kernel is to find the daemon by what was installed.
         command = [*around, "env", "-u", "GPU_LEASE_SOCKET", python, "-c", DRIVER, name]
         env = {"JPY_SESSION_NAME": "/home/someone/train.ipynb"}
@@ -130,9 +131,21 @@ def test_it_is_fenced_and_gives_its_gpus_back(make_server):
     assert server.wait(second) == 0 and not is_alive(left)
 
 
+def test_it_starts_with_the_words_that_vs_code_gives_a_kernel(plain_server, sandbox):
+    plain_server.output("jupyter", "install", "--python", TOOLS / "python", "-g2", "--name", "own")
+    path = sandbox.folder / ".local/share/jupyter/kernels/own/kernel.json"
+    spec = json.loads(path.read_text())
+    at = spec["argv"].index("{connection_file}")
+    del spec["argv"][at - 1 : at + 1]  # noqa: E203
+    spec["argv"] += ["--ip=127.0.0.1", "--HistoryManager.enabled=False", "--f={connection_file}"]
+    path.write_text(json.dumps(spec))
+    assert Notebook(plain_server, name="own").output(GPUS) == "0,1"
+
+
 def test_a_notebook_chooses_its_own_gpus(plain_server):
     notebook = Notebook(plain_server)
     assert "--count 3 can never be met" in notebook.run("%gpu_lease --count 3")["error"]
+    assert "write the line like" in notebook.run("%gpu_lease --help")["error"]
     cell = "%gpu_lease --count 2 --share --memory 20  # Both.\n" + GPUS
     assert [notebook.output(cell), notebook.output(cell)] == ["0,1", "0,1"]
     assert notebook.job()["share_mib"] == 19074
@@ -201,7 +214,7 @@ def test_install_finds_the_active_environment_and_names_what_is_wrong(plain_serv
         assert install(*flags, CONDA_PREFIX=str(TOOLS.parent)).returncode == 0
     specs = sandbox.folder.glob(".local/share/jupyter/kernels/*/kernel.json")
     specs = sorted(
-        (json.loads(path.read_text()) for path in specs), key=lambda one: len(one["argv"])
+        (json.loads(path.read_text()) for path in specs), key=lambda one: one["display_name"]
     )
     assert [spec["display_name"] for spec in specs] == [
         f"Python ({TOOLS.parent.name}, 1 GPU)",

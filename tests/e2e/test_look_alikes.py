@@ -92,6 +92,7 @@ def test_other_jobs_are_listed_and_can_be_signalled_and_requeued(shell):
         ("-c 4000", "--cpus-per-task = 4000 can never be met"),
         ("-t 2-0", "--time 48h is above the maximum of 24h; ask for less\n"),
         ("-t UNLIMITED", "--time is unlimited, and the maximum is 24h"),
+        ("-o " + "9" * 2000, "--output and --error may have 1024 bytes"),
         ("-D missing", "does not exist"),
     ],
 )
@@ -191,13 +192,64 @@ def test_a_script_can_submit_itself_and_choose_its_own_descriptors(shell):
 def test_a_step_leaves_nothing_behind_and_passes_signals_on(shell):
     body = "srun -l sh -c 'sleep 600 & echo $! > pid'; kill -0 $(cat pid) 2>/dev/null || echo gone"
     assert shell.result_of("", body) == "gone\n"
-    task = f'trap "echo > heard$SLURM_PROCID; exit 6" TERM; echo > ready$SLURM_PROCID; {until_file("go")}'
+    task = 'trap "echo > heard$SLURM_PROCID; exit 6" TERM; echo > ready$SLURM_PROCID; '
+    task += until_file("go")
     srun = shell.spawn(f"exec srun -n2 sh -c '{task}'")
     for rank in (0, 1):
         shell.server.sandbox.read(f"ready{rank}")
     srun.send_signal(signal.SIGTERM)
     assert srun.wait(30) == 6
     assert shell.server.sandbox.has("heard0") and shell.server.sandbox.has("heard1")
+
+
+def test_srun_leaves_the_shells_other_children_alone(shell):
+    body = (
+        "srun seq 300000 > >(sleep 0.2; wc -l > counted); until [ -s counted ]; do sleep 0.1; done"
+    )
+    shell.result_of("", body)
+    assert shell.server.sandbox.read("counted") == "300000"
+
+
+COUNTER = """
+import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGRTMIN, signal.SIGRTMAX])
+print(os.getpgrp(), file=open("group", "w"), flush=True)
+count = 0
+while signal.sigwait([signal.SIGRTMIN, signal.SIGRTMAX]) == signal.SIGRTMIN:
+    count += 1
+print(count)
+"""
+
+
+def test_a_task_gets_each_signal_once(shell):
+    """Real-time signals are counted, where others would merge."""
+    shell.write("counter.py", COUNTER)
+    body = (
+        "trap '' RTMIN; srun python3 counter.py > >(cat > count) & echo $! > srun; wait; sleep 600"
+    )
+    job = shell.sbatch("", body)
+    sandbox = shell.server.sandbox
+    group, srun = int(sandbox.read("group")), int(sandbox.read("srun"))
+    os.killpg(group, signal.SIGRTMIN)
+    shell.output(f"scancel -s {signal.SIGRTMIN:d} {job}; scancel -f -s {signal.SIGRTMIN:d} {job}")
+    os.kill(srun, signal.SIGRTMAX)
+    assert sandbox.read("count") == "3"
+
+
+def test_an_arrays_script_is_kept_once_and_serves_its_reruns(shell):
+    server = shell.server
+    body = "echo $SLURM_ARRAY_TASK_ID; test -e fixed\n" + "#" * 100_000
+    server.output("kill", shell.sbatch("-H -a 1-10000", body))
+    array = shell.sbatch("-H -a 4,5", body)
+    server.crash()
+    server.start()
+    shell.output(f"scontrol release {array}")
+    assert server.wait(array) == 1
+    assert server.query("SELECT count(*) FROM batch_scripts") == [[2]]
+    server.sandbox.touch("fixed")
+    copy = int(server.output("rerun", "--quiet", array + 2))
+    server.output("rerun", "--failed", array)
+    assert server.wait(copy, array) == 0 and server.logs(copy) == "5\n"
 
 
 def test_tasks_divide_the_processors(shell):
@@ -284,13 +336,16 @@ def test_a_job_over_its_memory_is_out_of_memory(shell):
 
 
 def test_a_dependency_on_failure_outlasts_a_restart(shell):
-    first = shell.sbatch("-H", "exit 1")
+    first = shell.sbatch("-H", "test -e fixed")
     second = shell.sbatch(f"-d afternotok:{first}", "true")
     shell.server.crash()
     shell.server.start()
     assert "has yet to fail" in shell.server.output("why", second)
     shell.output(f"scontrol release {first}")
     assert shell.server.wait(second) == 0
+    shell.server.sandbox.touch("fixed")
+    copies = shell.server.output("rerun", "--quiet", first, second).split()
+    assert [shell.server.wait(copy) for copy in copies] == [0, 143]
 
 
 def test_mail_types_choose_whether_a_success_is_told(make_server, sandbox):

@@ -280,7 +280,8 @@ LOGGER = """
 import sys, wandb
 if __name__ == "__main__":
     lr = float(sys.argv[1].removeprefix("--lr="))
-    with wandb.init(config={"lr": lr}, mode="offline" if "WANDB_SWEEP_ID" in os.environ else None) as run:
+    mode = "offline" if "WANDB_SWEEP_ID" in os.environ else None
+    with wandb.init(config={"lr": lr}, mode=mode) as run:
         run.log({"loss": train(lr)})
         print(run.config["lr"], run.offline, file=open("logged", "a"), flush=True)
 """
@@ -335,13 +336,20 @@ def test_wandb_runs_a_sweep(request, shell, example):
     assert gpus_used(shell) == ["0", "1"]
 
 
+XDIST = """
+import os, pathlib
+
+def test_it(worker_id):
+    pathlib.Path(f"began-{worker_id}").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+"""
+
+
 @needs_tools
 def test_each_xdist_worker_has_a_gpu_of_the_lease(make_server):
     server = make_server(gpus=3)
     server.hold("--ids", 0)
     shell = Shell(server, TOOLS, look_alikes=False, PYTEST_ADDOPTS="--dist=each test_it.py")
-    test = "import os\ndef test_it(worker_id):\n    open(f'began-{worker_id}', 'w').write(os.environ['CUDA_VISIBLE_DEVICES'])"
-    shell.write("test_it.py", test)
+    shell.write("test_it.py", XDIST)
     shell.output(recipe(shell, "pytest-xdist")[0], LONG)
     assert gpus_used(shell) == ["1", "2"]
 

@@ -2,12 +2,9 @@
 
 import json
 import os
-import socket
-import subprocess
-from pathlib import Path
 
 import pytest
-from harness import PATIENCE, Machine, until_file, wait_until
+from harness import PATIENCE, until_file, wait_until
 from real_slurm import VERSIONS, Slurm
 
 pytestmark = pytest.mark.cluster

@@ -231,7 +231,7 @@ TEST_F(JobMachineTest, ARestartDoesNotUndoAKill) {
 }
 
 TEST_F(JobMachineTest, ABatchScriptEndsAsItExitsAfterASignalThatIsLongerThanItsLimit) {
-  job_.spec.edit().script.batch.text = "#!/bin/sh";
+  job_.spec.edit().script.batch.is_given = true;
   job_.spec.edit().warning = {10, 90s, SignalTarget::kTasks};
   job_.terms.time_limit = 1min;
   start_in_background();

@@ -103,12 +103,19 @@ class Reruns {
           found[task] |= needs_success;
       }
       const Conditions& conditions = job->request->spec.conditions;
-      for (const JobId other : next > oldest ? conditions.after : std::vector<JobId>())
-        left[other] |= needs_success;
-      for (const JobId other : next > oldest ? conditions.after_any : std::vector<JobId>())
-        left[other] |= false;
+      for (size_t i = 0; next > oldest && i < conditions.dependency_count(); ++i) {
+        const auto [other, need] = conditions.dependency(i);
+        left[other] |= needs_success && need == Required::kSuccess;
+      }
     }
     return found;
+  }
+
+  bool needs_failure(JobId id, JobId earlier) {
+    const auto& job = view_of(id);
+    if (!job || !job->request) return false;
+    const std::vector<JobId>& ids = job->request->spec.conditions.after_failure;
+    return std::find(ids.begin(), ids.end(), earlier) != ids.end();
   }
 
   Result<protocol::SubmitReply> copy(JobId id) {
@@ -118,7 +125,10 @@ class Reruns {
       if (!copies_.contains(earlier))
         return fail(Code::kUsage, "job {} is not rerun, as job {}, which it needs, was not", id,
                     earlier);
-      (needs_success ? request.after : request.after_any).push_back(copies_.at(earlier));
+      (needs_success                ? request.after
+       : needs_failure(id, earlier) ? request.after_failure
+                                    : request.after_any)
+          .push_back(copies_.at(earlier));
     }
     auto reply = send<protocol::SubmitReply>(request);
     if (reply) copies_[id] = reply->id;

@@ -118,20 +118,18 @@ Members among(Members members, const std::vector<ProcessId>& ids) {
   return members;
 }
 
-/// `srun` has helpers under its own name, and for a step with GPUs of its own a second `srun`.
 Members tasks_among(Members members) {
-  std::set<int> sruns;
+  std::set<int> steps;
   for (const os::ProcessInfo& member : members) {
-    if (member.name == "srun") sruns.insert(member.id.pid);
+    if (member.name == os::kStepName) steps.insert(member.id.pid);
   }
   std::erase_if(members, [&](const os::ProcessInfo& one) {
-    return !sruns.contains(one.parent) || sruns.contains(one.id.pid) ||
-           one.name == os::kDetectorName;
+    return !steps.contains(one.parent) || steps.contains(one.id.pid);
   });
   return members;
 }
 
-/// For any target but the programs. A task gets the signal once, so `srun` is left out of all.
+/// For any target but the programs. `srun` would pass a signal on to tasks that have had it.
 Members targeted(SignalTarget target, const Job& job, Members members) {
   if (target == SignalTarget::kTasks) return tasks_among(std::move(members));
   if (target == SignalTarget::kCommand) return among(members, {command_of(job, members)});

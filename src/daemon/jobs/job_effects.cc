@@ -249,7 +249,10 @@ void JobEngine::perform(const Job& job, const effect::TellGrant& /*tell*/) {
   if (!job.rules().is_launched) return tell(job, std::move(grant));
   const auto context = parts_.environments.context_of(job);
   if (!context) return stop(job.id, StopCause::kCannotStart, context.error().message);
-  tell(job, launch_for(job, std::move(grant), **context, parts_.config));
+  protocol::Launch order = launch_for(job, std::move(grant), **context, parts_.config);
+  if (const Job* sweep = parts_.table.find(job.sweep_id))
+    order.script.batch.text = sweep->spec->script.batch.text;
+  tell(job, std::move(order));
 }
 
 void JobEngine::perform(const Job& job, const effect::TellRefusal& tell) {

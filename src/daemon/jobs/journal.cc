@@ -30,7 +30,8 @@ Failure cannot_read(const Error& cause) {
 void Journal::put(const Job& job) {
   constexpr size_t kBytesPerRow = 1024;
   if (unwritten_.jobs.insert_or_assign(job.id, job).second)
-    unwritten_bytes_ += kBytesPerRow + size_in_memory(*job.spec) - size_of_lines(job.spec->plan);
+    unwritten_bytes_ += kBytesPerRow + size_in_memory(*job.spec) - size_of_lines(job.spec->plan) -
+                        job.spec->script.batch.text.size();
   write_within(kWriteDelay);
 }
 

@@ -18,7 +18,12 @@ Result<> rerun(const Submitting& with, const Call& call, const protocol::RerunRe
 
   JobRequest again{*old->spec, old->terms};
   again.spec.key.clear();
-  again.spec.conditions = {request.after, request.after_any};
+  again.spec.conditions = {request.after, request.after_any, std::nullopt, request.after_failure};
+  if (old->sweep_id != 0 && again.spec.script.is_batch()) {
+    const auto sweep = with.journal.recall(old->sweep_id);
+    if (!sweep) return pass_on(sweep);
+    again.spec.script.batch.text = sweep->spec->script.batch.text;
+  }
   again.spec.python = request.submitter.python;
   if (!request.agent.empty()) again.spec.agent = request.agent;
   again.terms.held = false;

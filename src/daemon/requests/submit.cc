@@ -151,8 +151,10 @@ class Submission : public std::enable_shared_from_this<Submission> {
   Result<> check_size(size_t context_bytes) const {
     // The sweep has all the lines of a file, and each task has its own as argument and as text.
     const size_t lines = size_of_lines(draft_.spec->plan);
-    const size_t bytes = tasks_.size() * (size_in_memory(*draft_.spec, draft_.task) - lines) +
-                         3 * lines + context_bytes;
+    const size_t script = draft_.spec->script.batch.text.size();  // It is kept once.
+    const size_t bytes =
+        tasks_.size() * (size_in_memory(*draft_.spec, draft_.task) - lines - script) + 3 * lines +
+        script + context_bytes;
     if (bytes > kMostBytesPerUser) {
       return fail(
           Code::kImpossible,

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "launch/command.h"
+#include "launch/file_pattern.h"
 #include "launch/placeholders.h"
 #include "model/notice.h"
 #include "model/sweep_plan.h"
@@ -21,6 +22,10 @@ Result<> check_script(const Job& job, const Task& task, const Strings& environme
                             script.interactive || !job.spec->plan.commands.empty()))
     return fail(Code::kUsage,
                 "a batch script needs a first line with #!, and an output file alone");
+  if (script.is_batch() &&
+      std::max(script.output.size(), script.batch.errors.size()) > launch::kLongestPattern)
+    return fail(Code::kUsage, "--output and --error may have {} bytes; shorten them",
+                launch::kLongestPattern);
   const Strings others{script.directory,
                        script.output,
                        script.snapshot.folder,

@@ -21,6 +21,7 @@ END
 )
 await test -e ready0 -a -e ready1
 scancel --signal=USR1 "$job"
+# shellcheck disable=SC2016
 await eval '[[ -e heard && $(wc -l <heard) == 2 ]]'
 scancel --batch --signal=SIGUSR2 "$job"
 outcome "$job"
