@@ -22,6 +22,11 @@ Error explain(const std::string& tool, const std::string& complaint) {
   if (says({"Invalid job id"})) return {Code::kNotFound, "Slurm has no such job"};
   if (says({"permission denied", "Permission denied"}))
     return {Code::kDenied, formatted("Slurm does not allow it ({})", text)};
+  if (tool == "sbatch" && says({"timed out"}))
+    return {Code::kNoDaemon,
+            formatted("Slurm did not answer ({}), so the job may or may not be queued; look at "
+                      "squeue",
+                      text)};
   if (says({"Unable to contact", "configuration source", "config file", "slurm.conf", "timed out",
             "uthenticat"}))
     return {Code::kNoDaemon, formatted("cannot reach Slurm ({}); see whether sinfo works", text)};

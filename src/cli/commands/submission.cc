@@ -14,14 +14,14 @@ Result<Reply> send_submission(const EndpointOptions& options, Message message) {
   message.submitter = own_submit_environment(*endpoint);
   auto link = DaemonLink::connect(*endpoint);
   if (!link) return pass_on(link);
-  auto reply = link->ask<Reply>(message);
-  if (!reply && reply.error().code == Code::kNoDaemon) {
+  const auto line = link->ask_line(message);
+  if (!line && line.error().code == Code::kNoDaemon) {
     return fail(Code::kNoDaemon,
                 "the daemon did not answer, so the job may or may not be queued; look at '{} "
                 "status', or submit with --key, which is safe to repeat",
                 program_name());
   }
-  return reply;
+  return line ? protocol::decode_reply<Reply>(*line) : pass_on(line);
 }
 
 template Result<protocol::SubmitReply> send_submission(const EndpointOptions&,
