@@ -10,12 +10,12 @@ import select
 import signal
 import time
 from multiprocessing.connection import Connection, Pipe
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from gpu_lease_kernel.lease import OVER, STOPPED, Lease, Refused
 
-# What the kernel tells the keeper. CANCEL is said back once it is done, and LEAVING comes with what
-# the kernel's successor is to tell the notebook.
+# What the kernel tells the keeper. CANCEL is said back once it is done, and LEAVING comes with a
+# Handover.
 ACQUIRE, CANCEL, LEAVING = "acquire", "cancel", "leaving"
 
 PR_SET_PDEATHSIG = 1
@@ -23,12 +23,19 @@ PR_SET_PDEATHSIG = 1
 SECONDS_TO_LEAVE = 30
 
 
-def _become_kernel(link: Connection, flags: list[str], news: str) -> NoReturn:
+class Handover(NamedTuple):
+    """From a kernel whose lease has ended to the next."""
+
+    news: str  # What the notebook has yet to be told.
+    flags: list[str]  # What the notebook had asked for.
+
+
+def _become_kernel(link: Connection, flags: list[str], handover: Handover) -> NoReturn:
     os.setpgid(0, 0)
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     os.environ["JPY_PARENT_PID"] = str(os.getppid())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    importlib.import_module("gpu_lease_kernel.kernel").launch(link, flags, news)
+    importlib.import_module("gpu_lease_kernel.kernel").launch(link, flags, handover)
     raise SystemExit
 
 
@@ -40,7 +47,7 @@ class Keeper:
         self.link = link
         self.lease: Lease | None = None
         self.kill_due = float("inf")
-        self.news: str | None = None  # Set when the kernel leaves to be started again.
+        self.handover: Handover | None = None  # Set when the kernel leaves to be started again.
 
     def signal_kernel(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -84,7 +91,7 @@ class Keeper:
         except (EOFError, OSError):
             return self.link.close()
         if kind == LEAVING:
-            self.news = value
+            self.handover = value
         elif kind == CANCEL:
             self._close_lease()
             self._tell(CANCEL, None)
@@ -106,17 +113,17 @@ class Keeper:
 
 def main(flags: list[str]) -> int:
     jupyter = os.getppid() if os.environ.get("JPY_PARENT_PID") == str(os.getppid()) else None
-    news: str | None = ""
+    handover: Handover | None = Handover("", [])
     # Only a process's end makes CUDA let go of a GPU, so each lease has a kernel of its own. The
     # next one listens on the same ports, and Jupyter goes on with it.
-    while news is not None:
+    while handover is not None:
         ours, theirs = Pipe()
         kernel = os.fork()
         if kernel == 0:
             ours.close()
-            _become_kernel(theirs, flags, news)
+            _become_kernel(theirs, flags, handover)
         theirs.close()
         keeper = Keeper(kernel, ours)
         status = keeper.serve(jupyter)
-        news = keeper.news
+        handover = keeper.handover
     return status

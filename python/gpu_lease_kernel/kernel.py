@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import queue
+import re
 import shlex
 import signal
 import sys
@@ -18,10 +19,11 @@ from ipykernel.kernelapp import IPKernelApp
 from IPython.core.error import UsageError
 
 from gpu_lease_kernel.join import check_cuda_is_unused, join
-from gpu_lease_kernel.keeper import ACQUIRE, CANCEL, LEAVING
+from gpu_lease_kernel.keeper import ACQUIRE, CANCEL, LEAVING, Handover
 from gpu_lease_kernel.lease import GRANTED, MASKS, NOTE, OVER, STOPPED, Event, Refused
 
 MAGIC = "%gpu_lease"
+CHOOSES_GPUS = r"(--(count|gpus|num|ids)(=|$)|-g)"
 WHAT_NOW = "Its variables are gone. The next cell that you run takes a new lease."
 # For the cells that were queued behind an interrupted one to be answered.
 SECONDS_TO_LINGER = 0.5
@@ -29,9 +31,25 @@ SECONDS_TO_LINGER = 0.5
 
 def _flags_in(line: str) -> list[str]:
     try:
-        return shlex.split(line, comments=True)
+        flags = shlex.split(line, comments=True)
     except ValueError as error:
         raise Refused(f"{MAGIC}: {error}") from None
+    if flags and (not flags[0].startswith("-") or {"-h", "--help"} & set(flags)):
+        raise Refused(
+            f"{MAGIC} takes the flags of 'gpu-lease run'; write it like {MAGIC} --count 2"
+        )
+    return flags
+
+
+def _combined(installed: list[str], own: list[str]) -> list[str]:
+    """A later flag overrides an earlier one, but --count and --ids have to agree."""
+    if any(re.match(CHOOSES_GPUS, word) for word in own):
+        installed = [
+            word
+            for before, word in zip(["", *installed], installed)
+            if not {before, word} & {"--count", "--ids"}
+        ]
+    return [*installed, *own]
 
 
 @contextlib.contextmanager
@@ -53,11 +71,12 @@ def _say(text: str) -> None:
 class Tenancy:
     """This process's one lease, from the wait for it to its end."""
 
-    def __init__(self, link: Connection, flags: list[str], news: str) -> None:
+    def __init__(self, link: Connection, flags: list[str], handover: Handover) -> None:
         self.link = link
         self.installed = flags
         self.chosen: list[str] | None = None  # The notebook's own flags, once it has its lease.
-        self.news = news  # Of a lease's end, until a cell has been answered with it.
+        self.earlier = handover.flags
+        self.news = handover.news  # Of a lease's end, until a cell has been answered with it.
         self.ended = ""
         self.busy_cells = 0
         self.events: queue.Queue[Event] = queue.Queue()
@@ -88,7 +107,7 @@ class Tenancy:
 
     def leave_soon(self) -> None:
         def leave() -> None:
-            self.link.send((LEAVING, self.news))
+            self.link.send((LEAVING, Handover(self.news, self.chosen or [])))
             os._exit(0)
 
         threading.Timer(SECONDS_TO_LINGER, leave).start()
@@ -99,7 +118,7 @@ class Tenancy:
                 return
             check_cuda_is_unused()
             try:
-                self.link.send((ACQUIRE, [f"--name={name}", *self.installed, *own_flags]))
+                self.link.send((ACQUIRE, [f"--name={name}", *_combined(self.installed, own_flags)]))
                 grant = self._await_grant()
                 with _uninterrupted():
                     join(grant)
@@ -136,8 +155,8 @@ class Tenancy:
         """The magic has done its work before its cell runs, so this only finds one that is late."""
         if _flags_in(line) != self.chosen:
             raise Refused(
-                f"the lease has been taken already; put {MAGIC} in the first line of the first"
-                " cell, and restart the kernel"
+                f"the lease has been taken already; put {MAGIC} in the first cell that you run,"
+                " and restart the kernel"
             )
 
 
@@ -150,7 +169,7 @@ class LeasedKernel(IPythonKernel):
         super().start()
 
     def _magic(self, line: str) -> None:
-        """Asks for GPUs with the flags of `gpu-lease run`, in a notebook's first line."""
+        """Asks for GPUs with the flags of `gpu-lease run`, in a notebook's first cell."""
         try:
             self.tenancy.check_magic(line)
         except Refused as error:
@@ -176,8 +195,8 @@ class LeasedKernel(IPythonKernel):
         tenancy.busy_cells += 1
         try:
             if not tenancy.news and not tenancy.ended:
-                word, _, line = code.lstrip().partition("\n")[0].partition(" ")
-                tenancy.acquire(_flags_in(line) if word == MAGIC else [], self._job_name())
+                magic = re.search(rf"^{MAGIC}(?!\S)(.*)", code.lstrip(), re.MULTILINE)
+                tenancy.acquire(_flags_in(magic[1]) if magic else tenancy.earlier, self._job_name())
                 reply = await super().do_execute(code, silent, store_history, *more, **named)
         except Refused as error:
             reply = self._refuse("NoLease", str(error))
@@ -195,9 +214,9 @@ class LeasedKernel(IPythonKernel):
         return reply
 
 
-def launch(link: Connection, flags: list[str], news: str) -> None:
+def launch(link: Connection, flags: list[str], handover: Handover) -> None:
     # Until it has a lease, nothing that runs here is to find a GPU.
     os.environ.update(dict.fromkeys(MASKS, ""))
     sys.dont_write_bytecode = bool(sys.flags.dont_write_bytecode)
-    LeasedKernel.tenancy = Tenancy(link, flags, news)
+    LeasedKernel.tenancy = Tenancy(link, flags, handover)
     IPKernelApp.launch_instance(kernel_class=LeasedKernel)

@@ -41,7 +41,7 @@ class Lease:
         self._socket = found.stdout
         self._environment = {**os.environ, "TERM": "xterm"}
         self._job = ""
-        self._last_note = "no job was made; write the line like %gpu_lease --count 2"
+        self._last_note = "'gpu-lease run' has ended, and made no job"
         self._was_granted = False
         self._rest = b""
         # On a terminal, `run` tells of each change in its place. A wide one has no line cut.

@@ -1,5 +1,7 @@
 #include "lookalike/job_list.h"
 
+#include <pwd.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -73,7 +75,10 @@ bool JobName::names(const JobView& job) const {
 Result<std::vector<JobName>> parse_job_names(const Strings& texts) {
   std::vector<JobName> names;
   for (const std::string& text : texts) {
-    for (const std::string& piece : split_list(text)) {
+    const Strings pieces = split_list(text);
+    // As from a variable that was never set. Without it, a filter would mean every job.
+    if (pieces.empty()) return fail(Code::kUsage, "a job's id is empty; write it like 12 or 12_3");
+    for (const std::string& piece : pieces) {
       auto name = parse_job_name(trim(piece));
       if (!name) return pass_on(name);
       names.push_back(std::move(*name));
@@ -138,6 +143,12 @@ Result<> filter_jobs(Jobs& jobs, const Given& given) {
   }
   if (std::count(states.begin(), states.end(), "") > 0) states.clear();
   const Strings users = given.list("user");
+  for (const std::string& user : users) {
+    const auto is_theirs = [&](const JobView& job) { return job.user == user; };
+    if (!to_integer<uint32_t>(user) && std::none_of(jobs.begin(), jobs.end(), is_theirs) &&
+        ::getpwnam(user.c_str()) == nullptr)
+      return bad_value("user", user, "a user of this machine", "$USER");
+  }
   const Strings names = given.list("name");
   const Strings partitions = given.list("partition");
   const Strings accounts = given.list("account");

@@ -149,10 +149,10 @@ std::string command_text(const JobView& job) {
   return command.empty() ? "(null)" : command;
 }
 
-std::string resources_text(const JobView& job) {
+std::string resources_text(const JobView& job, std::optional<char> unit) {
   return formatted("cpu={}{}{},node=1", cpus_of(job),
                    job.count > 0 ? formatted(",gres/gpu={}", job.count) : "",
-                   job.host.ram_mib ? ",mem=" + format_memory(*job.host.ram_mib) : "");
+                   job.host.ram_mib ? ",mem=" + format_memory(*job.host.ram_mib, unit) : "");
 }
 
 std::string JobRow::tasks_text() const {

@@ -43,7 +43,7 @@ std::optional<Duration> end_of(const protocol::JobView& job);
 std::string dependency_text(const protocol::JobView& job);
 std::string command_text(const protocol::JobView& job);
 /// "cpu=4,gres/gpu=2,mem=1G,node=1".
-std::string resources_text(const protocol::JobView& job);
+std::string resources_text(const protocol::JobView& job, std::optional<char> unit = std::nullopt);
 
 /// A line of squeue or sacct: a job, or the tasks of an array that wait alike.
 struct JobRow {

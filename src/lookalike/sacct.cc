@@ -13,6 +13,7 @@ namespace {
 /// A job's row, or that of its batch step.
 struct Record {
   JobRow row;
+  std::optional<char> unit;  ///< Of memory.
   bool is_step = false;
 
   [[nodiscard]] const protocol::JobView& job() const { return *row.job; }
@@ -24,7 +25,7 @@ struct Record {
 std::string accounted_state(const Record& record) {
   const protocol::JobView& job = record.job();
   if (job.state == JobState::kRunning) return "RUNNING";
-  const std::string state = state_of(job).name;
+  std::string state = state_of(job).name;
   const bool was_stopped = job.state != JobState::kFailed && is_unsuccessful(job.state);
   if (record.is_step)
     return was_stopped || (state == "FAILED" && ending_of(job).signal != 0) ? "CANCELLED" : state;
@@ -65,6 +66,9 @@ struct AccountField {
 
 using One = const Record&;
 
+/// Blank, as on a Slurm that does not gather it.
+std::string unmeasured(One /*it*/) { return ""; }
+
 constexpr auto kAccountFields = std::to_array<AccountField>({
     {"JobID", -12, Rows::kBoth, [](One it) { return it.id(it.row.id_text()); }},
     {"JobIDRaw", -12, Rows::kBoth,
@@ -93,18 +97,26 @@ constexpr auto kAccountFields = std::to_array<AccountField>({
     {"NNodes", 8, Rows::kBoth, [](One /*it*/) { return std::string("1"); }},
     {"NTasks", 8, Rows::kSteps, [](One /*it*/) { return std::string("1"); }},
     {"AllocCPUS", 10, Rows::kBoth, allocated_cpus},
+    {"AllocNodes", 10, Rows::kBoth, [](One it) { return std::string(it.job().started_at ? "1" : "0"); }},
     {"NCPUS", 10, Rows::kBoth, allocated_cpus},
     {"ReqCPUS", 8, Rows::kBoth, [](One it) { return std::to_string(cpus_of(it.job())); }},
-    {"ReqMem", 10, Rows::kJobs, [](One it) { return format_memory(it.job().host.ram_mib.value_or(0)); }},
-    {"AllocTRES", 10, Rows::kBoth, [](One it) { return it.job().started_at ? resources_text(it.job()) : ""; }},
-    {"ReqTRES", 10, Rows::kJobs, [](One it) { return resources_text(it.job()); }},
+    {"ReqMem", 10, Rows::kJobs, [](One it) { return format_memory(it.job().host.ram_mib.value_or(0), it.unit); }},
+    {"AllocTRES", 10, Rows::kBoth, [](One it) { return it.job().started_at ? resources_text(it.job(), it.unit) : ""; }},
+    {"ReqTRES", 10, Rows::kJobs, [](One it) { return resources_text(it.job(), it.unit); }},
     {"CPUTime", 10, Rows::kBoth, [](One it) { return long_clock(run_time(it.job()) * cpus_of(it.job())); }},
+    {"CPUTimeRAW", 10, Rows::kBoth, [](One it) { return std::to_string(run_time(it.job()) / std::chrono::seconds(1) * cpus_of(it.job())); }},
     {"TotalCPU", 10, Rows::kBoth, [](One it) { return long_clock(it.job().host.cpu_time.value_or(Duration())); }},
     {"MaxRSS", 10, Rows::kSteps,
      [](One it) {
        const auto peak = it.job().host.peak_ram_mib;
-       return peak ? formatted("{}K", *peak * 1024) : "";
+       return peak ? format_memory(*peak, it.unit.value_or('K')) : "";
      }},
+    {"MaxVMSize", 10, Rows::kSteps, unmeasured},
+    {"MaxDiskRead", 12, Rows::kSteps, unmeasured},
+    {"MaxDiskWrite", 12, Rows::kSteps, unmeasured},
+    {"AveRSS", 10, Rows::kSteps, unmeasured},
+    {"AveVMSize", 10, Rows::kSteps, unmeasured},
+    {"AveCPU", 10, Rows::kSteps, unmeasured},
     {"WorkDir", 20, Rows::kJobs, [](One it) { return it.job().directory.value_or(""); }},
 });
 
@@ -115,7 +127,7 @@ struct AccountColumn {
 
 /// "JobID,State%20,JobName%-30". A name may be cut short, and the first that fits is meant.
 Result<std::vector<AccountColumn>> read_account_columns(const Given& given) {
-  Strings pieces = given.list("format");
+  Strings pieces = split(join(given.all("format"), ","), ", ");
   if (pieces.empty()) {
     pieces = split(given.has("brief") ? "JobID State ExitCode"
                                       : "JobID JobName Partition Account AllocCPUS State ExitCode",
@@ -125,6 +137,10 @@ Result<std::vector<AccountColumn>> read_account_columns(const Given& given) {
   for (const std::string& piece : pieces) {
     const size_t mark = piece.find('%');
     const std::string name = lower(piece.substr(0, mark));
+    if (name == "all") {
+      for (const AccountField& field : kAccountFields) columns.push_back({&field, field.width});
+      continue;
+    }
     const auto* field =
         std::find_if(kAccountFields.begin(), kAccountFields.end(),
                      [&](const AccountField& one) { return lower(one.name).starts_with(name); });
@@ -133,9 +149,10 @@ Result<std::vector<AccountColumn>> read_account_columns(const Given& given) {
           formatted("{} in --format", quoted_value(piece)),
           "choose among " + join(kAccountFields, ", ", [](const auto& one) { return one.name; }));
     }
-    const int width =
-        mark == std::string::npos ? 0 : to_integer<int16_t>(piece.substr(mark + 1)).value_or(0);
-    columns.push_back({field, width != 0 ? width : field->width});
+    const auto width = mark == std::string::npos ? 0 : to_integer<int16_t>(piece.substr(mark + 1));
+    if (name.empty() || !width)
+      return bad_value("format", piece, "a field with its width", "JobName%30");
+    columns.push_back({field, *width != 0 ? *width : field->width});
   }
   return columns;
 }
@@ -185,7 +202,6 @@ Result<Jobs> accounted_jobs(const Given& given) {
   const auto until = since ? read_past_moment(given, "endtime") : since;
   auto link = until ? connect_to_daemon() : pass_on(until);
   if (!link) return pass_on(link);
-  if (given.has("jobs") && names->empty()) return bad_value("jobs", "", "a job's id", "12 or 12_3");
   const bool is_anyones =
       given.has("allusers") || given.has("user") || given.has("jobs") || ::geteuid() == 0;
   auto jobs = list_jobs(
@@ -200,21 +216,33 @@ Result<Jobs> accounted_jobs(const Given& given) {
   return jobs;
 }
 
+Result<std::optional<char>> read_unit(const Given& given) {
+  const auto text = given.value("units");
+  if (!text) return std::nullopt;
+  for (const char unit : kMemoryUnits) {
+    if (lower(*text).starts_with(lower({&unit, 1}))) return unit;
+  }
+  return bad_value("units", *text, "a unit", "M or G");
+}
+
 Result<int> sacct(const Given& line, const Strings& /*words*/) {
+  if (line.has("helpformat"))
+    return put(join(kAccountFields, "\n", [](const auto& one) { return one.name; }) + "\n");
   Given given =
       line.has("format") || line.has("brief") ? Given() : sacct_command().syntax.from_environment();
   given.add_all(line);
   if (!given.operands.empty())
     return fail(Code::kUsage, "{} is not a flag; name jobs with -j",
                 quoted_value(given.operands.front()));
-  const auto columns = read_account_columns(given);
+  const auto unit = read_unit(given);
+  const auto columns = unit ? read_account_columns(given) : pass_on(unit);
   const auto jobs = columns ? accounted_jobs(given) : pass_on(columns);
   if (!jobs) return pass_on(jobs);
   std::vector<Record> records;
   for (const JobRow& row : rows_of(*jobs, !given.has("array"))) {
-    records.push_back({row});
+    records.push_back({row, *unit});
     if (!given.has("allocations") && row.job->started_at && row.job->kind == JobKind::kBackground)
-      records.push_back({row, true});
+      records.push_back({row, *unit, true});
   }
   return put(account_table(given, *columns, records));
 }
@@ -235,6 +263,8 @@ Command sacct_command() {
             {"account", 'A', "NAMES", "Only those with this label", nullptr, "accounts"},
             {"qos", 'q', "NAMES", "Only those with this label"},
             {"format", 'o', "FIELDS", "Like JobID,JobName%30,State", "SACCT_FORMAT", "fields"},
+            {"helpformat", 'e', "", "List the fields"},
+            {"units", 0, "K|M|G|T", "For memory"},
             {"brief", 'b', "", "JobID, State and ExitCode"},
             {"allocations", 'X', "", "Leave the batch steps out"},
             {"array", 0, "", "A line for each task of an array"},

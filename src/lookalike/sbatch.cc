@@ -254,6 +254,7 @@ Command sbatch_command() {
             {"mail-type", 0, "TYPES", "END, FAIL, TIME_LIMIT or ALL"},
             {"mail-user", 0, "ADDRESS", "Where mail goes"},
             {"input", 'i', "/dev/null", "As it always is"},
+            {"wait-all-nodes", 0, "0|1", "Accepted: there is one"},
             {"parsable", 0, "", "Print the id alone"},
             {"verbose", 'v', "", "Accepted: there is no more to say"},
             {"wait", 'W', "", "Wait for the job, and exit as it did"}},

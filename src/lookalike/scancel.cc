@@ -18,7 +18,7 @@ Result<std::vector<JobId>> jobs_to_cancel(cli::DaemonLink& link, const Given& gi
     if (names->empty())
       return fail(Code::kUsage, "no job is named; give ids, or a filter such as --me or --name");
     for (const JobName& name : *names) {
-      const auto found = resolve(link, name);
+      auto found = resolve(link, name);
       if (!found && found.error().code != Code::kNotFound) return found;
       if (found) ids.insert(ids.end(), found->begin(), found->end());
     }

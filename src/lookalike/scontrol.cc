@@ -100,7 +100,10 @@ Result<int> show(const Strings& words, bool is_one_line) {
                        "show a job, hostnames or config, or use sinfo or 'gpuq status'");
 }
 
-Result<int> act_on_jobs(const std::string& verb, const Strings& texts, bool any_user) {
+Result<int> act_on_jobs(const std::string& verb, Strings texts, bool any_user) {
+  for (std::string& text : texts) {
+    if (lower(text).starts_with("job")) text.erase(0, text.find('=') + 1);  // "JobId=12".
+  }
   const auto names = parse_job_names(texts);
   if (names && names->empty())
     return fail(Code::kUsage, "{0} needs a job; write it like 'scontrol {0} 12'", verb);

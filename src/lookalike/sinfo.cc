@@ -106,6 +106,9 @@ std::string usual_node_format(const Given& given, size_t partition_width) {
 }
 
 Result<int> sinfo(const Given& given, const Strings& /*words*/) {
+  if (!given.operands.empty())
+    return fail(Code::kUsage, "{} is not a flag; name a partition with -p",
+                quoted_value(given.operands.front()));
   auto link = connect_to_daemon();
   const auto limits =
       link ? link->ask<protocol::MachineReply>(protocol::MachineRequest{}) : pass_on(link);
@@ -149,6 +152,8 @@ Command sinfo_command() {
             {"states", 't', "STATES", "Only if it is idle, mix, alloc or drain"},
             {"noheader", 'h', "", "Leave the heading out"},
             {"all", 'a', "", "Accepted: no partition is hidden"},
+            {"responding", 'r', "", "Accepted: it has answered"},
+            {"sort", 'S', "LETTERS", "Accepted: there is one node"},
             {"exact", 'e', "", "Accepted: there is one node"},
             {"clusters", 'M', "NAMES", "Accepted: there is one"}},
            {{"reservation", 'T', "use 'gpuq calendar'"},

@@ -30,6 +30,19 @@ std::string place_text(const JobRow& row) {
   return reason == "None" && row.job->started_at ? node_name() : formatted("({})", reason);
 }
 
+/// As on a Slurm that serves jobs in order: it falls along the queue, and is 0 for one that is
+/// held.
+int64_t priority_of(const JobRow& row) {
+  constexpr int64_t kHighest = 4'294'901'759;
+  const protocol::JobView& job = *row.job;
+  if (job.started_at) return kHighest;
+  return job.place ? kHighest - *job.place : (job.held ? 0 : 1);
+}
+
+std::string gpus_text(const JobRow& row) {
+  return row.job->count > 0 ? formatted("gres/gpu:{}", row.job->count) : "N/A";
+}
+
 using Row = const JobRow&;
 
 constexpr auto kQueueFields = std::to_array<Field<JobRow>>({
@@ -63,8 +76,14 @@ constexpr auto kQueueFields = std::to_array<Field<JobRow>>({
     {{0, "numtasks", "TASKS"}, [](Row row) { return or_else(label(*row.job, "tasks"), "1"); }},
     {{'m', "minmemory", "MIN_MEMORY"},
      [](Row row) { return format_memory(row.job->host.ram_mib.value_or(0)); }},
-    {{'b', "tres-per-node", "TRES_PER_NODE"},
-     [](Row row) { return row.job->count > 0 ? formatted("gres/gpu:{}", row.job->count) : "N/A"; }},
+    {{'c', "mincpus", "MIN_CPUS"}, [](Row row) { return std::to_string(cpus_of(*row.job)); }},
+    {{'b', "tres-per-node", "TRES_PER_NODE"}, gpus_text},
+    {{0, "tres-per-job", "TRES_PER_JOB"}, gpus_text},
+    {{0, "gres", "TRES_PER_NODE"}, gpus_text},
+    {{0, "tres", "TRES_ALLOC"}, [](Row row) { return resources_text(*row.job); }},
+    {{'Q', "prioritylong", "PRIORITY"}, [](Row row) { return std::to_string(priority_of(row)); }},
+    {{'p', "priority", "PRIORITY"},
+     [](Row row) { return formatted("{:.14f}", static_cast<double>(priority_of(row)) / UINT32_MAX); }},
     {{0, "tres-alloc", "TRES_ALLOC"}, [](Row row) { return resources_text(*row.job); }},
     {{'P', "partition", "PARTITION"}, [](Row row) { return partition_of(*row.job); }},
     {{'a', "account", "ACCOUNT"},
@@ -89,8 +108,20 @@ const char* usual_queue_format(const Given& given) {
                            : "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
 }
 
-/// By the letters of --format, each of which may have a sign. Numbers and times go by their length
-/// first, which puts 9 before 10.
+/// What sorts before a field's text. Numbers and times go by their length, which puts 9 before 10.
+int64_t rank_of(char letter, const JobRow& row, const std::string& text) {
+  switch (letter) {
+    case 'i': return row.job->id;
+    case 'm': return static_cast<int64_t>(row.job->host.ram_mib.value_or(0));
+    case 'y': return -int64_t{row.job->priority};
+    default:
+      return std::string_view("AFKUMlLCcQ").find(letter) != std::string_view::npos
+                 ? std::ssize(text)
+                 : 0;
+  }
+}
+
+/// By the letters of --format, each of which may have a sign.
 Result<> sort_rows(std::vector<JobRow>& rows, const Strings& keys) {
   for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
     const auto* field = std::find_if(
@@ -98,11 +129,9 @@ Result<> sort_rows(std::vector<JobRow>& rows, const Strings& keys) {
         [&](const auto& one) { return key->size() <= 2 && key->ends_with(one.names.letter); });
     if (field == kQueueFields.end())
       return cannot_honour(formatted("--sort {}", quoted_value(*key)), "use letters of --format");
-    const bool is_number =
-        std::string_view("iAFKUMlLC").find(key->back()) != std::string_view::npos;
     const auto value = [&](const JobRow& row) {
-      std::string text = key->back() == 'i' ? std::to_string(row.job->id) : field->text(row);
-      return std::pair(is_number ? text.size() : 0, std::move(text));
+      const std::string text = field->text(row);
+      return std::pair(rank_of(key->back(), row, text), text);
     };
     std::stable_sort(rows.begin(), rows.end(), [&](const JobRow& a, const JobRow& b) {
       return key->starts_with('-') ? value(b) < value(a) : value(a) < value(b);
@@ -117,7 +146,7 @@ Result<int> squeue(const Given& line, const Strings& /*words*/) {
   given.add_all(line);
   if (given.has("start") && !given.has("states")) given.add("states", "PENDING");
   Strings texts = given.operands;
-  texts.push_back(given.text("jobs"));
+  if (!given.text("jobs").empty()) texts.push_back(given.text("jobs"));
   const auto names = parse_job_names(texts);
   auto link = names ? connect_to_daemon() : pass_on(names);
   if (!link) return pass_on(link);

@@ -104,7 +104,7 @@ Result<int> run_in_new_job(JobRequest job, const Given& given, const Strings& wo
   cli::RunPlan plan{
       *endpoint, {.job = std::move(job), .inside = *inside, .wait = true}, std::move(command)};
   if (given.has("immediate")) {
-    const auto patience = given.text("immediate").empty() ? 0 : given.number("immediate", 0);
+    auto patience = given.text("immediate").empty() ? 0 : given.number("immediate", 0);
     if (!patience) return patience;
     plan.request.wait = *patience > 0;
     if (*patience > 0) plan.wait_timeout = std::chrono::seconds(*patience);
@@ -133,6 +133,11 @@ Result<int> run_in_own_job(const Given& given, const Given& line, Shape shape,
     return fail(Code::kImpossible,
                 "the step needs {}, and its job has {}; ask for fewer, or add --overcommit",
                 counted(shape.cpus, "processor"), cpus);
+  }
+  if (const int gpus = own_number("GPU_LEASE_COUNT"); shape.gpus > gpus) {
+    return fail(Code::kImpossible,
+                "the step needs {}, and its job has {}; ask for the job with more --gpus",
+                counted(shape.gpus.value_or(0), "GPU"), gpus);
   }
   if (given.has("overlap") && (shape.ram > 0 || given.has("time")))
     return cannot_honour("--overlap with --mem or --time", "drop one of them");

@@ -186,10 +186,14 @@ std::string format_moment(Duration moment) {
   return cli::local_time(moment, form.find('%') != std::string::npos ? form.c_str() : "%FT%T");
 }
 
-std::string format_memory(uint64_t mib) {
+std::string format_memory(uint64_t mib, std::optional<char> unit) {
   constexpr uint64_t kPerGiB = kGiB / kMiB;
   if (mib == 0) return "0";
-  return mib % kPerGiB == 0 ? formatted("{}G", mib / kPerGiB) : formatted("{}M", mib);
+  const char letter = unit.value_or(mib % kPerGiB == 0 ? 'G' : 'M');
+  const uint64_t kib = mib * 1024;
+  const uint64_t size = uint64_t{1} << (10 * kMemoryUnits.find(letter));
+  if (kib % size == 0) return formatted("{}{}", kib / size, letter);
+  return formatted("{:.2f}{}", static_cast<double>(kib) / static_cast<double>(size), letter);
 }
 
 std::string node_name() {

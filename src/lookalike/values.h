@@ -34,8 +34,10 @@ std::string short_clock(Duration length);
 std::string long_clock(Duration length);
 /// "2027-01-31T16:00:00", or as SLURM_TIME_FORMAT says.
 std::string format_moment(Duration moment);
-/// "100M", "1G".
-std::string format_memory(uint64_t mib);
+/// The units of memory, each 1024 times the one before.
+constexpr std::string_view kMemoryUnits = "KMGTP";
+/// "100M", "1G"; or in one of those units, "0.10G".
+std::string format_memory(uint64_t mib, std::optional<char> unit = std::nullopt);
 
 /// This machine's name, up to its first dot.
 std::string node_name();

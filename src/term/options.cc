@@ -151,6 +151,15 @@ Result<std::vector<JobId>> parse_job_ids(const Strings& texts, size_t least) {
   std::vector<JobId> ids;
   for (const std::string& text : split(join(texts, ","), ", \t\r\n")) {
     const auto id = to_integer<JobId>(text);
+    if (const size_t mark = text.find('_'); mark != std::string::npos &&
+                                            to_integer<JobId>(text.substr(0, mark)) &&
+                                            to_integer<int>(text.substr(mark + 1))) {
+      return fail(
+          Code::kUsage,
+          "{0} is Slurm's name for a task; give its own id, which 'sacct -X --array -o JobIDRaw "
+          "-j {0}' shows",
+          text);
+    }
     if (!id || *id < 1) {
       return fail(Code::kUsage, "{} is not a job id; '{} status' lists them", quoted_value(text),
                   program_name());

@@ -145,11 +145,23 @@ def test_it_starts_with_the_words_that_vs_code_gives_a_kernel(plain_server, sand
 def test_a_notebook_chooses_its_own_gpus(plain_server):
     notebook = Notebook(plain_server)
     assert "--count 3 can never be met" in notebook.run("%gpu_lease --count 3")["error"]
-    assert "write the line like" in notebook.run("%gpu_lease --help")["error"]
-    cell = "%gpu_lease --count 2 --share --memory 20  # Both.\n" + GPUS
+    for line in ["%gpu_lease --help", "%gpu_lease 2"]:
+        assert "write it like %gpu_lease --count 2" in notebook.run(line)["error"]
+    cell = "# Set up.\n%gpu_lease --count 2 --share --memory 20  # Both.\n" + GPUS
     assert [notebook.output(cell), notebook.output(cell)] == ["0,1", "0,1"]
     assert notebook.job()["share_mib"] == 19074
     assert "restart the kernel" in notebook.run("%gpu_lease --count 1")["error"]
+
+
+def test_its_choice_replaces_the_installed_one_and_outlasts_a_lease(make_server):
+    server = make_server(gpus=3)
+    notebook = Notebook(server, "--count", 2, "--time", "1h")
+    assert notebook.output("%gpu_lease --ids 2\n" + GPUS) == "2"
+    job = notebook.job()["id"]
+    server.output("kill", job)
+    notebook.await_new_kernel(job)
+    assert notebook.run(GPUS)["error"].startswith("LeaseEnded")
+    assert notebook.output(GPUS) == "2" and notebook.job()["time_limit_s"] == 3600
 
 
 def test_a_running_cell_is_told_of_the_time_limit(server, python):

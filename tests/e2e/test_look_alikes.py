@@ -132,6 +132,46 @@ def test_a_script_that_cannot_be_read_says_why(shell, saved, words):
     assert words in shell.refusal("sbatch job.sh")
 
 
+def test_an_empty_id_or_an_unknown_user_chooses_no_job(shell):
+    job = shell.sbatch("-H", "true")
+    for command in [
+        "scancel --me",
+        "scancel -u $USER",
+        "scontrol release",
+        "sacct -j",
+        "squeue -j",
+    ]:
+        assert "a job's id is empty" in shell.refusal(f'{command} "$UNSET"')
+    assert "is not a user of this machine" in shell.refusal("scancel -u nobdy")
+    assert shell.output("squeue -h -o '%i %r'") == f"{job} JobHeldUser"
+
+
+def test_squeue_sorts_numbers_as_numbers(shell):
+    shell.server.hold("--count", 2)
+    for name, flags in [("a", "--mem 500M --nice=16"), ("b", "--mem 1G --nice=4"), ("c", "-H")]:
+        shell.sbatch(f"-J {name} --gpus 1 {flags}", "true")
+    for key, order in [("m", "cab"), ("y", "cba"), ("P,t,-p", "bac"), ("Q", "cab")]:
+        assert shell.output(f"squeue -h -t PD -o %j --sort={key}").split() == list(order)
+
+
+def test_sacct_drops_no_field_silently(shell):
+    array = shell.sbatch("-H -a 7", "true")
+    assert shell.output("sacct -P -o ALL | head -n1").split("|") == shell.output("sacct -e").split()
+    assert shell.output("sacct -nP -o 'JobName%20 State'") == "job.sh|PENDING"
+    for fields in ["JobID,%20", "JobID%wide"]:
+        assert "a field with its width" in shell.refusal(f"sacct -o {fields}")
+    advice = f"sacct -X --array -o JobIDRaw -j {array}_7"
+    assert advice in shell.server.call("logs", f"{array}_7").stderr
+    assert shell.output(advice).split()[-1] == str(array + 1)
+    shell.output(f"scontrol release JobId={array}")
+    assert shell.server.wait(array) == 0
+
+
+def test_a_login_shell_keeps_the_look_alikes(shell):
+    shell.write("job.sh", "#!/bin/bash -l\ncommand -v srun > found\n")
+    assert shell.output("sbatch -Q -W job.sh; cat found") == shell.output("command -v srun")
+
+
 def test_text_stays_text(shell):
     name = "a\x1b[31m\n%{job.id}"
     shell.output(
@@ -257,6 +297,7 @@ def test_tasks_divide_the_processors(shell):
         pytest.skip("needs two processors")
     line = "srun --cpu-bind=cores sh -c 'echo $OMP_NUM_THREADS $(nproc)'"
     assert shell.result_of("-n2", "echo $OMP_NUM_THREADS; " + line) == "2\n1 1\n1 1\n"
+    assert "needs 1 GPU, and its job has 0" in shell.result_of("", "srun --gpus 1 true; true")
     assert "its job has 1" in shell.result_of("", "srun -n2 true; true")
 
 

@@ -342,7 +342,7 @@ std::string as_flags(const JobRequest& request) {
       if (field == skipped) return;
     }
     // `scontrol show job` has the options of a batch script, and its variables are Slurm's.
-    if (field.starts_with("batch_") || (field == "variables" && !request.spec.slurm_labels.empty()))
+    if (field.starts_with("batch") || (field == "variables" && !request.spec.slurm_labels.empty()))
       return;
     Strings values = typed_values(field, value);
     if (const Warning& warning = request.spec.warning; field == "warn_signal") {

@@ -101,7 +101,7 @@ int install_kernel(const Strings& arguments) {
       .about =
           "Add a kernel for the current Python environment to Jupyter and VS Code. It starts at\n"
           "once, leases its GPUs at the first cell, and gives them back when it is shut down or\n"
-          "restarted. A notebook can ask for others in its first line: %gpu_lease --count 2",
+          "restarted. A notebook can ask for others in its first cell: %gpu_lease --count 2",
       .examples =
           "jupyter install\njupyter install --count 2 --time 8\njupyter install --share --memory "
           "20",

@@ -14,6 +14,8 @@ await eval "sacct -n -j $waiting | grep -q PENDING"
 sacct -X --parsable2 --clusters all --noheader --format=JobIdRaw,State --starttime now-1hour --endtime now+1hour --name next | named "$waiting"
 sacct -j "$running" | head -n2
 sacct -j "$running" -o jobname,partition,account,alloccpus,state%-12,exitcode,timelimit,reqmem,nnodes,ntasks,end
+sacct -nPX -j "$running" --units=G -o ReqMem,AllocNodes,MaxVMSize
+sacct -nPX -j "$running" --units=K -o ReqMem
 sacct -p -X -j "$running" -o User,TimelimitRaw,WorkDir,NodeList | plain
 keys='JobName|Account|JobState|Reason|Requeue|Restarts|BatchFlag|ExitCode|TimeLimit|Partition'
 keys+='|NumCPUs|NumTasks|MinMemoryNode|Command|WorkDir|StdIn|StdOut|StdErr|BatchHost'
