@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import time
 from collections import Counter
 
 import pytest
@@ -137,16 +138,27 @@ def test_a_clients_timeout_holds_with_the_daemon_stopped(plain_server, sandbox, 
     assert not sandbox.has("ran")
 
 
-@pytest.mark.parametrize("late_mib", [1000, 30000])
-def test_the_next_run_waits_for_memory_that_is_freed_late(make_server, sandbox, late_mib):
+def test_a_little_memory_that_stays_is_waited_for_during_three_seconds(make_server, sandbox):
     server = make_server(gpus=1)
     first = server.hold()
-    server.machine.change(0, unlisted_memory_mib=late_mib)
+    server.machine.change(0, unlisted_memory_mib=1000)
+    began = time.monotonic()
+    sandbox.touch("release")
+    assert first.wait(PATIENCE) == 0
+    second = server.call("run", "echo", "ran")
+    assert (second.stdout, second.stderr) == ("ran\n", "")
+    assert time.monotonic() - began >= 3
+
+
+def test_the_next_run_waits_for_memory_that_is_freed_late(make_server, sandbox):
+    server = make_server(gpus=1)
+    first = server.hold()
+    server.machine.change(0, unlisted_memory_mib=30000)
     log = CallLog(server)
     sandbox.touch("release")
     assert first.wait(PATIENCE) == 0
     second = server.spawn("run", "echo", "ran")
-    # Small amounts are waited for during 3 s only, and this many looks take over a second.
+    # This many looks take over a second.
     wait_until(lambda: log.count("processes")[0] > 28)
     assert second.poll() is None and server.gpu_states() == ["leased"]
     server.machine.change(0, unlisted_memory_mib=0)
