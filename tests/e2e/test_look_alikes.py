@@ -257,6 +257,7 @@ print(os.getpgrp(), file=open("group", "w"), flush=True)
 count = 0
 while signal.sigwait([signal.SIGRTMIN, signal.SIGRTMAX]) == signal.SIGRTMIN:
     count += 1
+    open(f"got{count}", "w").close()
 print(count)
 """
 
@@ -272,6 +273,8 @@ def test_a_task_gets_each_signal_once(shell):
     group, srun = int(sandbox.read("group")), int(sandbox.read("srun"))
     os.killpg(group, signal.SIGRTMIN)
     shell.output(f"scancel -s {signal.SIGRTMIN:d} {job}; scancel -f -s {signal.SIGRTMIN:d} {job}")
+    # The daemon answers before it sends them, so the last signal could overtake the others.
+    wait_until(lambda: sandbox.has("got3"))
     os.kill(srun, signal.SIGRTMAX)
     assert sandbox.read("count") == "3"
 
