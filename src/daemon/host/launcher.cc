@@ -9,6 +9,7 @@
 #include "os/files.h"
 #include "os/process.h"
 #include "protocol/codec.h"
+#include "protocol/helpers.h"
 
 namespace gl::daemon {
 
