@@ -23,13 +23,13 @@ class Bug(NamedTuple):
 BUGS = [
     Bug(
         "a lease ends while leftover processes run",
-        "src/model/job_end.cc",
+        "src/model/job_wind_down.cc",
         "if (!list.members.empty() || (list.is_unsure",
         "if (false || (list.is_unsure",
     ),
     Bug(
         "a kept place pins the job around it",
-        "src/model/job_end.cc",
+        "src/model/job_wind_down.cc",
         "if (list.has_inner_jobs) {",
         "if (list.has_inner_jobs) {\n    return;",
     ),

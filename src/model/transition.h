@@ -1,5 +1,6 @@
-// The inside of `step`, for the three files that implement it: job_machine.cc has what can happen
-// in any state, job_start.cc the way to `Running`, and job_end.cc the way from there to `Ended`.
+// The inside of `step`, for the files that implement it: job_machine.cc has what can happen in any
+// state, job_start.cc the way to `Running`, and job_stop.cc, job_wind_down.cc and job_end.cc the
+// way from there to `Ended`.
 #pragma once
 
 #include "model/job_machine.h"
@@ -70,6 +71,17 @@ class Transition {
   [[nodiscard]] Duration grace() const { return job_.spec->grace.value_or(context_.grace); }
   [[nodiscard]] bool has_come(std::optional<Duration> due) const { return due && *due <= now_; }
 
+  /// Enters one of the three states of winding down, with what an earlier one knew.
+  template <typename State>
+  State& wind_down_as() {
+    State next;
+    if (const auto* earlier = part_of<WindDown>(job_.status))
+      static_cast<WindDown&>(next) = *earlier;
+    next.since = now_;
+    next.settle_at.reset();
+    return job_.status.emplace<State>(next);
+  }
+
   // job_machine.cc
   void set_time_limit(std::optional<Duration> limit);
 
@@ -79,10 +91,7 @@ class Transition {
   void requeue(const std::string& stall);
   void postpone_time_limit(LimitWatch& watch);
 
-  // job_end.cc
-  template <typename State>
-  State& wind_down_as();
-  void record_exit(int exit_code, const std::string& reason);
+  // job_stop.cc
   void stop(const Stop& stop);
   void record_stop();
   void begin_stopping(Duration outer_grace = {});
@@ -91,10 +100,15 @@ class Transition {
   void end_preemption(const Stop& stop);
   void kill_at_once();
   void raise_force(Stopping& stopping);
+
+  // job_wind_down.cc
+  void record_exit(int exit_code, const std::string& reason);
   void list_processes(ProcessAction action = ProcessAction::kLook);
   void on_time_limit(const event::ProcessesListed& list);
   bool settle(const event::ProcessesListed& list);
   void advance(WindDown& wind_down, const event::ProcessesListed& list);
+
+  // job_end.cc
   void release(bool left_helpers = false);
   void end();
   void keep_attempt(const Attempt& last, const Ended& ended);
@@ -108,6 +122,9 @@ class Transition {
 
 /// Whether the job around it ends first, and late enough for it to be warned of that.
 bool is_warned_of_outer(const Job& job);
+
+/// How many of its --retries the job has used.
+int retries_spent(const Attempt& attempt);
 
 /// When the signal of --warn is due, if it has yet to be sent.
 std::optional<Duration> warning_due(const Job& job);
