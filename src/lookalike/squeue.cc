@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_map>
 
 #include "lookalike/columns.h"
 #include "lookalike/job_list.h"
@@ -43,6 +44,10 @@ std::string gpus_text(const JobRow& row) {
   return row.job->count > 0 ? formatted("gres/gpu:{}", row.job->count) : "N/A";
 }
 
+std::string cpus_text(const JobRow& row) { return std::to_string(cpus_of(*row.job)); }
+
+std::string tres_text(const JobRow& row) { return resources_text(*row.job); }
+
 using Row = const JobRow&;
 
 constexpr auto kQueueFields = std::to_array<Field<JobRow>>({
@@ -72,19 +77,19 @@ constexpr auto kQueueFields = std::to_array<Field<JobRow>>({
     {{'S', "starttime", "START_TIME"}, [](Row row) { return moment_or_none(start_of(*row.job)); }},
     {{'e', "endtime", "END_TIME"}, [](Row row) { return moment_or_none(end_of(*row.job)); }},
     {{'D', "numnodes", "NODES"}, [](Row /*row*/) { return std::string("1"); }},
-    {{'C', "numcpus", "CPUS"}, [](Row row) { return std::to_string(cpus_of(*row.job)); }},
+    {{'C', "numcpus", "CPUS"}, cpus_text},
     {{0, "numtasks", "TASKS"}, [](Row row) { return or_else(label(*row.job, "tasks"), "1"); }},
     {{'m', "minmemory", "MIN_MEMORY"},
      [](Row row) { return format_memory(row.job->host.ram_mib.value_or(0)); }},
-    {{'c', "mincpus", "MIN_CPUS"}, [](Row row) { return std::to_string(cpus_of(*row.job)); }},
+    {{'c', "mincpus", "MIN_CPUS"}, cpus_text},
     {{'b', "tres-per-node", "TRES_PER_NODE"}, gpus_text},
     {{0, "tres-per-job", "TRES_PER_JOB"}, gpus_text},
     {{0, "gres", "TRES_PER_NODE"}, gpus_text},
-    {{0, "tres", "TRES_ALLOC"}, [](Row row) { return resources_text(*row.job); }},
+    {{0, "tres", "TRES_ALLOC"}, tres_text},
     {{'Q', "prioritylong", "PRIORITY"}, [](Row row) { return std::to_string(priority_of(row)); }},
     {{'p', "priority", "PRIORITY"},
      [](Row row) { return formatted("{:.14f}", static_cast<double>(priority_of(row)) / UINT32_MAX); }},
-    {{0, "tres-alloc", "TRES_ALLOC"}, [](Row row) { return resources_text(*row.job); }},
+    {{0, "tres-alloc", "TRES_ALLOC"}, tres_text},
     {{'P', "partition", "PARTITION"}, [](Row row) { return partition_of(*row.job); }},
     {{'a', "account", "ACCOUNT"},
      [](Row row) { return or_else(label(*row.job, "account"), "(null)"); }},
@@ -129,12 +134,15 @@ Result<> sort_rows(std::vector<JobRow>& rows, const Strings& keys) {
         [&](const auto& one) { return key->size() <= 2 && key->ends_with(one.names.letter); });
     if (field == kQueueFields.end())
       return cannot_honour(formatted("--sort {}", quoted_value(*key)), "use letters of --format");
-    const auto value = [&](const JobRow& row) {
+    // Once for each row, as the id of a folded array spells out all its tasks.
+    std::unordered_map<const protocol::JobView*, std::pair<int64_t, std::string>> values;
+    for (const JobRow& row : rows) {
       const std::string text = field->text(row);
-      return std::pair(rank_of(key->back(), row, text), text);
-    };
+      values[row.job] = {rank_of(key->back(), row, text), text};
+    }
     std::stable_sort(rows.begin(), rows.end(), [&](const JobRow& a, const JobRow& b) {
-      return key->starts_with('-') ? value(b) < value(a) : value(a) < value(b);
+      return key->starts_with('-') ? values.at(b.job) < values.at(a.job)
+                                   : values.at(a.job) < values.at(b.job);
     });
   }
   return {};
