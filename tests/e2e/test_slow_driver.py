@@ -145,8 +145,11 @@ def test_a_little_memory_that_stays_is_waited_for_during_three_seconds(make_serv
     began = time.monotonic()
     sandbox.touch("release")
     assert first.wait(PATIENCE) == 0
-    second = server.call("run", "echo", "ran")
-    assert (second.stdout, second.stderr) == ("ran\n", "")
+    second = server.spawn("run", "echo", "ran")
+    is_waiting = second.poll() is None and server.gpu_states() == ["leased"]
+    # On a busy machine the wait may be over before that look.
+    assert is_waiting or time.monotonic() - began >= 3
+    assert second.communicate(timeout=PATIENCE) == ("ran\n", "")
     assert time.monotonic() - began >= 3
 
 

@@ -261,6 +261,21 @@ def test_states_that_this_cluster_cannot_reach(sandbox, state, status, expected)
     assert (view["state"], view["exit_code"]) == expected
 
 
+@pytest.mark.parametrize(
+    "complaint, expected",
+    [
+        ("Unable to contact slurm controller", "cannot reach Slurm ({}); see whether sinfo works"),
+        ("Socket timed out", "Slurm did not answer ({}), so the job may or may not be queued"),
+    ],
+)
+def test_submit_says_why_slurm_took_no_job(sandbox, complaint, expected):
+    (sandbox.folder / "sbatch").write_text(f"#!/bin/sh\necho '{complaint}' >&2\nexit 1\n")
+    (sandbox.folder / "sbatch").chmod(0o755)
+    env = {"GPU_LEASE_BACKEND": "slurm", "PATH": str(sandbox.folder)}
+    result = sandbox.call([sandbox.programs / "gpuq", "submit", "/bin/true"], env=env)
+    assert result.returncode != 0 and expected.format(complaint) in result.stderr
+
+
 def test_sbatchs_variables_size_a_run_as_they_do_a_submit(slurm):
     show = ["--gpus", 2, "printenv", "SLURM_CPUS_ON_NODE"]
     env = {"SBATCH_CPUS_PER_GPU": "3"}
