@@ -48,6 +48,9 @@ Daemon::Daemon(Loop& loop, Config config, std::unique_ptr<store::SqliteStore> st
                  throttle_}),
       meter_(
           {loop, jobs_.table, jobs_.journal, jobs_.engine, monitor_, jobs_.inventory.processes()}),
+      use_log_({loop, jobs_.table, jobs_.journal, monitor_, jobs_.inventory.processes(),
+                instance.database_path()}),
+      downtimes_(loop, jobs_.journal, monitor_, jobs_.outages),
       notifier_({loop, config_, jobs_.table, jobs_.journal, jobs_.engine, users_, views_, files_,
                  instance.database_path()}),
       housekeeping_({loop, jobs_.slicer, config_, *store_, jobs_.journal, files_}),
@@ -82,6 +85,8 @@ Contexts Daemon::contexts(const Instance& instance) {
                   subscriptions_, users_},
           Reporting{instance.database_path(), monitor_, files_, jobs_.journal, meter_, readings_,
                     off_loop_, users_},
+          Browsing{instance.database_path(), loop_, jobs_.table, views_, use_log_, downtimes_,
+                   jobs_.journal, readings_, jobs_.slicer, off_loop_, users_},
           Leasing{jobs_.table, jobs_.journal, monitor_, processes_, cgroups_, lock_, admission_,
                   jobs_.engine, users_},
           Submitting{jobs_.table, views_, files_, notifier_, admission_, jobs_.journal,
@@ -115,6 +120,7 @@ Result<> Daemon::load() {
   if (loaded) loaded = notifier_.load(*store_);
   if (loaded) loaded = lock_.load(*store_);
   if (loaded) loaded = meter_.load(*store_);
+  if (loaded) loaded = downtimes_.load(*store_);
   if (loaded) return {};
   return fail(Code::kStorage, "in private/state.db, {}; it is left as it is, so fix or restore it",
               loaded.error().message);
@@ -135,6 +141,7 @@ Result<> Daemon::start() {
     if (!job.attempt->cgroup.empty()) cgroups_in_use.insert(job.attempt->cgroup);
   }
   cgroups_.discard_all_but(cgroups_in_use);
+  use_log_.load();
   jobs_.engine.subscribe([this](const JobChange& change) { on_change(change); });
   jobs_.recover();
   host_rule_.check_soon();
@@ -183,6 +190,7 @@ Strings Daemon::reconfigure(Config settings) {
 void Daemon::close() {
   jobs_.save();
   meter_.save();
+  use_log_.save();
   auto closed = jobs_.journal.write();
   if (closed) closed = store_->close();
   if (!closed) log("{}", closed.error().message);
@@ -203,6 +211,7 @@ void Daemon::on_change(const JobChange& change) {
   host_rule_.on_change(change);
   leftover_rule_.on_change(change);
   meter_.on_change(change);
+  use_log_.on_change(change);
   notifier_.on_change(change);
   subscriptions_.on_change(change);
 }
@@ -227,6 +236,7 @@ void Daemon::on_reading() {
   if (!monitor_.last_error()) meter_.measure_jobs(is_sample);
   if (is_sample && !monitor_.last_error()) {
     meter_.count();
+    use_log_.sample();
     idle_times_.sample();
     share_rule_.check();
     outside_rule_.check();
@@ -253,6 +263,7 @@ void Daemon::tick() {
   notifier_.notice_near_limits();
   jobs_.save();
   meter_.save_if_due();
+  downtimes_.update();
   subscriptions_.tell_of_gpus();
   supervisor_check_.check();
   cgroups_.retry_discards();

@@ -85,6 +85,8 @@ class Daemon {
   Subscriptions subscriptions_;
   FreshReadings readings_;
   Meter meter_;
+  UseLog use_log_;
+  DowntimeLog downtimes_;
   Notifier notifier_;
   Housekeeping housekeeping_;
 

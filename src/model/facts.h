@@ -16,6 +16,15 @@ struct Outage {
   std::string reason;
 };
 
+/// A time that a GPU was out of service. The subject is its beginning and the GPU's UUID.
+struct Downtime {
+  static constexpr const char* kTopic = "downtime";
+  std::string gpu;
+  Outage outage;
+  Duration from{};
+  std::optional<Duration> to;
+};
+
 /// The groups that the kernel gave with a user's latest request for GPUs.
 struct UserGroups {
   static constexpr const char* kTopic = "groups";

@@ -1,5 +1,6 @@
 #include "protocol/codec.h"
 
+#include "protocol/dashboard_fields.h"
 #include "protocol/fields.h"
 #include "protocol/helper_fields.h"
 #include "protocol/json_fields.h"
@@ -259,6 +260,11 @@ template std::string to_json(const Calendar&);
 template std::string encode_reply(const UsageReport&);
 template Result<UsageReport> decode_reply(std::string_view);
 template std::string to_json(const UsageReport&);
+template std::string encode_reply(const SearchReply&);
+template Result<SearchReply> decode_reply(std::string_view);
+template std::string encode_reply(const Plan&);
+template std::string encode_reply(const Past&);
+template std::string encode_reply(const UseSeries&);
 template std::string encode_reply(const GpusEvent&);
 template std::string encode_reply(const JobEvent&);
 template Result<JobEvent> decode_reply(std::string_view);
@@ -281,6 +287,10 @@ template std::string to_json(const OwnGpus&);
 
 template std::string encode_record(const Outage&);
 template Result<Outage> decode_record(std::string_view);
+template std::string encode_record(const Downtime&);
+template Result<Downtime> decode_record(std::string_view);
+template std::string encode_record(const UseSeries&);
+template Result<UseSeries> decode_record(std::string_view);
 template std::string encode_record(const UserGroups&);
 template Result<UserGroups> decode_record(std::string_view);
 template std::string encode_record(const RunLengths&);

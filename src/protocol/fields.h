@@ -328,6 +328,8 @@ void fields(auto& io, HistoryRequest& it) {
   io("folded", it.folded);
   io("submitted", it.submitted);
   io("jobs", it.jobs);
+  io("text", it.text);
+  io("skip", it.skip);
 }
 
 void fields(auto& io, SubmitRequest& it) {

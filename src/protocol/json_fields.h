@@ -156,7 +156,7 @@ class FieldReader {
  private:
   template <typename T>
   static bool convert(const Input& json, std::optional<T>& value) {
-    return convert(json, value.emplace());
+    return json.is_null() || convert(json, value.emplace());
   }
 
   template <typename T>

@@ -9,6 +9,8 @@
 
 #include "model/job.h"
 #include "model/tally.h"
+#include "model/use_series.h"
+#include "protocol/spans.h"
 #include "protocol/views.h"
 
 namespace gl::protocol {
@@ -119,6 +121,12 @@ struct JobEvent {
 /// What an admin's request did.
 struct Remarks {
   Strings remarks;
+};
+
+struct SearchReply {
+  std::vector<JobView> jobs;
+  size_t queued_rows = 0;  ///< On all pages together.
+  Strings users;           ///< All who have active jobs, whether or not those match.
 };
 
 struct History {

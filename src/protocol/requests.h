@@ -159,6 +159,30 @@ struct UsageRequest {
   Grouping by = Grouping::kUser;
 };
 
+/// The running jobs that match, and a page of the queued ones.
+struct SearchRequest {
+  static constexpr const char* kName = "search";
+  std::string text;  ///< As `SearchWords` reads it.
+  std::string user;
+  JobId sweep = 0;  ///< Its tasks alone. Otherwise a sweep that matches stands for its tasks.
+  size_t skip = 0;
+  size_t limit = 50;
+};
+
+struct PlanRequest {
+  static constexpr const char* kName = "plan";
+};
+
+struct PastRequest {
+  static constexpr const char* kName = "past";
+  Duration since{};
+};
+
+struct GpuUseRequest {
+  static constexpr const char* kName = "gpu_use";
+  JobId job = 0;
+};
+
 struct DoctorRequest {
   static constexpr const char* kName = "doctor";
 };
@@ -193,6 +217,10 @@ struct HistoryRequest {
   bool folded = false;      ///< Sweeps stand in place of their tasks.
   bool submitted = false;   ///< Only background jobs and sweeps.
   std::vector<JobId> jobs;  ///< Only these. A sweep then stands for itself alone.
+  /// As `SearchWords` reads it. With `folded`, a task is listed if it matches and its sweep does
+  /// not.
+  std::string text;
+  size_t skip = 0;
 };
 
 /// What the kernel cannot tell of a submitter.
@@ -299,6 +327,7 @@ using ClientMessage =
                  SubmitRequest, RerunRequest, NotifyTestRequest, BeginRequest, PriorityRequest,
                  PromoteRequest, ReloadRequest, ReserveRequest, DrainRequest, AdoptRequest,
                  DoctorRequest, ExternalRequest, EventsRequest, UsageRequest, CalendarRequest,
-                 UpdateRequest, EnterRequest, RerunFailedRequest, RequeueRequest, SignalRequest>;
+                 UpdateRequest, EnterRequest, RerunFailedRequest, RequeueRequest, SignalRequest,
+                 SearchRequest, PlanRequest, PastRequest, GpuUseRequest>;
 
 }  // namespace gl::protocol

@@ -11,6 +11,13 @@ void fields(auto& io, Outage& it) {
   io("reason", it.reason);
 }
 
+void fields(auto& io, Downtime& it) {
+  io("gpu", it.gpu);
+  fields(io, it.outage);
+  io("from", it.from);
+  io("to", it.to);
+}
+
 void fields(auto& io, UserGroups& it) {
   io("uid", it.uid);
   io("groups", it.groups);

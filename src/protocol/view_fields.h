@@ -130,6 +130,7 @@ void fields(auto& io, JobView& it) {
   io("mean_utilization", it.mean_utilization);
   fields(io, it.host);
   fields(io, it.expected);
+  if_any(io, "limit_at", it.limit_at);
   unless_empty(io, "expected_cards", it.expected_gpus);
   if_any(io, "expected_end", it.expected_end);
   io("agent", it.agent);

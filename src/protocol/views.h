@@ -81,8 +81,9 @@ struct JobView {
   std::optional<int> mean_utilization;
   JobHostView host;
   Expectation expected;
-  // These two are for those who ask for the head of the queue alone.
-  Strings expected_gpus;  ///< UUIDs.
+  // These three are for those who ask for the head of the queue alone, or who search.
+  std::optional<Duration> limit_at;  ///< When it reaches its limit, or the job around it does.
+  Strings expected_gpus;             ///< UUIDs.
   std::optional<Duration> expected_end;
   std::optional<std::string> agent;
   int priority = 0;

@@ -87,9 +87,8 @@ void Forecast::add_running_filler() {
   for (const Lease& lease : pool_.leases) {
     if (!lease.preemptible) continue;
     Duration& end = lease_ends_[lease.id] = end_of(lease);
-    for (const size_t gpu : lease.gpus) {
-      if (lease.share == 0) end = std::min(end, timeline_.next_use(gpu, now_));
-    }
+    for (const size_t gpu : lease.gpus)
+      end = std::min(end, timeline_.next_use(gpu, lease.share, now_));
     filler.push_back(&lease);
   }
   for (const Lease* lease : filler) timeline_.take(*lease, lease_ends_[lease->id]);

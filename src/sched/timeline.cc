@@ -164,10 +164,11 @@ Duration Timeline::earliest_gpus(const Need& need, Duration from) const {
   return kNever;
 }
 
-Duration Timeline::next_use(size_t gpu, Duration from) const {
+Duration Timeline::next_use(size_t gpu, Bytes share, Duration from) const {
+  const Bytes spare = share == 0 ? 0 : minus(whole(gpu), share);
   const std::vector<Step>& steps = tracks_[gpu].steps;
   for (size_t i = 0; i < steps.size(); ++i) {
-    if (steps[i].taken > 0 && (i + 1 == steps.size() || steps[i + 1].from > from))
+    if (steps[i].taken > spare && (i + 1 == steps.size() || steps[i + 1].from > from))
       return std::max(steps[i].from, from);
   }
   return kNever;

@@ -67,8 +67,8 @@ class Timeline {
   [[nodiscard]] Duration free_from(size_t gpu, const Need& need, Duration from) const;
   /// The same for as many GPUs as it needs, and its part of the host.
   [[nodiscard]] Duration earliest(const Need& need, Duration from) const;
-  /// When anything is next on the GPU, or kNever.
-  [[nodiscard]] Duration next_use(size_t gpu, Duration from) const;
+  /// When the GPU next has no room for this share, or for a share of 0 is next used; or kNever.
+  [[nodiscard]] Duration next_use(size_t gpu, Bytes share, Duration from) const;
 
   // Each GPU is in one claim at most. Only `fits` and `place` heed a claim's GPUs.
   void keep(const Claim& claim) {

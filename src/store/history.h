@@ -1,6 +1,8 @@
 // The queries that can take long. They use a connection of their own, so any thread may make them.
 #pragma once
 
+#include "protocol/search_words.h"
+#include "protocol/spans.h"
 #include "store/store.h"
 
 namespace gl::store {
@@ -16,10 +18,21 @@ struct HistoryFilter {
   bool folded = false;  ///< Sweeps stand in place of their tasks.
   bool submitted = false;
   std::vector<JobId> jobs;  ///< Only these, be they sweeps, tasks or other jobs.
+  protocol::SearchWords words;
+  size_t skip = 0;
 };
 
-/// The latest to end come first.
-Result<std::vector<Job>> read_history(const std::string& database, const HistoryFilter& filter);
+using UserName = std::function<std::string(UserId)>;
+
+/// The latest to end come first. `name_of` is needed if the filter has words.
+Result<std::vector<Job>> read_history(const std::string& database, const HistoryFilter& filter,
+                                      const UserName& name_of = {});
+
+/// The attempts that held GPUs of the machine and ended since then, merged for drawing.
+Result<protocol::Lanes> read_runs(const std::string& database, Duration since, Duration now);
+
+/// It has no GPUs if none is stored.
+Result<UseSeries> read_use_series(const std::string& database, JobId job);
 
 /// The user's jobs and sweeps that were cancelled before they started, and that wait for the
 /// success of this one, of its tasks, or of one another. The oldest come first.

@@ -165,6 +165,13 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
   CREATE TRIGGER expire_batch_scripts AFTER DELETE ON jobs BEGIN
     DELETE FROM batch_scripts WHERE job = old.id;
   END;
+)",
+                                                         R"(
+  CREATE INDEX attempts_by_end ON attempts (ended_at_ms);
+  CREATE TABLE use_series (job INTEGER PRIMARY KEY, series TEXT NOT NULL);
+  CREATE TRIGGER expire_use_series AFTER DELETE ON jobs BEGIN
+    DELETE FROM use_series WHERE job = old.id;
+  END;
 )"});
 
 /// A field that is new in a job's request needs no migration. Its column is NULL in earlier rows,

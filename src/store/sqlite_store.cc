@@ -65,6 +65,7 @@ Result<> SqliteStore::prepare(const std::string& path) {
         {&commit_, "COMMIT"},
         {&save_, save_job_sql()},
         {&save_attempt_, "INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?)"},
+        {&save_use_, "INSERT OR REPLACE INTO use_series VALUES (?, ?)"},
         {&find_state_, "SELECT state FROM jobs WHERE id = ?"},
         {&find_, select_jobs_sql("id = ?")},
         {&find_by_key_,
@@ -189,6 +190,10 @@ Result<> SqliteStore::write(const Batch& batch) {
   for (const auto& [id, attempt] : batch.attempts) {
     bind_attempt(save_attempt_.bind(id), attempt);
     if (auto done = save_attempt_.run(); !done) return done;
+  }
+  for (const auto& [id, series] : batch.use_series) {
+    const std::string text = protocol::encode_record(series);
+    if (auto done = save_use_.bind(id).bind(text).run(); !done) return done;
   }
   for (const auto& [id, context] : batch.contexts) {
     purge_is_due_ = purge_is_due_ || !context;

@@ -63,6 +63,7 @@ class SqliteStore final : public Store {
   Statement commit_;
   Statement save_;
   Statement save_attempt_;
+  Statement save_use_;
   Statement find_;
   Statement find_state_;
   Statement find_by_key_;

@@ -10,6 +10,7 @@
 #include "model/job.h"
 #include "model/notice.h"
 #include "model/tally.h"
+#include "model/use_series.h"
 
 namespace gl::store {
 
@@ -30,10 +31,11 @@ struct Batch {
   /// By topic and subject; see model/facts.h.
   std::map<std::pair<std::string, std::string>, std::optional<std::string>> facts;
   Tallies tallies;  ///< To be added.
+  std::map<JobId, UseSeries> use_series;
 
   [[nodiscard]] size_t size() const {
     return jobs.size() + attempts.size() + contexts.size() + notices.size() + facts.size() +
-           tallies.size();
+           tallies.size() + use_series.size();
   }
 };
 

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 namespace gl::web {
 
-// The files of page/, which the build puts into the program.
-extern const std::string_view kPage;
-extern const std::string_view kScript;
-extern const std::string_view kStyle;
+struct Asset {
+  std::string_view name;
+  std::string_view content;
+};
+
+/// The files of page/, which the build puts into the program.
+std::span<const Asset> assets();
 
 }  // namespace gl::web

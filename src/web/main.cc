@@ -1,14 +1,13 @@
 // gpu-lease web
 
-#include <arpa/inet.h>
 #include <httplib.h>
 
+#include "client/event_feed.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "term/output.h"
-#include "web/assets.h"
-#include "web/metrics.h"
-#include "web/state.h"
+#include "web/access.h"
+#include "web/routes.h"
 
 namespace gl::web {
 namespace {
@@ -16,96 +15,11 @@ namespace {
 using httplib::Request;
 using httplib::Response;
 
-constexpr int kMostStreams = 48;
-
 struct Listening {
   std::string host = "127.0.0.1";
   int port = 8765;
   std::string token;
 };
-
-bool is_loopback(const std::string& host) {
-  in_addr address{};
-  return host == "localhost" || host == "::1" ||
-         (::inet_pton(AF_INET, host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24U == 127);
-}
-
-/// "host:port", "[::1]:port", "host" or ":port".
-std::pair<std::string, std::string> split_address(const std::string& text) {
-  const size_t colon = text.ends_with(']') ? std::string::npos : text.rfind(':');
-  std::string host = text.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  return {lower(host), colon == std::string::npos ? "" : text.substr(colon + 1)};
-}
-
-bool is_token(const std::string& given, const std::string& token) {
-  // In the same time wherever they differ.
-  size_t difference = given.size() ^ token.size();
-  for (size_t i = 0; i < std::min(given.size(), token.size()); ++i)
-    difference |= static_cast<unsigned char>(given[i] ^ token[i]);
-  return difference == 0;
-}
-
-/// Returns whether it has answered in the page's place.
-bool turn_away(const Listening& listening, const Request& request, Response& response) {
-  const auto answer = [&](int status, const char* text) {
-    response.status = status;
-    response.set_content(text, "text/plain");
-    return true;
-  };
-  if (request.method != "GET" && request.method != "HEAD")
-    return answer(405, "This page is read-only.\n");
-  // Another site could otherwise point its own name at this address, and read the page.
-  if (is_loopback(listening.host) && listening.token.empty() &&
-      !is_loopback(split_address(request.get_header_value("Host")).first))
-    return answer(403, "Open this page as localhost, or give the server a token.\n");
-  if (listening.token.empty() ||
-      is_token(request.get_header_value("Authorization"), "Bearer " + listening.token))
-    return false;
-  const std::string cookie = "gpu_lease_token=" + listening.token;
-  if (is_token(request.get_param_value("token"), listening.token)) {
-    response.set_header("Set-Cookie", cookie + "; HttpOnly; SameSite=Strict; Path=/");
-    return false;
-  }
-  const Strings cookies = split(request.get_header_value("Cookie"), "; ");
-  if (std::any_of(cookies.begin(), cookies.end(),
-                  [&](const std::string& one) { return is_token(one, cookie); }))
-    return false;
-  return answer(401, "Add ?token=TOKEN to the address, or send it as a bearer token.\n");
-}
-
-void add_routes(httplib::Server& server, State& state) {
-  for (const auto& [path, content, type] : {std::tuple{"/", kPage, "text/html; charset=utf-8"},
-                                            {"/page.js", kScript, "text/javascript; charset=utf-8"},
-                                            {"/page.css", kStyle, "text/css; charset=utf-8"}}) {
-    server.Get(path,
-               [content = content, type = type](const Request& /*request*/, Response& response) {
-                 response.set_content(content.data(), content.size(), type);
-               });
-  }
-  server.Get("/metrics", [&state](const Request& /*request*/, Response& response) {
-    response.set_content(metrics_text(state.overview()), "text/plain; version=0.0.4");
-  });
-  server.Get("/state", [&state](const Request& /*request*/, Response& response) {
-    response.set_content(state.json(), "application/json");
-  });
-  server.Get("/news", [&state](const Request& /*request*/, Response& response) {
-    static std::atomic<int> streams = 0;
-    if (++streams > kMostStreams) {
-      --streams;
-      response.status = 503;
-      return;
-    }
-    const auto send = [&state, seen = uint64_t{0}](size_t /*offset*/,
-                                                   httplib::DataSink& sink) mutable {
-      seen = state.await_news(seen, std::chrono::seconds(15));
-      constexpr std::string_view kEvent = "data: news\n\n";
-      return sink.write(kEvent.data(), kEvent.size());
-    };
-    response.set_chunked_content_provider("text/event-stream", send,
-                                          [](bool /*success*/) { --streams; });
-  });
-}
 
 Result<Listening> read_listening(const cli::OptionalText& listen, const cli::OptionalText& port,
                                  const cli::OptionalText& token_file) {
@@ -158,14 +72,18 @@ int run(const Strings& arguments) {
   auto listening = read_listening(listen, port, token_file);
   const auto endpoint = listening ? cli::find_endpoint(options) : pass_on(listening);
   if (!endpoint) return cli::report(endpoint.error());
-  cli::EventFeed feed(*endpoint);
-  if (const auto opened = feed.open(); !opened) return cli::report(opened.error());
+  // This fails if there is no daemon, or another back end.
+  if (const auto opened = cli::EventFeed(*endpoint).open(); !opened)
+    return cli::report(opened.error());
 
-  State state(*endpoint);
   httplib::Server server;
-  server.new_task_queue = [] { return new httplib::ThreadPool(2 * kMostStreams); };
+  server.new_task_queue = [] { return new httplib::ThreadPool(kServerThreads); };
+  // A connection that is kept open keeps a thread, and enough pages would leave none for /metrics.
+  server.set_keep_alive_max_count(1);
+  int listener = -1;
   // The library's default would let a second server share the port unnoticed.
-  server.set_socket_options([](int socket) {
+  server.set_socket_options([&listener](int socket) {
+    listener = socket;
     const int yes = 1;
     ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
   });
@@ -175,10 +93,11 @@ int run(const Strings& arguments) {
        {"Referrer-Policy", "no-referrer"},
        {"Cache-Control", "no-store"}});
   server.set_pre_routing_handler([&](const Request& request, Response& response) {
-    return turn_away(*listening, request, response) ? httplib::Server::HandlerResponse::Handled
-                                                    : httplib::Server::HandlerResponse::Unhandled;
+    return turn_away(listening->token, request, response)
+               ? httplib::Server::HandlerResponse::Handled
+               : httplib::Server::HandlerResponse::Unhandled;
   });
-  add_routes(server, state);
+  add_routes(server, *endpoint);
   const std::string& host = listening->host;
   const char* address = host.c_str();  // cpp-httplib 0.10 takes no std::string.
   const int bound = listening->port == 0 ? server.bind_to_any_port(address)
@@ -188,9 +107,9 @@ int run(const Strings& arguments) {
     return cli::report(
         {Code::kInternal, formatted("cannot listen at {}:{}; choose another with --listen",
                                     printable(host), listening->port)});
+  ::listen(listener, SOMAXCONN);  // The library lets five wait, and one page opens more at once.
   cli::print(formatted("Serving http://{}:{}/\n",
                        host.find(':') == std::string::npos ? host : "[" + host + "]", bound));
-  std::thread([&] { state.follow(feed); }).detach();
   ::_exit(server.listen_after_bind() ? 0 : kExitOwnFailure);
 }
 

@@ -40,6 +40,11 @@ void Journal::put(JobId job, const PastAttempt& attempt) {
   write_within(kWriteDelay);
 }
 
+void Journal::put(JobId job, const UseSeries& series) {
+  unwritten_.use_series[job] = series;
+  write_within(kWriteDelay);
+}
+
 void Journal::put_context(int64_t id, std::shared_ptr<const store::StoredContext> context) {
   unwritten_.contexts[id] = std::move(context);
   write_within(kWriteDelay);

@@ -19,6 +19,7 @@ class Journal {
   // Each of these goes with the next write, which is within 20 ms. An empty value deletes.
   void put(const Job& job);
   void put(JobId job, const PastAttempt& attempt);
+  void put(JobId job, const UseSeries& series);
   void put_context(int64_t id, std::shared_ptr<const store::StoredContext> context);
   void put_notice(int64_t id, std::optional<Notice> notice);
   void add_tally(const TallyKey& key, const Tally& more);

@@ -18,20 +18,23 @@ void FreshReadings::when_gpus_known(WhenKnown callback) {
   awaiting_gpus_.push_back(std::move(callback));
 }
 
-void FreshReadings::when_fresh(Connection& client, WhenFresh callback, Duration patience) {
-  const auto in_turn = [this, asker = client.defer(),
-                        callback = std::move(callback)](const protocol::Freshness& freshness) {
-    parts_.throttle.pass(asker->peer().uid, [asker, callback, freshness] {
-      if (asker->is_open()) callback(freshness);
-    });
-  };
+void FreshReadings::when_settled(Connection& client, Callback callback) {
   const UserId uid = client.peer().uid;
-  // Once more after the reading, which may have ended a job that others depend on.
-  const auto after_reading = [this, uid, in_turn](const protocol::Freshness& freshness) {
-    parts_.backlog.when_done(uid, [in_turn, freshness] { in_turn(freshness); });
+  const auto unless_gone = [asker = client.defer(), callback = std::move(callback)] {
+    if (asker->is_open()) callback();
+  };
+  parts_.backlog.when_done(uid,
+                           [this, uid, unless_gone] { parts_.throttle.pass(uid, unless_gone); });
+}
+
+void FreshReadings::when_fresh(Connection& client, WhenFresh callback, Duration patience) {
+  // The backlog is awaited once more, as the reading may have ended a job that others depend on.
+  const auto after_reading = [this, asker = client.defer(), callback = std::move(callback)](
+                                 const protocol::Freshness& freshness) {
+    when_settled(*asker, [callback, freshness] { callback(freshness); });
   };
   parts_.backlog.when_done(
-      uid, [this, after_reading, patience] { ask_driver(after_reading, patience); });
+      client.peer().uid, [this, after_reading, patience] { ask_driver(after_reading, patience); });
 }
 
 void FreshReadings::ask_driver(const WhenFresh& callback, Duration patience) {

@@ -32,6 +32,8 @@ class FreshReadings {
   /// in the client's turn, and not at all if the client has gone.
   void when_fresh(Connection& client, WhenFresh callback,
                   Duration patience = std::chrono::milliseconds(250));
+  /// The same without a new reading, for what is asked often and needs none.
+  void when_settled(Connection& client, Callback callback);
   /// Calls back when the GPUs are known, with an error if the driver does not tell them in time.
   void when_gpus_known(WhenKnown callback);
 

@@ -82,9 +82,7 @@ void Meter::measure_jobs(bool is_sample) {
     for (const GpuNames& names : job->attempt->gpus) {
       const Gpu* gpu = parts_.gpus.find(names.uuid);
       if (gpu == nullptr) continue;
-      usage.peak_memory =
-          std::max(usage.peak_memory, job->spec->gpus.share ? parts_.processes.memory_of(*job, *gpu)
-                                                            : gpu->memory_used);
+      usage.peak_memory = std::max(usage.peak_memory, parts_.processes.memory_used_by(*job, *gpu));
       if (!is_sample || !gpu->utilization) continue;
       usage.utilization_sum += *gpu->utilization;
       ++usage.samples;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/report/job_view.h"
+#include "daemon/report/plan.h"
 
 namespace gl::daemon {
 namespace {
@@ -17,9 +18,19 @@ Strings uuids_in(const GpuSet& gpus, const Pool& pool) {
 
 }  // namespace
 
+std::optional<Duration> Views::limit_of(const Job& job) const {
+  if (!job.has_lease()) return std::nullopt;
+  if (job.is_booking()) return job.booked_time().second;
+  const Job* outer = parts_.table.find(job.parent);
+  const auto outer_limit = outer != nullptr ? limit_of(*outer) : std::nullopt;
+  if (!job.terms.time_limit || !job.attempt->started_at) return outer_limit;
+  return std::min(*job.attempt->started_at + *job.terms.time_limit, outer_limit.value_or(kNever));
+}
+
 /// Where and until when the forecast has the job, for drawing it.
 void Views::add_plan(const Job& job, const WaitEstimate* estimate, const WaitExplainer& explainer,
-                     protocol::JobView& view) {
+                     protocol::JobView& view) const {
+  view.limit_at = limit_of(job);
   const auto queue = explainer.queues().find(job.parent);
   if (queue == explainer.queues().end()) return;
   const auto& [pool, review] = queue->second;
@@ -131,6 +142,10 @@ protocol::JobView Views::job(const Job& job, size_t horizon) const {
   if (job.is_sweep() && job.attempt->started_at)
     view.reason = formatted("{}; job {} waits: {}", progress, waiter->id, view.reason);
   return view;
+}
+
+protocol::Plan Views::plan() const {
+  return plan_of(parts_.scheduler.explain(kWholeQueue), parts_.table, parts_.clock.now().wall);
 }
 
 protocol::Calendar Views::calendar() const {

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "daemon/host/job_cgroups.h"
 #include "daemon/jobs/stalled_starts.h"
 #include "daemon/report/idle_times.h"
 #include "daemon/report/job_warnings.h"
 #include "daemon/scheduling/scheduler_service.h"
 #include "protocol/messages.h"
+#include "protocol/search_words.h"
 
 namespace gl::daemon {
 
@@ -29,6 +32,13 @@ class Views {
     NameOf name_of;
   };
 
+  /// The jobs and sweeps that a search has found.
+  struct Found {
+    protocol::SearchRequest request;
+    protocol::SearchWords words;
+    std::unordered_set<JobId> ids;
+  };
+
   explicit Views(Parts parts) : parts_(std::move(parts)) {}
 
   /// A job that is further back in the queue than `horizon` gets no place and no expected start.
@@ -40,6 +50,8 @@ class Views {
   [[nodiscard]] std::string encoded_overview(const protocol::OverviewRequest& request,
                                              UserId caller, const protocol::Freshness& freshness,
                                              bool is_locked) const;
+  [[nodiscard]] protocol::SearchReply search(const Found& found) const;
+  [[nodiscard]] protocol::Plan plan() const;
   [[nodiscard]] protocol::Calendar calendar() const;
   [[nodiscard]] protocol::GpusEvent gpus_event() const;
   [[nodiscard]] bool can_fence() const { return parts_.cgroups.can_fence(parts_.gpus.gpus()); }
@@ -48,17 +60,29 @@ class Views {
   /// A reason has no user's name, or has names, or also says who is ahead, which takes longer.
   enum class Wording { kNameless, kNamed, kForOneJob };
   using Visitor = std::function<void(const Job&, const WaitEstimate*)>;
+  /// A job, or a sweep with its tasks.
+  struct Row {
+    const Job* job = nullptr;
+    const Job* waiter = nullptr;  ///< The job itself or the sweep's next task, if it is queued.
+    const WaitEstimate* estimate = nullptr;
+    std::vector<const Job*> running;
+  };
   /// The queued in their order, and then the running. Blocked ones are visited while there is
   /// `room`.
   void each_listed(const WaitExplainer& explainer, bool bookings_first, const size_t& room,
                    const Visitor& visit) const;
+  /// In that order. `row_for` gives the job itself, its sweep, or null to leave it out.
+  [[nodiscard]] std::vector<Row> fold(const WaitExplainer& explainer,
+                                      const std::function<const Job*(const Job&)>& row_for) const;
+  [[nodiscard]] protocol::JobView row_view(const Row& row) const;
   void add_folded(const protocol::OverviewRequest& request, UserId caller, WaitExplainer& explainer,
                   protocol::Overview& overview) const;
   [[nodiscard]] protocol::JobView outline(const Job& job) const;
   [[nodiscard]] const Job* next_task(const Job& sweep) const;
   protocol::Expectation earliest_start(const Job& job, WaitExplainer& explainer) const;
-  static void add_plan(const Job& job, const WaitEstimate* estimate, const WaitExplainer& explainer,
-                       protocol::JobView& view);
+  [[nodiscard]] std::optional<Duration> limit_of(const Job& job) const;
+  void add_plan(const Job& job, const WaitEstimate* estimate, const WaitExplainer& explainer,
+                protocol::JobView& view) const;
   void add_wait(const Job& job, const WaitEstimate* estimate, WaitExplainer& explainer,
                 Wording wording, protocol::JobView& view) const;
   [[nodiscard]] protocol::GpuView gpu_view(PoolGpu slot, bool is_stale) const;

@@ -1,4 +1,4 @@
-// The answer to `status`: every GPU, and the jobs as a list, as rows or folded into sweeps.
+// The answer to `status`: every GPU, and the jobs as a list or as rows.
 
 #include <algorithm>
 
@@ -31,60 +31,6 @@ void Views::each_listed(const WaitExplainer& explainer, bool bookings_first, con
     if (!next->second->is_booking() || !bookings_first) visit(*next->second, nullptr);
   }
   for (const auto& [id, job] : table.leased()) visit(*job, nullptr);
-}
-
-void Views::add_folded(const protocol::OverviewRequest& request, UserId caller,
-                       WaitExplainer& explainer, protocol::Overview& overview) const {
-  struct Row {
-    const Job* job = nullptr;     ///< Or a sweep.
-    const Job* waiter = nullptr;  ///< The job itself or the sweep's next task, if it is queued.
-    const WaitEstimate* estimate = nullptr;
-    std::vector<const Job*> running;
-  };
-  std::vector<Row> rows;
-  std::unordered_map<JobId, std::optional<size_t>> row_of_sweep;
-  const auto add = [&](const Job& job, const WaitEstimate* estimate) {
-    // Jobs that are asked for by id stand for themselves.
-    const Job* sweep = request.only.jobs.empty() ? parts_.table.find(job.sweep_id) : nullptr;
-    std::optional<size_t> position;
-    if (const auto known = sweep != nullptr ? row_of_sweep.find(sweep->id) : row_of_sweep.end();
-        known != row_of_sweep.end()) {
-      position = known->second;
-    } else if (job.is_announced() && request.only.has(outline(job), caller)) {
-      position = rows.size();
-      rows.push_back({sweep != nullptr ? sweep : &job, job.is_queued() ? &job : nullptr, estimate});
-    }
-    if (sweep != nullptr) row_of_sweep.try_emplace(sweep->id, position);
-    if (position && job.has_lease()) rows[*position].running.push_back(&job);
-  };
-  each_listed(explainer, false, kWholeQueue, add);
-  std::stable_sort(rows.begin(), rows.end(), [caller](const Row& a, const Row& b) {
-    return std::pair(a.job->uid != caller, a.running.empty()) <
-           std::pair(b.job->uid != caller, b.running.empty());
-  });
-  constexpr int kMostRows = 200;
-  int room = std::clamp(request.most_queued.value_or(kMostRows), 0, kMostRows);
-  for (const Row& row : rows) {
-    if (row.running.empty() && room-- <= 0) continue;
-    protocol::JobView& view = overview.jobs.emplace_back(plain_job(*row.job));
-    if (row.running.empty()) {
-      view.state = JobState::kQueued;
-      // A task that follows another of its sweep is plainly behind that.
-      const bool follows = view.sweep && overview.jobs.size() > 1 &&
-                           overview.jobs.end()[-2].sweep == view.sweep &&
-                           overview.jobs.end()[-2].state == JobState::kQueued;
-      add_wait(*row.waiter, row.estimate, explainer,
-               follows ? Wording::kNamed : Wording::kForOneJob, view);
-    } else if (row.job->is_sweep()) {
-      view.reason.clear();
-      for (const Job* task : row.running) {
-        for (const int gpu : outline(*task).gpus) view.gpus.push_back(gpu);
-      }
-    } else {
-      view.reason = parts_.warnings.text_for(view.id);
-    }
-  }
-  overview.unlisted = std::max(-room, 0);
 }
 
 std::string Views::encoded_overview(const protocol::OverviewRequest& request, UserId caller,

@@ -14,15 +14,18 @@ struct HistoryPage {
 /// Not for the loop: a filter may have to read every row.
 HistoryPage read_page(const Reporting& with, const store::HistoryFilter& filter,
                       const std::map<UserId, std::string>& names, bool simulated) {
-  const auto jobs = store::read_history(with.database, filter);
-  if (!jobs) return {protocol::encode_error(cannot_read(jobs.error()).value())};
   HistoryPage page;
+  const auto name_of = [&](UserId uid) {
+    const auto name = names.find(uid);
+    if (name != names.end()) return name->second;
+    page.unnamed.insert(uid);
+    return std::to_string(uid);
+  };
+  const auto jobs = store::read_history(with.database, filter, name_of);
+  if (!jobs) return {protocol::encode_error(cannot_read(jobs.error()).value())};
   protocol::History history;
   for (const Job& job : *jobs) {
-    const auto name = names.find(job.uid);
-    if (name == names.end()) page.unnamed.insert(job.uid);
-    history.jobs.push_back(
-        outline_of(job, name != names.end() ? name->second : std::to_string(job.uid), simulated));
+    history.jobs.push_back(outline_of(job, name_of(job.uid), simulated));
     add_details(job, with.files, history.jobs.back());
   }
   page.reply = protocol::encode_reply(history);
@@ -57,17 +60,19 @@ Result<> handle(const Reporting& with, const Call& call, const protocol::History
     return fail(Code::kUsage, "--limit {} is out of range; give 1 to {}", request.limit, kMostRows);
   if (request.jobs.size() > kMostRows)
     return fail(Code::kUsage, "a request may name {} jobs; send the rest in another", kMostRows);
-  const auto for_user = [&with, call, request](std::optional<UserId> uid) {
+  const auto words = protocol::SearchWords::parse(request.text);
+  if (!words) return pass_on(words);
+  const auto for_user = [&with, call, request, words](std::optional<UserId> uid) {
     if (!uid && !request.user.empty()) {
       return call.refuse_if_failed(fail(Code::kUsage, "there is no user {}; check the spelling",
                                         quoted_value(request.user)));
     }
     if (uid) with.users.name(*uid);
-    send_history(
-        with, call,
-        {uid, request.states, request.name, request.sweep, request.since.value_or(Duration()),
-         request.limit, request.agent, request.folded, request.submitted, request.jobs},
-        true);
+    send_history(with, call,
+                 {uid, request.states, request.name, request.sweep,
+                  request.since.value_or(Duration()), request.limit, request.agent, request.folded,
+                  request.submitted, request.jobs, *words, request.skip},
+                 true);
   };
   call.client->defer();
   if (request.user.empty()) {

@@ -5,8 +5,10 @@
 #include "daemon/enforce/device_lock.h"
 #include "daemon/enforce/health_rule.h"
 #include "daemon/net/off_loop.h"
+#include "daemon/report/downtime_log.h"
 #include "daemon/report/meter.h"
 #include "daemon/report/subscriptions.h"
+#include "daemon/report/use_log.h"
 #include "daemon/requests/admission.h"
 #include "daemon/requests/change_turns.h"
 
@@ -42,6 +44,25 @@ struct Reporting {
 };
 Result<> handle(const Reporting& with, const Call& call, const protocol::HistoryRequest& request);
 Result<> handle(const Reporting& with, const Call& call, const protocol::UsageRequest& request);
+
+/// A dashboard asks these all the time, so they do not ask the driver.
+struct Browsing {
+  std::string database;
+  const Clock& clock;
+  const JobTable& table;
+  const Views& views;
+  const UseLog& use_log;
+  DowntimeLog& downtimes;
+  Journal& journal;
+  FreshReadings& readings;
+  Slicer& slicer;
+  OffLoop& off_loop;
+  UserNames& users;
+};
+Result<> handle(const Browsing& with, const Call& call, const protocol::GpuUseRequest& request);
+Result<> handle(const Browsing& with, const Call& call, const protocol::PastRequest& request);
+Result<> handle(const Browsing& with, const Call& call, const protocol::PlanRequest& request);
+Result<> handle(const Browsing& with, const Call& call, const protocol::SearchRequest& request);
 
 struct Leasing {
   const JobTable& table;
@@ -173,6 +194,7 @@ Result<> handle(const Reloading& with, const Call& call, const protocol::ReloadR
 /// A request's type chooses its handler, which then sees only its own part of this.
 struct Contexts : Looking,
                   Reporting,
+                  Browsing,
                   Leasing,
                   Submitting,
                   Adopting,

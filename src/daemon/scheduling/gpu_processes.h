@@ -50,6 +50,10 @@ class GpuProcesses {
 
   /// What the job's processes have of one GPU.
   [[nodiscard]] Bytes memory_of(const Job& job, const Gpu& gpu) const;
+  /// The same for a sharing job, and all that is in use for one that has the GPU to itself.
+  [[nodiscard]] std::optional<Bytes> memory_used_by(const Job& job, const Gpu& gpu) const {
+    return job.spec->gpus.share ? memory_of(job, gpu) : gpu.memory_used;
+  }
   /// What is in use by no job and no process that can be seen: that of processes which have just
   /// ended, and that of other pid namespaces, as where a container is told the host's pids.
   [[nodiscard]] Bytes hidden_memory(const Gpu& gpu) const;

@@ -1,0 +1,153 @@
+#include "daemon/report/plan.h"
+
+#include <algorithm>
+
+namespace gl::daemon {
+namespace {
+
+using protocol::Span;
+using protocol::SpanKind;
+using protocol::Spans;
+
+constexpr Duration kPlanHorizon = std::chrono::hours(8 * 24);
+/// GPUs that idle for less between two jobs do not count as free.
+constexpr Duration kShortestGap = std::chrono::minutes(5);
+
+Span span_of(const Job& job, SpanKind kind, Duration from, Duration to) {
+  return {.kind = kind,
+          .from = from,
+          .to = to,
+          .jobs = 1,
+          .job = job.id,
+          .sweep = job.sweep_id != 0 ? std::optional(job.sweep_id) : std::nullopt,
+          .uid = job.uid,
+          .shared = job.spec->gpus.share,
+          .preemptible = job.spec->preemptible,
+          .no_limit = !job.terms.time_limit};
+}
+
+/// By position in the pool, each in the order of time.
+std::vector<Spans> lay_out(const WaitExplainer& explainer, const JobTable& table, Duration now) {
+  const Pool& pool = explainer.queues().at(0).pool;
+  const Review& review = explainer.queues().at(0).review;
+  std::vector<Spans> lanes(pool.gpus.size());
+  for (const Lease& lease : pool.leases) {
+    const Job& job = table.at(lease.id);
+    const Span span = span_of(job, SpanKind::kRunning, job.attempt->started_at.value_or(now),
+                              explainer.time_of_day(review.lease_ends.at(lease.id)));
+    for (const size_t gpu : lease.gpus) lanes[gpu].push_back(span);
+  }
+  std::vector<const WaitEstimate*> planned;
+  for (const WaitEstimate& estimate : review.queue) {
+    if (estimate.start && !table.bookings().contains(estimate.id)) planned.push_back(&estimate);
+  }
+  std::stable_sort(planned.begin(), planned.end(),
+                   [](const auto* a, const auto* b) { return a->start < b->start; });
+  // Each booking goes in at its time, so that no tasks are merged across it.
+  std::multimap<Duration, const Booking*> bookings;
+  for (const Booking& booking : review.bookings) bookings.emplace(booking.from, &booking);
+  const auto add_bookings_until = [&](Duration moment) {
+    while (!bookings.empty() && bookings.begin()->first <= moment) {
+      const Booking& booking = *bookings.extract(bookings.begin()).mapped();
+      const Job& job = table.at(booking.id);
+      const auto [from, until] = job.booked_time();
+      for (size_t i = 0; i < lanes.size(); ++i) {
+        if (booking.gpus[i]) lanes[i].push_back(span_of(job, SpanKind::kBooking, from, until));
+      }
+    }
+  };
+  for (const WaitEstimate* estimate : planned) {
+    add_bookings_until(*estimate->start);
+    const Span span =
+        span_of(table.at(estimate->id), SpanKind::kPlanned, explainer.time_of_day(*estimate->start),
+                explainer.time_of_day(estimate->end));
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      if (estimate->gpus[i]) protocol::append_merged(lanes[i], span, now);
+    }
+  }
+  add_bookings_until(kNever);
+  return lanes;
+}
+
+/// Filler is left out, as it gives way. A running job with no limit is there for good.
+Timeline timeline_of(const Pool& pool, const std::vector<Spans>& lanes, Duration now,
+                     bool running_alone) {
+  Timeline timeline(pool, now);
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    for (const Span& span : lanes[i]) {
+      const bool runs = span.kind == SpanKind::kRunning;
+      if (span.preemptible || (running_alone && !runs)) continue;
+      const Duration end = std::max(*span.to, now + Timeline::kMoment);
+      timeline.take(i, 0, span.from, runs && span.no_limit ? kNever : end);
+    }
+  }
+  return timeline;
+}
+
+protocol::NextFree find_next_free(const Need& need, const Timeline& running, const Timeline& all,
+                                  Duration now) {
+  const auto if_ever = [](Duration time) {
+    return time < kNever ? std::optional(time) : std::nullopt;
+  };
+  protocol::NextFree next{.count = static_cast<int>(need.count),
+                          .from = if_ever(all.earliest(need, now)),
+                          .released = if_ever(running.earliest(need, now))};
+  if (!next.from) {
+    const size_t missing = need.gpus.count() - all.large_enough(need).count();
+    next.reason = need.gpus.count() - missing >= need.count
+                      ? "a job with no time limit is in the way"
+                      : formatted("{} out of service or in outside use",
+                                  counted(missing, "GPU") + (missing == 1 ? " is" : " are"));
+    return next;
+  }
+  std::vector<Duration> free_until;
+  for (size_t i = 0; i < need.gpus.size(); ++i) {
+    if (need.gpus[i] && all.in_service()[i]) free_until.push_back(all.next_use(i, 0, *next.from));
+  }
+  std::sort(free_until.rbegin(), free_until.rend());
+  next.until = if_ever(free_until[need.count - 1]);
+  if (next.until) next.again = if_ever(all.earliest(need, *next.until));
+  return next;
+}
+
+/// For 1, 2, 4 and 8 of the GPUs that a job with no flags can get, and for a slice of each profile.
+std::vector<protocol::NextFree> next_free_in(const Pool& pool, const std::vector<Spans>& lanes,
+                                             Duration now) {
+  std::map<std::string, GpuSet> by_profile;
+  for (size_t i = 0; i < pool.gpus.size(); ++i) {
+    const Gpu& gpu = *pool.gpus[i].reading;
+    if (GpuRequest{.mig = gpu.mig}.accepts(gpu) && !gpu.short_only) by_profile[gpu.mig][i] = true;
+  }
+  const Timeline running = timeline_of(pool, lanes, now, true);
+  const Timeline all = timeline_of(pool, lanes, now, false);
+  std::vector<protocol::NextFree> found;
+  for (const auto& [profile, gpus] : by_profile) {
+    const size_t most = profile.empty() ? std::min<size_t>(gpus.count(), 8) : 1;
+    for (size_t count = 1; count <= most; count *= 2)
+      found.emplace_back(find_next_free({gpus, count, 0, kShortestGap}, running, all, now)).mig =
+          profile;
+  }
+  return found;
+}
+
+}  // namespace
+
+protocol::Plan plan_of(const WaitExplainer& explainer, const JobTable& table, Duration now) {
+  const auto& [pool, review] = explainer.queues().at(0);
+  std::vector<Spans> lanes = lay_out(explainer, table, now);
+  protocol::Plan plan{.now = now, .next_free = next_free_in(pool, lanes, now)};
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    std::erase_if(lanes[i], [now](const Span& span) {
+      return span.kind == SpanKind::kPlanned && span.from > now + kPlanHorizon;
+    });
+    plan.lanes[pool.gpus[i].reading->names.uuid] = std::move(lanes[i]);
+  }
+  const auto is_blocked = [](const auto& one) { return one.second->template is<Blocked>(); };
+  plan.unplanned = table.blocked().size() -
+                   std::count_if(table.bookings().begin(), table.bookings().end(), is_blocked) +
+                   std::count_if(review.queue.begin(), review.queue.end(),
+                                 [](const WaitEstimate& one) { return !one.start; });
+  return plan;
+}
+
+}  // namespace gl::daemon

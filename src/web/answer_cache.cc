@@ -1,0 +1,89 @@
+#include "web/answer_cache.h"
+
+#include <algorithm>
+
+#include "os/clock.h"
+
+namespace gl::web {
+
+using namespace std::chrono_literals;
+
+AnswerCache::AnswerCache(cli::Endpoint endpoint, int rest_factor)
+    : endpoint_(std::move(endpoint)), rest_factor_(rest_factor) {
+  std::thread([this] { work(); }).detach();
+}
+
+void AnswerCache::forget_unused(Duration now) {
+  constexpr size_t kMostEntries = 256;
+  std::erase_if(entries_, [now](const auto& one) { return now - one.second->used_at > 2min; });
+  if (entries_.size() < kMostEntries) return;
+  entries_.erase(std::min_element(
+      entries_.begin(), entries_.end(),
+      [](const auto& a, const auto& b) { return a.second->used_at < b.second->used_at; }));
+}
+
+AnswerCache::Answer AnswerCache::get(const protocol::ClientMessage& request, Filter filter,
+                                     Duration max_age) {
+  const std::string key = protocol::encode_request(request);
+  const Duration now = os::monotonic_time();
+  const Duration needed = now - max_age;
+  std::unique_lock lock(mutex_);
+  if (!entries_.contains(key)) {
+    forget_unused(now);
+    entries_[key] = std::make_shared<Entry>(Entry{request, filter});
+  }
+  const std::shared_ptr<Entry> entry = entries_[key];
+  entry->used_at = now;
+  const bool is_new = entry->tried_at == -kNever;
+  const Duration enough = entry->answer.error ? std::max(needed, now - 500ms) : needed;
+  if (entry->tried_at >= enough) return entry->answer;
+  if (asking_ != entry || asking_since_ < enough) entry->is_wanted = true;
+  changed_.notify_all();
+  // A browser has six connections for all its tabs, so none is held for a daemon that is stuck.
+  const Duration until = (asking_ ? asking_since_ : now) + (is_new ? 1s : 400ms);
+  if (is_new || rests_until_ < until)
+    changed_.wait_for(lock, until - now, [&] { return entry->tried_at >= enough; });
+  return entry->answer;
+}
+
+/// The one that has waited longest since it was last tried, so a new one comes first.
+std::shared_ptr<AnswerCache::Entry> AnswerCache::most_wanted() const {
+  std::shared_ptr<Entry> first;
+  for (const auto& [key, entry] : entries_) {
+    if (entry->is_wanted && (!first || entry->tried_at < first->tried_at)) first = entry;
+  }
+  return first;
+}
+
+void AnswerCache::work() {
+  constexpr Duration kLongestRest = 3s;
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    const std::shared_ptr<Entry> entry = most_wanted();
+    const Duration began = os::monotonic_time();
+    // Someone has just typed or clicked for a new one, so that does not wait for the rest to end.
+    if (!entry || (entry->tried_at != -kNever && began < rests_until_)) {
+      changed_.wait_for(lock, entry ? rests_until_ - began : 1h);
+      continue;
+    }
+    entry->is_wanted = false;
+    std::tie(asking_, asking_since_) = std::pair(entry, began);
+    lock.unlock();
+    auto link = cli::DaemonLink::connect(endpoint_);
+    const auto line = link ? link->ask_line(entry->request) : pass_on(link);
+    const Duration ended = os::monotonic_time();
+    auto json = line ? entry->filter(*line) : line;
+    lock.lock();
+    asking_.reset();
+    entry->tried_at = began;
+    if (json) {
+      entry->answer = {std::move(*json), began, os::wall_time()};
+    } else {
+      entry->answer.error = json.error();
+    }
+    rests_until_ = ended + std::min(rest_factor_ * (ended - began), kLongestRest);
+    changed_.notify_all();
+  }
+}
+
+}  // namespace gl::web

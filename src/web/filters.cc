@@ -1,0 +1,56 @@
+#include "web/filters.h"
+
+#include "protocol/codec.h"
+
+namespace gl::web {
+namespace {
+
+/// Why a job failed may name a file of its owner's.
+void hide_if_path(std::string& reason) {
+  if (reason.find('/') != std::string::npos) reason.clear();
+}
+
+void hide_paths(protocol::JobView& job) {
+  job.directory = job.stdout_path = job.stderr_path = job.terminal = std::nullopt;
+  job.snapshot = {};
+  job.request.reset();
+  job.slurm_labels.clear();
+  if (job.ended_at) hide_if_path(job.reason);
+  for (PastAttempt& attempt : job.earlier_attempts) hide_if_path(attempt.reason);
+}
+
+void hide_paths(auto& list) {
+  for (protocol::JobView& job : list.jobs) hide_paths(job);
+}
+
+}  // namespace
+
+template <typename Reply>
+Result<std::string> without_paths(const std::string& line) {
+  auto reply = protocol::decode_reply<Reply>(line);
+  if (!reply) return pass_on(reply);
+  hide_paths(*reply);
+  return std::string(trim(protocol::encode_reply(*reply)));
+}
+
+template Result<std::string> without_paths<protocol::History>(const std::string&);
+template Result<std::string> without_paths<protocol::JobView>(const std::string&);
+template Result<std::string> without_paths<protocol::Overview>(const std::string&);
+template Result<std::string> without_paths<protocol::SearchReply>(const std::string&);
+
+Result<std::string> unchanged(const std::string& line) {
+  // This reads no more of a reply than whether it is an error.
+  const auto accepted = protocol::decode_event(line);
+  if (!accepted) return pass_on(accepted);
+  return line;
+}
+
+Error public_error(const Error& error) {
+  if (error.code == Code::kBadRequest)
+    return {error.code, "the daemon is of another release than this page; restart the older one"};
+  const bool is_away = error.code == Code::kNoDaemon || error.code == Code::kStaleSocket ||
+                       error.code == Code::kSocketRefused;
+  return is_away ? Error{Code::kNoDaemon, "the daemon is away"} : error;
+}
+
+}  // namespace gl::web

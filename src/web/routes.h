@@ -1,0 +1,15 @@
+#pragma once
+
+#include <httplib.h>
+
+#include "client/endpoint.h"
+
+namespace gl::web {
+
+/// Enough that the streams of /news cannot take them all.
+constexpr int kServerThreads = 96;
+
+/// The page, what it asks for, and /metrics. Call it once.
+void add_routes(httplib::Server& server, const cli::Endpoint& endpoint);
+
+}  // namespace gl::web
