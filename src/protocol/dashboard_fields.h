@@ -45,7 +45,6 @@ void fields(auto& io, NextFree& it) {
   io("from", it.from);
   io("until", it.until);
   io("again", it.again);
-  io("released", it.released);
   unless_empty(io, "reason", it.reason);
 }
 
@@ -53,7 +52,9 @@ void fields(auto& io, Plan& it) {
   io("now", it.now);
   io("lanes", it.lanes);
   io("next_free", it.next_free);
+  io("passed", it.passed);
   io("unplanned", it.unplanned);
+  io("queue_end", it.queue_end);
 }
 
 void fields(auto& io, Past& it) { io("lanes", it.lanes); }

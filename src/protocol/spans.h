@@ -39,22 +39,23 @@ using Lanes = std::map<std::string, Spans>;
 /// `now`. Any number of jobs thus makes few enough spans to draw.
 void append_merged(Spans& spans, const Span& next, Duration now);
 
-/// When a number of GPUs, or a MIG slice, is expected to be free.
+/// When a number of GPUs, or a MIG slice, is expected to be free for a user who has had none.
 struct NextFree {
   int count = 0;
   std::string mig;
-  std::optional<Duration> from;      ///< After the queue and the bookings.
-  std::optional<Duration> until;     ///< If a job or a booking needs them after that.
-  std::optional<Duration> again;     ///< The next time after `until`.
-  std::optional<Duration> released;  ///< When the running jobs alone leave that many.
-  std::string reason;                ///< Why there is no `from`.
+  std::optional<Duration> from;
+  std::optional<Duration> until;  ///< If an earlier waiter or a booking needs them after that.
+  std::optional<Duration> again;  ///< The next time after `until`.
+  std::string reason;             ///< Why there is no `from`.
 };
 
 struct Plan {
   Duration now{};
   Lanes lanes;
   std::vector<NextFree> next_free;
-  size_t unplanned = 0;  ///< How many queued jobs have no place in it.
+  size_t passed = 0;                  ///< How many queued jobs that user would go before.
+  size_t unplanned = 0;               ///< How many queued jobs have no place in the plan.
+  std::optional<Duration> queue_end;  ///< When the last of the others is expected to end.
 };
 
 struct Past {

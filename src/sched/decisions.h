@@ -85,6 +85,7 @@ struct WaitEstimate {
   Duration end{};
   GpuSet gpus;                      ///< Where the estimate lays it.
   std::optional<Duration> promise;  ///< The latest start.
+  bool yields_to_newcomer = false;  ///< A user who has had no GPU would go before it.
   bool rests_on_defaults = false;   ///< The promise counts on limits that nobody chose.
 };
 

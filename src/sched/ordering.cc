@@ -236,6 +236,13 @@ class Ordering::Lister {
     return &entry;
   }
 
+  [[nodiscard]] bool is_newcomers_turn() {
+    make_room(kWholeGpu);
+    return is_fair_ || std::all_of(turns_.begin(), turns_.end(), [this](const auto& turn) {
+             return held_against(turn.second->held, ordering_.machine_, active_ + 1) > 0;
+           });
+  }
+
  private:
   struct Agent {
     const WaitQueue::UserQueue* queue = nullptr;
@@ -305,15 +312,19 @@ class Ordering::Lister {
   Weight held_ = 0;
 };
 
-std::vector<const Entry*> Ordering::list(const Timeline& timeline, const LengthOf& length_of,
-                                         size_t most) const {
-  std::vector<const Entry*> entries = urgent();
+Ordering::Listing Ordering::list(const Timeline& timeline, const LengthOf& length_of,
+                                 size_t most) const {
+  Listing listing{urgent()};
+  auto& [entries, before_newcomer] = listing;
   const std::set<const Entry*> listed(entries.begin(), entries.end());
   Lister lister(*this, timeline, length_of);
-  while (const Entry* entry = entries.size() < most ? lister.next() : nullptr) {
+  while (entries.size() < most) {
+    if (before_newcomer == SIZE_MAX && lister.is_newcomers_turn()) before_newcomer = entries.size();
+    const Entry* entry = lister.next();
+    if (entry == nullptr) break;
     if (!listed.contains(entry)) entries.push_back(entry);
   }
-  return entries;
+  return listing;
 }
 
 }  // namespace gl

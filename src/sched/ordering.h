@@ -15,6 +15,12 @@ class Ordering {
   /// How long a waiter is expected to run.
   using LengthOf = std::function<Duration(const Entry&)>;
 
+  struct Listing {
+    std::vector<const Entry*> entries;
+    /// How many of them would go before the first job of a user who has had no GPU.
+    size_t before_newcomer = SIZE_MAX;
+  };
+
   /// `machine` is the weight of all the GPUs that are in service.
   Ordering(const WaitQueue& queue, const Policy& policy, const FairShare& shares, Duration now,
            Weight machine)
@@ -35,8 +41,8 @@ class Ordering {
   [[nodiscard]] const Entry* first(const FilterFor& filter_for,
                                    const WaitQueue::Skipped& skipped) const;
   /// Up to `most` waiters, in the order that they can expect if nothing else arrives.
-  [[nodiscard]] std::vector<const Entry*> list(const Timeline& timeline, const LengthOf& length_of,
-                                               size_t most) const;
+  [[nodiscard]] Listing list(const Timeline& timeline, const LengthOf& length_of,
+                             size_t most) const;
 
  private:
   /// Less goes first.

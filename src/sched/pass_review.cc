@@ -142,9 +142,20 @@ Review Scheduler::Pass::review(size_t most, const std::vector<JobId>& also) cons
   for (const Ordering* ordering : {&ordering_, &cpu_ordering_, &filler_ordering_}) {
     const size_t room =
         ordering != &filler_ordering_ ? most : most - std::min(most, estimates.size());
-    for (const Entry* entry : ordering->list(timeline_, length_of, room)) {
-      if (listed.contains(entry->id)) continue;
+    const Ordering::Listing listing = ordering->list(timeline_, length_of, room);
+    for (size_t i = 0; i < listing.entries.size(); ++i) {
+      const Entry* entry = listing.entries[i];
+      const bool yields = ordering == &ordering_ && i >= listing.before_newcomer;
+      if (listed.contains(entry->id)) {
+        WaitEstimate& earlier =
+            *std::find_if(estimates.begin(), estimates.end(),
+                          [entry](const auto& one) { return one.id == entry->id; });
+        earlier.yields_to_newcomer =
+            yields && !earlier.promise && earlier.verdict != Verdict::kStart;
+        continue;
+      }
       WaitEstimate& estimate = list(estimate_for(*entry));
+      estimate.yields_to_newcomer = yields;
       if (estimate.gives_way == GivesWay::kForNow) {
         deferred.emplace_back(entry, estimates.size() - 1);
       } else if (estimate.verdict != Verdict::kSuspended && !pool_.is_closed) {

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from browser import Browser
 from harness import IS_ROOT, Machine, Sandbox, Server, cgroup_mount, wait_until
 from terminal import PROMPT, Terminal
 
@@ -139,6 +140,19 @@ def open_terminal():
     yield open_one
     for terminal in terminals:
         terminal.hang_up()
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    browser = Browser()
+    yield browser
+    browser.quit()
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    chromium.reset()
 
 
 class Hook(http.server.BaseHTTPRequestHandler):

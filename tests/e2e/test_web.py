@@ -1,53 +1,16 @@
-import http.client
+"""The server of `gpu-lease web`: who may see what, and /metrics."""
+
 import json
 import re
-import shutil
 import subprocess
+from urllib.parse import quote
 
-import pytest
-from harness import PYTHON, IS_ROOT, until_file, wait_until
+from browser import MARKUP, fetch, frozen, need, serve
+from harness import PYTHON, until_file, wait_until
 
 TOKEN = "0123456789abcdef"
-MARKUP = "<img src=x onerror=document.title='taken'>"
-
-
-def serve(server, **options):
-    process = server.spawn("web", "--port", "0", **options)
-    return int(re.fullmatch(r"Serving http://127.0.0.1:(\d+)/\n", process.stdout.readline())[1])
-
-
-def fetch(port, path, method="GET", **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
-    connection.request(method, path, headers=headers)
-    response = connection.getresponse()
-    result = response.status, response.read().decode()
-    connection.close()
-    return result
-
-
-def need(program):
-    return shutil.which(program) or pytest.skip(f"needs {program}: scripts/install-deps clients")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    driver_program = need("chromedriver")
-    webdriver = pytest.importorskip("selenium.webdriver")
-    options = webdriver.ChromeOptions()
-    options.add_argument("--headless")
-    options.add_argument("--disable-dev-shm-usage")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    if IS_ROOT:
-        options.add_argument("--no-sandbox")  # Chromium does not start as root without it.
-    service = webdriver.chrome.service.Service(driver_program)
-    driver = webdriver.Chrome(service=service, options=options)
-    driver.value = lambda expression: driver.execute_script(f"return {expression}")
-    driver.count = lambda selector: driver.value(f"document.querySelectorAll('{selector}').length")
-    driver.see = lambda text: wait_until(
-        lambda: text in driver.value("document.body.innerText"), f"the page to show {text}"
-    )
-    yield driver
-    driver.quit()
+OTHER_TOKEN = "fedcba9876543210"
+DATA = ["status?", "plan?", "active?limit=9", "ended?limit=9", "job?id=1", "past?hours=1"]
 
 
 def test_the_page_is_live_and_a_jobs_text_stays_text(plain_server, browser):
@@ -60,8 +23,8 @@ def test_the_page_is_live_and_a_jobs_text_stays_text(plain_server, browser):
     browser.see("1 running, 1 queued")
     browser.see(MARKUP)
     assert (browser.count("img"), browser.title) == (0, "gpu-lease")
-    kinds = {kind: browser.count(f".block.{kind}") for kind in ("ended", "running", "planned")}
-    assert kinds == {"ended": 1, "running": 2, "planned": 1}
+    kinds = {"ended": 1, "running": 2, "planned": 1}
+    wait_until(lambda: {kind: browser.count(f".block.{kind}") for kind in kinds} == kinds)
     fetched = browser.value("performance.getEntriesByType('resource').map((one) => one.name)")
     assert fetched and all(name.startswith(f"http://127.0.0.1:{port}/") for name in fetched)
     plain_server.crash()
@@ -94,9 +57,58 @@ def test_a_token_in_the_address_opens_the_page_and_leaves_the_address(plain_serv
     assert TOKEN not in browser.current_url
 
 
+def test_two_dashboards_on_one_host_keep_each_other_signed_in(plain_server, browser):
+    pages = {}
+    for token in (TOKEN, OTHER_TOKEN):
+        pages[
+            token
+        ] = f"http://127.0.0.1:{serve(plain_server, env={'GPU_LEASE_WEB_TOKEN': token})}/"
+        browser.get(f"{pages[token]}?token={token}")
+    for page in pages.values():
+        browser.get(page)
+        browser.see("GPUs free")
+
+
+def test_a_link_from_another_site_opens_the_page(plain_server, browser):
+    page = f"http://127.0.0.1:{serve(plain_server, env={'GPU_LEASE_WEB_TOKEN': TOKEN})}/"
+    for query in (f"?token={TOKEN}&q=first", "?q=second"):
+        browser.get(f"data:text/html,<a href='{page}{query}'>link</a>")
+        browser.click("a")
+        browser.see("GPUs free")
+        browser.refresh()
+        browser.see("GPUs free")
+        assert browser.current_url == f"{page}?{query.split('&')[-1].lstrip('?')}"
+
+
+def test_a_refused_token_is_reported_and_another_can_be_typed(plain_server, browser):
+    first = plain_server.spawn("web", "--port", "0", env={"GPU_LEASE_WEB_TOKEN": TOKEN})
+    port = re.search(r":(\d+)/", first.stdout.readline())[1]
+    browser.get(f"http://127.0.0.1:{port}/?token={OTHER_TOKEN}&q=%22%3E{quote(MARKUP)}")
+    browser.see("The token was refused")
+    assert browser.count("img") == 0
+    browser.find_element("name", "token").send_keys(f" {TOKEN} \n")
+    browser.see("GPUs free")
+    assert browser.value("document.getElementById('search').value") == f'">{MARKUP}'
+    first.kill()
+    first.wait()
+    serve(plain_server, port, env={"GPU_LEASE_WEB_TOKEN": OTHER_TOKEN})
+    browser.see("The server has refused this page's token")
+    browser.click("#trouble a")
+    browser.see("This dashboard needs a token")
+    status, text = fetch(port, "/metrics", Authorization=f"Bearer {TOKEN}")
+    assert status == 401 and "refused" in text
+
+
 def test_only_the_token_opens_anything(plain_server):
     port = serve(plain_server, env={"GPU_LEASE_WEB_TOKEN": TOKEN})
-    for path in ("/", "/state", "/metrics", "/news", "/state?token=0123456789abcdeX"):
+    for path in (
+        "/",
+        "/state",
+        "/metrics",
+        "/news",
+        "/data/status",
+        "/state?token=0123456789abcdeX",
+    ):
         assert fetch(port, path)[0] == 401
     assert fetch(port, "/metrics", Authorization=f"Bearer {TOKEN}")[0] == 200
 
@@ -119,6 +131,33 @@ def test_no_log_environment_or_path_is_served(plain_server):
     text = fetch(serve(plain_server), "/state")[1]
     assert len(json.loads(text)["history"]["jobs"]) == 1
     assert "hunter2" not in text and "stdout.log" not in text
+
+
+def test_the_pages_own_requests_serve_none_of_those_either(plain_server):
+    plain_server.submit_line("true", "--env", "SECRET=hunter2", "--output", "/proc/no/such/place")
+    plain_server.wait(1)
+    assert "no/such/place" in plain_server.show(1)["reason"]
+    plain_server.submit_line(until_file("release"), "--env", "SECRET=hunter2")
+    plain_server.await_job(2, state="running")
+    port = serve(plain_server)
+    for question in (*DATA, "job?id=2"):
+        text = json.dumps(
+            wait_until(lambda: json.loads(fetch(port, f"/data/{question}")[1])["value"])
+        )
+        assert "hunter2" not in text and "/" not in text
+    plain_server.crash()
+    wait_until(lambda: "the daemon is away" in fetch(port, "/data/status")[1])
+    assert "/" not in fetch(port, "/data/status")[1]
+
+
+def test_metrics_answer_while_the_daemon_is_frozen(plain_server):
+    port = serve(plain_server)
+    with frozen(plain_server.daemon):
+        for question in DATA:
+            assert json.loads(fetch(port, f"/data/{question}")[1])["value"] is None
+        # As Prometheus does by default, this gives up after 10 s.
+        assert "gpu_lease_up 0" in fetch(port, "/metrics", timeout=10)[1]
+    wait_until(lambda: "gpu_lease_up 1" in fetch(port, "/metrics")[1])
 
 
 def test_metrics_pass_promtool_and_have_no_series_for_each_job(plain_server):
@@ -156,6 +195,6 @@ def test_the_timeline_plans_on_the_right_card_and_stacks_sharers(plain_server, b
     plain_server.submit_line("true", "--ids", "1")
     browser.get(f"http://127.0.0.1:{serve(plain_server)}/")
     browser.see("2 running, 1 queued")
-    assert browser.count(".lane:nth-child(2) .planned") == 1
+    wait_until(lambda: browser.count(".lane:nth-child(2) .planned") == 1)
     tops = browser.value("[...document.querySelectorAll('.running')].map((one) => one.style.top)")
     assert tops == ["0%", "50%"]

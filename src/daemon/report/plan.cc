@@ -26,8 +26,11 @@ Span span_of(const Job& job, SpanKind kind, Duration from, Duration to) {
           .no_limit = !job.terms.time_limit};
 }
 
+enum class Waiters { kAll, kBeforeNewcomer };
+
 /// By position in the pool, each in the order of time.
-std::vector<Spans> lay_out(const WaitExplainer& explainer, const JobTable& table, Duration now) {
+std::vector<Spans> lay_out(const WaitExplainer& explainer, const JobTable& table, Duration now,
+                           Waiters waiters) {
   const Pool& pool = explainer.queues().at(0).pool;
   const Review& review = explainer.queues().at(0).review;
   std::vector<Spans> lanes(pool.gpus.size());
@@ -39,6 +42,7 @@ std::vector<Spans> lay_out(const WaitExplainer& explainer, const JobTable& table
   }
   std::vector<const WaitEstimate*> planned;
   for (const WaitEstimate& estimate : review.queue) {
+    if (waiters == Waiters::kBeforeNewcomer && estimate.yields_to_newcomer) continue;
     if (estimate.start && !table.bookings().contains(estimate.id)) planned.push_back(&estimate);
   }
   std::stable_sort(planned.begin(), planned.end(),
@@ -70,30 +74,27 @@ std::vector<Spans> lay_out(const WaitExplainer& explainer, const JobTable& table
 }
 
 /// Filler is left out, as it gives way. A running job with no limit is there for good.
-Timeline timeline_of(const Pool& pool, const std::vector<Spans>& lanes, Duration now,
-                     bool running_alone) {
+Timeline timeline_of(const Pool& pool, const std::vector<Spans>& lanes, Duration now) {
   Timeline timeline(pool, now);
   for (size_t i = 0; i < lanes.size(); ++i) {
     for (const Span& span : lanes[i]) {
-      const bool runs = span.kind == SpanKind::kRunning;
-      if (span.preemptible || (running_alone && !runs)) continue;
-      const Duration end = std::max(*span.to, now + Timeline::kMoment);
-      timeline.take(i, 0, span.from, runs && span.no_limit ? kNever : end);
+      const bool stays = span.kind == SpanKind::kRunning && span.no_limit;
+      if (!span.preemptible)
+        timeline.take(i, 0, span.from,
+                      stays ? kNever : std::max(*span.to, now + Timeline::kMoment));
     }
   }
   return timeline;
 }
 
-protocol::NextFree find_next_free(const Need& need, const Timeline& running, const Timeline& all,
-                                  Duration now) {
+protocol::NextFree find_next_free(const Need& need, const Timeline& timeline, Duration now) {
   const auto if_ever = [](Duration time) {
     return time < kNever ? std::optional(time) : std::nullopt;
   };
   protocol::NextFree next{.count = static_cast<int>(need.count),
-                          .from = if_ever(all.earliest(need, now)),
-                          .released = if_ever(running.earliest(need, now))};
+                          .from = if_ever(timeline.earliest(need, now))};
   if (!next.from) {
-    const size_t missing = need.gpus.count() - all.large_enough(need).count();
+    const size_t missing = need.gpus.count() - timeline.large_enough(need).count();
     next.reason = need.gpus.count() - missing >= need.count
                       ? "a job with no time limit is in the way"
                       : formatted("{} out of service or in outside use",
@@ -102,11 +103,12 @@ protocol::NextFree find_next_free(const Need& need, const Timeline& running, con
   }
   std::vector<Duration> free_until;
   for (size_t i = 0; i < need.gpus.size(); ++i) {
-    if (need.gpus[i] && all.in_service()[i]) free_until.push_back(all.next_use(i, 0, *next.from));
+    if (need.gpus[i] && timeline.in_service()[i])
+      free_until.push_back(timeline.next_use(i, 0, *next.from));
   }
   std::sort(free_until.rbegin(), free_until.rend());
   next.until = if_ever(free_until[need.count - 1]);
-  if (next.until) next.again = if_ever(all.earliest(need, *next.until));
+  if (next.until) next.again = if_ever(timeline.earliest(need, *next.until));
   return next;
 }
 
@@ -118,13 +120,12 @@ std::vector<protocol::NextFree> next_free_in(const Pool& pool, const std::vector
     const Gpu& gpu = *pool.gpus[i].reading;
     if (GpuRequest{.mig = gpu.mig}.accepts(gpu) && !gpu.short_only) by_profile[gpu.mig][i] = true;
   }
-  const Timeline running = timeline_of(pool, lanes, now, true);
-  const Timeline all = timeline_of(pool, lanes, now, false);
+  const Timeline timeline = timeline_of(pool, lanes, now);
   std::vector<protocol::NextFree> found;
   for (const auto& [profile, gpus] : by_profile) {
     const size_t most = profile.empty() ? std::min<size_t>(gpus.count(), 8) : 1;
     for (size_t count = 1; count <= most; count *= 2)
-      found.emplace_back(find_next_free({gpus, count, 0, kShortestGap}, running, all, now)).mig =
+      found.emplace_back(find_next_free({gpus, count, 0, kShortestGap}, timeline, now)).mig =
           profile;
   }
   return found;
@@ -134,19 +135,29 @@ std::vector<protocol::NextFree> next_free_in(const Pool& pool, const std::vector
 
 protocol::Plan plan_of(const WaitExplainer& explainer, const JobTable& table, Duration now) {
   const auto& [pool, review] = explainer.queues().at(0);
-  std::vector<Spans> lanes = lay_out(explainer, table, now);
-  protocol::Plan plan{.now = now, .next_free = next_free_in(pool, lanes, now)};
+  const auto is_blocked = [](const auto& one) { return one.second->template is<Blocked>(); };
+  protocol::Plan plan{
+      .now = now,
+      .unplanned = table.blocked().size() -
+                   std::count_if(table.bookings().begin(), table.bookings().end(), is_blocked)};
+  for (const WaitEstimate& estimate : review.queue) {
+    if (!estimate.start) {
+      ++plan.unplanned;
+      continue;
+    }
+    plan.passed += estimate.yields_to_newcomer ? 1 : 0;
+    plan.queue_end = std::max(plan.queue_end.value_or(now), explainer.time_of_day(estimate.end));
+  }
+  std::vector<Spans> lanes = lay_out(explainer, table, now, Waiters::kAll);
+  plan.next_free = next_free_in(
+      pool, plan.passed == 0 ? lanes : lay_out(explainer, table, now, Waiters::kBeforeNewcomer),
+      now);
   for (size_t i = 0; i < lanes.size(); ++i) {
     std::erase_if(lanes[i], [now](const Span& span) {
       return span.kind == SpanKind::kPlanned && span.from > now + kPlanHorizon;
     });
     plan.lanes[pool.gpus[i].reading->names.uuid] = std::move(lanes[i]);
   }
-  const auto is_blocked = [](const auto& one) { return one.second->template is<Blocked>(); };
-  plan.unplanned = table.blocked().size() -
-                   std::count_if(table.bookings().begin(), table.bookings().end(), is_blocked) +
-                   std::count_if(review.queue.begin(), review.queue.end(),
-                                 [](const WaitEstimate& one) { return !one.start; });
   return plan;
 }
 

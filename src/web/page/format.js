@@ -7,14 +7,16 @@ export const DAY = 24 * HOUR;
 /** @param {Intl.DateTimeFormatOptions} options */
 function timeFormat(options) {
   const format = new Intl.DateTimeFormat([], options);
-  return (/** @type {number} */ time) => format.format(time * 1000);
+  return (/** @type {number} */ time) =>
+    format.format(time * 1000).replace(/\s(?=[AP]M)/, "\u00a0");
 }
 
 export const clock = timeFormat({ timeStyle: "short" });
 export const exactClock = timeFormat({ timeStyle: "medium" });
-export const day = timeFormat({ weekday: "short", day: "numeric" });
 const weekday = timeFormat({ weekday: "short" });
 const date = timeFormat({ dateStyle: "medium" });
+/** @param {number} time */
+export const day = (time) => `${weekday(time)} ${new Date(time * 1000).getDate()}`;
 
 /**
  * With as much of the date as it takes to tell it from other days.

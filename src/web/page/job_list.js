@@ -66,6 +66,7 @@ function row(job, now) {
       job.agent && make("p.agent.faint", {}, `agent ${job.agent}`),
       make("p.faint", {}, gpusText(job)),
     ),
+    whatItIs(job),
     make(
       "div.progress",
       {},
@@ -78,7 +79,6 @@ function row(job, now) {
         ),
       job.tasks && sweepProgress(job, isOpen),
     ),
-    whatItIs(job),
     isOpen && make("ul.tasks", {}, tasksOf(now)),
   );
 }

@@ -33,6 +33,8 @@ export function tags(job) {
 export function gpusText(job) {
   const share = job.share_mib ? `${size(job.share_mib)} of ` : "";
   const indices = [...new Set(job.gpus)].sort((a, b) => a - b);
+  if (job.cards[0]?.uuid?.startsWith("MIG-"))
+    return `${counted(job.cards.length, "slice")} of GPU ${indices.join(", ")}`;
   if (indices.length) return `${job.tasks ? "" : share}GPU ${indices.join(", ")}`;
   if (!job.count) return "no GPU";
   return `${job.ended_at ? "" : "wants "}${share}${counted(job.count, "GPU")}${job.tasks ? " each" : ""}`;

@@ -18,6 +18,7 @@ interface Job {
   sweep: number | null;
   count: number;
   gpus: number[];
+  cards: { uuid: string | null }[];
   share_mib: number | null;
   reason: string;
   exit_code: number | null;
@@ -103,7 +104,6 @@ interface NextFree {
   from: number | null;
   until: number | null;
   again: number | null;
-  released: number | null;
   reason?: string;
 }
 
@@ -114,7 +114,9 @@ interface Past {
 interface Plan extends Past {
   now: number;
   next_free: NextFree[];
+  passed: number;
   unplanned: number;
+  queue_end: number | null;
 }
 
 interface Ended {
