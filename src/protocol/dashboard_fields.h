@@ -44,7 +44,7 @@ void fields(auto& io, NextFree& it) {
   unless_empty(io, "mig", it.mig);
   io("from", it.from);
   io("until", it.until);
-  io("again", it.again);
+  io("for_a_day", it.for_a_day);
   unless_empty(io, "reason", it.reason);
 }
 

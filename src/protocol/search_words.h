@@ -13,10 +13,12 @@ struct Searchable {
   std::string_view name;
   std::string_view command;
   const Task& task;
+  bool held = false;
+  bool preemptible = false;
 };
 
 /// A job matches if each word is its id, or is part of its user, agent, state, name, command or
-/// parameters, in either case. A word like "#12" is an id and nothing else.
+/// parameters, in either case. "#12", "job 12" and "sweep 12" are an id and nothing else.
 class SearchWords {
  public:
   SearchWords() = default;

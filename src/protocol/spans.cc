@@ -12,10 +12,7 @@ Duration finest_at(Duration moment, Duration now) {
 
 bool belong_together(const Span& earlier, const Span& next, Duration now) {
   const Duration finest = finest_at(next.from, now);
-  if (std::tie(earlier.kind, earlier.shared, earlier.preemptible) !=
-          std::tie(next.kind, next.shared, next.preemptible) ||
-      next.from - *earlier.to > finest)
-    return false;
+  if (earlier.kind != next.kind || next.from - *earlier.to > finest) return false;
   if (next.sweep && earlier.sweep == next.sweep) return true;
   const bool is_mixed = !earlier.job && !earlier.sweep;
   return *next.to - next.from < finest && (is_mixed || *earlier.to - earlier.from < finest);
@@ -28,11 +25,15 @@ void append_merged(Spans& spans, const Span& next, Duration now) {
   const size_t reach = std::min<size_t>(next.shared ? 16 : 1, spans.size());
   for (size_t back = 1; back <= reach; ++back) {
     Span& span = spans[spans.size() - back];
-    if (span.shared != next.shared) break;
-    if (!belong_together(span, next, now)) continue;
+    if (!belong_together(span, next, now)) {
+      if (span.shared) continue;
+      break;
+    }
     span.from = std::min(span.from, next.from);
     span.to = std::max(span.to, next.to);
     span.jobs += next.jobs;
+    span.shared = span.shared && next.shared;
+    span.preemptible = span.preemptible && next.preemptible;
     span.no_limit = span.no_limit || next.no_limit;
     if (span.job != next.job) span.job.reset();
     if (span.sweep != next.sweep) span.sweep.reset();

@@ -7,6 +7,9 @@
 
 namespace gl::protocol {
 
+/// How far a timeline goes back, and ahead.
+constexpr Duration kTimelineReach = std::chrono::hours(8 * 24);
+
 enum class SpanKind { kEnded, kRunning, kPlanned, kBooking, kDrained, kFailed };
 constexpr auto names_of(SpanKind /*unused*/) {
   return std::to_array<std::string_view>(
@@ -44,9 +47,9 @@ struct NextFree {
   int count = 0;
   std::string mig;
   std::optional<Duration> from;
-  std::optional<Duration> until;  ///< If an earlier waiter or a booking needs them after that.
-  std::optional<Duration> again;  ///< The next time after `until`.
-  std::string reason;             ///< Why there is no `from`.
+  std::optional<Duration> until;      ///< If an earlier waiter or a booking needs them after that.
+  std::optional<Duration> for_a_day;  ///< When they are first free for 24 hours.
+  std::string reason;                 ///< Why there is no `from`.
 };
 
 struct Plan {

@@ -39,7 +39,8 @@ std::string with_task_filled(std::string_view text, JobId id, const Task& task) 
   std::string filled;
   for (size_t open = 0; (open = text.find("%{")) != std::string_view::npos;) {
     const size_t close = text.find('}', open);
-    if (close == std::string_view::npos) break;
+    // Nobody is shown more, and long values in many places would fill it to gigabytes.
+    if (close == std::string_view::npos || filled.size() > kLongestCommandText) break;
     const bool is_literal = open > 0 && text[open - 1] == '%';
     const auto value = is_literal
                            ? std::nullopt

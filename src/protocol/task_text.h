@@ -8,7 +8,7 @@
 namespace gl::protocol {
 
 /// The text with `%{job.id}`, `%{task.index}` and the task's `%{param.…}` filled, for display.
-/// All else stays as it was written.
+/// All else stays as it was written, as does what follows the first `kLongestCommandText` bytes.
 std::string with_task_filled(std::string_view text, JobId id, const Task& task);
 /// The same for a job's command; empty if that changes nothing.
 std::string filled_command(const Spec& spec, JobId id, const Task& task);

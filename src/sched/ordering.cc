@@ -238,9 +238,12 @@ class Ordering::Lister {
 
   [[nodiscard]] bool is_newcomers_turn() {
     make_room(kWholeGpu);
-    return is_fair_ || std::all_of(turns_.begin(), turns_.end(), [this](const auto& turn) {
-             return held_against(turn.second->held, ordering_.machine_, active_ + 1) > 0;
-           });
+    if (turns_.empty()) return true;
+    const Standing& next = turns_.begin()->first;
+    if (is_fair_) return std::pair(next.gpu_ms, next.held) > std::pair(0.0, Weight{0});
+    return std::all_of(turns_.begin(), turns_.end(), [this](const auto& turn) {
+      return held_against(turn.second->held, ordering_.machine_, active_ + 1) > 0;
+    });
   }
 
  private:

@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* kLatestFirst = " ORDER BY ended_at_ms DESC, id DESC";
 constexpr const char* kSearchedColumns =
-    "id, state, uid, agent, name, command, task_index, task_params, sweep";
+    "id, state, uid, agent, name, command, task_index, task_params, sweep, preemptible";
 
 // Jobs that are named, and a sweep's tasks, are found by their ids, which spares a search of the
 // whole history.
@@ -48,7 +48,7 @@ Result<std::vector<JobId>> search(Database& database, const HistoryFilter& filte
     JobState state{};
     read_value(row, 1, state);
     return filter.words.match({row.integer(0), state, name_of(row.integer(2)), row.text(3),
-                               row.text(4), row.text(5), task});
+                               row.text(4), row.text(5), task, false, row.integer(9) != 0});
   };
   std::map<JobId, bool> sweeps{{0, false}};
   auto query = database.prepare(formatted("SELECT {} FROM jobs WHERE {}{}", kSearchedColumns,

@@ -23,10 +23,9 @@ void AnswerCache::forget_unused(Duration now) {
 }
 
 AnswerCache::Answer AnswerCache::get(const protocol::ClientMessage& request, Filter filter,
-                                     Duration max_age) {
+                                     Duration needed) {
   const std::string key = protocol::encode_request(request);
   const Duration now = os::monotonic_time();
-  const Duration needed = now - max_age;
   std::unique_lock lock(mutex_);
   if (!entries_.contains(key)) {
     forget_unused(now);
@@ -48,8 +47,10 @@ AnswerCache::Answer AnswerCache::get(const protocol::ClientMessage& request, Fil
 
 /// The one that has waited longest since it was last tried, so a new one comes first.
 std::shared_ptr<AnswerCache::Entry> AnswerCache::most_wanted() const {
+  const Duration now = os::monotonic_time();
   std::shared_ptr<Entry> first;
   for (const auto& [key, entry] : entries_) {
+    if (now - entry->used_at > 3s) continue;  // Its page has gone on to another search.
     if (entry->is_wanted && (!first || entry->tried_at < first->tried_at)) first = entry;
   }
   return first;

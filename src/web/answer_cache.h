@@ -27,9 +27,9 @@ class AnswerCache {
   /// After each request it rests for `rest_factor` times as long as that took.
   AnswerCache(cli::Endpoint endpoint, int rest_factor);
 
-  /// If the answer is older than `max_age`, this has the daemon asked again and waits a moment for
+  /// If the answer is from before `needed`, this has the daemon asked again and waits a moment for
   /// that. It may still return the old one.
-  Answer get(const protocol::ClientMessage& request, Filter filter, Duration max_age);
+  Answer get(const protocol::ClientMessage& request, Filter filter, Duration needed);
 
  private:
   struct Entry {

@@ -5,9 +5,12 @@
 namespace gl::web {
 namespace {
 
-/// Why a job failed may name a file of its owner's.
-void hide_if_path(std::string& reason) {
-  if (reason.find('/') != std::string::npos) reason.clear();
+/// Why a job failed or cannot start may name a file of its owner's.
+void hide_paths(std::string& reason) {
+  if (reason.find('/') == std::string::npos) return;
+  reason = join(split(reason, " "), " ", [](const std::string& word) {
+    return word.find('/') == std::string::npos ? word : "[path]";
+  });
 }
 
 void hide_paths(protocol::JobView& job) {
@@ -15,8 +18,8 @@ void hide_paths(protocol::JobView& job) {
   job.snapshot = {};
   job.request.reset();
   job.slurm_labels.clear();
-  if (job.ended_at) hide_if_path(job.reason);
-  for (PastAttempt& attempt : job.earlier_attempts) hide_if_path(attempt.reason);
+  hide_paths(job.reason);
+  for (PastAttempt& attempt : job.earlier_attempts) hide_paths(attempt.reason);
 }
 
 void hide_paths(auto& list) {

@@ -97,7 +97,6 @@ int run(const Strings& arguments) {
                ? httplib::Server::HandlerResponse::Handled
                : httplib::Server::HandlerResponse::Unhandled;
   });
-  add_routes(server, *endpoint);
   const std::string& host = listening->host;
   const char* address = host.c_str();  // cpp-httplib 0.10 takes no std::string.
   const int bound = listening->port == 0 ? server.bind_to_any_port(address)
@@ -107,6 +106,7 @@ int run(const Strings& arguments) {
     return cli::report(
         {Code::kInternal, formatted("cannot listen at {}:{}; choose another with --listen",
                                     printable(host), listening->port)});
+  add_routes(server, *endpoint);
   ::listen(listener, SOMAXCONN);  // The library lets five wait, and one page opens more at once.
   cli::print(formatted("Serving http://{}:{}/\n",
                        host.find(':') == std::string::npos ? host : "[" + host + "]", bound));

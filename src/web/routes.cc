@@ -32,7 +32,7 @@ JobId id_in(const Request& request, const char* name) {
 
 /// At least that long ago, and the same for a quarter of an hour, so that pages share the answer.
 Duration time_ago(Duration age) {
-  const Duration time = os::wall_time() - std::min<Duration>(age, 8 * 24h);
+  const Duration time = os::wall_time() - age;
   return time - time % 15min;
 }
 
@@ -52,10 +52,12 @@ std::string add_assets(httplib::Server& server) {
   return fingerprint(all);
 }
 
-std::string envelope(const AnswerCache::Answer& answer, const std::string& version) {
+/// The age is as of the page's request, which is a moment that the page knows on its own clock.
+std::string envelope(const AnswerCache::Answer& answer, Duration requested_at,
+                     const std::string& version) {
   return formatted(R"({{"page":"{}","at":{:.3f},"age_ms":{},"value":{},"error":{}}})", version,
                    std::chrono::duration<double>(answer.answered_at).count(),
-                   (os::monotonic_time() - answer.asked_at).count(),
+                   (requested_at - answer.asked_at).count(),
                    answer.json.empty() ? "null" : answer.json,
                    answer.error ? protocol::encode_error(public_error(*answer.error)) : "null");
 }
@@ -72,9 +74,10 @@ void add_page_data(httplib::Server& server, const cli::Endpoint& endpoint,
                        ClientMessage (*message_for)(const Request&)) {
     server.Get(formatted("/data/{}", name),
                [=, &cache](const Request& request, Response& response) {
-                 const Duration max_age(number_in(request, "max_age_ms"));
-                 response.set_content(
-                     envelope(cache.get(message_for(request), filter, max_age), version), kJson);
+                 const Duration now = os::monotonic_time();
+                 const auto answer = cache.get(message_for(request), filter,
+                                               now - Duration(number_in(request, "max_age_ms")));
+                 response.set_content(envelope(answer, now, version), kJson);
                });
   };
   add("status", present, without_paths<Overview>, [](const Request& /*request*/) -> ClientMessage {
@@ -87,10 +90,10 @@ void add_page_data(httplib::Server& server, const cli::Endpoint& endpoint,
                          id_in(request, "sweep"), number_in(request, "skip"),
                          number_in(request, "limit")};
   });
-  add("job", queue, without_paths<JobView>, [](const Request& request) -> ClientMessage {
+  add("job", records, without_paths<JobView>, [](const Request& request) -> ClientMessage {
     return ShowRequest{id_in(request, "id"), true};
   });
-  add("gpu-use", present, unchanged,
+  add("gpu-use", records, unchanged,
       [](const Request& request) -> ClientMessage { return GpuUseRequest{id_in(request, "id")}; });
   add("ended", records, without_paths<History>, [](const Request& request) -> ClientMessage {
     constexpr uint32_t kMostRows = 200;

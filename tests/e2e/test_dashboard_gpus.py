@@ -52,9 +52,24 @@ def test_the_times_count_the_queue_bookings_and_filler(plain_server, browser):
     assert browser.count(".next") == 2
     plain_server.submit_line("true", "--gpus", "2", "--time", "3")
     browser.see(about(5), within=tile(2))
-    browser.see("Free now", "Until", "and again from", within=tile(1))
+    browser.see(re.compile(r"Free for (2h|1h 59m) .* --time of 1h5\dm or less"), within=tile(1))
     plain_server.call("reserve", "--gpus", "2", "--begin", "8h", "--time", "1")
-    browser.see(about(5), "Until", "and again from", within=tile(2))
+    browser.see(about(5), "--time of 2h5", "For a whole day, from", within=tile(2))
+
+
+def test_an_estimate_that_is_sooner_than_the_limits_gives_those_too(plain_server, browser):
+    plain_server.result_of("sleep 1")
+    plain_server.submit_line(WORK, "--gpus", "2")
+    browser.open(plain_server)
+    browser.see("Expected at", "The holders' limits allow them until", within=tile(2))
+
+
+def test_a_waiter_is_not_counted_on_to_follow_a_holder_with_no_limit(plain_server, browser):
+    plain_server.hold()
+    plain_server.submit_line(WORK, "--time", "2")
+    plain_server.submit_line("true", "--time", "3")
+    browser.open(plain_server)
+    browser.see(about(5), within=tile(1))
 
 
 def test_the_time_is_what_a_newcomer_is_then_told(make_server, browser, bob):
@@ -86,7 +101,7 @@ def test_mig_slices_are_parts_of_their_gpu(make_server, browser):
     browser.see("Slice 0.2, 3g.40gb", "leased", "#1", within=".card .slice")
     browser.see("A 3g.40gb slice", about(2), within=".next")
     browser.see("A 1g.10gb slice", "Free now", within=".next")
-    browser.see("1 slice of GPU 0", within=".job")
+    browser.see("slice 0.2 (3g.40gb)", within=".job")
     assert browser.count(".card") == 2
     assert browser.texts(".lane > b") == ["0.0 1g.10gb", "0.1 1g.10gb", "0.2 3g.40gb", "GPU 1"]
 

@@ -63,7 +63,9 @@ def test_search_finds_active_and_ended_jobs_and_is_kept_in_the_address(plain_ser
         "size=large": (3,),
         "Über failed": (4,),
         "#7": (7,),
-        "3": (3,),
+        "job 3": (3,),
+        "held": (5, 8),
+        "Sweep 1": (1,),
         "helper 100% a&b": (8,),
     }.items():
         search(browser, text)
@@ -176,6 +178,17 @@ def test_it_works_by_keyboard(plain_server, browser):
     browser.see("Job 14", "Place 11 in the queue", within="dialog")
     browser.press("ENTER")
     wait_until(lambda: focused() == "#14")
+
+
+def test_the_focus_stays_near_when_the_job_that_was_opened_has_gone(plain_server, browser):
+    plain_server.submit_line(WORK)
+    browser.open(plain_server)
+    browser.click(".holder a")
+    plain_server.sandbox.touch("release")
+    browser.see("Succeeded", within="#details")
+    wait_until(lambda: browser.count(".holder") == 0)
+    browser.press("ESCAPE")
+    wait_until(lambda: browser.value("document.activeElement.id") == "cards")
 
 
 def test_any_of_100000_queued_jobs_can_be_found(make_server, browser):

@@ -29,6 +29,18 @@ def test_silence_is_shown_and_the_figures_are_marked_as_old(plain_server, browse
     wait_until(lambda: browser.texts("#trouble") == [""] and browser.count("main.old") == 0)
 
 
+def test_an_old_plan_is_not_shown_beside_a_live_status(plain_server, browser):
+    browser.open(plain_server)
+    browser.see("Free now", within=".next")
+    # From here on, the request for the plan never reaches the server.
+    browser.execute_script(
+        "const real = fetch;"
+        "fetch = (to, how) => to.includes('plan') ? Promise.reject() : real(to, how)"
+    )
+    browser.see("Not known", "This part is not live", within="#next-free")
+    browser.see("live at", within="#summary")
+
+
 def test_a_hung_driver_is_shown(plain_server, browser):
     browser.open(plain_server)
     plain_server.machine.set_hang(True)

@@ -1,6 +1,7 @@
 """The dashboard's timeline and charts."""
 
 import itertools
+import os
 import re
 import time
 
@@ -77,6 +78,15 @@ def test_drained_and_failed_time_is_marked_and_remembered(plain_server, browser)
     assert (browser.count(".block.drained"), browser.count(".block.failed.cut-end")) == (1, 1)
 
 
+def test_neither_outside_use_nor_a_job_with_no_limit_leaves_its_lane_empty(plain_server, browser):
+    plain_server.hold("--ids", "0")
+    plain_server.machine.change(1, processes=[{"pid": os.getpid(), "memory_mib": 4000}])
+    browser.open(plain_server, "?span=24h")
+    browser.see("no limit", within=lane(0, ".allowed.cut-end"))
+    browser.see("outside use", within=lane(1, ".outside.cut-end"))
+    assert browser.each(".cut-end", "Math.round(parseFloat(one.style.width))") == [50, 50]
+
+
 def test_the_week_ahead_has_the_bookings(plain_server, browser):
     plain_server.call("reserve", "--ids", "1", "--begin", "5d", "--time", "20")
     browser.open(plain_server)
@@ -97,7 +107,7 @@ def test_the_past_has_every_attempt_and_outlasts_a_cancelled_sweep(plain_server,
     sweep = plain_server.submit("--array", "1-2000", "--hold", "true")
     plain_server.output("kill", sweep)
     browser.open(plain_server)
-    browser.see("2,000 failed or cancelled", within=".job")
+    browser.see("2,000 did not succeed", within=".job")
     wait_until(lambda: browser.count(lane(0, ".ended")) == 2)
     assert f"#{retried} " in read_bar(browser, lane(0, ".ended"))
     with Wire(plain_server.socket) as wire:
@@ -115,7 +125,7 @@ def test_charts_have_scales_and_the_usage_list_has_every_user(plain_server, brow
     )
     plain_server.query(f"INSERT INTO tallies VALUES {', '.join(rows)}")
     browser.open(plain_server)
-    browser.see("70029 30 held", "70000 1 held", "0 h 20 h 40 h", within="#usage")
+    browser.see("70029 30 h leased", "70000 1 h leased", "0 h 20 h 40 h", within="#usage")
     assert browser.count("#usage li") == 30
     assert browser.texts("#chart .scale") == ["0 1 2"]
     wait_until(lambda: browser.each("#chart path.held", "one.getBBox().height") == [100])

@@ -119,6 +119,11 @@ def test_an_address_beyond_loopback_is_refused_without_a_token(plain_server):
     assert "needs a token" in result.stderr
 
 
+def test_a_port_that_is_taken_is_reported(plain_server):
+    result = plain_server.call("web", "--port", serve(plain_server))
+    assert result.returncode != 0 and "cannot listen" in result.stderr
+
+
 def test_another_host_name_and_any_change_are_refused(plain_server):
     port = serve(plain_server)
     assert fetch(port, "/state", Host=f"localhost:{port}")[0] == 200
@@ -134,7 +139,9 @@ def test_no_log_environment_or_path_is_served(plain_server):
 
 
 def test_the_pages_own_requests_serve_none_of_those_either(plain_server):
-    plain_server.submit_line("true", "--env", "SECRET=hunter2", "--output", "/proc/no/such/place")
+    plain_server.submit_line(
+        "true", "--env", "SECRET=hunter2", "--retries", "1", "--output", "/proc/no/such/place"
+    )
     plain_server.wait(1)
     assert "no/such/place" in plain_server.show(1)["reason"]
     plain_server.submit_line(until_file("release"), "--env", "SECRET=hunter2")
@@ -144,10 +151,13 @@ def test_the_pages_own_requests_serve_none_of_those_either(plain_server):
         text = json.dumps(
             wait_until(lambda: json.loads(fetch(port, f"/data/{question}")[1])["value"])
         )
-        assert "hunter2" not in text and "/" not in text
+        assert not any(part in text for part in ("hunter2", "/proc/no", "/gpu-lease-test-"))
+    plain_server.output("admin", "drain", "1", "--reason", "see /proc/no/such/place")
+    plain_server.submit("--ids", "1", "true")
+    wait_until(lambda: "drained it: see [path]" in fetch(port, "/data/active?limit=9")[1])
     plain_server.crash()
     wait_until(lambda: "the daemon is away" in fetch(port, "/data/status")[1])
-    assert "/" not in fetch(port, "/data/status")[1]
+    assert "daemon.sock" not in fetch(port, "/data/status")[1]
 
 
 def test_metrics_answer_while_the_daemon_is_frozen(plain_server):

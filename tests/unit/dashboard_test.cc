@@ -3,6 +3,7 @@
 #include "model/use_series.h"
 #include "protocol/codec.h"
 #include "protocol/search_words.h"
+#include "protocol/task_text.h"
 #include "scene.h"
 #include "support.h"
 
@@ -62,8 +63,11 @@ TEST(Spans, TasksInARowMergeButNotAcrossAGapOrAnotherJob) {
 TEST(Spans, AWeekOfShortJobsMakesFewSpansThatLoseNoneAndDoNotOverlap) {
   constexpr int kJobs = 200'000;
   Spans spans;
-  for (int i = 0; i < kJobs; ++i)
-    protocol::append_merged(spans, job_span(i, i * 3s, i * 3s + 2s), kJobs * 3s);
+  for (int i = 0; i < kJobs; ++i) {
+    Span next = job_span(i, i * 3s, i * 3s + 2s);
+    std::tie(next.shared, next.preemptible) = std::pair(i % 2 == 0, i % 3 == 0);
+    protocol::append_merged(spans, next, kJobs * 3s);
+  }
   EXPECT_LT(spans.size(), 200U);
   int jobs = spans[0].jobs;
   for (size_t i = 1; i < spans.size(); ++i) {
@@ -81,10 +85,18 @@ TEST(SearchWords, EachWordMustBeTheIdOrPartOfWhatIsShown) {
                                                              "codex", "Run-%{task.index}",
                                                              "train --epochs 35 #x", task});
   };
-  for (const char* text : {"", "120", "#120", "35", "ALICE\trun-7", "lr=0.01 failed", "codex #x"})
+  for (const char* text :
+       {"", "120", "#120", "Job 120", "35", "ALICE\trun-7", "lr=0.01 failed", "codex #x"})
     EXPECT_TRUE(matches(text)) << text;
-  for (const char* text : {"12", "#35", "alice bob", "task.index"})
+  for (const char* text : {"12", "#35", "job 35", "held", "alice bob", "task.index"})
     EXPECT_FALSE(matches(text)) << text;
+}
+
+TEST(SearchWords, NeitherManyWordsNorAHugeFilledCommandMakeItLong) {
+  EXPECT_FALSE(protocol::SearchWords::parse(join(Strings(51, "a"), " ")));
+  const Task task{1, {"x=" + std::string(1000, 'v')}};
+  EXPECT_LT(protocol::with_task_filled(join(Strings(400, "%{param.x}"), ""), 1, task).size(),
+            3 * kLongestCommandText);
 }
 
 TEST(Newcomer, TheReviewKnowsWhomItWouldPass) {
@@ -101,12 +113,14 @@ TEST(Newcomer, TheReviewKnowsWhomItWouldPass) {
 }
 
 TEST(Newcomer, ItGoesBehindThoseWhoHoldLessThanTheirShare) {
-  Scene scene(4);
-  scene.add(4, 1h, 1);
-  scene.step();
-  for (const JobId id : {scene.add(1, 1h, 2), scene.add(1, 1h, 3)})
-    EXPECT_FALSE(scene.estimate(id).yields_to_newcomer);
-  EXPECT_EQ(scene.estimate(scene.add(1, 1h, 4)).place, 3);
+  for (const Order order : {Order::kFifo, Order::kFair}) {
+    Scene scene(4, order);
+    scene.add(4, 1h, 1);
+    scene.step();
+    for (const JobId id : {scene.add(1, 1h, 2), scene.add(1, 1h, 3)})
+      EXPECT_FALSE(scene.estimate(id).yields_to_newcomer);
+    EXPECT_EQ(scene.estimate(scene.add(1, 1h, 4)).place, 3);
+  }
 }
 
 }  // namespace

@@ -24,14 +24,14 @@ std::map<std::string, Outage> DowntimeLog::present_outages() const {
 }
 
 void DowntimeLog::update() {
-  constexpr Duration kKeptFor = std::chrono::hours(8 * 24);
   constexpr size_t kMostPeriods = 2000;  // A GPU that keeps failing and coming back makes many.
   if (gpus_.gpus().empty()) return;      // Until the driver answers, nothing is known to be back.
   const Duration now = clock_.now().wall;
   std::map<std::string, Outage> begun = present_outages();
   for (auto next = periods_.begin(); next != periods_.end();) {
     auto& [subject, period] = *next;
-    if (period.to && (now - *period.to > kKeptFor || periods_.size() > kMostPeriods)) {
+    if (period.to &&
+        (now - *period.to > protocol::kTimelineReach || periods_.size() > kMostPeriods)) {
       journal_.erase_fact<Downtime>(subject);
       next = periods_.erase(next);
       continue;

@@ -9,7 +9,6 @@ using protocol::Span;
 using protocol::SpanKind;
 using protocol::Spans;
 
-constexpr Duration kPlanHorizon = std::chrono::hours(8 * 24);
 /// GPUs that idle for less between two jobs do not count as free.
 constexpr Duration kShortestGap = std::chrono::minutes(5);
 
@@ -23,7 +22,7 @@ Span span_of(const Job& job, SpanKind kind, Duration from, Duration to) {
           .uid = job.uid,
           .shared = job.spec->gpus.share,
           .preemptible = job.spec->preemptible,
-          .no_limit = !job.terms.time_limit};
+          .no_limit = !job.terms.time_limit && !job.is_ending()};
 }
 
 enum class Waiters { kAll, kBeforeNewcomer };
@@ -87,20 +86,53 @@ Timeline timeline_of(const Pool& pool, const std::vector<Spans>& lanes, Duration
   return timeline;
 }
 
+/// The forecast guesses when a job with no limit ends, and plans waiters on its GPUs. If it stays,
+/// the first of those take other GPUs.
+void move_displaced(const WaitExplainer& explainer, const JobTable& table, Duration now,
+                    Timeline& timeline) {
+  constexpr int kMostMoved = 200;
+  const auto& [pool, review] = explainer.queues().at(0);
+  GpuSet kept;
+  for (const Lease& lease : pool.leases) {
+    if (lease.due >= kNever && !lease.preemptible) kept |= set_of(lease.gpus);
+  }
+  int moved = 0;
+  for (const WaitEstimate& estimate : review.queue) {
+    if (!estimate.start || estimate.yields_to_newcomer || estimate.gpus.none() ||
+        (estimate.gpus & ~kept).any())
+      continue;
+    const Spec& spec = *table.at(estimate.id).spec;
+    if (spec.preemptible || spec.gpus.share) continue;
+    if (++moved > kMostMoved) return;
+    Need need{.count = estimate.gpus.count(), .length = estimate.end - *estimate.start};
+    for (size_t i = 0; i < pool.gpus.size(); ++i)
+      need.gpus[i] = spec.gpus.accepts(*pool.gpus[i].reading);
+    if (const Duration start = timeline.earliest(need, now); start < kNever)
+      timeline.place(need, timeline.choose(need, start), start);
+  }
+}
+
+std::string why_never_free(const Need& need, const Pool& pool, const Timeline& timeline) {
+  if (timeline.large_enough(need).count() >= need.count)
+    return "a job with no time limit is in the way";
+  std::map<std::string, size_t> absent;
+  for (size_t i = 0; i < pool.gpus.size(); ++i) {
+    if (need.gpus[i] && !timeline.in_service()[i])
+      ++absent[pool.gpus[i].state == GpuState::kOutside ? "in outside use" : "out of service"];
+  }
+  return join(absent, ", and ", [](const auto& one) {
+    return formatted("{} {} {}", counted(one.second, "GPU"), one.second == 1 ? "is" : "are",
+                     one.first);
+  });
+}
+
 protocol::NextFree find_next_free(const Need& need, const Timeline& timeline, Duration now) {
   const auto if_ever = [](Duration time) {
     return time < kNever ? std::optional(time) : std::nullopt;
   };
   protocol::NextFree next{.count = static_cast<int>(need.count),
                           .from = if_ever(timeline.earliest(need, now))};
-  if (!next.from) {
-    const size_t missing = need.gpus.count() - timeline.large_enough(need).count();
-    next.reason = need.gpus.count() - missing >= need.count
-                      ? "a job with no time limit is in the way"
-                      : formatted("{} out of service or in outside use",
-                                  counted(missing, "GPU") + (missing == 1 ? " is" : " are"));
-    return next;
-  }
+  if (!next.from) return next;
   std::vector<Duration> free_until;
   for (size_t i = 0; i < need.gpus.size(); ++i) {
     if (need.gpus[i] && timeline.in_service()[i])
@@ -108,25 +140,28 @@ protocol::NextFree find_next_free(const Need& need, const Timeline& timeline, Du
   }
   std::sort(free_until.rbegin(), free_until.rend());
   next.until = if_ever(free_until[need.count - 1]);
-  if (next.until) next.again = if_ever(timeline.earliest(need, *next.until));
+  next.for_a_day =
+      if_ever(timeline.earliest({need.gpus, need.count, 0, std::chrono::hours(24)}, now));
   return next;
 }
 
 /// For 1, 2, 4 and 8 of the GPUs that a job with no flags can get, and for a slice of each profile.
-std::vector<protocol::NextFree> next_free_in(const Pool& pool, const std::vector<Spans>& lanes,
+std::vector<protocol::NextFree> next_free_in(const Pool& pool, const Timeline& timeline,
                                              Duration now) {
   std::map<std::string, GpuSet> by_profile;
   for (size_t i = 0; i < pool.gpus.size(); ++i) {
     const Gpu& gpu = *pool.gpus[i].reading;
     if (GpuRequest{.mig = gpu.mig}.accepts(gpu) && !gpu.short_only) by_profile[gpu.mig][i] = true;
   }
-  const Timeline timeline = timeline_of(pool, lanes, now);
   std::vector<protocol::NextFree> found;
   for (const auto& [profile, gpus] : by_profile) {
     const size_t most = profile.empty() ? std::min<size_t>(gpus.count(), 8) : 1;
-    for (size_t count = 1; count <= most; count *= 2)
-      found.emplace_back(find_next_free({gpus, count, 0, kShortestGap}, timeline, now)).mig =
-          profile;
+    for (size_t count = 1; count <= most; count *= 2) {
+      const Need need{gpus, count, 0, kShortestGap};
+      protocol::NextFree& next = found.emplace_back(find_next_free(need, timeline, now));
+      next.mig = profile;
+      if (!next.from) next.reason = why_never_free(need, pool, timeline);
+    }
   }
   return found;
 }
@@ -149,12 +184,14 @@ protocol::Plan plan_of(const WaitExplainer& explainer, const JobTable& table, Du
     plan.queue_end = std::max(plan.queue_end.value_or(now), explainer.time_of_day(estimate.end));
   }
   std::vector<Spans> lanes = lay_out(explainer, table, now, Waiters::kAll);
-  plan.next_free = next_free_in(
+  Timeline timeline = timeline_of(
       pool, plan.passed == 0 ? lanes : lay_out(explainer, table, now, Waiters::kBeforeNewcomer),
       now);
+  move_displaced(explainer, table, now, timeline);
+  plan.next_free = next_free_in(pool, timeline, now);
   for (size_t i = 0; i < lanes.size(); ++i) {
     std::erase_if(lanes[i], [now](const Span& span) {
-      return span.kind == SpanKind::kPlanned && span.from > now + kPlanHorizon;
+      return span.kind == SpanKind::kPlanned && span.from > now + protocol::kTimelineReach;
     });
     plan.lanes[pool.gpus[i].reading->names.uuid] = std::move(lanes[i]);
   }

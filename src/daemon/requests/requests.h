@@ -45,7 +45,8 @@ struct Reporting {
 Result<> handle(const Reporting& with, const Call& call, const protocol::HistoryRequest& request);
 Result<> handle(const Reporting& with, const Call& call, const protocol::UsageRequest& request);
 
-/// A dashboard asks these all the time, so they do not ask the driver.
+/// A dashboard asks these all the time, so they take no new reading of the GPUs if they can help
+/// it.
 struct Browsing {
   std::string database;
   const Clock& clock;

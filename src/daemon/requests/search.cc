@@ -9,13 +9,12 @@ class ActiveSearch {
   ActiveSearch(const Browsing& with, protocol::SearchRequest request, protocol::SearchWords words)
       : with_(with), found_{std::move(request), std::move(words)} {}
 
-  /// Returns whether any are left.
-  bool look_at_more() {
-    constexpr int kJobsPerStep = 32;
-    const auto& jobs = with_.table.all();
-    auto next = jobs.upper_bound(last_);
-    for (int i = 0; i < kJobsPerStep && next != jobs.end(); ++i, ++next) look_at(next->second);
-    return next != jobs.end();
+  /// Returns false if none is left.
+  bool look_at_next() {
+    const auto next = with_.table.all().upper_bound(last_);
+    if (next == with_.table.all().end()) return false;
+    look_at(next->second);
+    return true;
   }
 
   [[nodiscard]] protocol::SearchReply reply() const {
@@ -35,8 +34,8 @@ class ActiveSearch {
     if (request.sweep != 0 && job.sweep_id != request.sweep) return;
     if (ids.contains(job.sweep_id) && !words.names(job.id)) return;
     const Spec& spec = *job.spec;
-    if (words.match(
-            {job.id, job.state(), owner->second, spec.agent, spec.name, spec.command, job.task}))
+    if (words.match({job.id, job.state(), owner->second, spec.agent, spec.name, spec.command,
+                     job.task, job.terms.held, spec.preemptible}))
       found_.ids.insert(job.id);
   }
 
@@ -59,7 +58,7 @@ Result<> handle(const Browsing& with, const Call& call, const protocol::SearchRe
   with.readings.when_settled(*call.client, [&with, call, search] {
     with.slicer.post([&with, call, search] {
       if (!call.client->is_open()) return false;
-      if (search->look_at_more()) return true;
+      if (search->look_at_next()) return true;
       with.readings.when_settled(*call.client, [call, search] { call.reply(search->reply()); });
       return false;
     });

@@ -38,15 +38,14 @@ Result<> handle(const Browsing& with, const Call& call, const protocol::PlanRequ
 }
 
 Result<> handle(const Browsing& with, const Call& call, const protocol::PastRequest& request) {
+  const Duration now = with.clock.now().wall;
+  const Duration since = std::max(request.since, now - protocol::kTimelineReach);
   (void)with.journal.write();
   with.off_loop.run(
-      *call.client,
-      [&with, request, now = with.clock.now().wall] {
-        return store::read_runs(with.database, request.since, now);
-      },
-      [&with, call, request](Result<protocol::Lanes> runs) {
+      *call.client, [&with, since, now] { return store::read_runs(with.database, since, now); },
+      [&with, call, since](Result<protocol::Lanes> runs) {
         if (!runs) return call.refuse_if_failed(cannot_read(runs.error()));
-        send_past(with, call, request.since, {std::move(*runs)});
+        send_past(with, call, since, {std::move(*runs)});
       });
   return {};
 }

@@ -12,7 +12,7 @@ import { capital, counted, joined, moment } from "./format.js";
  */
 
 /** @param {Span} span */
-export const isOutage = (span) => span.kind === "drained" || span.kind === "failed";
+export const isOutage = (span) => ["drained", "failed", "outside"].includes(span.kind);
 
 /**
  * The job or sweep that a bar opens, if it stands for one.
@@ -26,6 +26,7 @@ export const subjectOf = (span) => span.job ?? span.sweep;
  * @param {Span} span
  */
 export function labelsFor(span) {
+  if (span.kind === "outside") return ["outside use", "outside"];
   if (isOutage(span)) return [joined([span.kind, span.reason], ": "), span.kind];
   const short = span.job
     ? `#${span.job}`
@@ -43,7 +44,7 @@ export function describe(span, now) {
   if (isOutage(span))
     return joined(
       [
-        `${capital(span.kind)} from ${from} ${span.to ? `to ${to}` : "on, with no end known"}`,
+        `${span.kind === "outside" ? "In outside use" : capital(span.kind)} from ${from} ${span.to ? `to ${to}` : "on, with no end known"}`,
         span.reason,
       ],
       ": ",
@@ -81,6 +82,11 @@ export function stack(spans) {
     rows: 1,
   }));
   bars.sort((a, b) => a.from - b.from);
+  // The end of a job with no limit is a guess, so its bar goes on until the plan needs the GPU.
+  for (const bar of bars.filter(({ span }) => span.kind === "running" && span.no_limit)) {
+    const next = bars.find(({ span, from }) => from >= bar.to - 1 && !isOutage(span));
+    bar.to = Math.max(bar.to, next?.from ?? Infinity);
+  }
   /** @type {Bar[]} */
   let group = [];
   /** @type {number[]} */

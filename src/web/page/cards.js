@@ -2,18 +2,8 @@
 
 import { jobLink } from "./address.js";
 import { fill, line, make, meter } from "./dom.js";
-import { MINUTE, capital, duration, hue, joined, number, size } from "./format.js";
-import { tags, untilText } from "./job_text.js";
-
-/**
- * "3", or for a MIG slice "3.1": slices have the index of their GPU.
- * @type {(gpu: Gpu, all: Gpu[]) => string}
- */
-export function gpuNumber(gpu, all) {
-  return gpu.mig
-    ? `${gpu.index}.${all.filter((one) => one.index === gpu.index).indexOf(gpu)}`
-    : `${gpu.index}`;
-}
+import { MINUTE, capital, duration, gpuNumber, hue, joined, number, size } from "./format.js";
+import { shareText, tags, untilText } from "./job_text.js";
 
 /** @type {(job: Job, now: number) => Element} */
 function holder(job, now) {
@@ -27,12 +17,13 @@ function holder(job, now) {
       " ",
       make("b", {}, job.user),
       job.name && make("bdi", {}, ` ${job.name}`),
+      job.sweep && make("span.faint", {}, ` of sweep ${job.sweep}`),
       tags(job),
     ),
     make(
       "p.faint",
       {},
-      capital(joined([job.share_mib && `books ${size(job.share_mib)}`, untilText(job, now)])),
+      capital(joined([job.share_mib && `books ${shareText(job.share_mib)}`, untilText(job, now)])),
     ),
   );
 }

@@ -104,7 +104,8 @@ export function chart({ title, from, to, width, unit, least, series }) {
   });
   const ticks = ticksFor(from, to, width);
   const grid = `M0 0H100M0 50H100M0 100H100${ticks.map(({ share }) => `M${(share * 100).toFixed(2)} 0V100`).join("")}`;
-  const scale = [0, 0.5, 1].map((share) =>
+  // Without a unit it counts GPUs, which have no halves.
+  const scale = (unit || top % 2 === 0 ? [0, 0.5, 1] : [0, 1]).map((share) =>
     make("span", { style: `bottom: ${percent(share)}` }, `${number(top * share, 1)}${unit}`),
   );
   const picture = {

@@ -23,7 +23,7 @@ function facts(job, now) {
     `Attempt ${one.attempt}`,
     joined(
       [
-        `${capital(one.state.replace("_", " "))} at ${time(one.ended_at)}, after ${duration(one.ended_at - one.started_at)}`,
+        `${one.state === "cancelled" ? "Stopped" : capital(one.state.replace("_", " "))} at ${time(one.ended_at)}, after ${duration(one.ended_at - one.started_at)}`,
         one.reason,
       ],
       ": ",
@@ -155,7 +155,7 @@ export function drawDetails(status, now) {
   const hasUse = job && use && (use.gpus.length > 0 || (job.gpus.length > 0 && job.started_at));
   fill(
     "details",
-    lagNote(source),
+    lagNote(source, gpuUse),
     job ? facts(job, now) : !source.error && make("p.faint", {}, "Loading…"),
     hasUse && useCharts(job, use, now),
   );

@@ -3,12 +3,13 @@
 export const MINUTE = 60;
 export const HOUR = 3600;
 export const DAY = 24 * HOUR;
+const LAST_DATE = 8.64e15;
 
 /** @param {Intl.DateTimeFormatOptions} options */
 function timeFormat(options) {
   const format = new Intl.DateTimeFormat([], options);
   return (/** @type {number} */ time) =>
-    format.format(time * 1000).replace(/\s(?=[AP]M)/, "\u00a0");
+    format.format(Math.min(time * 1000, LAST_DATE)).replace(/\s(?=[AP]M)/, "\u00a0");
 }
 
 export const clock = timeFormat({ timeStyle: "short" });
@@ -61,3 +62,13 @@ export const joined = (parts, separator = ", ") => parts.filter(Boolean).join(se
  * @param {number} uid
  */
 export const hue = (uid) => `--hue: ${Math.round((uid * 137.5 + 215) % 360)};`;
+
+/**
+ * "3", or for a MIG slice "3.1": slices have the index of their GPU.
+ * @type {(gpu: Gpu, all: Gpu[]) => string}
+ */
+export function gpuNumber(gpu, all) {
+  return gpu.mig
+    ? `${gpu.index}.${all.filter((one) => one.index === gpu.index).indexOf(gpu)}`
+    : `${gpu.index}`;
+}

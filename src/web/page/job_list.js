@@ -24,7 +24,7 @@ function whatItIs(job) {
     {},
     make("p", {}, job.name && make("b", {}, job.name), tags(job)),
     make("code", {}, command.slice(0, LONGEST_COMMAND)),
-    isLong && ["… ", jobLink(job.id, "Show the whole command")],
+    isLong && ["… ", jobLink(job.id, "Show the rest")],
     task && make("p.task.faint", {}, task),
     !job.ended_at && make("p.host.faint", {}, joined(host, " ")),
   );
@@ -53,6 +53,7 @@ function row(job, now) {
   const hasFailed = job.ended_at && !["succeeded", "cancelled"].includes(job.state);
   const addsNothing =
     job.state === "succeeded" ||
+    (job.kind === "reservation" && job.expected_start_is === "promise") ||
     (job.tasks && job.ended_at) ||
     job.reason.startsWith("the command exited");
   return make(
@@ -197,7 +198,7 @@ export function drawJobs(now) {
     false,
     now,
   );
-  const id = Number(/^#?(\d{1,15})$/.exec(chosen("q").trim())?.[1]);
+  const id = Number(/^(?:#|job |sweep )?(\d{1,15})$/i.exec(chosen("q").trim())?.[1]);
   const isListed = [active, ended].some((source) =>
     source.current?.jobs.some((job) => job.id === id),
   );
@@ -211,12 +212,12 @@ export function drawJobs(now) {
     id > 0 &&
       !isListed &&
       !isPending &&
-      rows.length > 0 &&
+      (rows.length > 0 || chosen("user")) &&
       make("p.direct", {}, jobLink(id, `Open job ${id}`)),
     make(
       "p.faint",
       { role: "status" },
-      rows.length === 0 && !active.error && (isPending ? "Searching…" : none),
+      rows.length === 0 && !active.error && (isPending ? "Loading…" : none),
     ),
     make(isPending ? "ul.list.old" : "ul.list", { "aria-busy": String(isPending) }, rows),
   );

@@ -1,7 +1,18 @@
 // How a job reads, wherever it is shown.
 
+import { status } from "./data.js";
 import { make } from "./dom.js";
-import { MINUTE, capital, counted, duration, joined, moment, number, size } from "./format.js";
+import {
+  MINUTE,
+  capital,
+  counted,
+  duration,
+  gpuNumber,
+  joined,
+  moment,
+  number,
+  size,
+} from "./format.js";
 
 /** @type {Record<string, string | undefined>} */
 const PHASES = {
@@ -15,7 +26,14 @@ export const nounFor = (job) =>
   job.tasks ? "sweep" : job.kind === "reservation" ? "reservation" : "job";
 
 /** @param {Job} job */
-export const commandOf = (job) => job.filled_command ?? job.command;
+export const commandOf = (job) =>
+  job.kind === "reservation" ? "" : (job.filled_command ?? job.command);
+
+/**
+ * A bare --memory is in GB, and the driver counts in GiB.
+ * @param {number} mib
+ */
+export const shareText = (mib) => `${size(mib)} (${number((mib * 2 ** 20) / 1e9, 1)} GB)`;
 
 /** @param {Job} job */
 export function tags(job) {
@@ -31,10 +49,12 @@ export function tags(job) {
 
 /** @param {Job} job */
 export function gpusText(job) {
-  const share = job.share_mib ? `${size(job.share_mib)} of ` : "";
+  const share = job.share_mib ? `${shareText(job.share_mib)} of ` : "";
   const indices = [...new Set(job.gpus)].sort((a, b) => a - b);
-  if (job.cards[0]?.uuid?.startsWith("MIG-"))
-    return `${counted(job.cards.length, "slice")} of GPU ${indices.join(", ")}`;
+  const all = status.value?.gpus ?? [];
+  const slices = all.filter((gpu) => gpu.mig && job.cards.some(({ uuid }) => uuid === gpu.uuid));
+  if (slices.length)
+    return `slice ${slices.map((one) => gpuNumber(one, all)).join(", ")} (${slices[0].mig})`;
   if (indices.length) return `${job.tasks ? "" : share}GPU ${indices.join(", ")}`;
   if (!job.count) return "no GPU";
   return `${job.ended_at ? "" : "wants "}${share}${counted(job.count, "GPU")}${job.tasks ? " each" : ""}`;
@@ -44,16 +64,16 @@ export function gpusText(job) {
  * For a job that holds GPUs.
  * @type {(job: Job, now: number) => string}
  */
-export function untilText({ limit_at: limit, expected_end: likely }, now) {
+export function untilText({ limit_at: limit, expected_end: likely, time_limit_s: own }, now) {
   if (!limit) return "no time limit";
   if (limit <= now) return `its limit was at ${moment(limit, now)}`;
-  const isSooner = likely && likely > now && limit - likely > 5 * MINUTE;
+  const isSooner = own && likely && likely > now && limit - likely > 5 * MINUTE;
   return `until ${moment(limit, now)} (${duration(limit - now)} left)${isSooner ? `, likely to end at ${moment(likely, now)}` : ""}`;
 }
 
 /** @type {(job: Job, now: number) => string} */
 function startText({ expected_start: start, expected_start_is: certainty, ...job }, now) {
-  if (!start) return "its start cannot be told yet";
+  if (!start) return "no start is known yet";
   const when = (/** @type {number} */ time) => `${duration(time - now)} (${moment(time, now)})`;
   if (start <= now + 1) return "about to start";
   if (job.kind === "reservation" && certainty === "promise") return `begins in ${when(start)}`;
@@ -73,7 +93,11 @@ function startText({ expected_start: start, expected_start_is: certainty, ...job
  * @type {(job: Job, now: number) => string}
  */
 export function waitText(job, now) {
-  const place = job.place ? `place ${number(job.place)} in the queue` : job.held ? "held" : "";
+  const place = job.place
+    ? `place ${number(job.place)} in the queue${job.parent ? ` inside #${job.parent}` : ""}`
+    : job.held
+      ? "held"
+      : "";
   return joined([place, startText(job, now)]);
 }
 
@@ -86,7 +110,7 @@ function taskCounts({
 }) {
   return {
     succeeded,
-    "failed or cancelled": ended - succeeded,
+    "did not succeed": ended - succeeded,
     running,
     queued: (tasks ?? 0) - ended - running,
   };
@@ -106,7 +130,9 @@ export function stateText(job, now) {
     const exit = job.state === "failed" && job.exit_code ? ` with status ${job.exit_code}` : "";
     const length = job.started_at
       ? `after ${duration(job.ended_at - job.started_at)}`
-      : "before it started";
+      : job.attempt > 1
+        ? "while it waited to run again"
+        : "before it started";
     return `${capital(job.state.replace("_", " "))}${exit} at ${moment(job.ended_at, now)}, ${length}`;
   }
   if (job.tasks)

@@ -84,7 +84,11 @@ async function poll() {
 
 let typing = 0;
 
+/** @type {HTMLElement | null | undefined} The part of the page from which a job was opened. */
+let openedFrom = null;
+
 function followAddress() {
+  if (chosen("job")) openedFrom ??= document.activeElement?.closest("main > section");
   if (!typing) search.value = chosen("q");
   span.value = chosen("span");
   if (span.selectedIndex < 0) span.value = "";
@@ -93,10 +97,10 @@ function followAddress() {
   if (isLive()) drawWhenAnswered();
 }
 
-function applyFilters() {
+function applySearch() {
   clearTimeout(typing);
   typing = 0;
-  go({ q: search.value, user: user.value, queued: 0, ended: 0 });
+  go({ q: search.value, queued: 0, ended: 0 });
 }
 
 /** @param {Event} event */
@@ -128,18 +132,21 @@ document.addEventListener("visibilitychange", () => {
 byId("find").addEventListener("click", focusSearch);
 byId("filters").addEventListener("submit", (event) => {
   event.preventDefault();
-  applyFilters();
+  applySearch();
 });
 search.addEventListener("input", () => {
   clearTimeout(typing);
-  typing = setTimeout(applyFilters, 250);
+  typing = setTimeout(applySearch, 250);
 });
-user.addEventListener("change", applyFilters);
+user.addEventListener("change", () => go({ user: user.value, queued: 0, ended: 0 }));
 span.addEventListener("change", () => go({ span: span.value }));
 byId("dialog").addEventListener("close", () => {
-  if (!chosen("job")) return;
-  if (history.state?.opened) history.back();
-  else go({ job: 0 });
+  // The browser gives the focus back to the link that opened it, unless that is gone.
+  if (!document.activeElement?.closest("main")) openedFrom?.focus({ preventScroll: true });
+  openedFrom = null;
+  if (history.state?.opened && chosen("job")) history.back();
+  else if (chosen("job")) go({ job: 0 });
+  else if (chosen("sweep") && chosen("q") === `#${chosen("sweep")}`) byId("jobs-panel").focus();
 });
 listenToTimeline(() => status.value && drawTimeline(status.value, status.at));
 
@@ -148,4 +155,4 @@ setInterval(poll, 1000);
 // This does not wait for any answer, as none may come.
 setInterval(() => isLive() || draw(), 500);
 await poll();
-if (chosen("q") || chosen("user")) byId("jobs-panel").scrollIntoView();
+if (["q", "user", "sweep"].some(chosen)) byId("jobs-panel").scrollIntoView();

@@ -2,37 +2,72 @@
 
 import { plan } from "./data.js";
 import { fill, make } from "./dom.js";
-import { capital, counted, duration, joined, moment } from "./format.js";
+import { DAY, MINUTE, capital, counted, duration, exactClock, joined, moment } from "./format.js";
 import { isLive, lagNote } from "./freshness.js";
+
+/**
+ * What it takes to use GPUs that are needed again later.
+ * @type {(next: NextFree, now: number) => string}
+ */
+function gapText({ from, until, for_a_day: forADay }, now) {
+  if (!from || !until) return "";
+  if (until - from >= DAY)
+    return `Until ${moment(until, now)}, for a job whose --time ends by then.`;
+  // A minute less, for the grace period and for typing.
+  const minutes = Math.max(1, Math.floor((until - Math.max(from, now)) / MINUTE) - 1);
+  const limit = duration(minutes * MINUTE).replace(" ", "");
+  return joined(
+    [
+      `Until ${moment(until, now)}, for a --time of ${limit} or less.`,
+      forADay && `For a whole day, from ${moment(forADay, now)}.`,
+    ],
+    " ",
+  );
+}
+
+/**
+ * When that many of these GPUs are free of their holders at the latest.
+ * @type {(count: number, gpus: Gpu[], holdersOf: (gpu: Gpu) => Job[]) => number}
+ */
+function byLimits(count, gpus, holdersOf) {
+  const usable = gpus.filter((gpu) => gpu.state === "free" || gpu.state === "leased");
+  const ends = usable.map((gpu) =>
+    Math.max(0, ...holdersOf(gpu).map((job) => job.limit_at ?? Number.MAX_VALUE)),
+  );
+  const end = ends.sort((a, b) => a - b)[count - 1];
+  return end < Number.MAX_VALUE ? end : 0;
+}
 
 /**
  * The headline, and the sentences under it.
  * @type {(next: NextFree, status: Status, now: number) => (string | false)[]}
  */
-function answer({ count, mig, from, until, again, reason }, status, now) {
+function answer(next, status, now) {
+  const { count, from, until } = next;
   if (!isLive() || plan.isBehind || status.stale) return ["Not known", "The figures are not live."];
-  if (!from) return ["Not known", `${capital(reason ?? "")}.`];
-  const gpus = status.gpus.filter((gpu) => gpu.mig === (mig ?? null));
+  if (!from) return ["Not known", `${capital(next.reason ?? "")}.`];
+  const gpus = status.gpus.filter((gpu) => gpu.mig === (next.mig ?? null));
   const free = gpus.filter((gpu) => gpu.state === "free").length;
-  const gap =
-    !!until &&
-    `Until ${moment(until, now)}${again ? `, and again from ${moment(again, now)}` : ""}.`;
+  const holdersOf = (/** @type {Gpu} */ gpu) =>
+    status.jobs.filter((job) => gpu.jobs.includes(job.id) && !job.preemptible && !job.parent);
   if (from > (plan.value?.now ?? now)) {
-    const headline =
-      from - now < 1 ? "Any moment" : `Free in ${duration(from - now).replace(" ", "\u00a0")}`;
+    const latest = byLimits(count, gpus, holdersOf);
     return [
-      headline,
+      from - now < 1 ? "Any moment" : `Free in ${duration(from - now).replace(" ", "\u00a0")}`,
       `Expected at ${moment(from, now)}.`,
-      gap,
-      free >= count && "What is free now is kept for other jobs.",
+      latest - from > 5 * MINUTE && `The holders' limits allow them until ${moment(latest, now)}.`,
+      gapText(next, now),
+      free >= count && "What is free now is kept for queued, booked or short jobs.",
     ];
   }
-  const givesWay = (/** @type {number} */ id) =>
-    status.jobs.some((job) => job.id === id && (job.preemptible || job.parent));
-  const filled = gpus.filter((gpu) => gpu.state === "leased" && gpu.jobs.every(givesWay)).length;
+  const filled = gpus.filter((gpu) => gpu.state === "leased" && holdersOf(gpu).length === 0).length;
   // With a long queue, the plan can be a few seconds older than the status.
   if (free + filled < count) return ["Just taken"];
-  return ["Free now", gap, free < count && "Preemptible jobs would make way."];
+  const headline =
+    until && until - now < DAY
+      ? `Free for ${duration(until - now).replace(" ", "\u00a0")}`
+      : "Free now";
+  return [headline, gapText(next, now), free < count && "Preemptible jobs would make way."];
 }
 
 /** @type {(status: Status, now: number) => void} */
@@ -49,15 +84,17 @@ export function drawNextFree(status, now) {
       make("p.faint", {}, joined(sentences, " ")),
     );
   });
-  const turns =
+  const notes = [
+    end && `Estimated at ${exactClock(plan.at)} for a user who has had no GPU.`,
     passed > 0 &&
+      `Users take turns, so that user would go before ${counted(passed, "queued job")}.`,
     end &&
-    `Users take turns, so these times are for someone who has had no GPU, and would go before ${counted(passed, "queued job")}. ` +
-      `The whole queue is expected to last until ${moment(end, now)} (${duration(end - now)}).`;
+      `The whole queue is expected to last until ${moment(end, now)} (${duration(end - now)}).`,
+  ];
   fill(
     "next-free",
     make("div.tiles", {}, tiles),
-    turns && make("p.note", {}, turns),
+    end && make("p.note", {}, joined(notes, " ")),
     lagNote(plan),
   );
 }

@@ -2,6 +2,8 @@
 // a browser allows itself to one server.
 
 const PATIENCE_MS = 8000;
+/** Everything is asked for again sooner than this. */
+const OLDEST_MS = 45_000;
 
 let elapsed = 0;
 let lastReading = [performance.now(), Date.now()];
@@ -34,7 +36,8 @@ export class Source {
   heardAt = -Infinity;
 
   #address = "";
-  #wantedSince = Infinity;
+  /** @type {{since: number, from: number} | null} The first wish for a newer answer that is unmet. */
+  #wish = null;
   /** @type {AbortController | null} */
   #request = null;
 
@@ -45,7 +48,9 @@ export class Source {
 
   /** Whether a newer answer has been awaited for too long. */
   get isBehind() {
-    return this.error !== null || steadyNow() - this.#wantedSince > PATIENCE_MS;
+    const now = steadyNow();
+    if (this.error || (this.current && now - this.askedAt > OLDEST_MS)) return true;
+    return this.#wish !== null && now - this.#wish.from > PATIENCE_MS;
   }
 
   /**
@@ -59,9 +64,8 @@ export class Source {
     if (address === this.#address) return;
     this.#address = address;
     this.#request?.abort();
-    this.#request = this.error = null;
+    this.#request = this.#wish = this.error = null;
     this.askedAt = -Infinity;
-    this.#wantedSince = Infinity;
   }
 
   /**
@@ -72,7 +76,7 @@ export class Source {
     if (!this.#address || this.#request || (this.askedAt >= since && !this.error)) return;
     const request = (this.#request = new AbortController());
     const sentAt = steadyNow();
-    this.#wantedSince = Math.min(this.#wantedSince, sentAt);
+    const wish = (this.#wish ??= { since, from: sentAt });
     const timer = setTimeout(() => request.abort(), PATIENCE_MS);
     const answer = await this.#fetch(Math.max(0, Math.floor(sentAt - since)), request.signal);
     clearTimeout(timer);
@@ -83,9 +87,10 @@ export class Source {
     // A page that hangs on a wall follows an upgrade by itself.
     if ((pageVersion ??= answer.page) !== answer.page) location.reload();
     this.heardAt = steadyNow();
-    if (!answer.value || (answer.at === this.at && this.current)) return;
-    [this.value, this.at, this.askedAt] = [answer.value, answer.at, sentAt - answer.age_ms];
-    this.#wantedSince = Infinity;
+    if (!answer.value) return;
+    [this.value, this.at] = [answer.value, answer.at];
+    this.askedAt = Math.max(this.askedAt, sentAt - answer.age_ms);
+    if (this.askedAt >= wish.since) this.#wish = null;
   }
 
   /**

@@ -2,11 +2,10 @@
 
 import { chosen, go, goesTo, jobLink } from "./address.js";
 import { describe, isOutage, labelsFor, stack, subjectOf } from "./bars.js";
-import { gpuNumber } from "./cards.js";
 import { MARGIN, axis, legend, ticksFor } from "./chart.js";
 import { past, plan } from "./data.js";
 import { byId, fill, make, percent } from "./dom.js";
-import { DAY, HOUR, MINUTE, counted, hue, moment } from "./format.js";
+import { DAY, HOUR, MINUTE, counted, gpuNumber, hue, moment } from "./format.js";
 import { lagNote } from "./freshness.js";
 
 /** @typedef {import("./bars.js").Bar & {key: string, gpu: string}} Shown */
@@ -26,9 +25,9 @@ const KEYS = [
   { swatch: "allowed", text: "Expected to go on" },
   { swatch: "planned", text: "Planned, on GPUs that may change" },
   { swatch: "booking", text: "Booked" },
-  { swatch: "drained", text: "Drained" },
+  { swatch: "drained", text: "Drained, or in outside use" },
   { swatch: "failed", text: "Failed" },
-  { swatch: "", text: "◂ ▸ Goes on beyond the edge" },
+  { swatch: "", text: "◂ ▸ Goes on beyond the edge, or has no limit" },
 ];
 const ruler = /** @type {CanvasRenderingContext2D} */ (
   document.createElement("canvas").getContext("2d")
@@ -40,6 +39,13 @@ let lanes = [];
 /** The key of the bar that the caption describes. */
 let chosenKey = "";
 
+/** @type {(gpu: Gpu, now: number) => Span[]} */
+function spansOf({ uuid, state, reason, processes }, now) {
+  const spans = [past, plan].flatMap((source) => source.value?.lanes[uuid ?? ""] ?? []);
+  const from = Math.min(now, ...processes.map((process) => process.outside_since ?? now));
+  return state === "outside" ? [...spans, { kind: "outside", from, to: null, reason }] : spans;
+}
+
 /** @type {(spans: Span[], now: number) => number[]} */
 function fitted(spans, now) {
   const jobs = spans.filter((span) => !isOutage(span) && span.from < now + DAY);
@@ -50,8 +56,8 @@ function fitted(spans, now) {
   return [Math.max(back, ahead / 6), Math.max(ahead, back / 6)];
 }
 
-/** @type {(bar: Shown, frame: Frame) => Content} */
-function blocks(bar, { from, to, now, pixels }) {
+/** @type {(bar: Shown, lane: Shown[], frame: Frame) => Content} */
+function blocks(bar, lane, { from, to, now, pixels }) {
   const { span } = bar;
   /** @type {[string, number, number][]} */
   const parts =
@@ -64,16 +70,20 @@ function blocks(bar, { from, to, now, pixels }) {
   const share = (/** @type {number} */ time) =>
     Math.max(0, Math.min(1, (time - from) / (to - from)));
   const subject = subjectOf(span);
+  // A job can still be on a GPU that is out of service, and the two labels must not meet.
+  const over = lane.filter((one) => isOutage(span) && !isOutage(one.span) && one.from < bar.to);
+  const indent = Math.floor(
+    (share(Math.max(bar.from, ...over.map((one) => Math.min(one.to, bar.to)))) - share(bar.from)) *
+      pixels,
+  );
   let hasLabel = false;
   return parts.map(([kind, start, end]) => {
     const [left, width] = [share(start), share(end) - share(start)];
-    const marks = [start < from && "cut-start", end > to && "cut-end"].filter(Boolean);
-    const room = width * pixels - (marks.length ? 18 : 6);
+    const isOpen = kind === "allowed" && span.no_limit;
+    const marks = [start < from && "cut-start", (end > to || isOpen) && "cut-end"].filter(Boolean);
+    const room = width * pixels - indent - (marks.length ? 18 : 6);
     const own = hasLabel ? [] : labelsFor(span);
-    const labels =
-      kind === "allowed" && span.no_limit
-        ? [...own.map((text) => `${text}, no limit`), "no limit"]
-        : own;
+    const labels = isOpen ? [...own.map((text) => `${text}, no limit`), "no limit"] : own;
     const label = labels.find((text) => room > 10 && ruler.measureText(text).width < room);
     hasLabel ||= !!label;
     const classes = [
@@ -82,7 +92,7 @@ function blocks(bar, { from, to, now, pixels }) {
       span.uid === undefined && "mixed",
       bar.key === chosenKey && "chosen",
     ].filter(Boolean);
-    const place = `left: ${percent(left)}; width: ${percent(width)}; top: ${percent(bar.row / bar.rows)}; height: ${percent(1 / bar.rows)}`;
+    const place = `left: ${percent(left)}; width: ${percent(width)}; top: ${percent(bar.row / bar.rows)}; height: ${percent(1 / bar.rows)}; padding-left: ${label ? indent : 0}px`;
     const attributes = {
       "data-key": `${bar.key} ${kind}`,
       "data-bar": bar.key,
@@ -124,26 +134,23 @@ function bookingList({ gpus }, now) {
 
 /** @type {(status: Status, now: number) => void} */
 export function drawTimeline(status, now) {
-  const spans = status.gpus.map(({ uuid }) =>
-    [past, plan].flatMap((source) => source.value?.lanes[uuid ?? ""] ?? []),
-  );
+  const spans = status.gpus.map((gpu) => spansOf(gpu, now));
   const [back, ahead] = VIEWS.get(chosen("span")) ?? fitted(spans.flat(), now);
   const width = byId("timeline").clientWidth;
   const frame = { from: now - back, to: now + ahead, now, pixels: width - MARGIN };
   const ticks = ticksFor(frame.from, frame.to, width);
-  lanes = status.gpus.map((gpu, i) =>
-    stack(
-      spans[i].filter((span) => span.from < frame.to && (span.to ?? Infinity) > frame.from),
-    ).map((bar) => {
-      const { kind, from, job } = bar.span;
-      const name = gpuNumber(gpu, status.gpus);
-      return {
-        ...bar,
-        gpu: name,
-        key: `${name} ${kind} ${job && kind !== "ended" ? job : Math.floor(from)}`,
-      };
-    }),
-  );
+  lanes = status.gpus.map((gpu, i) => {
+    const name = gpuNumber(gpu, status.gpus);
+    const shown = spans[i].filter(
+      (span) => span.from < frame.to && (span.to ?? Infinity) > frame.from,
+    );
+    /** @type {Record<string, number>} */
+    const seen = {};
+    return stack(shown).map((bar) => {
+      const key = `${name} ${bar.span.kind} ${bar.span.sweep ?? bar.span.job}`;
+      return { ...bar, gpu: name, key: `${key} ${(seen[key] = (seen[key] ?? 0) + 1)}` };
+    });
+  });
   const rows = status.gpus.map((gpu, i) => {
     const name = gpuNumber(gpu, status.gpus);
     const outagesFirst = [...lanes[i]].sort(
@@ -157,7 +164,7 @@ export function drawTimeline(status, now) {
         "div.track",
         { style: `--rows: ${Math.max(1, ...lanes[i].map((bar) => bar.rows))}` },
         ticks.map(({ share }) => make("div.rule", { style: `left: ${percent(share)}` })),
-        outagesFirst.map((bar) => blocks(bar, frame)),
+        outagesFirst.map((bar) => blocks(bar, lanes[i], frame)),
         make("div.now", { style: `left: ${percent(back / (back + ahead))}` }),
       ),
     );
@@ -179,7 +186,7 @@ export function drawTimeline(status, now) {
       make(
         "p.note",
         {},
-        `The plan and the times at the top leave out ${counted(unplanned, "queued job")} that cannot be placed yet, such as those that are held or wait for another job.`,
+        `The plan and the times at the top leave out ${counted(unplanned, "queued job")} with no GPUs planned yet. Such a job is held, waits for another job or a time, or needs GPUs that are not available.`,
       ),
     bookingList(status, now),
   );

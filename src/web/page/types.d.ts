@@ -69,6 +69,7 @@ interface Gpu {
   memory_used_mib: number | null;
   utilization: number | null;
   idle_s: number | null;
+  processes: { outside_since: number | null }[];
 }
 
 interface Status {
@@ -103,7 +104,7 @@ interface NextFree {
   mig?: string;
   from: number | null;
   until: number | null;
-  again: number | null;
+  for_a_day: number | null;
   reason?: string;
 }
 

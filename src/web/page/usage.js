@@ -8,7 +8,7 @@ import { lagNote } from "./freshness.js";
 
 const PERIOD = HOUR / 4;
 const KEYS = [
-  { swatch: "held", text: "Held" },
+  { swatch: "held", text: "Leased" },
   { swatch: "busy", text: "Really busy" },
 ];
 
@@ -34,7 +34,7 @@ export function drawUsage(status, now) {
   fill(
     "chart",
     lagNote(usageByTime),
-    chart({ ...frame, title: "GPUs held and busy", unit: "", series }),
+    chart({ ...frame, title: "GPUs leased and busy", unit: "", series }),
     legend(KEYS),
   );
 
@@ -44,7 +44,7 @@ export function drawUsage(status, now) {
     make(
       "li",
       { "data-key": user },
-      line(user, `${number(held, 1)} held, ${number(busy, 1)} busy`),
+      line(user, `${number(held, 1)} h leased, ${number(busy, 1)} h busy`),
       meter(busy / top, held / top),
     ),
   );
