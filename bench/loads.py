@@ -85,7 +85,8 @@ def long_history(daemon: Daemon) -> Iterator[Callable[[], object]]:
     wait_until(lambda: count_jobs(daemon, "ended_at_ms IS NULL") == 0, "the jobs to end")
     daemon.stop()
     with contextlib.closing(sqlite3.connect(daemon.database)) as database:
-        names = ",".join(row[1] for row in database.execute("PRAGMA table_info(jobs)") if row[0])
+        columns = database.execute("PRAGMA table_info(jobs)")
+        names = ",".join(f"[{row[1]}]" for row in columns if row[0])
         for _ in range(99):
             database.execute(
                 f"INSERT INTO jobs ({names}) SELECT {names} FROM jobs WHERE tasks = 0 LIMIT 10000"

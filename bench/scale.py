@@ -104,7 +104,8 @@ def long_history(daemon: Daemon) -> None:
     ]
     with contextlib.closing(sqlite3.connect(daemon.database)) as database:
         database.executemany("REPLACE INTO tallies VALUES (?, ?, ?, ?, 1, 9, 5, 5, 1, 9)", keys)
-        names = ",".join(row[1] for row in database.execute("PRAGMA table_info(jobs)") if row[0])
+        columns = database.execute("PRAGMA table_info(jobs)")
+        names = ",".join(f"[{row[1]}]" for row in columns if row[0])
         for _ in range(9):
             database.execute(f"INSERT INTO jobs ({names}) SELECT {names} FROM jobs LIMIT {QUEUED}")
         database.commit()
