@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures what open dashboards cost others while the queue is long."""
+"""Measures what open dashboards cost others while the queue is long, and its slowest requests."""
 
 import itertools
 import socket
@@ -10,12 +10,17 @@ import time
 import urllib.request
 
 from rig import CLIENT, Daemon, measure_wrap, quietly, work_folder
-from scale import COMMAND, QUEUED
+from scale import COMMAND, QUEUED, long_history
 
-REQUESTS = {
+OF_QUEUE = {
     "plan": '{"action":"plan"}',
     "list": '{"action":"search"}',
     "search": '{"action":"search","text":"seed 4321"}',
+}
+OF_HISTORY = {
+    "ended jobs": '{"action":"history","folded":true,"limit":11}',
+    "a search that finds none of them": '{"action":"history","folded":true,"text":"none"}',
+    "past": '{"action":"past"}',
 }
 
 
@@ -26,6 +31,11 @@ def answer_ms(daemon: Daemon, request: str) -> float:
         link.sendall(request.encode() + b"\n")
         assert link.makefile().readline().startswith('{"ok":true')
         return (time.perf_counter() - began) * 1000
+
+
+def print_times(daemon: Daemon, requests: dict[str, str]) -> None:
+    for name, request in requests.items():
+        print(f"{name}: {statistics.median(answer_ms(daemon, request) for _ in range(5)):.0f} ms")
 
 
 def be_a_page(address: str, number: int, done: threading.Event) -> None:
@@ -60,15 +70,15 @@ def main() -> None:
         try:
             assert web.stdout
             address = web.stdout.readline().split()[1]
-            for name, request in REQUESTS.items():
-                median = statistics.median(answer_ms(daemon, request) for _ in range(9))
-                print(f"{name}: {median:.0f} ms")
+            print_times(daemon, OF_QUEUE)
             for pages in (0, 1, 8):
                 print(f"wrap with {pages} pages open: {wraps_beside(address, pages)}")
         finally:
             web.terminate()
             web.wait()
             quietly(CLIENT, "kill", "--mine")
+        long_history(daemon)
+        print_times(daemon, OF_HISTORY)
 
 
 if __name__ == "__main__":

@@ -146,14 +146,13 @@ Review Scheduler::Pass::review(size_t most, const std::vector<JobId>& also) cons
     for (size_t i = 0; i < listing.entries.size(); ++i) {
       const Entry* entry = listing.entries[i];
       const bool yields = ordering == &ordering_ && i >= listing.before_newcomer;
-      if (listed.contains(entry->id)) {
-        WaitEstimate& earlier =
-            *std::find_if(estimates.begin(), estimates.end(),
-                          [entry](const auto& one) { return one.id == entry->id; });
-        earlier.yields_to_newcomer =
-            yields && !earlier.promise && earlier.verdict != Verdict::kStart;
-        continue;
+      // Of those that GPUs are kept for, a newcomer of any size can take the place of the first
+      // alone.
+      if (entry == first_ && yields && !decisions_.is_promised) {
+        for (WaitEstimate& earlier : estimates)
+          earlier.yields_to_newcomer |= earlier.id == entry->id;
       }
+      if (listed.contains(entry->id)) continue;
       WaitEstimate& estimate = list(estimate_for(*entry));
       estimate.yields_to_newcomer = yields;
       if (estimate.gives_way == GivesWay::kForNow) {

@@ -73,6 +73,8 @@ def test_search_finds_active_and_ended_jobs_and_is_kept_in_the_address(plain_ser
     browser.refresh()
     await_rows(browser, 8)
     assert browser.value("document.getElementById('search').value") == "helper 100% a&b"
+    plain_server.output("release", 8)
+    browser.see("Succeeded", within=row(8))
     search(browser, "nothing")
     browser.see("No job matches")
     browser.open(plain_server, "?q=" + "x" * 2000)

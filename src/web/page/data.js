@@ -29,19 +29,32 @@ export const usageByTime = new Source();
 /** @type {Source<Usage>} */
 export const usageByUser = new Source();
 
-let essence = "";
-/** When the daemon was asked for the status that first showed the latest change. */
-let changedAt = -Infinity;
+/**
+ * Makes a function that tells when the daemon was asked for the first answer with the present
+ * `essence`.
+ * @template T
+ * @param {Source<T>} source
+ * @param {(value: T) => unknown} essence
+ */
+function lastChangeOf(source, essence) {
+  let [seen, at] = ["", -Infinity];
+  return () => {
+    const latest = source.current ? JSON.stringify(essence(source.current)) : seen;
+    if (latest !== seen) [seen, at] = [latest, source.askedAt];
+    return at;
+  };
+}
+
+const statusChangedAt = lastChangeOf(status, ({ queued, gpus, jobs }) => [
+  queued,
+  gpus.map((gpu) => [gpu.uuid, gpu.state]),
+  jobs.map((one) => [one.id, one.phase, one.limit_at]),
+]);
+const matchesChangedAt = lastChangeOf(active, ({ jobs }) => jobs.map((one) => one.id));
 
 export async function refreshStatus() {
   status.choose("status", {});
   await status.refresh(steadyNow() - 500);
-  const latest = JSON.stringify([
-    status.value?.queued,
-    status.value?.gpus.map((gpu) => [gpu.uuid, gpu.state]),
-    status.value?.jobs.map((one) => [one.id, one.phase, one.limit_at]),
-  ]);
-  if (latest !== essence) [essence, changedAt] = [latest, status.askedAt];
 }
 
 /** Has the address decide what is asked. */
@@ -73,12 +86,15 @@ export function chooseQuestions() {
 /** Asks again for what a change of the status has outdated, and for the rest every so often. */
 export function refreshOthers() {
   const now = steadyNow();
-  const since = (/** @type {number} */ seconds) => Math.max(changedAt, now - seconds * 1000);
+  const since = (/** @type {number} */ seconds) =>
+    Math.max(statusChangedAt(), now - seconds * 1000);
   // The daemon goes through the whole queue for these.
   const ofQueue = since((status.value?.queued ?? 0) > 5000 ? 20 : 4);
   return [
     ...[plan, active, activeTasks, job].map((source) => source.refresh(ofQueue)),
-    ...[past, ended, endedTasks].map((source) => source.refresh(since(10))),
+    ...[past, endedTasks].map((source) => source.refresh(since(10))),
+    // A search may read the whole history, so it is repeated only if a match may have ended.
+    ended.refresh(chosen("q") ? Math.max(matchesChangedAt(), now - 30_000) : since(10)),
     gpuUse.refresh(since(2)),
     ...[usageByTime, usageByUser].map((source) => source.refresh(now - 30_000)),
   ];

@@ -81,7 +81,13 @@ export function drawNextFree(status, now) {
       { "data-key": title },
       make("h2", {}, title),
       make(headline === "Free now" ? "p.when.soonest" : "p.when", {}, headline),
-      make("p.faint", {}, joined(sentences, " ")),
+      make(
+        "p.faint",
+        {},
+        joined(sentences, " ")
+          .split(/(--time)/)
+          .map((part, i) => (i % 2 ? make("span.whole", {}, part) : part)),
+      ),
     );
   });
   const notes = [
