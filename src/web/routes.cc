@@ -41,11 +41,12 @@ std::string add_assets(httplib::Server& server) {
   std::string all;
   for (const Asset& asset : assets()) {
     const bool is_page = asset.name == "page.html";
-    const char* type = is_page ? "html" : asset.name.ends_with(".js") ? "javascript" : "css";
+    const char* type = is_page                       ? "text/html; charset=utf-8"
+                       : asset.name.ends_with(".js") ? "text/javascript; charset=utf-8"
+                                                     : "text/css; charset=utf-8";
     server.Get(formatted("/{}", is_page ? "" : asset.name),
                [&asset, type](const Request& /*request*/, Response& response) {
-                 response.set_content(asset.content.data(), asset.content.size(),
-                                      formatted("text/{}; charset=utf-8", type).c_str());
+                 response.set_content(asset.content.data(), asset.content.size(), type);
                });
     all += asset.content;
   }
