@@ -10,7 +10,7 @@ include(cmake/toolchain.cmake)
 include(cmake/layers.cmake)
 include(cmake/libraries.cmake)
 
-# From the bottom up. docs/architecture.md says what each is for.
+# From the bottom up. docs/developers/architecture.md says what each is for.
 add_layer(base)
 add_layer(model base)
 add_layer(sched model)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures gpu-lease beside task-spooler in one run. docs/performance.md explains the figures."""
+"""Measures gpu-lease beside task-spooler in one run. See docs/developers/performance.md."""
 
 import argparse
 import contextlib

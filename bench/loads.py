@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times another user's `run` while the daemon serves a heavy request. See docs/performance.md."""
+"""Times another user's `run` beside a heavy request. See docs/developers/performance.md."""
 
 import argparse
 import contextlib

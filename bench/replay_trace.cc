@@ -1,4 +1,5 @@
-// Replays a trace of jobs through the scheduler, on 8 GPUs. docs/performance.md has the format.
+// Replays a trace of jobs through the scheduler, on 8 GPUs. docs/developers/performance.md has the
+// format.
 
 #include <charconv>
 #include <cmath>

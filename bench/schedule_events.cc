@@ -1,4 +1,4 @@
-// Times the scheduler with 100,000 jobs queued from 100 users. See docs/performance.md.
+// Times the scheduler with 100,000 jobs queued from 100 users. See docs/developers/performance.md.
 
 #include <random>
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures what a real driver's delays add to a wrap and a hand-off. See docs/performance.md."""
+"""Measures what a driver's delays add to a command. See docs/developers/performance.md."""
 
 import argparse
 import os

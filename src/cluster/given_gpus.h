@@ -13,7 +13,7 @@ struct GivenGpus {
   bool amd = false;
 };
 
-/// The GPUs that another scheduler has given this process. docs/clusters.md has the rules.
+/// The GPUs that another scheduler has given this process. docs/users/clusters.md has the rules.
 Result<GivenGpus> find_given_gpus(const Variables& variables, Inventory inventory);
 
 }  // namespace gl::cluster

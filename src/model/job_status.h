@@ -1,5 +1,5 @@
-// The states of a job. Each holds only what is valid in it. docs/architecture.md has the diagram.
-// Moments are on the steady clock unless they say otherwise.
+// The states of a job. Each holds only what is valid in it. docs/developers/architecture.md has the
+// diagram. Moments are on the steady clock unless they say otherwise.
 #pragma once
 
 #include <array>

@@ -55,7 +55,8 @@ Result<Message> read_members(const Input& json) {
   fields(reader, message);
   if (const auto& field = reader.bad_field()) {
     return fail(Code::kBadRequest,
-                "the field '{}' has the wrong type or value; see docs/protocol.md", *field);
+                "the field '{}' has the wrong type or value; see docs/developers/protocol.md",
+                *field);
   }
   return message;
 }
@@ -117,7 +118,8 @@ Result<ClientMessage> decode_request(std::string_view line) {
   auto message = read_tagged<ClientMessage>(*json, action);
   if (!message) return pass_on(message);
   if (!*message) {
-    return fail(Code::kBadRequest, "unknown action {}; see docs/protocol.md", quoted_value(action));
+    return fail(Code::kBadRequest, "unknown action {}; see docs/developers/protocol.md",
+                quoted_value(action));
   }
   return std::move(**message);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// The messages of the daemon's socket. docs/protocol.md describes them for other clients.
+// The messages of the daemon's socket. docs/developers/protocol.md describes them for other
+// clients.
 
 #include <string_view>
 

@@ -16,7 +16,8 @@ struct GpuOffer {
   size_t most_costly = 0;  ///< How many of the costly may be chosen.
 };
 
-/// The best `count` of the open GPUs, in the pool's order. docs/scheduling.md says what is best.
+/// The best `count` of the open GPUs, in the pool's order. docs/users/scheduling.md says what is
+/// best.
 std::vector<size_t> choose_gpus(const GpuOffer& offer, size_t count);
 
 }  // namespace gl

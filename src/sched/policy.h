@@ -12,7 +12,7 @@ constexpr auto names_of(Order /*unused*/) {
   return std::to_array<std::string_view>({"fifo", "fair"});
 }
 
-/// docs/scheduling.md explains each.
+/// docs/users/scheduling.md explains each.
 struct Policy {
   Order order = Order::kFifo;
   Duration half_life = std::chrono::hours(24);

@@ -9,7 +9,7 @@
 namespace gl {
 
 /// Decides who starts, on which GPUs. It has no clock and makes no system call, so the same calls
-/// give the same decisions. docs/scheduling.md has the rules.
+/// give the same decisions. docs/users/scheduling.md has the rules.
 class Scheduler {
  public:
   Scheduler(const Policy& policy, const FairShare& shares, const RunTimes& run_times)

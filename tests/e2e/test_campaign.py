@@ -1,4 +1,4 @@
-"""The fault campaign. docs/reliability.md says what it does, and how to run a long one."""
+"""The fault campaign. docs/developers/reliability.md says how to run a long one."""
 
 import contextlib
 import os

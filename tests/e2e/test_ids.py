@@ -317,7 +317,7 @@ def test_our_job_and_one_that_inherited_its_variables(make_server):
 
 def test_the_manuals_htcondor_arguments_reach_the_program(sandbox, machine):
     """HTCondor's new syntax: in double quotes, words are split at blanks outside single ones."""
-    manual = (BUILT.parents[2] / "docs/clusters.md").read_text()
+    manual = (BUILT.parents[2] / "docs/users/clusters.md").read_text()
     line = re.search(r'^arguments += "(.*)"$', manual, re.M)[1]
     assert '"' not in line and "$" not in line and "\\" not in line
     words = [word.replace("'", "") for word in re.findall(r"(?:'[^']*'|[^\s'])+", line)]

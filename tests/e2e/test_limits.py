@@ -1,4 +1,4 @@
-"""The limits of docs/reliability.md that no other test reaches, and a flood on the socket."""
+"""The documented limits that no other test reaches, and a flood on the socket."""
 
 import pytest
 from harness import PYTHON, Wire

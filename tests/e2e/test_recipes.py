@@ -1,4 +1,4 @@
-"""The examples of docs/recipes.md, with the real programs."""
+"""The examples of docs/users/tools.md, with the real programs."""
 
 import http.server
 import json
@@ -17,7 +17,7 @@ from test_pytorch import TORCH
 pytestmark = [pytest.mark.tools, pytest.mark.timeout(600)]
 
 REPOSITORY = Path(__file__).parents[2]
-PAGE = (REPOSITORY / "docs/recipes.md").read_text()
+PAGE = (REPOSITORY / "docs/users/tools.md").read_text()
 LONG = 8 * PATIENCE
 
 # It returns only when a second call is running too, which proves that they run side by side.

@@ -47,8 +47,9 @@ Result<> check_cap(const Adopting& with, const Job& job) {
 }
 
 Failure bad_mark() {
-  return fail(Code::kBadRequest,
-              "the mark must be a new random number from 2^51 to 2^52; see docs/protocol.md");
+  return fail(
+      Code::kBadRequest,
+      "the mark must be a new random number from 2^51 to 2^52; see docs/developers/protocol.md");
 }
 
 Result<Job> draft_for(const Call& call, const protocol::AdoptRequest& request) {

@@ -196,7 +196,7 @@ class Doctor {
                : formatted("something has opened the files up, {}",
                            counted(lock.times_undone(), "time")),
         "load the driver with NVreg_ModifyDeviceFiles=0 and keep desktop logins off these GPUs; "
-        "see docs/enforcement.md");
+        "see docs/admins/enforcement.md");
   }
 
   void check_policy() {

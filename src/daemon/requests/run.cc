@@ -26,7 +26,7 @@ Result<> identify_processes(const Call& call, Job& job) {
       os::has_exited(pidfds[0]) || os::has_exited(pidfds[1])) {
     return fail(Code::kDenied,
                 "a run request must be written by a child of the process that connected, as the "
-                "same user; see docs/protocol.md");
+                "same user; see docs/developers/protocol.md");
   }
   job.attempt.edit().supervisor = supervisor->id;
   job.attempt.edit().process = process->id;

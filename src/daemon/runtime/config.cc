@@ -374,7 +374,7 @@ class Reader {
         close = setting.key;
     }
     if (const auto slip = nearest(key, known)) close = slip;
-    std::string hint = "docs/configuration.md lists the keys";
+    std::string hint = "docs/admins/configuration.md lists the keys";
     if (close) {
       const size_t dot = close->find('.');
       hint =

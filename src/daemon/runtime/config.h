@@ -41,7 +41,7 @@ constexpr auto names_of(OutsideAction /*unused*/) {
   return std::to_array<std::string_view>({"show", "notify", "stop"});
 }
 
-/// docs/configuration.md describes each setting.
+/// docs/admins/configuration.md describes each setting.
 struct Config {
   TimeLimits run_time;
   TimeLimits submit_time{std::chrono::hours(24), std::chrono::hours(24)};

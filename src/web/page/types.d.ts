@@ -1,4 +1,4 @@
-// What the page reads of the daemon's replies; docs/protocol.md has the rest. Times are in seconds.
+// What the page reads of the daemon's replies; docs/developers/protocol.md has the rest. Times are in seconds.
 
 interface Job {
   id: number;
