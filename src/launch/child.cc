@@ -98,6 +98,10 @@ void Child::relay(const Signal& signal) {
       (detector_ && detector_->also_got(signal)) || (signal.from_kernel && !hang_up);
   if (meant_for_us || (to_group && ::getpgid(pid_) == ::getpgrp())) return;
   ::kill(pid_, signal.number);  // It is our child and not yet reaped, so the pid is still its own.
+  // A Ctrl-Z just after `fg` discards the detector's SIGCONT, so the one of `fg` can be passed on
+  // by mistake. It has then cancelled the newer stop, which the command must be sent again.
+  if (const auto stop = signal.number == SIGCONT ? pending_stop_signal() : std::nullopt)
+    ::kill(pid_, *stop);
 }
 
 void Child::reap() {

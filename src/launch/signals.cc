@@ -32,6 +32,15 @@ bool is_stop_signal(int signal) {
   return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
+std::optional<int> pending_stop_signal() {
+  sigset_t pending;
+  if (::sigpending(&pending) != 0) return std::nullopt;
+  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) {
+    if (::sigismember(&pending, signal) == 1) return signal;
+  }
+  return std::nullopt;
+}
+
 bool would_terminate(int signal) {
   if (is_stop_signal(signal) || signal == SIGCHLD || signal == SIGCONT || signal == SIGURG ||
       signal == SIGWINCH) {

@@ -36,6 +36,10 @@ class SignalInbox {
 
 bool is_stop_signal(int signal);
 
+/// A stop signal that this process has been sent and has not yet read. SIGCONT discards such a
+/// signal, so a pending one is always newer than the last SIGCONT.
+std::optional<int> pending_stop_signal();
+
 /// Whether the signal would have ended this process, had it not been blocked.
 bool would_terminate(int signal);
 

@@ -1,8 +1,11 @@
 """The command behaves as if the shell had started it."""
 
+import contextlib
+import ctypes
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import PATIENCE, PYTHON, children_of, process_state, until_file, wait_until
@@ -38,6 +41,44 @@ def signals_counted(sandbox, run):
     os.kill(run, signal.SIGRTMIN)
     wait_until(lambda: process_state(run) is None)
     return sandbox.read("got").split()
+
+
+@contextlib.contextmanager
+def detector_paused(run, command):
+    """Keeps `run` waiting over its next signal. Unlike SIGSTOP, ptrace lasts through a SIGCONT."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    (detector,) = set(children_of(run)) - {command}
+    if ptrace(seize, detector, None, None) != 0:
+        pytest.skip("ptrace is not allowed here")
+    ptrace(interrupt, detector, None, None)
+    wait_until(lambda: process_state(detector) == "t")
+    try:
+        yield
+    finally:
+        ptrace(detach, detector, None, None)
+
+
+def await_signal_read(pid, number):
+    def is_pending():
+        mask = Path(f"/proc/{pid}/status").read_text().partition("ShdPnd:")[2].split()[0]
+        return int(mask, 16) >> (number - 1) & 1
+
+    wait_until(lambda: not is_pending())
+
+
+def start_on_terminal(terminal, sandbox, setup=""):
+    """The pids of `run` and of a command that sleeps, once `run` has its detector."""
+    (sandbox.folder / "sleeper.py").write_text(
+        f"import os, signal\n{setup}\n"
+        "print(os.getpid(), file=open('command', 'w'), flush=True)\n"
+        "while True: signal.pause()\n"
+    )
+    terminal.type(f"gpu-lease run {PYTHON} sleeper.py\n")
+    command = sandbox.read_pid("command")
+    (run,) = children_of(terminal.process.pid)
+    wait_until(lambda: [process_state(child) for child in children_of(run)] == ["S", "S"])
+    return run, command
 
 
 def test_the_command_is_runs_child_with_its_streams(server):
@@ -123,6 +164,22 @@ def test_ctrl_z_and_fg_with_a_command_that_reads_the_terminal(server, open_termi
     terminal.type("hello\n")
     terminal.expect("got-hello")
     server.await_job(1, state="succeeded")
+
+
+def test_a_ctrl_z_just_after_fg_is_not_lost(plain_server, sandbox, open_terminal):
+    terminal = open_terminal(plain_server)
+    run, command = start_on_terminal(terminal, sandbox)
+    terminal.type("\x1a")
+    terminal.expect("Stopped")
+    terminal.expect(PROMPT)
+    with detector_paused(run, command):
+        terminal.type("fg\n")
+        wait_until(lambda: "T" not in (process_state(run), process_state(command)))
+        await_signal_read(run, signal.SIGCONT)
+        terminal.type("\x1a")
+        wait_until(lambda: process_state(command) == "T")
+    terminal.expect("Stopped")
+    assert process_state(command) == "T"
 
 
 def test_stopping_the_command_alone_does_not_stop_run(plain_server, sandbox):
