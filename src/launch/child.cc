@@ -113,8 +113,9 @@ void Child::reap() {
     if (info.si_code != CLD_STOPPED) {
       note_exit(info);
     } else if (released_ && !shared_->command.own_session &&
-               (info.si_status != SIGSTOP || asked_to_stop_)) {
+               (info.si_status != SIGSTOP || asked_to_stop_ || pending_stop_signal())) {
       // Whoever sends SIGSTOP to the command alone will continue it alone, so that is not copied.
+      // But a command may answer Ctrl-Z with SIGSTOP, and SIGCHLD is read before SIGTSTP.
       suffer(info.si_status);
     }
   }

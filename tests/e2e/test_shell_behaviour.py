@@ -182,6 +182,18 @@ def test_a_ctrl_z_just_after_fg_is_not_lost(plain_server, sandbox, open_terminal
     assert process_state(command) == "T"
 
 
+def test_a_command_may_answer_ctrl_z_before_run_has_read_it(plain_server, sandbox, open_terminal):
+    terminal = open_terminal(plain_server)
+    handler = "signal.signal(signal.SIGTSTP, lambda *_: os.kill(os.getpid(), signal.SIGSTOP))"
+    run, command = start_on_terminal(terminal, sandbox, handler)
+    with detector_paused(run, command):
+        os.kill(run, signal.SIGWINCH)
+        await_signal_read(run, signal.SIGWINCH)
+        terminal.type("\x1a")
+        wait_until(lambda: process_state(command) == "T")
+    terminal.expect("Stopped")
+
+
 def test_stopping_the_command_alone_does_not_stop_run(plain_server, sandbox):
     run = plain_server.launch(f"echo $$ > command; {until_file('release')}")
     command = sandbox.read_pid("command")
