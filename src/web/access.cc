@@ -9,7 +9,7 @@ namespace gl::web {
 namespace {
 
 bool is_token(std::string_view given, std::string_view token) {
-  // In the same time wherever they differ.
+  // In constant time, so that the time taken does not show how much of a guess was right.
   size_t difference = given.size() ^ token.size();
   for (size_t i = 0; i < std::min(given.size(), token.size()); ++i)
     difference |= static_cast<unsigned char>(given[i] ^ token[i]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "os/clock.h"
+#include "protocol/codec.h"
 
 namespace gl::web {
 
@@ -45,7 +46,7 @@ AnswerCache::Answer AnswerCache::get(const protocol::ClientMessage& request, Fil
   return entry->answer;
 }
 
-/// The one that has waited longest since it was last tried, so a new one comes first.
+/// The wanted entry that was tried longest ago. A new entry therefore comes first.
 std::shared_ptr<AnswerCache::Entry> AnswerCache::most_wanted() const {
   const Duration now = os::monotonic_time();
   std::shared_ptr<Entry> first;
@@ -62,7 +63,7 @@ void AnswerCache::work() {
   for (;;) {
     const std::shared_ptr<Entry> entry = most_wanted();
     const Duration began = os::monotonic_time();
-    // Someone has just typed or clicked for a new one, so that does not wait for the rest to end.
+    // A new entry means that someone has just typed or clicked, so it is asked for at once.
     if (!entry || (entry->tried_at != -kNever && began < rests_until_)) {
       changed_.wait_for(lock, entry ? rests_until_ - began : 1h);
       continue;
@@ -70,10 +71,8 @@ void AnswerCache::work() {
     entry->is_wanted = false;
     std::tie(asking_, asking_since_) = std::pair(entry, began);
     lock.unlock();
-    auto link = cli::DaemonLink::connect(endpoint_);
-    const auto line = link ? link->ask_line(entry->request) : pass_on(link);
+    auto json = ask_filtered(endpoint_, entry->request, entry->filter);
     const Duration ended = os::monotonic_time();
-    auto json = line ? entry->filter(*line) : line;
     lock.lock();
     asking_.reset();
     entry->tried_at = began;

@@ -5,7 +5,8 @@
 #include <mutex>
 #include <thread>
 
-#include "client/daemon_link.h"
+#include "protocol/messages.h"
+#include "web/filters.h"
 
 namespace gl::web {
 
@@ -14,17 +15,15 @@ namespace gl::web {
 /// as long as the program.
 class AnswerCache {
  public:
-  /// Turns the daemon's reply into the JSON that a page may see.
-  using Filter = Result<std::string> (*)(const std::string& line);
-
   struct Answer {
-    std::string json;            ///< The latest that came; empty if none has.
-    Duration asked_at{};         ///< For that one, on the monotonic clock.
-    Duration answered_at{};      ///< The time of day.
+    std::string json;            ///< The latest reply; empty if none has come.
+    Duration asked_at{};         ///< When that reply was asked for, on the monotonic clock.
+    Duration answered_at{};      ///< When it came, on the wall clock.
     std::optional<Error> error;  ///< Of the latest try.
   };
 
-  /// After each request it rests for `rest_factor` times as long as that took.
+  /// After each request the cache rests for `rest_factor` times as long as the request took, but
+  /// for 3 seconds at most. A request that is new to the cache does not wait for the rest to end.
   AnswerCache(cli::Endpoint endpoint, int rest_factor);
 
   /// If the answer is from before `needed`, this has the daemon asked again and waits a moment for

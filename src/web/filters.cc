@@ -1,5 +1,6 @@
 #include "web/filters.h"
 
+#include "client/daemon_link.h"
 #include "protocol/codec.h"
 
 namespace gl::web {
@@ -27,6 +28,13 @@ void hide_paths(auto& list) {
 }
 
 }  // namespace
+
+Result<std::string> ask_filtered(const cli::Endpoint& endpoint,
+                                 const protocol::ClientMessage& request, Filter filter) {
+  auto link = cli::DaemonLink::connect(endpoint);
+  const auto line = link ? link->ask_line(request) : pass_on(link);
+  return line ? filter(*line) : line;
+}
 
 template <typename Reply>
 Result<std::string> without_paths(const std::string& line) {

@@ -4,9 +4,17 @@
 
 #include <string>
 
-#include "base/error.h"
+#include "client/endpoint.h"
+#include "protocol/messages.h"
 
 namespace gl::web {
+
+/// Turns the daemon's reply into the JSON that a page may see.
+using Filter = Result<std::string> (*)(const std::string& line);
+
+/// One request on a connection of its own, and the reply as the filter leaves it.
+Result<std::string> ask_filtered(const cli::Endpoint& endpoint,
+                                 const protocol::ClientMessage& request, Filter filter);
 
 /// Defined for a job, and for the replies that list jobs.
 template <typename Reply>

@@ -1,5 +1,6 @@
 #include "web/routes.h"
 
+#include "client/daemon_link.h"
 #include "os/clock.h"
 #include "web/answer_cache.h"
 #include "web/assets.h"
@@ -66,12 +67,14 @@ std::string envelope(const AnswerCache::Answer& answer, Duration requested_at,
 void add_page_data(httplib::Server& server, const cli::Endpoint& endpoint,
                    const std::string& version) {
   using namespace protocol;
-  // Apart, so that neither a long queue nor a long history holds up the GPUs' figures. The requests
-  // that go through the whole queue do so on the daemon's loop, and get a tenth of its time.
+  // Three caches, so that neither a long queue nor a long history holds up the GPUs' figures.
+  // Plans and searches go through the whole queue on the daemon's loop, so repeating them may take
+  // about a tenth of its time. The records may take about a quarter. That includes the open details
+  // of a queued job, for which the daemon works out the job's place and start.
   static AnswerCache present(endpoint, 0);
   static AnswerCache queue(endpoint, 9);
   static AnswerCache records(endpoint, 3);
-  const auto add = [&](const char* name, AnswerCache& cache, AnswerCache::Filter filter,
+  const auto add = [&](const char* name, AnswerCache& cache, Filter filter,
                        ClientMessage (*message_for)(const Request&)) {
     server.Get(formatted("/data/{}", name),
                [=, &cache](const Request& request, Response& response) {
@@ -122,10 +125,8 @@ void add_released_data(httplib::Server& server, const cli::Endpoint& endpoint) {
   using namespace protocol;
   server.Get("/state", [endpoint](const Request& /*request*/, Response& response) {
     const auto ask = [timed = with_deadline(endpoint)](const ClientMessage& message,
-                                                       AnswerCache::Filter filter) {
-      auto link = cli::DaemonLink::connect(timed);
-      const auto line = link ? link->ask_line(message) : pass_on(link);
-      return (line ? filter(*line) : line).value_or("null");
+                                                       Filter filter) {
+      return ask_filtered(timed, message, filter).value_or("null");
     };
     const Duration now = os::wall_time();
     const std::string status = ask(OverviewRequest{.most_queued = 200}, without_paths<Overview>);

@@ -92,7 +92,7 @@ function startText({ expected_start: start, expected_start_is: certainty, ...job
  * A waiter's place and start; for a sweep, those of its next task.
  * @type {(job: Job, now: number) => string}
  */
-export function waitText(job, now) {
+function waitText(job, now) {
   const place = job.place
     ? `place ${number(job.place)} in the queue${job.parent ? ` inside #${job.parent}` : ""}`
     : job.held
