@@ -1,5 +1,6 @@
 #include "cluster/foreign_command.h"
 
+#include "launch/framework_variables.h"
 #include "os/process.h"
 #include "os/socket.h"
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "launch/command.h"
+#include "launch/framework_variables.h"
+#include "launch/placement.h"
 #include "lookalike/step.h"
 #include "lookalike/values.h"
 #include "os/process.h"

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "cluster/foreign_command.h"
+#include "launch/framework_variables.h"
 #include "launch/job_environment.h"
 #include "launch/placeholders.h"
 #include "model/sweep_plan.h"

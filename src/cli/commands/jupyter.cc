@@ -5,7 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/job_options.h"
 #include "client/endpoint.h"
-#include "launch/command.h"
+#include "launch/exec.h"
 #include "os/capture.h"
 #include "os/files.h"
 #include "os/process.h"

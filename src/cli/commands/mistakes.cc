@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "launch/command.h"
+#include "launch/exec.h"
 #include "os/files.h"
 #include "protocol/task_text.h"
 #include "term/flag_hints.h"
