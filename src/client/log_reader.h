@@ -11,8 +11,6 @@ class LogReader {
   /// With a `cap` of 0 the file is never cut. The writer waits a moment for one that `follows`.
   LogReader(os::Fd file, Bytes cap, bool follows);
 
-  [[nodiscard]] const os::Fd& file() const { return file_; }
-
   void skip_to_last(size_t lines);
 
   /// The next piece; empty if there is no more for now. Where output is gone, a line says so.

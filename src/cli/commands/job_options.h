@@ -61,7 +61,4 @@ class ChangeOptions {
 
 Result<int> parse_priority(const std::string& text);
 
-/// The request as the flags that would give it, like "--count 2 --retries 1".
-std::string as_flags(const JobRequest& request);
-
 }  // namespace gl::cli

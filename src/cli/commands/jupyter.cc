@@ -4,6 +4,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/job_options.h"
+#include "cli/commands/request_flags.h"
 #include "client/endpoint.h"
 #include "launch/exec.h"
 #include "os/capture.h"

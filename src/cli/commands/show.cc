@@ -1,5 +1,5 @@
 #include "cli/commands/commands.h"
-#include "cli/commands/job_options.h"
+#include "cli/commands/request_flags.h"
 #include "client/daemon_link.h"
 #include "client/job_output.h"
 #include "os/clock.h"
