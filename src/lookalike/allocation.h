@@ -1,4 +1,4 @@
-// What sbatch and srun have in common: Slurm's flags as a job's request, and the job's variables.
+// What sbatch and srun have in common: Slurm's flags as a job's request.
 #pragma once
 
 #include "lookalike/shape.h"
@@ -11,17 +11,11 @@ Syntax with_allocation_flags(Syntax own);
 /// Refuses the values that need more than this machine, or more than gpu-lease does.
 Result<> check_placement(const Given& given);
 
-Result<std::optional<Duration>> read_time_limit(const Given& given);
+/// Whether --open-mode asks for files to be appended to.
 Result<bool> read_appending(const Given& given);
 
 /// A request with all but its script, and with the SLURM_ variables that are known at submit.
 Result<JobRequest> read_allocation(const Given& given, const Shape& shape,
                                    const std::string& default_name);
-
-/// Text in which nothing is taken for one of gpu-lease's placeholders.
-std::string as_literal(std::string text);
-
-/// Applies --export to an environment, and returns the assignments that it has besides.
-Strings apply_export(const Given& given, Strings& environment);
 
 }  // namespace gl::lookalike

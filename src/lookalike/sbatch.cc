@@ -7,6 +7,7 @@
 #include "lookalike/allocation.h"
 #include "lookalike/job_list.h"
 #include "lookalike/job_text.h"
+#include "lookalike/job_variables.h"
 #include "lookalike/script.h"
 #include "lookalike/values.h"
 #include "model/sweep_plan.h"

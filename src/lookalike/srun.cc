@@ -7,6 +7,7 @@
 #include "launch/batch_script.h"
 #include "lookalike/allocation.h"
 #include "lookalike/commands.h"
+#include "lookalike/job_variables.h"
 #include "lookalike/step.h"
 #include "os/files.h"
 #include "os/process.h"

@@ -11,8 +11,8 @@
 
 #include "launch/batch_script.h"
 #include "launch/signals.h"
-#include "lookalike/allocation.h"
 #include "lookalike/commands.h"
+#include "lookalike/job_variables.h"
 #include "lookalike/task_streams.h"
 #include "lookalike/task_variables.h"
 #include "lookalike/values.h"
