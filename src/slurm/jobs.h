@@ -1,4 +1,4 @@
-// Slurm's jobs and GPUs, as our views.
+// Slurm's jobs, as our views.
 #pragma once
 
 #include "protocol/views.h"

@@ -1,4 +1,4 @@
-// Starting jobs: with sbatch, with srun, and then on each node.
+// Starting jobs: with sbatch (submit.cc), with srun (run.cc), and then on each node (task.cc).
 #pragma once
 
 #include "protocol/messages.h"
@@ -10,7 +10,5 @@ Result<protocol::SubmitReply> submit(const JobRequest& request);
 Result<int> run(const protocol::ForeignRun& plan);
 /// On a node: becomes the job's command. If that cannot be, returns the exit status and why.
 std::pair<int, std::string> become_task(const protocol::ForeignRun& plan);
-
-int cpus_per_node(const Spec& job);
 
 }  // namespace gl::slurm

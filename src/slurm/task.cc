@@ -11,6 +11,7 @@
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
+#include "slurm/job_options.h"
 #include "slurm/start.h"
 #include "slurm/tools.h"
 
