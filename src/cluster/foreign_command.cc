@@ -9,9 +9,7 @@ namespace {
 
 /// Tasks, nodes and pods each find a port of their own, and so would not meet on it.
 bool may_have_peers(const GivenGpus& given) {
-  const auto several = [](const char* name) {
-    return to_integer<int>(os::environment_value(name).value_or("")) > 1;
-  };
+  const auto several = [](const char* name) { return os::environment_number<int>(name) > 1; };
   return given.own.source == "kubernetes" || several("SLURM_NTASKS") ||
          several("SLURM_JOB_NUM_NODES") || several("NHOSTS");
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "launch/batch_script.h"
+#include "os/process.h"
 #include "os/process_tree.h"
 
 namespace gl::launch {
@@ -23,7 +24,7 @@ constexpr const char* kShareVariable = "GPU_LEASE_SHARE_PERMILLE";
 
 template <typename Integer>
 Integer number_in(const char* variable) {
-  return to_integer<Integer>(os::environment_value(variable).value_or("")).value_or(0);
+  return os::environment_number<Integer>(variable).value_or(0);
 }
 
 }  // namespace

@@ -184,7 +184,7 @@ Result<JobRequest> read_allocation(const Given& given, const Shape& shape,
   Spec& spec = job.spec;
   shape.book(spec);
   spec.name = given.value("job-name").value_or(default_name);
-  spec.agent = os::environment_value("GPU_LEASE_AGENT").value_or("");
+  spec.agent = os::own_agent();
   spec.leftovers = Leftovers::kStop;
   spec.warning = *warning;
   spec.reservation = given.text("reservation");

@@ -49,7 +49,7 @@ Result<int> scancel(const Given& line, const Strings& /*words*/) {
   const bool any_user = line.has("any-user");
   // As on Slurm, SIGKILL cancels, and a job that is unknown is no error.
   if (signal == SIGKILL) {
-    const std::string agent = os::environment_value("GPU_LEASE_AGENT").value_or("");
+    const std::string agent = os::own_agent();
     return change_jobs(*link,
                        protocol::KillRequest{.jobs = *ids, .any_user = any_user, .by_agent = agent},
                        line.has("verbose"));

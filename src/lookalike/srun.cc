@@ -18,9 +18,7 @@
 namespace gl::lookalike {
 namespace {
 
-int own_number(const char* variable) {
-  return to_integer<int>(os::environment_value(variable).value_or("")).value_or(0);
-}
+int own_number(const char* variable) { return os::environment_number<int>(variable).value_or(0); }
 
 /// The flags, after those that a step inherits from its job.
 Given with_inherited(const Given& line) {

@@ -41,9 +41,9 @@ Result<int> take_step_number(std::optional<launch::SharedFile>& own_counter) {
 }
 
 launch::PatternValues pattern_values(int step) {
-  return {to_integer<JobId>(job_variable("SLURM_JOB_ID")).value_or(0),
-          to_integer<JobId>(job_variable("SLURM_ARRAY_JOB_ID")).value_or(0),
-          to_integer<int>(job_variable("SLURM_ARRAY_TASK_ID")),
+  return {os::environment_number<JobId>("SLURM_JOB_ID").value_or(0),
+          os::environment_number<JobId>("SLURM_ARRAY_JOB_ID").value_or(0),
+          os::environment_number<int>("SLURM_ARRAY_TASK_ID"),
           job_variable("SLURM_JOB_NAME"),
           job_variable("SLURM_JOB_USER"),
           node_name(),
@@ -152,7 +152,7 @@ class Step {
     for (pid_t pid = 0; (pid = ::waitpid(-1, &how, WNOHANG)) > 0;) {
       const auto task = ranks_.extract(pid);
       if (!task) continue;
-      const int status = WIFEXITED(how) ? WEXITSTATUS(how) : kExitSignalBase + WTERMSIG(how);
+      const int status = os::shell_status(how);
       status_ = std::max(status_, status);
       if (status != 0) {
         complain(formatted("{}: task {}: {}", node_name(), task.mapped(),

@@ -22,7 +22,7 @@ std::pair<int, int> gpus_of_task(const Given& given, const Shape& shape, int ran
 
 /// Cuts the job's mask, and what `gpu-lease ids` reads, down to some of its GPUs.
 Result<Strings> narrowed(launch::Placement& placement, int first, int count) {
-  const bool amd = placement.gpus.front().path.find("/renderD") != std::string::npos;
+  const bool amd = placement.gpus.front().is_amd();
   const char* name = "CUDA_VISIBLE_DEVICES";
   if (amd)
     name = os::environment_value("ROCR_VISIBLE_DEVICES") ? "ROCR_VISIBLE_DEVICES"
@@ -79,8 +79,7 @@ Result<Strings> task_variables(const Given& given, const Shape& shape, int step,
   // The number that the job was given is for all of its tasks together.
   const auto threads = os::environment_value("GPU_LEASE_THREADS");
   if (threads && threads == os::environment_value("OMP_NUM_THREADS") && shape.tasks > 1) {
-    const int cpus =
-        to_integer<int>(os::environment_value("GPU_LEASE_CPUS").value_or("")).value_or(1);
+    const int cpus = os::environment_number<int>("GPU_LEASE_CPUS").value_or(1);
     for (const char* name : {"OMP_NUM_THREADS", "GPU_LEASE_THREADS"})
       variables->push_back(formatted("{}={}", name, std::max(cpus / shape.tasks, 1)));
   }

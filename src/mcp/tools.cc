@@ -132,9 +132,7 @@ Result<std::string> Tools::call(const std::string& name, const json& arguments) 
   Strings warnings;
   if (name == "kill") {
     const protocol::KillRequest request{
-        .jobs = {id},
-        .agent = agent.value_or(""),
-        .by_agent = agent.value_or(os::environment_value("GPU_LEASE_AGENT").value_or(""))};
+        .jobs = {id}, .agent = agent.value_or(""), .by_agent = agent.value_or(os::own_agent())};
     const auto outcomes = cli::ask_daemon<protocol::Outcomes>(endpoint, request);
     if (!outcomes) return pass_on(outcomes);
     if (const auto& error = outcomes->jobs.at(0).error) return Failure(*error);

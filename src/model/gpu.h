@@ -39,6 +39,9 @@ struct GpuNames {
   std::string pci;
   std::string path;
   bool operator==(const GpuNames&) const = default;
+
+  /// AMD's GPUs are opened by their render nodes.
+  [[nodiscard]] bool is_amd() const { return path.find("/renderD") != std::string::npos; }
 };
 
 struct GpuProcess {

@@ -9,6 +9,7 @@
 
 #include "notify/mail_text.h"
 #include "os/files.h"
+#include "os/process.h"
 #include "os/spawn.h"
 
 namespace gl::notify {
@@ -117,8 +118,7 @@ DeliveryResult send_by_sendmail(const Delivery& delivery, std::string text) {
   int status = 0;
   ::waitpid(*pid, &status, 0);
   if (status == 0) return {};
-  return {formatted("{} failed with status {}", delivery.mail.sendmail,
-                    WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status))};
+  return {formatted("{} failed with status {}", delivery.mail.sendmail, os::shell_status(status))};
 }
 
 }  // namespace

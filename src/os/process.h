@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "model/job.h"
 #include "os/fd.h"
 
@@ -51,6 +52,9 @@ Fd open_process(const ProcessId& process);
 
 bool has_exited(const Fd& pidfd);
 
+/// A status from `waitpid` as a shell reports it: the exit code, or 128 + the signal.
+int shell_status(int wait_status);
+
 /// These return false and set errno on failure.
 bool send_signal(const Fd& pidfd, int signal);
 bool send_signal(const ProcessId& process, int signal);
@@ -60,5 +64,14 @@ std::string boot_id();
 
 /// A variable of this process's environment; nothing if it is unset or empty.
 std::optional<std::string> environment_value(const char* name);
+
+/// The same as a whole number; nothing if it is not one.
+template <typename Integer>
+std::optional<Integer> environment_number(const char* name) {
+  return to_integer<Integer>(environment_value(name).value_or(""));
+}
+
+/// The agent that this process works for, by GPU_LEASE_AGENT; empty if there is none.
+std::string own_agent();
 
 }  // namespace gl::os

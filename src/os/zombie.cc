@@ -17,7 +17,7 @@ std::optional<int> exit_status_of_zombie(int pid) {
   const int status = to_integer<int>(fields[kExitCode]).value_or(0);
   // Those who may not trace the process read 0 in both of these fields.
   if (status == 0 && ::geteuid() != 0 && fields[kWaitChannel] == "0") return std::nullopt;
-  return WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
+  return shell_status(status);
 }
 
 }  // namespace gl::os

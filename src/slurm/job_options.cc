@@ -38,7 +38,7 @@ std::string_view instead_of(std::string_view field) {
 Result<> refuse_unsupported(const JobRequest& request) {
   const Spec& job = request.spec;
   // An agent that only the environment names was not asked for.
-  const bool inherited_agent = job.agent == os::environment_value("GPU_LEASE_AGENT").value_or("");
+  const bool inherited_agent = job.agent == os::own_agent();
   Result<> outcome;
   each_given_field(request, [&](std::string_view field, const auto& /*value*/) {
     if (!outcome || (field == "agent" && inherited_agent) ||

@@ -82,7 +82,7 @@ Result<int> supervise(const Strings& command, const std::string& token) {
     if (signal && signal->number != SIGCHLD && !signal->from_kernel)
       relay(signal->number, child, token);
   }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
+  return os::shell_status(status);
 }
 
 }  // namespace

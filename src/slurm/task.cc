@@ -65,7 +65,7 @@ Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
       job.gpus.count > 0
           ? cluster::find_given_gpus(variables, cluster::take_inventory())
           : cluster::GivenGpus{
-                .own = {.source = "slurm", .job = to_integer<JobId>(variable("SLURM_JOB_ID"))},
+                .own = {.source = "slurm", .job = os::environment_number<JobId>("SLURM_JOB_ID")},
                 .missing_mask = ""};
   if (!given) return pass_on(given);
   launch::Placement placement = cluster::placement_of(*given);
@@ -77,7 +77,7 @@ Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
     command.variables.emplace_back("PYTHONUNBUFFERED=1");
   if (!job.plan.empty()) {
     const auto tasks = expand_sweep(job.plan);
-    const auto position = to_integer<size_t>(variable("SLURM_ARRAY_TASK_ID"));
+    const auto position = os::environment_number<size_t>("SLURM_ARRAY_TASK_ID");
     if (!tasks || !position || *position >= tasks->size())
       return fail(Code::kInternal, "SLURM_ARRAY_TASK_ID names no task of the sweep");
     placement.task = (*tasks)[*position];
@@ -113,7 +113,7 @@ Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
   if (!given->amd) prepared->variables.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
   std::optional<Duration> deadline;
   if (terms.time_limit) deadline = os::wall_time() + *terms.time_limit;
-  if (const auto end = to_integer<int64_t>(variable("SLURM_JOB_END_TIME")))
+  if (const auto end = os::environment_number<int64_t>("SLURM_JOB_END_TIME"))
     deadline = std::min<Duration>(deadline.value_or(kNever), std::chrono::seconds(*end));
   prepared->variables.push_back(launch::deadline_variable(deadline));
   if (terms.time_limit && *terms.time_limit % std::chrono::minutes(1) != Duration::zero()) {

@@ -58,7 +58,7 @@ Finding check_gpu(const Endpoint& endpoint, const protocol::MachineReply& machin
     return Finding{"hardware", level, formatted("GPU {} {}", gpu.index, text),
                    fix != nullptr ? std::optional<std::string>(fix) : std::nullopt};
   };
-  if (gpu.path.find("/renderD") != std::string::npos)
+  if (gpu.is_amd())
     return finding(Level::kNote, "is AMD's, which CUDA cannot check", "gpu-lease run -- rocminfo");
   const Strings own{lower(gpu.uuid.substr(std::min<size_t>(4, gpu.uuid.size())))};
   const auto masked = try_gpu(endpoint, machine, gpu, {});

@@ -99,7 +99,7 @@ int await_child(pid_t child, const launch::SignalInbox& signals, const protocol:
       if (launch::is_stop_signal(signal->number)) launch::suffer(signal->number);
     }
   }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
+  return os::shell_status(status);
 }
 
 Result<int> enter(const EndpointOptions& endpoint, JobId id, const Strings& words) {

@@ -260,7 +260,7 @@ std::vector<Option> JobOptions::before(const std::vector<Option>& own) {
 
 Result<JobRequest> JobOptions::read() const {
   JobRequest job;
-  job.spec.agent = os::environment_value("GPU_LEASE_AGENT").value_or("");
+  job.spec.agent = os::own_agent();
   job.spec.gpus.count = kCountNotGiven;
   for (const Entry& entry : entries_) {
     if (auto done = entry.read(entry, job); !done) return pass_on(done);

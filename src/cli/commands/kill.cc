@@ -37,9 +37,7 @@ int kill_command(const Strings& arguments) {
   if (agent) targets.if_none = formatted("The agent {} has no active jobs", quoted_value(*agent));
   // Never with `mine`, which an older daemon would take for all of the caller's jobs.
   const protocol::KillRequest request{
-      .mine = mine && !agent,
-      .agent = agent.value_or(""),
-      .by_agent = os::environment_value("GPU_LEASE_AGENT").value_or("")};
+      .mine = mine && !agent, .agent = agent.value_or(""), .by_agent = os::own_agent()};
   return send_and_report(targets, request, mine || agent ? 0 : 1, describe_kill);
 }
 

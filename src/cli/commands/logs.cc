@@ -198,7 +198,7 @@ class LogPrinter {
 
 /// The caller's latest background job, or their agent's. Of a sweep, the latest task to start.
 Result<std::vector<JobId>> latest_job(const EndpointOptions& endpoint) {
-  const std::string agent = os::environment_value("GPU_LEASE_AGENT").value_or("");
+  const std::string agent = os::own_agent();
   const protocol::JobSelection own{.mine = true, .agent = agent};
   std::vector<JobView> jobs;
   for (const bool folded : {true, false}) {

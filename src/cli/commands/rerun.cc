@@ -119,8 +119,7 @@ class Reruns {
   }
 
   Result<protocol::SubmitReply> copy(JobId id) {
-    protocol::RerunRequest request{.job = id,
-                                   .agent = os::environment_value("GPU_LEASE_AGENT").value_or("")};
+    protocol::RerunRequest request{.job = id, .agent = os::own_agent()};
     for (const auto& [earlier, needs_success] : dependencies_among_named(id)) {
       if (!copies_.contains(earlier))
         return fail(Code::kUsage, "job {} is not rerun, as job {}, which it needs, was not", id,

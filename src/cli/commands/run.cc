@@ -79,8 +79,7 @@ Result<Strings> visible_uuids(DaemonLink& link) {
   std::vector<size_t> all(reachable.size());
   for (size_t i = 0; i < all.size(); ++i) all[i] = i;
   // Empty means none, and unset all.
-  const bool amd =
-      !machine->gpus.empty() && machine->gpus.front().path.find("/renderD") != std::string::npos;
+  const bool amd = !machine->gpus.empty() && machine->gpus.front().is_amd();
   const char* mask = std::getenv(amd ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES");
   return launch::uuids_in_mask(mask != nullptr ? mask : comma_list(all), machine->gpus, reachable);
 }
