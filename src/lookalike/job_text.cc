@@ -89,8 +89,9 @@ Ending ending_of(const JobView& job) {
 
 std::string exit_text(Ending ending) { return formatted("{}:{}", ending.status, ending.signal); }
 
-std::string label(const JobView& job, std::string_view name) {
-  return label_of(job.slurm_labels, name);
+std::string label(const JobView& job, std::string_view name, const char* otherwise) {
+  const std::string value = label_of(job.slurm_labels, name);
+  return value.empty() ? otherwise : value;
 }
 
 std::string job_name(const JobView& job) {
@@ -99,15 +100,9 @@ std::string job_name(const JobView& job) {
   return program.empty() ? std::string(name_of(job.kind)) : program.substr(program.rfind('/') + 1);
 }
 
-std::string partition_of(const JobView& job) {
-  const std::string partition = label(job, "partition");
-  return partition.empty() ? kDefaultPartition : partition;
-}
+std::string partition_of(const JobView& job) { return label(job, "partition", kDefaultPartition); }
 
-std::string qos_of(const JobView& job) {
-  const std::string qos = label(job, "qos");
-  return qos.empty() ? "normal" : qos;
-}
+std::string qos_of(const JobView& job) { return label(job, "qos", "normal"); }
 
 int cpus_of(const JobView& job) {
   return job.host.cpus.value_or(to_integer<int16_t>(label(job, "cpus")).value_or(1));

@@ -26,7 +26,8 @@ Ending ending_of(const protocol::JobView& job);
 /// "3:0" or "0:9".
 std::string exit_text(Ending ending);
 
-std::string label(const protocol::JobView& job, std::string_view name);
+/// One of the labels that sbatch or srun gave the job, or `otherwise` if it has none of that name.
+std::string label(const protocol::JobView& job, std::string_view name, const char* otherwise = "");
 std::string job_name(const protocol::JobView& job);
 std::string partition_of(const protocol::JobView& job);
 std::string qos_of(const protocol::JobView& job);

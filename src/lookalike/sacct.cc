@@ -40,10 +40,6 @@ std::string accounted_exit(const Record& record) {
   return exit_text(ending);
 }
 
-std::string accounted_moment(std::optional<Duration> moment) {
-  return moment ? format_moment(*moment) : "Unknown";
-}
-
 std::string accounted_limit(const Record& record, bool in_minutes) {
   const auto limit = time_limit_of(record.job());
   if (!limit) return "UNLIMITED";
@@ -87,8 +83,8 @@ constexpr auto kAccountFields = std::to_array<AccountField>({
     {"Reason", 22, Rows::kJobs, [](One it) { return std::string(it.job().started_at ? "None" : reason_of(it.job())); }},
     {"Restarts", 8, Rows::kJobs, [](One it) { return std::to_string(it.job().attempt - 1); }},
     {"Submit", 19, Rows::kBoth, [](One it) { return format_moment(it.job().submitted_at); }},
-    {"Start", 19, Rows::kBoth, [](One it) { return accounted_moment(it.job().started_at); }},
-    {"End", 19, Rows::kBoth, [](One it) { return accounted_moment(it.job().ended_at); }},
+    {"Start", 19, Rows::kBoth, [](One it) { return format_moment(it.job().started_at); }},
+    {"End", 19, Rows::kBoth, [](One it) { return format_moment(it.job().ended_at); }},
     {"Elapsed", 10, Rows::kBoth, [](One it) { return long_clock(run_time(it.job())); }},
     {"ElapsedRaw", 10, Rows::kBoth, [](One it) { return std::to_string(run_time(it.job()) / std::chrono::seconds(1)); }},
     {"Timelimit", 10, Rows::kJobs, [](One it) { return accounted_limit(it, false); }},

@@ -10,13 +10,6 @@ namespace {
 
 Strings job_lines(const JobRow& row) {
   const protocol::JobView& job = *row.job;
-  const auto named = [&](const char* name, const char* otherwise) {
-    const std::string value = label(job, name);
-    return value.empty() ? otherwise : value;
-  };
-  const auto when = [](std::optional<Duration> moment) {
-    return moment ? format_moment(*moment) : "Unknown";
-  };
   const auto limit = time_limit_of(job);
   const bool is_batch = job.kind == JobKind::kBackground;
   const std::string node = job.started_at ? node_name() : "";
@@ -26,21 +19,22 @@ Strings job_lines(const JobRow& row) {
           job.sweep ? formatted(" ArrayJobId={} ArrayTaskId={}", *job.sweep, row.tasks_text()) : "",
           job_name(job)),
       formatted("UserId={}({})", job.user, job.uid),
-      formatted("Nice={} Account={} QOS={}", -int64_t{job.priority}, named("account", "(null)"),
-                qos_of(job)),
+      formatted("Nice={} Account={} QOS={}", -int64_t{job.priority},
+                label(job, "account", "(null)"), qos_of(job)),
       formatted("JobState={} Reason={} Dependency={}", state_of(job).name, reason_of(job),
                 dependency_text(job)),
       formatted("Requeue={} Restarts={} BatchFlag={:d} ExitCode={}",
-                named("requeue", is_batch ? "1" : "0"), job.attempt - 1, is_batch,
+                label(job, "requeue", is_batch ? "1" : "0"), job.attempt - 1, is_batch,
                 exit_text(job.ended_at ? ending_of(job) : Ending())),
       formatted("RunTime={} TimeLimit={}", long_clock(run_time(job)),
                 limit ? long_clock(*limit) : "UNLIMITED"),
       "SubmitTime=" + format_moment(job.submitted_at),
-      formatted("StartTime={} EndTime={}", when(start_of(job)), when(end_of(job))),
+      formatted("StartTime={} EndTime={}", format_moment(start_of(job)),
+                format_moment(end_of(job))),
       "Partition=" + partition_of(job),
       "NodeList=" + node,
-      formatted("NumNodes=1 NumCPUs={} NumTasks={} CPUs/Task={}", cpus_of(job), named("tasks", "1"),
-                named("cpus_per_task", "1")),
+      formatted("NumNodes=1 NumCPUs={} NumTasks={} CPUs/Task={}", cpus_of(job),
+                label(job, "tasks", "1"), label(job, "cpus_per_task", "1")),
       "ReqTRES=" + resources_text(job),
       "AllocTRES=" + (job.started_at ? resources_text(job) : "(null)"),
       "MinMemoryNode=" + format_memory(job.host.ram_mib.value_or(0)),

@@ -15,10 +15,6 @@ std::string or_else(const std::string& text, const char* otherwise) {
   return text.empty() ? otherwise : text;
 }
 
-std::string moment_or_none(std::optional<Duration> moment) {
-  return moment ? format_moment(*moment) : "N/A";
-}
-
 std::string nodes_of(const JobRow& row) { return row.job->started_at ? node_name() : ""; }
 
 std::string limit_less(const JobRow& row, Duration used) {
@@ -74,11 +70,12 @@ constexpr auto kQueueFields = std::to_array<Field<JobRow>>({
     {{'L', "timeleft", "TIME_LEFT"}, [](Row row) { return limit_less(row, run_time(*row.job)); }},
     {{'V', "submittime", "SUBMIT_TIME"},
      [](Row row) { return format_moment(row.job->submitted_at); }},
-    {{'S', "starttime", "START_TIME"}, [](Row row) { return moment_or_none(start_of(*row.job)); }},
-    {{'e', "endtime", "END_TIME"}, [](Row row) { return moment_or_none(end_of(*row.job)); }},
+    {{'S', "starttime", "START_TIME"},
+     [](Row row) { return format_moment(start_of(*row.job), "N/A"); }},
+    {{'e', "endtime", "END_TIME"}, [](Row row) { return format_moment(end_of(*row.job), "N/A"); }},
     {{'D', "numnodes", "NODES"}, [](Row /*row*/) { return std::string("1"); }},
     {{'C', "numcpus", "CPUS"}, cpus_text},
-    {{0, "numtasks", "TASKS"}, [](Row row) { return or_else(label(*row.job, "tasks"), "1"); }},
+    {{0, "numtasks", "TASKS"}, [](Row row) { return label(*row.job, "tasks", "1"); }},
     {{'m', "minmemory", "MIN_MEMORY"},
      [](Row row) { return format_memory(row.job->host.ram_mib.value_or(0)); }},
     {{'c', "mincpus", "MIN_CPUS"}, cpus_text},
@@ -91,12 +88,10 @@ constexpr auto kQueueFields = std::to_array<Field<JobRow>>({
      [](Row row) { return formatted("{:.14f}", static_cast<double>(priority_of(row)) / UINT32_MAX); }},
     {{0, "tres-alloc", "TRES_ALLOC"}, tres_text},
     {{'P', "partition", "PARTITION"}, [](Row row) { return partition_of(*row.job); }},
-    {{'a', "account", "ACCOUNT"},
-     [](Row row) { return or_else(label(*row.job, "account"), "(null)"); }},
+    {{'a', "account", "ACCOUNT"}, [](Row row) { return label(*row.job, "account", "(null)"); }},
     {{'q', "qos", "QOS"}, [](Row row) { return qos_of(*row.job); }},
-    {{'k', "comment", "COMMENT"},
-     [](Row row) { return or_else(label(*row.job, "comment"), "(null)"); }},
-    {{'w', "wckey", "WCKEY"}, [](Row row) { return or_else(label(*row.job, "wckey"), "(null)"); }},
+    {{'k', "comment", "COMMENT"}, [](Row row) { return label(*row.job, "comment", "(null)"); }},
+    {{'w', "wckey", "WCKEY"}, [](Row row) { return label(*row.job, "wckey", "(null)"); }},
     {{'E', "dependency", "DEPENDENCY"}, [](Row row) { return dependency_text(*row.job); }},
     {{'y', "nice", "NICE"}, [](Row row) { return std::to_string(-int64_t{row.job->priority}); }},
     {{'Z', "workdir", "WORK_DIR"}, [](Row row) { return row.job->directory.value_or("(null)"); }},

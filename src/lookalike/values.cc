@@ -181,9 +181,10 @@ std::string short_clock(Duration length) {
   return text.substr(text.front() == '0' ? 1 : 0);
 }
 
-std::string format_moment(Duration moment) {
+std::string format_moment(std::optional<Duration> moment, const char* if_none) {
+  if (!moment) return if_none;
   const std::string form = os::environment_value("SLURM_TIME_FORMAT").value_or("");
-  return cli::local_time(moment, form.find('%') != std::string::npos ? form.c_str() : "%FT%T");
+  return cli::local_time(*moment, form.find('%') != std::string::npos ? form.c_str() : "%FT%T");
 }
 
 std::string format_memory(uint64_t mib, std::optional<char> unit) {

@@ -33,7 +33,7 @@ std::string short_clock(Duration length);
 /// "00:01:05", "1-02:00:00".
 std::string long_clock(Duration length);
 /// "2027-01-31T16:00:00", or as SLURM_TIME_FORMAT says.
-std::string format_moment(Duration moment);
+std::string format_moment(std::optional<Duration> moment, const char* if_none = "Unknown");
 /// The units of memory, each 1024 times the one before.
 constexpr std::string_view kMemoryUnits = "KMGTP";
 /// "100M", "1G"; or in one of those units, "0.10G".

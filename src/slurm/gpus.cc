@@ -25,6 +25,14 @@ std::vector<int> indices_in(std::string_view text) {
   return indices;
 }
 
+/// Each entry of a list like "gpu:h100:4(S:0),mps:100", split at its colons.
+std::vector<Strings> resources_in(const std::string& gres) {
+  std::vector<Strings> resources;
+  for (const std::string& resource : split(gres, ","))
+    resources.push_back(split(resource.substr(0, resource.find('(')), ":"));
+  return resources;
+}
+
 }  // namespace
 
 std::map<JobId, std::map<std::string, std::vector<int>>> gpus_by_job(const Strings& ids) {
@@ -50,8 +58,7 @@ Result<std::vector<protocol::GpuView>> list_gpus() {
     if (!listed.insert(node[0]).second) continue;  // Once for each partition.
     const std::vector<int> used = indices_in(node[2]);
     int index = 0;
-    for (const std::string& resource : split(node[1], ",")) {
-      const Strings parts = split(resource.substr(0, resource.find('(')), ":");
+    for (const Strings& parts : resources_in(node[1])) {
       for (int left = parts.size() > 1 && parts[0] == "gpu"
                           ? to_integer<int>(parts.back()).value_or(0)
                           : 0;
@@ -79,8 +86,7 @@ Result<std::string> type_of(const std::string& model) {
   if (!rows) return pass_on(rows);
   std::set<std::string> types;
   for (const Strings& row : *rows) {
-    for (const std::string& resource : split(row[0], ",")) {
-      const Strings parts = split(resource.substr(0, resource.find('(')), ":");
+    for (const Strings& parts : resources_in(row[0])) {
       if (parts.size() == 3 && parts[0] == "gpu") types.insert(parts[1]);
     }
   }

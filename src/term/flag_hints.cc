@@ -44,9 +44,13 @@ constexpr auto kSlurmFlags = std::to_array<SlurmFlags>({
 
 }  // namespace
 
+bool is_among(std::string_view word, std::string_view words) {
+  return formatted(" {} ", words).find(formatted(" {} ", word)) != std::string::npos;
+}
+
 std::optional<std::string_view> in_place_of_slurms(std::string_view flag) {
   for (const auto& [theirs, ours] : kSlurmFlags) {
-    if (formatted(" {} ", theirs).find(formatted(" {} ", flag)) != std::string::npos) return ours;
+    if (is_among(flag, theirs)) return ours;
   }
   return std::nullopt;
 }

@@ -14,10 +14,6 @@
 namespace gl::cli {
 namespace {
 
-bool is_among(std::string_view word, std::string_view words) {
-  return formatted(" {} ", words).find(formatted(" {} ", word)) != std::string::npos;
-}
-
 bool is_plain_file(const std::string& path) {
   struct stat file {};
   return ::stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode);
