@@ -68,7 +68,7 @@ def _say(text: str) -> None:
     print(text, end="", file=sys.stderr, flush=True)
 
 
-class Tenancy:
+class KernelLease:
     """This process's one lease, from the wait for it to its end."""
 
     def __init__(self, link: Connection, flags: list[str], handover: Handover) -> None:
@@ -161,17 +161,17 @@ class Tenancy:
 
 
 class LeasedKernel(IPythonKernel):
-    tenancy: Tenancy
+    lease: KernelLease
 
     def start(self) -> None:
         self.shell.register_magic_function(self._magic, magic_name=MAGIC[1:])
-        threading.Thread(target=self.tenancy.listen, name="gpu-lease", daemon=True).start()
+        threading.Thread(target=self.lease.listen, name="gpu-lease", daemon=True).start()
         super().start()
 
     def _magic(self, line: str) -> None:
         """Asks for GPUs with the flags of `gpu-lease run`, in a notebook's first cell."""
         try:
-            self.tenancy.check_magic(line)
+            self.lease.check_magic(line)
         except Refused as error:
             raise UsageError(str(error)) from None
 
@@ -190,13 +190,13 @@ class LeasedKernel(IPythonKernel):
         # Editors run code of their own when a notebook is opened, and keep it out of the history.
         if silent or not store_history or not code.strip():
             return await super().do_execute(code, silent, store_history, *more, **named)
-        tenancy = self.tenancy
+        lease = self.lease
         reply = None
-        tenancy.busy_cells += 1
+        lease.busy_cells += 1
         try:
-            if not tenancy.news and not tenancy.ended:
+            if not lease.news and not lease.ended:
                 magic = re.search(rf"^{MAGIC}(?!\S)(.*)", code.lstrip(), re.MULTILINE)
-                tenancy.acquire(_flags_in(magic[1]) if magic else tenancy.earlier, self._job_name())
+                lease.acquire(_flags_in(magic[1]) if magic else lease.earlier, self._job_name())
                 reply = await super().do_execute(code, silent, store_history, *more, **named)
         except Refused as error:
             reply = self._refuse("NoLease", str(error))
@@ -205,12 +205,12 @@ class LeasedKernel(IPythonKernel):
                 "KeyboardInterrupt", "the cell has not run, and has left the queue"
             )
         finally:
-            tenancy.busy_cells -= 1
-        if tenancy.news or tenancy.ended:
-            reply = self._refuse("LeaseEnded", tenancy.ended or tenancy.news)
-            tenancy.news = ""
-        if tenancy.ended:
-            tenancy.leave_soon()
+            lease.busy_cells -= 1
+        if lease.news or lease.ended:
+            reply = self._refuse("LeaseEnded", lease.ended or lease.news)
+            lease.news = ""
+        if lease.ended:
+            lease.leave_soon()
         return reply
 
 
@@ -218,5 +218,5 @@ def launch(link: Connection, flags: list[str], handover: Handover) -> None:
     # Until it has a lease, nothing that runs here is to find a GPU.
     os.environ.update(dict.fromkeys(MASKS, ""))
     sys.dont_write_bytecode = bool(sys.flags.dont_write_bytecode)
-    LeasedKernel.tenancy = Tenancy(link, flags, handover)
+    LeasedKernel.lease = KernelLease(link, flags, handover)
     IPKernelApp.launch_instance(kernel_class=LeasedKernel)

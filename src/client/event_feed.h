@@ -12,8 +12,9 @@ class EventFeed {
   /// Tries the daemon now, and fails if it cannot follow it.
   Result<> open();
 
-  /// The lines that have come by the time that any has, `other` has input, or patience is up. An
-  /// empty one stands for the loss of the daemon, and its return brings a `missed` event.
+  /// Waits until an event comes, `other` has input or `patience` has passed, and returns the lines
+  /// that have come. An empty line means that the daemon has gone. A `missed` event follows when
+  /// the daemon is back.
   Strings next(Duration patience, int other = -1);
 
  private:

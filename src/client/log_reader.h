@@ -8,7 +8,8 @@ namespace gl::cli {
 /// Reads a job's log as it grows, and as its middle is cut out at the size cap.
 class LogReader {
  public:
-  /// With a `cap` of 0 the file is never cut. The writer waits a moment for one that `follows`.
+  /// With a `cap` of 0 the file is never cut. Before a cut, the writer waits a moment for a reader
+  /// that `follows`.
   LogReader(os::Fd file, Bytes cap, bool follows);
 
   void skip_to_last(size_t lines);

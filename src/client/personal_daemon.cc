@@ -93,7 +93,7 @@ Result<os::Fd> start_personal_daemon(const Endpoint& endpoint) {
   if (os::Fd socket = os::connect_to(endpoint.socket)) return socket;
 
   auto started = spawn_and_await(endpoint);
-  // One that is just leaving may still hold the state folder.
+  // An earlier daemon that is just exiting may still hold the lock on the state folder.
   for (int retry = 0; retry < 20 && !started && started.error().code == Code::kBusy; ++retry) {
     std::this_thread::sleep_for(100ms);
     started = spawn_and_await(endpoint);

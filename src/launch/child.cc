@@ -75,7 +75,7 @@ Child::~Child() {
 void Child::release(Command command) {
   shared_->command = std::move(command);
   shared_->image.emplace(shared_->command);
-  // It fails where a cpuset of the owner's has none of them, and that cpuset then holds the job.
+  // This fails if the owner's cpuset has none of the cores. The job then runs in that cpuset.
   if (!shared_->command.cores.empty()) os::set_affinity(pid_, shared_->command.cores);
   released_ = true;
   // If the child has died meanwhile, `reap` will say so.
@@ -90,7 +90,7 @@ void Child::relay(const Signal& signal) {
   if (exit_) return;
   if (is_stop_signal(signal.number)) asked_to_stop_ = true;
   if (signal.number == SIGCONT) asked_to_stop_ = false;
-  // Ours are the SIGPIPE of a write; the command's own are meant for its parent.
+  // A signal from this process is the SIGPIPE of a write. One from the command is for its parent.
   const bool meant_for_us = signal.sender == pid_ || signal.sender == ::getpid();
   // A hang-up goes to a session's leader alone; the terminal's other signals go to the group.
   const bool hang_up = signal.number == SIGHUP && ::getsid(0) == ::getpid();

@@ -26,8 +26,9 @@ void take_own_name() {
   std::string_view(os::kDetectorName).copy(program_invocation_name, length - 1);
 }
 
-/// Asked for a signal's number, it answers with who sent it that signal, or -1.
-[[noreturn]] void testify(int socket) {
+/// The detector's loop: reads a signal's number, and writes the pid that sent the detector that
+/// signal, or -1 if it is not pending.
+[[noreturn]] void answer_queries(int socket) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   ::dup2(socket, STDIN_FILENO);
   os::close_from(STDIN_FILENO + 1);
@@ -52,7 +53,7 @@ GroupSignalDetector::GroupSignalDetector() {
   if (!pair) return;
   // A fork with no exit signal: a plain wait does not see it, so it never counts as the job's.
   pid_ = static_cast<int>(::syscall(SYS_clone, 0, 0, 0, 0, 0));
-  if (pid_ == 0) testify(pair->theirs.get());
+  if (pid_ == 0) answer_queries(pair->theirs.get());
   if (pid_ < 0) return;
   pair->theirs.reset();
   // Until the detector has its own name, the daemon would take it for a process that the job left.

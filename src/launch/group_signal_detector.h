@@ -10,7 +10,7 @@ namespace gl::launch {
 /// is an idle process in the same group: if it got the signal too, so did the command.
 class GroupSignalDetector {
  public:
-  /// If it cannot be started, it sees nothing.
+  /// If the detector cannot be started, `also_got` is always false.
   GroupSignalDetector();
   GroupSignalDetector(const GroupSignalDetector&) = delete;
   GroupSignalDetector& operator=(const GroupSignalDetector&) = delete;

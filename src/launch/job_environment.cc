@@ -32,7 +32,7 @@ constexpr auto kLoginFiles = std::to_array<LoginFile>({{"XDG_RUNTIME_DIR"},
 bool is_gone(const LoginFile& file) {
   std::string path = os::environment_value(file.variable).value_or("");
   if (path.starts_with(file.prefix)) path.erase(0, file.prefix.size());
-  // Those of D-Bus and tmux go on after a comma.
+  // D-Bus and tmux put more after the path, behind a comma.
   return path.starts_with('/') && !os::exists(path) && !os::exists(path.substr(0, path.find(',')));
 }
 

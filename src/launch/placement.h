@@ -15,7 +15,7 @@ struct Placement {
   int port = 0;
   std::vector<GpuNames> gpus;  ///< In lease order.
   bool simulated = false;
-  std::optional<Task> task;     ///< Of any background job; only then are its placeholders ours.
+  std::optional<Task> task;     ///< Set for a background job, which alone has %{task.…}.
   bool may_lack_names = false;  ///< Its GPUs are another scheduler's.
   uint64_t mark = 0;
   std::optional<int> share_permille;  ///< Of a sharing job: how much of each GPU it has booked.
@@ -37,7 +37,7 @@ constexpr int kPortCount = 9000;
 std::string host_job();
 constexpr const char* kHostJobVariable = "GPU_LEASE_HOST_JOB";
 
-/// The GPU_LEASE_* variables that describe it, as NAME=VALUE, or NAME for one to remove.
+/// The GPU_LEASE_* variables that describe a job, as NAME=VALUE, or NAME for one to remove.
 Strings placement_variables(const Placement& placement);
 
 /// The reverse, from this process's environment. Nothing outside a job.

@@ -65,7 +65,7 @@ bool WorkingCopy::has_changed_in_tree(const Path& original) const {
              std::pair(snapshot.st_mtim.tv_sec, snapshot.st_mtim.tv_nsec);
 }
 
-/// Empty if it is held, and `how` has LOCK_NB.
+/// The descriptor is empty if `how` has LOCK_NB and another process holds the lock.
 os::Fd WorkingCopy::lock(const char* name, int how) const {
   os::Fd file = os::open_file(folder_ / name, O_RDWR | O_CREAT, 0600);
   return ::flock(file.get(), how) == 0 ? std::move(file) : os::Fd();

@@ -54,7 +54,7 @@ class WorkingCopy {
     kShown,   ///< A result that is still in the copy. The working tree has a link to it.
     kStuck,  ///< A job has renamed its link, but the file is still there, and must not be replaced.
   };
-  enum class Occasion { kOthersRun, kLastJobEnded, kExpiry };
+  enum class Trigger { kOthersRun, kLastJobEnded, kExpiry };
   struct Entry {
     Role role = Role::kCopied;
     std::string stamp;
@@ -83,7 +83,7 @@ class WorkingCopy {
   void follow_renames(const Listing& entries, Manifest& manifest) const;
   void follow_removals(Manifest& manifest) const;
   Result<std::string> move_results(const Listing& entries, Manifest& manifest) const;
-  [[nodiscard]] Result<std::string> settle(Occasion occasion) const;
+  [[nodiscard]] Result<std::string> settle(Trigger trigger) const;
 
   Path folder_;
   Path origin_;

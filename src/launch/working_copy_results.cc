@@ -73,7 +73,7 @@ void WorkingCopy::follow_renames(const Listing& entries, Manifest& manifest) con
   }
 }
 
-/// So did one that has removed the link to an earlier result.
+/// A job that has removed the link to an earlier result meant to remove the result.
 void WorkingCopy::follow_removals(Manifest& manifest) const {
   std::erase_if(manifest, [this](const auto& entry) {
     const Path link = files() / entry.first;
@@ -84,7 +84,7 @@ void WorkingCopy::follow_removals(Manifest& manifest) const {
   });
 }
 
-/// Each leaves a link behind, so that a later task or attempt finds it.
+/// Each result leaves a link behind, so that a later task or attempt finds it.
 Result<std::string> WorkingCopy::move_results(const Listing& entries, Manifest& manifest) const {
   Strings set_aside;
   Result<> moved;
@@ -119,17 +119,17 @@ Result<std::string> WorkingCopy::move_results(const Listing& entries, Manifest& 
                    counted(set_aside.size(), "file"), shorten(join(set_aside, ", "), 200));
 }
 
-Result<std::string> WorkingCopy::settle(Occasion occasion) const {
+Result<std::string> WorkingCopy::settle(Trigger trigger) const {
   auto manifest = read_manifest();
   const auto entries = manifest ? list() : pass_on(manifest);
   if (!entries) return pass_on(entries);
-  const bool is_idle = occasion != Occasion::kOthersRun;
+  const bool is_idle = trigger != Trigger::kOthersRun;
   withdraw_shown(*manifest, is_idle);
   Result<std::string> remark;
   if (is_idle) {
     follow_renames(*entries, *manifest);
     // Links that have gone weeks after the last job were removed by someone tidying up.
-    if (occasion == Occasion::kLastJobEnded) follow_removals(*manifest);
+    if (trigger == Trigger::kLastJobEnded) follow_removals(*manifest);
     remark = move_results(*entries, *manifest);
   } else {
     show_results(*entries, *manifest);
@@ -143,8 +143,8 @@ std::string WorkingCopy::hand_back(bool leaves) {
   const os::Fd turn = lock("lock", LOCK_EX);
   ::utimensat(AT_FDCWD, folder_.c_str(), nullptr, 0);
   if (leaves) in_use_.reset();
-  const auto remark = settle(leaves && lock("in-use", LOCK_EX | LOCK_NB) ? Occasion::kLastJobEnded
-                                                                         : Occasion::kOthersRun);
+  const auto remark = settle(leaves && lock("in-use", LOCK_EX | LOCK_NB) ? Trigger::kLastJobEnded
+                                                                         : Trigger::kOthersRun);
   return remark
              ? *remark
              : formatted("some results are only in {}: {}", top().string(), remark.error().message);
@@ -154,7 +154,7 @@ void WorkingCopy::remove() {
   const os::Fd turn = lock("lock", LOCK_EX);
   // With no manifest it was never finished, so no job has run in it.
   if (!lock("in-use", LOCK_EX | LOCK_NB) ||
-      (os::exists(folder_ / "manifest") && !settle(Occasion::kExpiry)))
+      (os::exists(folder_ / "manifest") && !settle(Trigger::kExpiry)))
     return;
   std::error_code left_behind;
   for (const char* name : {"manifest", "files", "jobs", "in-use", "lock", "origin"})

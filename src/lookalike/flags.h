@@ -11,7 +11,7 @@ struct Flag {
   char letter;
   const char* value;  ///< What help calls it; like "[=N]" if it is optional, and empty for none.
   const char* help;
-  const char* variable = nullptr;  ///< That gives it too.
+  const char* variable = nullptr;  ///< An environment variable that gives the flag too.
   const char* alias = nullptr;
 };
 

@@ -76,7 +76,7 @@ Result<std::vector<JobName>> parse_job_names(const Strings& texts) {
   std::vector<JobName> names;
   for (const std::string& text : texts) {
     const Strings pieces = split_list(text);
-    // As from a variable that was never set. Without it, a filter would mean every job.
+    // An empty id, as from a variable that was never set, must not mean every job.
     if (pieces.empty()) return fail(Code::kUsage, "a job's id is empty; write it like 12 or 12_3");
     for (const std::string& piece : pieces) {
       auto name = parse_job_name(trim(piece));

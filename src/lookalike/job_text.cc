@@ -37,7 +37,7 @@ bool reason_has(const JobView& job, std::string_view words) {
   return job.reason.find(words) != std::string::npos;
 }
 
-/// With the colon it is the daemon's own finding, and no guess from the job's output.
+/// Only the daemon's own finding has the colon. A guess from the job's output does not.
 bool ran_out_of_memory(const JobView& job) {
   return job.state == JobState::kFailed && reason_has(job, "it ran out of host memory:");
 }

@@ -70,7 +70,7 @@ json greeting(const json& wanted) {
           {"serverInfo", server_info()}};
 }
 
-struct GpuRequest {
+struct Request {
   json id;
   json params;
   bool current = false;  ///< Whether it is of the current revision.
@@ -91,7 +91,7 @@ struct GpuRequest {
 };
 
 /// On a thread of its own, as a wait must hold up nothing else.
-void call(const Tools& tools, const GpuRequest& request) {
+void call(const Tools& tools, const Request& request) {
   const json& id = request.id;
   const json name = member(request.params, "name");
   const json arguments = member(request.params, "arguments");
@@ -125,7 +125,7 @@ void dispatch(const Tools& tools, const json& id, const json& method, const json
                  {"data", {{"supported", all_revisions()}, {"requested", revision}}}});
   }
   const bool discovers = method == "server/discover";
-  const GpuRequest request{id, params, discovers || revision == kCurrentRevision};
+  const Request request{id, params, discovers || revision == kCurrentRevision};
   if ((request.current || !revision.is_null()) && !revision.is_string())
     return refuse(id, kInvalidParams, formatted("name a version in _meta, under {}", kRevisionKey));
   if (request.current && !member(meta, kCapabilitiesKey).is_object())

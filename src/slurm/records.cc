@@ -11,7 +11,7 @@
 namespace gl::slurm {
 namespace {
 
-/// It has the plan, and a file for each task with its exit status.
+/// The folder has the sweep's plan, and a file for each task with its exit status.
 std::string sweep_folder(const std::string& token) {
   return formatted("{}/sweep_{}", logs_folder(), to_integer<uint64_t>(token).value_or(0));
 }

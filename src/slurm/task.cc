@@ -55,7 +55,7 @@ Result<> redirect(const std::string& output, const launch::Placement& placement,
 }
 
 Result<launch::Command> prepare(const Spec& job, const Terms& terms) {
-  // Those of other schedulers have come along from where the job was submitted.
+  // Other schedulers' variables have come along from where the job was submitted.
   cluster::Variables variables = cluster::own_variables();
   std::erase_if(variables, [](const auto& one) {
     return one.first == "NVIDIA_VISIBLE_DEVICES" || one.first.starts_with("_CONDOR_") ||

@@ -45,7 +45,7 @@ class Top {
     auto& jobs = (scene_.overview = std::move(*overview)).jobs;
     std::stable_partition(jobs.begin(), jobs.end(),
                           [](const JobView& job) { return job.state == JobState::kRunning; });
-    if (!scene_.log && doomed_ == 0) move(0);
+    if (!scene_.log && job_to_kill_ == 0) move(0);
   }
 
   void move(ptrdiff_t by) {
@@ -67,7 +67,7 @@ class Top {
   void on_key(int key) {
     constexpr int kEscape = 27;
     scene_.prompt.clear();
-    if (const JobId id = std::exchange(doomed_, 0)) {
+    if (const JobId id = std::exchange(job_to_kill_, 0)) {
       if (key != 'y') return;
       const auto outcome =
           cli::ask_daemon<protocol::Outcomes>(endpoint_, protocol::KillRequest{{id}});
@@ -85,9 +85,9 @@ class Top {
       scene_.log_is_errors = key == 'e';
       scene_.log.emplace();
     } else if (chosen_.id != 0 && key == 'x') {
-      if (chosen_.uid == ::geteuid()) doomed_ = chosen_.id;
-      scene_.prompt = doomed_ != 0 ? formatted("Kill job {}? y/n", doomed_)
-                                   : formatted("Job {} is not yours", chosen_.id);
+      if (chosen_.uid == ::geteuid()) job_to_kill_ = chosen_.id;
+      scene_.prompt = job_to_kill_ != 0 ? formatted("Kill job {}? y/n", job_to_kill_)
+                                        : formatted("Job {} is not yours", chosen_.id);
     }
   }
 
@@ -95,7 +95,7 @@ class Top {
   cli::EventFeed& feed_;
   Scene scene_;
   JobView chosen_;
-  JobId doomed_ = 0;
+  JobId job_to_kill_ = 0;  ///< Killed if the next key is y.
 
   bool quitting_ = false;
 };

@@ -70,7 +70,7 @@ int drain_or_resume(const Strings& arguments, Syntax syntax, bool resume) {
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
   const protocol::DrainRequest request{split(join(operands, ","), ", "), reason.value_or(""),
                                        resume};
-  // As from a variable that was never set, which must not mean the whole machine.
+  // An empty argument, as from a variable that was never set, must not mean the whole machine.
   if (request.gpus.size() < operands.size())
     return report({Code::kUsage,
                    "an empty argument names no GPU; give an index or a UUID, or nothing for all"},

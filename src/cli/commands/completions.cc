@@ -40,7 +40,7 @@ int completions_command(const Strings& arguments) {
       if (can_take(arguments.front(), job)) ids.insert(job.id);
     }
   };
-  // Each once with sweeps in place of their tasks, and once with a few of the tasks.
+  // Ask twice: with each sweep in place of its tasks, and then for a few of the tasks.
   for (const bool folded : {true, false}) {
     const protocol::OverviewRequest active{
         .most_queued = folded ? 200 : 0, .only = {.mine = true}, .folded = folded};

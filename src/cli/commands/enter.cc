@@ -39,7 +39,7 @@ Strings variables_of(int pid) {
   std::erase_if(variables, [](const std::string& variable) {
     const auto starts = {"TERM",   "TMUX",   "STY=", "SSH_", "DISPLAY=", "XAUTHORITY=", "COLUMNS=",
                          "LINES=", "SHLVL=", "PWD=", "PS1=", "GPG_TTY=", "KRB5CCNAME="};
-    // A program that renames itself writes over them.
+    // An entry has no = if the program has written a new name for itself over its environment.
     return variable.find('=') == std::string::npos ||
            std::any_of(starts.begin(), starts.end(),
                        [&](const char* start) { return variable.starts_with(start); });
@@ -73,7 +73,8 @@ int become_part_of(const EndpointOptions& endpoint, const protocol::JobView& job
   return status;
 }
 
-/// Outside the job, so that nothing forgotten in it keeps the GPUs once its command has ended.
+/// Stays outside the job, and stops the child once the job's command has ended, so that a forgotten
+/// shell does not keep the GPUs.
 int await_child(pid_t child, const launch::SignalInbox& signals, const protocol::JobView& job,
                 os::Fd command, Duration patience) {
   std::optional<Duration> due;

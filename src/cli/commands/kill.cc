@@ -31,7 +31,7 @@ int kill_command(const Strings& arguments) {
            {"--agent", "NAME", "Only this agent's jobs; with no id, all of them", &agent}}),
       .operands = &targets.ids};
   if (const auto status = parse_arguments(syntax, arguments)) return *status;
-  // As from a variable that was never set, it must not mean every agent.
+  // An empty name, as from a variable that was never set, must not mean every agent.
   if (agent && agent->empty())
     return report({Code::kUsage, "--agent is empty; give the agent's name"}, targets.json);
   if (agent) targets.if_none = formatted("The agent {} has no active jobs", quoted_value(*agent));

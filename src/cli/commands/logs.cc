@@ -67,7 +67,7 @@ class LogPrinter {
                   id);
     Source source{std::move(*job)};
     if (options_.output || !options_.errors) source.streams.push_back({&JobView::stdout_path});
-    // Errors that are asked for alone go where a pipe takes them.
+    // With --stderr alone, the errors go to standard output, so that they can be piped.
     if (options_.errors || !options_.output)
       source.streams.push_back(
           {&JobView::stderr_path, source.streams.empty() ? STDOUT_FILENO : STDERR_FILENO});

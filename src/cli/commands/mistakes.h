@@ -1,4 +1,4 @@
-// The mistakes in a submit that can be seen before its job has waited for a night.
+// The mistakes in a submit that can be seen at once, before the job waits in the queue.
 #pragma once
 
 #include <functional>
@@ -15,7 +15,7 @@ struct SubmitLine {
   std::function<bool()> has_earlier_jobs;
 };
 
-/// Fails if the job is sure to, and otherwise returns the warnings.
+/// Returns the warnings, or an error if the job is sure to fail.
 Result<Strings> find_mistakes(const JobRequest& job, const SubmitLine& line);
 
 }  // namespace gl::cli

@@ -24,7 +24,7 @@ class Reruns {
         takes_snapshot_(takes_snapshot),
         ids_(std::move(ids)) {}
 
-  /// As new jobs. Each waits for those of the others that it waited for the first time.
+  /// Submits the jobs again under new ids, with the dependencies that they had on one another.
   int copy_all() {
     std::vector<std::optional<Result<protocol::SubmitReply>>> replies(ids_.size());
     // In the order given, except that a job's dependencies, which are older, go before it.
@@ -47,7 +47,7 @@ class Reruns {
     return finish(all);
   }
 
-  /// Under the same ids.
+  /// For --failed: queues what did not succeed again, under the same ids.
   int repair_all() {
     protocol::JobsReport<protocol::RerunFailedReply> all;
     std::set<JobId> revived;

@@ -28,7 +28,7 @@ int print_json(const EndpointOptions& endpoint, const protocol::JobSelection& on
   return text ? print(*text) : report(text.error(), true);
 }
 
-/// They have left the queue, and would otherwise go unnoticed.
+/// Failed jobs have left the queue, and would otherwise go unnoticed.
 std::vector<protocol::JobView> recent_failures(const EndpointOptions& endpoint,
                                                const std::string& agent) {
   const protocol::HistoryRequest request{

@@ -19,7 +19,7 @@ std::string csv_cell(const std::string& text) {
   return cell + "\"";
 }
 
-/// Each a heading and a value.
+/// The cells that say what a row is about, each with its heading.
 std::vector<std::pair<const char*, std::string>> names_in(const protocol::UsageRow& row,
                                                           Grouping by) {
   if (by == Grouping::kGpu)

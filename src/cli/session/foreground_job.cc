@@ -112,7 +112,7 @@ void ForegroundJob::on_time(Duration now) {
   if (has_come(detector_due_, now)) {
     let_go_of_other_descriptors();
     child_->start_detector();
-    // A rehearsal: the page faults of a first report would otherwise delay the next job.
+    // Encode a report once now. Its page faults would otherwise delay the next job's start.
     protocol::encode_request(protocol::FinishRequest{job_});
   }
   if (has_come(wait_due_, now)) {
@@ -230,7 +230,7 @@ void ForegroundJob::on_event(const protocol::Queued& queued) {
   if (plan_.request.wait) {
     answer_due_.reset();
   } else if (const auto start = queued.expected.start) {
-    // It has been given its GPUs, and filler or a staggered start holds it up until then.
+    // The job has its GPUs, but waits until then for preemptible jobs or a staggered start.
     answer_due_ = os::monotonic_time() + std::max(*start - os::wall_time(), 0ms) + kAnswerPatience;
   }
   if (job_ == 0) {

@@ -27,7 +27,7 @@ protocol::SubmitEnvironment own_submit_environment(const Endpoint& endpoint) {
   const std::string threads =
       "OMP_NUM_THREADS=" + os::environment_value("GPU_LEASE_THREADS").value_or("");
   const bool is_in_batch = launch::is_in_own_slurm_job();
-  // Those of a task that is submitting would mislead the new job.
+  // If a job is submitting, the variables that describe that job would mislead the new one.
   std::erase_if(own.environment, [&](const std::string& variable) {
     return variable.starts_with("GPU_LEASE_TASK_INDEX=") ||
            variable.starts_with("GPU_LEASE_SWEEP_ID=") || variable.starts_with("GPU_LEASE_CPUS=") ||
