@@ -153,7 +153,8 @@ std::string resources_text(const JobView& job, std::optional<char> unit) {
 std::string JobRow::tasks_text() const {
   if (indices.empty()) return job->sweep ? std::to_string(array_index(*job)) : "";
   const std::string most = label(*job, "throttle");
-  return format_ranges(indices) + (most.empty() ? "" : "%" + most);
+  // Slurm lists indices as the kernel lists processors: "0-3,7".
+  return format_cores(indices) + (most.empty() ? "" : "%" + most);
 }
 
 std::string JobRow::id_text() const {

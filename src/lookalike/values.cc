@@ -159,16 +159,6 @@ std::optional<Strings> expand_hosts(std::string_view text) {
   return hosts;
 }
 
-std::string format_ranges(const std::vector<int>& numbers) {
-  Strings ranges;
-  for (size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
-    while (last + 1 < numbers.size() && numbers[last + 1] - 1 == numbers[last]) ++last;
-    ranges.push_back(first == last ? std::to_string(numbers[first])
-                                   : formatted("{}-{}", numbers[first], numbers[last]));
-  }
-  return join(ranges, ",");
-}
-
 std::string long_clock(Duration length) {
   const int64_t total = std::max<int64_t>(length / 1s, 0);
   return formatted("{}{:02}:{:02}:{:02}", total >= 86'400 ? formatted("{}-", total / 86'400) : "",

@@ -25,9 +25,6 @@ std::optional<Strings> expand_hosts(std::string_view text);
 /// Splits at the commas that are not in brackets or quotes.
 Strings split_list(std::string_view text);
 
-/// "0-3,7", from numbers in ascending order.
-std::string format_ranges(const std::vector<int>& numbers);
-
 /// "1:05", "1:30:00", "1-02:00:00".
 std::string short_clock(Duration length);
 /// "00:01:05", "1-02:00:00".

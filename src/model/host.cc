@@ -37,7 +37,7 @@ std::string format_cores(Cores cores) {
   std::sort(cores.begin(), cores.end());
   Strings ranges;
   for (size_t first = 0, last = 0; first < cores.size(); first = ++last) {
-    while (last + 1 < cores.size() && cores[last + 1] <= cores[last] + 1) ++last;
+    while (last + 1 < cores.size() && cores[last + 1] - 1 <= cores[last]) ++last;
     ranges.push_back(cores[first] == cores[last] ? std::to_string(cores[first])
                                                  : formatted("{}-{}", cores[first], cores[last]));
   }
