@@ -10,6 +10,7 @@
 #include "lookalike/allocation.h"
 #include "lookalike/columns.h"
 #include "lookalike/job_list.h"
+#include "lookalike/job_variables.h"
 #include "lookalike/script.h"
 #include "lookalike/values.h"
 #include "model/gpu_ids.h"
