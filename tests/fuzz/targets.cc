@@ -1,9 +1,12 @@
 #include "targets.h"
 
+#include "cli/commands/command_file.h"
 #include "cluster/claims.h"
 #include "cluster/grid_engine.h"
+#include "daemon/runtime/config.h"
 #include "launch/command.h"
 #include "launch/file_pattern.h"
+#include "launch/memory_notes.h"
 #include "launch/placeholders.h"
 #include "launch/shell_line.h"
 #include "launch/visibility.h"
@@ -16,15 +19,18 @@
 #include "model/sweep_plan.h"
 #include "os/files.h"
 #include "protocol/codec.h"
+#include "protocol/search_words.h"
+#include "protocol/task_text.h"
 #include "slurm/tag.h"
 #include "term/options.h"
 #include "term/times.h"
+#include "top/log_text.h"
 
 namespace gl::fuzz {
 namespace {
 
-void require(bool has_gpu, const char* what) {
-  if (has_gpu) return;
+void require(bool is_so, const char* what) {
+  if (is_so) return;
   os::write_all(STDERR_FILENO, formatted("it is not so that {}\n", what));
   std::abort();
 }
@@ -78,6 +84,8 @@ void feed_lists(std::string_view text) {
     require(normal_pci_address(*address) == address, "a normal address stays as it is");
   if (const auto ids = cli::parse_job_ids({std::string(text)}))
     require(cli::parse_job_ids({comma_list(*ids)}) == *ids, "job ids read as they are written");
+  const std::string cores = format_cores(parse_cores(text));
+  require(format_cores(parse_cores(cores)) == cores, "processors read as they are written");
   (void)launch::uuids_in_mask(text, gpus(), {0, 1});
   const Strings lines = split(text, "\n");
   if (lines.empty()) return;
@@ -98,6 +106,8 @@ void feed_placeholders(std::string_view text) {
               text.find("$(a") != std::string_view::npos ||
               text.find("a) 'b") != std::string_view::npos,
           "a value does not become shell text");
+  (void)protocol::with_task_filled(text, 7, placement.task);
+  (void)launch::bash_arguments(std::string(text));
   launch::needs_terminal({.arguments = {std::string(text)}, .shell = true});
   const std::string shown = printable(text);
   require(printable(shown) == shown && display_width(shorten(shown, 20)) <= 20,
@@ -138,9 +148,50 @@ void feed_batch(std::string_view input) {
     require(launch::fill_placeholders(as_literal(line), {}) == line, "literal text stays so");
     require(display_width(fit_cell(line, 9, true, "+")) == 9, "a cell has its width");
     (void)parse_moment(line, std::chrono::seconds(1'800'000'000), true);
+    for (const char* flag : {"format", "Format"}) {
+      Given format;
+      format.add(flag, line);
+      if (const auto layout = Layout::read(format, "", {{'j', "name", "NAME"}}))
+        (void)layout->line([](size_t /*field*/) { return "na\xc3\xafve"; });
+    }
+    (void)parse_memory(line);
     (void)expand_hosts(line);
     (void)parse_job_names({line});
     (void)launch::fill_file_pattern(line, {});
+  }
+}
+
+/// The input is the file of `submit --file`.
+void feed_commands(std::string_view input) {
+  for (const std::string& command : cli::parse_command_file(input).value_or(Strings())) {
+    require(command.find_first_of(std::string_view("\r\n\0", 3)) == std::string::npos,
+            "a command is one line of text");
+  }
+}
+
+void feed_config(std::string_view input) {
+  const auto config = daemon::parse_config(input, "it.toml");
+  require(config || config.error().message.find("it.toml") != std::string::npos,
+          "a refusal names the file");
+  if (config) require(config->bookable({8, kMiB}).cpus > 0, "a processor is left for jobs");
+}
+
+/// The input is what a job has printed.
+void feed_output(std::string_view output) {
+  require(protocol::last_lines(output, 3).size() <= 3, "a tail has no more lines than asked for");
+  for (const std::string& line : top::log_lines(output, 20))
+    require(printable(line) == line, "output is shown as text");
+  (void)launch::memory_note(output, 1, false);
+}
+
+void feed_search(std::string_view text) {
+  const auto words = protocol::SearchWords::parse(text);
+  const Task task{3, {"x=1"}};
+  if (words && text.find("%{") == std::string_view::npos &&
+      text.size() < protocol::kLongestCommandText) {
+    const bool is_found = words->match({.id = 7, .name = text, .task = task});
+    require(is_found || text.find_first_of("0123456789") != std::string_view::npos,
+            "a job is found by its own name, unless that reads as another id");
   }
 }
 
@@ -149,6 +200,10 @@ void feed_batch(std::string_view input) {
 std::span<const Target> targets() {
   static constexpr auto kTargets = std::to_array<Target>({{"protocol", feed_protocol},
                                                           {"batch", feed_batch},
+                                                          {"commands", feed_commands},
+                                                          {"config", feed_config},
+                                                          {"output", feed_output},
+                                                          {"search", feed_search},
                                                           {"units", feed_units},
                                                           {"lists", feed_lists},
                                                           {"placeholders", feed_placeholders},
