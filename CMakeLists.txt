@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpu-lease VERSION 0.1.0 LANGUAGES CXX)
+project(gpu-lease VERSION 0.2.0 LANGUAGES CXX)
 
 option(GPU_LEASE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(GPU_LEASE_STATIC_CLIENT "Link the client statically, so that it starts faster" ON)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from harness import IS_ROOT, Wire
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASES = sorted(FIXTURES.iterdir())
 ANY = "<any>"
+TOMORROW = "<tomorrow>"  # A booking cannot begin at a fixed time in every year.
 
 
 def contains(found, wanted):
@@ -42,6 +44,8 @@ def exchanges(server, requests):
         elif request["action"] == "run":
             script = ["sh", "-c", 'echo "$0"; exec sleep 600 >&-', json.dumps(request)]
             command = server.sandbox.spawn(script, stdout=wire.socket)
+        elif request.get("begin_at") == TOMORROW:
+            wire.send(request | {"begin_at": time.time() + 24 * 3600})
         else:
             wire.send(request)
         yield None if isinstance(request, str) else wire.receive()
