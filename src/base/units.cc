@@ -74,7 +74,7 @@ std::optional<double> clock_time_ms(std::string_view text) {
   for (const double factor : {kHour, kMinute, kSecond}) {
     const size_t colon = text.find(':');
     const auto part = to_integer<uint32_t>(text.substr(0, colon));
-    if (!part || (factor<kHour&& * part> 59)) return std::nullopt;
+    if (!part || (factor != kHour && *part > 59)) return std::nullopt;
     total += *part * factor;
     if (colon == std::string_view::npos) return total;
     text.remove_prefix(colon + 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/spelling.h"
 #include "launch/shell_line.h"
 
 namespace gl::launch {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/spelling.h"
 #include "os/process.h"
 #include "os/spawn.h"
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/format.h"
+#include "base/spelling.h"
 
 namespace gl::cli {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "protocol/task_text.h"
 
+#include "base/spelling.h"
 #include "support.h"
 #include "term/flag_hints.h"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <variant>
 
+#include "base/spelling.h"
 #include "daemon/runtime/user_lookup.h"
 #include "model/gpu_ids.h"
 #include "os/files.h"
