@@ -14,6 +14,7 @@
 #include "os/process_tree.h"
 #include "os/socket.h"
 #include "os/spawn.h"
+#include "protocol/view_text.h"
 
 namespace gl::launch {
 namespace {

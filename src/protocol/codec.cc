@@ -217,63 +217,65 @@ std::string error_to_json(const Error& error) {
   return for_people(line_of(BadText::kReplace, [&](FieldWriter& write) { write("error", error); }));
 }
 
-template std::string encode_reply(const JobView&);
-template std::string encode_reply(const Outcomes&);
-template std::string encode_reply(const LeaseReply&);
-template std::string encode_reply(const LeaseTable&);
-template std::string encode_reply(const MachineReply&);
-template std::string encode_reply(const Overview&);
-template std::string encode_reply(const Reading&);
+// ---- Replies
 
-template Result<JobView> decode_reply(std::string_view);
-template Result<Outcomes> decode_reply(std::string_view);
-template Result<LeaseTable> decode_reply(std::string_view);
-template Result<MachineReply> decode_reply(std::string_view);
-
-template Result<Reading> decode_reply(std::string_view);
-template Result<Overview> decode_reply(std::string_view);
-
-template std::string to_json(const OutcomesReport&);
-template std::string to_json(const LeaseTable&);
-template std::string to_json(const History&);
-template std::string to_json(const JobsReport<JobView>&);
-template std::string to_json(const JobsReport<SubmitReply>&);
-template std::string to_json(const JobView&);
-template std::string to_json(const NotifyTestReply&);
-template std::string to_json(const SubmitReply&);
-
-template std::string encode_reply(const History&);
-template Result<History> decode_reply(std::string_view);
-template std::string encode_reply(const NotifyTestReply&);
-template Result<NotifyTestReply> decode_reply(std::string_view);
-template std::string encode_reply(const SubmitReply&);
-template std::string encode_reply(const RerunFailedReply&);
-template Result<RerunFailedReply> decode_reply(std::string_view);
-template std::string to_json(const JobsReport<RerunFailedReply>&);
-template std::string encode_reply(const Remarks&);
-template Result<Remarks> decode_reply(std::string_view);
-template std::string to_json(const Remarks&);
-template std::string encode_reply(const Findings&);
-template Result<Findings> decode_reply(std::string_view);
-template std::string to_json(const Findings&);
 template std::string encode_reply(const Calendar&);
 template Result<Calendar> decode_reply(std::string_view);
-template std::string to_json(const Calendar&);
-template std::string encode_reply(const UsageReport&);
-template Result<UsageReport> decode_reply(std::string_view);
-template std::string to_json(const UsageReport&);
-template std::string encode_reply(const SearchReply&);
-template Result<SearchReply> decode_reply(std::string_view);
-template std::string encode_reply(const Plan&);
-template std::string encode_reply(const Past&);
-template std::string encode_reply(const UseSeries&);
+template std::string encode_reply(const Findings&);
+template Result<Findings> decode_reply(std::string_view);
 template std::string encode_reply(const GpusEvent&);
+template Result<Granted> decode_reply(std::string_view);
+template std::string encode_reply(const History&);
+template Result<History> decode_reply(std::string_view);
 template std::string encode_reply(const JobEvent&);
 template Result<JobEvent> decode_reply(std::string_view);
-template std::string encode_record(const ForeignRun&);
-template Result<ForeignRun> decode_record(std::string_view);
-template Result<Granted> decode_reply(std::string_view);
+template std::string encode_reply(const JobView&);
+template Result<JobView> decode_reply(std::string_view);
+template std::string encode_reply(const LeaseReply&);
+template std::string encode_reply(const LeaseTable&);
+template Result<LeaseTable> decode_reply(std::string_view);
+template std::string encode_reply(const MachineReply&);
+template Result<MachineReply> decode_reply(std::string_view);
+template std::string encode_reply(const NotifyTestReply&);
+template Result<NotifyTestReply> decode_reply(std::string_view);
+template std::string encode_reply(const Outcomes&);
+template Result<Outcomes> decode_reply(std::string_view);
+template std::string encode_reply(const Overview&);
+template Result<Overview> decode_reply(std::string_view);
+template std::string encode_reply(const Past&);
+template std::string encode_reply(const Plan&);
+template std::string encode_reply(const Reading&);
+template Result<Reading> decode_reply(std::string_view);
+template std::string encode_reply(const Remarks&);
+template Result<Remarks> decode_reply(std::string_view);
+template std::string encode_reply(const RerunFailedReply&);
+template Result<RerunFailedReply> decode_reply(std::string_view);
+template std::string encode_reply(const SearchReply&);
+template Result<SearchReply> decode_reply(std::string_view);
+template std::string encode_reply(const SubmitReply&);
 template Result<SubmitReply> decode_reply(std::string_view);
+template std::string encode_reply(const UsageReport&);
+template Result<UsageReport> decode_reply(std::string_view);
+template std::string encode_reply(const UseSeries&);
+
+// ---- What --json prints
+
+template std::string to_json(const Calendar&);
+template std::string to_json(const Findings&);
+template std::string to_json(const History&);
+template std::string to_json(const JobView&);
+template std::string to_json(const JobsReport<JobView>&);
+template std::string to_json(const JobsReport<RerunFailedReply>&);
+template std::string to_json(const JobsReport<SubmitReply>&);
+template std::string to_json(const LeaseTable&);
+template std::string to_json(const NotifyTestReply&);
+template std::string to_json(const OutcomesReport&);
+template std::string to_json(const OwnGpus&);
+template std::string to_json(const Remarks&);
+template std::string to_json(const SubmitReply&);
+template std::string to_json(const UsageReport&);
+
+// ---- What is stored, or passed to a helper program
 
 template std::string encode_record(const Context&);
 template Result<Context> decode_record(std::string_view);
@@ -281,31 +283,31 @@ template std::string encode_record(const Delivery&);
 template Result<Delivery> decode_record(std::string_view);
 template std::string encode_record(const DeliveryResult&);
 template Result<DeliveryResult> decode_record(std::string_view);
-template std::string encode_record(const SpawnOrder&);
-template Result<SpawnOrder> decode_record(std::string_view);
-template std::string encode_record(const SlackPayload&);
-template std::string encode_record(const WebhookPayload&);
-template std::string to_json(const OwnGpus&);
-
-template std::string encode_record(const Outage&);
-template Result<Outage> decode_record(std::string_view);
 template std::string encode_record(const Downtime&);
 template Result<Downtime> decode_record(std::string_view);
+template std::string encode_record(const ExternalTasks&);
+template Result<ExternalTasks> decode_record(std::string_view);
+template std::string encode_record(const FileAccess&);
+template Result<FileAccess> decode_record(std::string_view);
+template std::string encode_record(const ForeignRun&);
+template Result<ForeignRun> decode_record(std::string_view);
+template std::string encode_record(const GpuTime&);
+template Result<GpuTime> decode_record(std::string_view);
+template std::string encode_record(const MeterReading&);
+template Result<MeterReading> decode_record(std::string_view);
+template std::string encode_record(const Outage&);
+template Result<Outage> decode_record(std::string_view);
+template std::string encode_record(const Promise&);
+template Result<Promise> decode_record(std::string_view);
+template std::string encode_record(const RunLengths&);
+template Result<RunLengths> decode_record(std::string_view);
+template std::string encode_record(const SlackPayload&);
+template std::string encode_record(const SpawnOrder&);
+template Result<SpawnOrder> decode_record(std::string_view);
 template std::string encode_record(const UseSeries&);
 template Result<UseSeries> decode_record(std::string_view);
 template std::string encode_record(const UserGroups&);
 template Result<UserGroups> decode_record(std::string_view);
-template std::string encode_record(const RunLengths&);
-template Result<RunLengths> decode_record(std::string_view);
-template std::string encode_record(const GpuTime&);
-template Result<GpuTime> decode_record(std::string_view);
-template std::string encode_record(const FileAccess&);
-template Result<FileAccess> decode_record(std::string_view);
-template std::string encode_record(const Promise&);
-template Result<Promise> decode_record(std::string_view);
-template std::string encode_record(const MeterReading&);
-template Result<MeterReading> decode_record(std::string_view);
-template std::string encode_record(const ExternalTasks&);
-template Result<ExternalTasks> decode_record(std::string_view);
+template std::string encode_record(const WebhookPayload&);
 
 }  // namespace gl::protocol

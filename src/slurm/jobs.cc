@@ -10,6 +10,7 @@
 #include "os/files.h"
 #include "os/process.h"
 #include "protocol/task_text.h"
+#include "protocol/view_text.h"
 #include "slurm/records.h"
 #include "slurm/tag.h"
 #include "slurm/tools.h"

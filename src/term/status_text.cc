@@ -6,6 +6,7 @@
 #include "os/process.h"
 #include "os/terminal.h"
 #include "protocol/task_text.h"
+#include "protocol/view_text.h"
 #include "term/output.h"
 #include "term/table.h"
 #include "term/times.h"

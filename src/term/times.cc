@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "protocol/view_text.h"
 
 namespace gl::cli {
 namespace {

@@ -10,6 +10,8 @@
 #define NCURSES_NOMACROS
 #include <curses.h>
 
+#include "protocol/view_text.h"
+
 namespace gl::top {
 namespace {
 

@@ -16,6 +16,7 @@
 #include "model/sweep_plan.h"
 #include "os/files.h"
 #include "protocol/codec.h"
+#include "protocol/view_text.h"
 #include "slurm/tag.h"
 #include "term/options.h"
 #include "term/times.h"

@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/terminal.h"
 #include "protocol/task_text.h"
+#include "protocol/view_text.h"
 #include "term/output.h"
 #include "term/times.h"
 

@@ -12,6 +12,7 @@
 #include "os/process_tree.h"
 #include "os/socket.h"
 #include "os/tree_signals.h"
+#include "protocol/view_text.h"
 #include "term/output.h"
 #include "term/times.h"
 

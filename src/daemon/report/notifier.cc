@@ -12,6 +12,7 @@
 #include "os/files.h"
 #include "os/spawn.h"
 #include "protocol/codec.h"
+#include "protocol/view_text.h"
 
 namespace gl::daemon {
 namespace {

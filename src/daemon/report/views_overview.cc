@@ -4,6 +4,7 @@
 
 #include "daemon/report/views.h"
 #include "protocol/codec.h"
+#include "protocol/view_text.h"
 
 namespace gl::daemon {
 namespace {

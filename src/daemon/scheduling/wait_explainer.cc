@@ -1,6 +1,7 @@
 #include "daemon/scheduling/wait_explainer.h"
 
 #include "daemon/scheduling/short_gpus.h"
+#include "protocol/view_text.h"
 
 namespace gl::daemon {
 

@@ -1,6 +1,7 @@
 #include "daemon/scheduling/waiting_clients.h"
 
 #include "daemon/jobs/grant.h"
+#include "protocol/view_text.h"
 
 namespace gl::daemon {
 namespace {
