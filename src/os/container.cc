@@ -31,7 +31,7 @@ size_t container_part(const std::string& path) {
 
 std::optional<UserId> starter_of_container(int pid) {
   static const auto mount = find_cgroup_mount(read_file("/proc/self/mountinfo").value_or(""));
-  const std::string membership = read_file(formatted("/proc/{}/cgroup", pid)).value_or("");
+  const std::string membership = process_file(pid, "cgroup");
   const std::string unified = mount ? mount->folder_for(membership).value_or("") : "";
   Strings folders{unified};
   for (const std::string& line : split(membership, "\n")) {

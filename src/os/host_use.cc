@@ -17,10 +17,6 @@ namespace {
 constexpr Bytes kKiB = 1024;
 using CoreMask = std::array<cpu_set_t, kMostCores / CPU_SETSIZE>;
 
-std::string process_file(int pid, std::string_view name) {
-  return read_file(formatted("/proc/{}/{}", pid, name)).value_or("");
-}
-
 Bytes memory_figure(std::string_view key) {
   return figure_in(read_file("/proc/meminfo").value_or(""), key).value_or(0) * kKiB;
 }

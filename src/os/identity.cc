@@ -19,7 +19,7 @@ constexpr int kPeerPidfdOption = 77;  // SO_PEERPIDFD, which older headers lack.
 std::vector<ResourceLimit> limits_of(int pid) {
   // The rows of this file are in the order of the RLIMIT_ numbers, and its columns are fixed.
   constexpr size_t kValuesColumn = 26;
-  const Strings rows = split(read_file(formatted("/proc/{}/limits", pid)).value_or(""), "\n");
+  const Strings rows = split(process_file(pid, "limits"), "\n");
   std::vector<ResourceLimit> limits;
   for (size_t row = 1; row < rows.size() && rows[row].size() > kValuesColumn; ++row) {
     const Strings values = split(std::string_view(rows[row]).substr(kValuesColumn), " ");
@@ -49,12 +49,9 @@ bool shares(int pid, const char* link) {
 }  // namespace
 
 Result<Identity> identify_peer(const Fd& socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
-    return cannot("identify", "the caller");
-  }
-  Identity identity{peer.uid, peer.gid, {}, limits_of(peer.pid)};
+  const auto peer = peer_of(socket);
+  if (!peer) return cannot("identify", "the caller");
+  Identity identity{peer->uid, peer->gid, {}, limits_of(peer->pid)};
   if (identity.limits.empty()) return cannot("read the limits of", "the caller");
   if (!read_peer_groups(socket, identity.groups)) return cannot("read the groups of", "the caller");
   // A submit from inside a job must not carry that job's mark.
@@ -64,13 +61,10 @@ Result<Identity> identify_peer(const Fd& socket) {
 }
 
 std::vector<uint32_t> groups_of_peer(const Fd& socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
+  const auto peer = peer_of(socket);
   std::vector<uint32_t> groups;
-  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-      !read_peer_groups(socket, groups))
-    return {};
-  groups.insert(groups.begin(), peer.gid);
+  if (!peer || !read_peer_groups(socket, groups)) return {};
+  groups.insert(groups.begin(), peer->gid);
   return groups;
 }
 

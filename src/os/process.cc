@@ -12,6 +12,10 @@
 
 namespace gl::os {
 
+std::string process_file(int pid, std::string_view name) {
+  return read_file(formatted("/proc/{}/{}", pid, name)).value_or("");
+}
+
 std::optional<ProcessInfo> inspect_process(int pid) {
   const auto stat = read_file(formatted("/proc/{}/stat", pid));
   if (!stat) return std::nullopt;
@@ -69,7 +73,7 @@ std::optional<UserId> user_of(int pid) {
 }
 
 std::optional<std::string> status_field(int pid, std::string_view name) {
-  const std::string status = read_file(formatted("/proc/{}/status", pid)).value_or("");
+  const std::string status = process_file(pid, "status");
   const std::string key = formatted("\n{}:\t", name);
   const size_t at = status.find(key);
   if (at == std::string::npos) return std::nullopt;
@@ -83,7 +87,7 @@ std::optional<UserId> real_user_of(int pid) {
 }
 
 Strings stat_fields(int pid) {
-  const std::string stat = read_file(formatted("/proc/{}/stat", pid)).value_or("");
+  const std::string stat = process_file(pid, "stat");
   return split(std::string_view(stat).substr(stat.rfind(')') + 1), " \n");
 }
 

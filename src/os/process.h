@@ -32,6 +32,9 @@ bool is_named(const ProcessInfo& process, const Strings& names);
 /// The effective user.
 std::optional<UserId> user_of(int pid);
 std::optional<UserId> real_user_of(int pid);
+/// The text of /proc/PID/NAME; empty if it cannot be read.
+std::string process_file(int pid, std::string_view name);
+
 /// The value of one line of /proc/PID/status, as "1" for "NoNewPrivs".
 std::optional<std::string> status_field(int pid, std::string_view name);
 

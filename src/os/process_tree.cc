@@ -109,7 +109,7 @@ std::optional<uint64_t> mark_of(int pid) {
   if (::prlimit(pid, RLIMIT_LOCKS, nullptr, &limit) == 0) return limit.rlim_cur;
   if (errno == ESRCH) return std::nullopt;
   // The system call needs the same ids or a capability; the file is open to all.
-  const std::string limits = read_file(formatted("/proc/{}/limits", pid)).value_or("");
+  const std::string limits = process_file(pid, "limits");
   constexpr std::string_view kKey = "Max file locks";
   const size_t key = limits.find(kKey);
   if (key == std::string::npos) return std::nullopt;

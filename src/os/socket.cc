@@ -122,7 +122,7 @@ std::optional<Credentials> peer_of(const Fd& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
   if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
-  return Credentials{peer.pid, peer.uid};
+  return Credentials{peer.pid, peer.uid, peer.gid};
 }
 
 ssize_t receive_some(const Fd& socket, std::string& text, int* writer) {

@@ -16,6 +16,7 @@ namespace gl::os {
 struct Credentials {
   int pid = 0;
   UserId uid = 0;
+  uint32_t gid = 0;
 };
 
 constexpr Duration kSocketPatience = std::chrono::seconds(10);
