@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "os/process_tree.h"
+#include "os/mark.h"
 
 namespace gl::notify {
 namespace {
