@@ -1,8 +1,7 @@
 #pragma once
 
-#include <vector>
-
 #include "model/host.h"
+#include "sched/steps.h"
 
 namespace gl {
 
@@ -22,19 +21,9 @@ class HostTrack {
   [[nodiscard]] Duration free_from(const HostAmount& amount, Duration length, Duration from) const;
 
  private:
-  /// How much is taken from this moment until the next step.
-  struct Step {
-    Duration from{};
-    HostAmount taken;
-  };
-
-  /// The step that this moment is in.
-  [[nodiscard]] size_t step_at(Duration moment) const;
-  size_t split_at(Duration moment);
-
   HostAmount capacity_;
   Duration now_;
-  std::vector<Step> steps_;  ///< None until something is taken.
+  TimeSteps<HostAmount> steps_;  ///< None until something is taken.
 };
 
 }  // namespace gl

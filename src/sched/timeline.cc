@@ -29,25 +29,13 @@ Timeline::Timeline(const Pool& pool, Duration now)
 
 // ---- Taking time
 
-/// The step that begins at this moment.
-size_t Timeline::split_at(size_t gpu, Duration moment) {
-  std::vector<Step>& steps = tracks_[gpu].steps;
-  size_t next = steps.size();
-  while (next > 1 && steps[next - 1].from > moment) --next;
-  if (steps[next - 1].from >= moment) return next - 1;
-  steps.insert(steps.begin() + static_cast<ptrdiff_t>(next), {moment, steps[next - 1].taken});
-  return next;
-}
-
 void Timeline::take(size_t gpu, Bytes share, Duration from, Duration to) {
   if (to <= std::max(from, now_)) return;
-  std::vector<Step>& steps = tracks_[gpu].steps;
-  const size_t first = split_at(gpu, from);
-  const size_t last = to < kNever ? split_at(gpu, to) : steps.size();
-  for (size_t i = first; i < last; ++i)
-    steps[i].taken = share == 0 ? whole(gpu) : std::min(steps[i].taken + share, whole(gpu));
+  TimeSteps<Bytes>& steps = tracks_[gpu].steps;
+  for (auto& step : split_steps(steps, from, to))
+    step.taken = share == 0 ? whole(gpu) : std::min(step.taken + share, whole(gpu));
   steps.erase(std::unique(steps.begin(), steps.end(),
-                          [](const Step& a, const Step& b) { return a.taken == b.taken; }),
+                          [](const auto& a, const auto& b) { return a.taken == b.taken; }),
               steps.end());
   if (from > now_) {
     taken_later_[gpu] = true;
@@ -82,7 +70,7 @@ void Timeline::take(const Lease& lease, Duration due) {
 
 void Timeline::drop_old_gaps(size_t gpu, Duration before) {
   constexpr size_t kMostSteps = 6;
-  std::vector<Step>& steps = tracks_[gpu].steps;
+  TimeSteps<Bytes>& steps = tracks_[gpu].steps;
   while (steps.size() > kMostSteps && steps[kMostSteps].from <= before) {
     steps.erase(steps.begin() + 1);
     steps.front().taken = whole(gpu);
@@ -166,7 +154,7 @@ Duration Timeline::earliest_gpus(const Need& need, Duration from) const {
 
 Duration Timeline::next_use(size_t gpu, Bytes share, Duration from) const {
   const Bytes spare = share == 0 ? 0 : minus(whole(gpu), share);
-  const std::vector<Step>& steps = tracks_[gpu].steps;
+  const TimeSteps<Bytes>& steps = tracks_[gpu].steps;
   for (size_t i = 0; i < steps.size(); ++i) {
     if (steps[i].taken > spare && (i + 1 == steps.size() || steps[i + 1].from > from))
       return std::max(steps[i].from, from);

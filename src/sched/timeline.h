@@ -2,6 +2,7 @@
 
 #include "sched/host_track.h"
 #include "sched/pool.h"
+#include "sched/steps.h"
 
 namespace gl {
 
@@ -88,20 +89,14 @@ class Timeline {
   void place(const Need& need, const std::vector<size_t>& gpus, Duration from);
 
  private:
-  /// How much is taken from this moment until the next step.
-  struct Step {
-    Duration from{};
-    Bytes taken = 0;
-  };
   struct Track {
-    std::vector<Step> steps;
+    TimeSteps<Bytes> steps;
     /// Memory in use beyond the bookings is taken to come back when the GPU's jobs have ended.
     Duration unbooked_until = kNever;
   };
 
   [[nodiscard]] Bytes whole(size_t gpu) const { return std::max<Bytes>(gpus_[gpu].capacity, 1); }
   [[nodiscard]] Duration earliest_gpus(const Need& need, Duration from) const;
-  size_t split_at(size_t gpu, Duration moment);
   /// Those of `free` that the claim's waiter would lose.
   [[nodiscard]] GpuSet costly(const Claim& claim, const Need& need, Duration from,
                               GpuSet free) const;
