@@ -10,17 +10,18 @@ bool Scheduler::Pass::is_cut_off(const Cutoffs& cutoffs, const Kind& kind, Durat
 }
 
 Scheduler::Pass::Pass(const Scheduler& scheduler, Memory memory, const Pool& pool, Duration now)
-    : self_(scheduler),
+    : scheduler_(scheduler),
       policy_(scheduler.policy_),
       memory_(std::move(memory)),
       pool_(pool),
       now_(now),
       timeline_(pool, now),
       filler_(pool, now, policy_.preempt_grace),
-      ordering_(self_.queue_, policy_, self_.shares_, now,
+      ordering_(scheduler_.queue_, policy_, scheduler_.shares_, now,
                 timeline_.weight(timeline_.in_service().count(), 0)),
-      cpu_ordering_(self_.cpu_queue_, policy_, self_.shares_, now, weight_without_gpus(pool.host)),
-      filler_ordering_(self_.filler_queue_, policy_, self_.shares_, now,
+      cpu_ordering_(scheduler_.cpu_queue_, policy_, scheduler_.shares_, now,
+                    weight_without_gpus(pool.host)),
+      filler_ordering_(scheduler_.filler_queue_, policy_, scheduler_.shares_, now,
                        timeline_.weight(timeline_.in_service().count(), 0)),
       last_shared_start_(pool.gpus.size(), -kNever) {
   for (const Lease& lease : pool.leases) {
@@ -36,7 +37,7 @@ Scheduler::Pass::Pass(const Scheduler& scheduler, Memory memory, const Pool& poo
   backfill();
   serve_cpu_queue();
   for (const Timeline::Claim& claim : timeline_.claims()) {
-    if (timeline_.any_room_for(self_.find(claim.waiter)->need()))
+    if (timeline_.any_room_for(scheduler_.find(claim.waiter)->need()))
       decisions_.idle_for.push_back(claim.waiter);
     if (!claim.awaits_host()) continue;
     if (decisions_.awaiting_host.empty()) preempt_neighbours(claim);
@@ -46,7 +47,11 @@ Scheduler::Pass::Pass(const Scheduler& scheduler, Memory memory, const Pool& poo
 }
 
 bool Scheduler::Pass::is_skipped(JobId id) const {
-  return settled_.contains(id) || self_.suspended_.contains(id);
+  return settled_.contains(id) || scheduler_.suspended_.contains(id);
+}
+
+bool Scheduler::Pass::was_in_front(JobId id) const {
+  return std::count(memory_.front.begin(), memory_.front.end(), id) > 0;
 }
 
 Weight Scheduler::Pass::weight(const Entry& entry) const {
@@ -64,7 +69,7 @@ void Scheduler::Pass::count_holder(const Lease& lease) {
   if (lease.gpus.empty() && lease.host.cpus > 0)
     return cpu_ordering_.add_holder(lease, weight_without_gpus(lease.host));
   ordering_.add_holder(lease, amount);
-  if (self_.caps_.contains(lease.uid))
+  if (scheduler_.caps_.contains(lease.uid))
     capped_[lease.uid].emplace(std::clamp(lease.due, now_, kNever), amount);
 }
 
@@ -72,7 +77,7 @@ void Scheduler::Pass::count_holder(const Lease& lease) {
 
 /// When enough of its owner's jobs will have ended for their limit; -kNever if none need to.
 Duration Scheduler::Pass::within_cap_at(const Entry& entry) const {
-  const auto cap = self_.cap_of(entry.uid);
+  const auto cap = scheduler_.cap_of(entry.uid);
   Weight excess = cap ? ordering_.held_by(entry.uid) + weight(entry) - *cap * kWholeGpu : 0;
   if (excess <= 0) return -kNever;
   if (!capped_.contains(entry.uid)) return kNever;
@@ -85,11 +90,11 @@ Duration Scheduler::Pass::within_cap_at(const Entry& entry) const {
 /// How much more the user may take for this long, leaving enough for the first waiter if that is
 /// theirs.
 Weight Scheduler::Pass::allowance(UserId uid, Duration length) const {
-  const auto cap = self_.caps_.find(uid);
-  if (cap == self_.caps_.end()) return std::numeric_limits<Weight>::max();
+  const auto cap = scheduler_.caps_.find(uid);
+  if (cap == scheduler_.caps_.end()) return std::numeric_limits<Weight>::max();
   const Weight left = cap->second * kWholeGpu - ordering_.held_by(uid);
   // Or their own small jobs could keep a large one over the limit for ever.
-  const WaitQueue::Owner& owner = self_.queue_.owners().at(uid);
+  const WaitQueue::Owner& owner = scheduler_.queue_.owners().at(uid);
   const Weight oldest = weight(*owner.oldest);
   if (ordering_.is_overdue(owner) && !is_skipped(owner.oldest->id) && oldest > left &&
       oldest <= cap->second * kWholeGpu)
@@ -131,16 +136,17 @@ const WaitQueue::Entry* Scheduler::Pass::find_next() const {
            !is_outlasted(kind, share);
   };
   // Until some waiter has been ruled out nearly all pass, and a survey would be work in vain.
-  std::optional<WaitQueue::Leads> leads;
-  if (first_ != nullptr || !passed_.empty()) leads = self_.queue_.survey(worth_keeping_for);
+  std::optional<WaitQueue::Candidates> candidates;
+  if (first_ != nullptr || !passed_.empty())
+    candidates = scheduler_.queue_.survey(worth_keeping_for);
   const Entry* first = find([&](UserId uid) {
-    return !leads || leads->has(uid) ? filter_for(uid, worth_keeping_for) : nullptr;
+    return !candidates || candidates->has(uid) ? filter_for(uid, worth_keeping_for) : nullptr;
   });
   if ((first != nullptr && first->promoted) || policy_.order != Order::kFifo || first_ != nullptr)
     return first;
   // A promise holds against jobs that join the queue ahead of it, as one that is released does.
   for (const JobId id : memory_.front) {
-    const Entry* ahead = self_.queue_.find(id);
+    const Entry* ahead = scheduler_.queue_.find(id);
     if (ahead == nullptr || is_skipped(id) || is_paused(*ahead->kind)) continue;
     if (first != nullptr && first->uid == ahead->uid && first->priority > ahead->priority) break;
     // Its owner's short jobs may have taken it over their limit for the time being.
@@ -154,9 +160,7 @@ const WaitQueue::Entry* Scheduler::Pass::find_next() const {
 /// In the last moments before a promise, preempting more filler would take longer than waiting.
 Need Scheduler::Pass::need_in_turn(const Entry& entry) const {
   const Need need = entry.need();
-  if (filler_.empty() || first_ != nullptr ||
-      std::count(memory_.front.begin(), memory_.front.end(), entry.id) == 0)
-    return need;
+  if (filler_.empty() || first_ != nullptr || !was_in_front(entry.id)) return need;
   const Need sparing = need.on(filler_.soon_clear_for(need.share, timeline_));
   return timeline_.earliest(sparing, now_) < now_ + policy_.preempt_grace ? sparing : need;
 }
@@ -176,12 +180,12 @@ const WaitQueue::Entry* Scheduler::Pass::find_backfill(const Cutoffs& misfits) c
     return timeline_.fits({kind.gpus, kind.count, share, length, kind.host}, now_) &&
            !is_cut_off(misfits, kind, length);
   };
-  const WaitQueue::Leads leads = self_.queue_.survey(fits);
-  if (leads.rare.empty()) return nullptr;
+  const WaitQueue::Candidates candidates = scheduler_.queue_.survey(fits);
+  if (candidates.rare.empty()) return nullptr;
   return find([&](UserId uid) -> WaitQueue::Filter {
-    if (!leads.has(uid)) return nullptr;
+    if (!candidates.has(uid)) return nullptr;
     return filter_for(uid, [&, uid](const Kind& kind, Bytes share, Duration length) {
-      return leads.has(uid, kind) && fits(kind, share, length);
+      return candidates.has(uid, kind) && fits(kind, share, length);
     });
   });
 }
@@ -197,7 +201,7 @@ void Scheduler::Pass::backfill() {
 
 void Scheduler::Pass::resume_delayed() {
   for (const Start& earlier : std::exchange(memory_.delayed, {})) {
-    const Entry& entry = *self_.find(earlier.id);
+    const Entry& entry = *scheduler_.find(earlier.id);
     // Filler that even SIGKILL does not end must not keep the waiter from other GPUs.
     const auto is_stuck = [&](const Lease& lease) {
       return lease.preemptible && lease.is_ending && lease.due > lease.started &&
@@ -266,198 +270,6 @@ bool Scheduler::Pass::try_start(const Entry& entry, const Need& need) {
       decisions_.delayed.emplace_back(DelayedStart{start_on(entry, gpus), by, leaving}));
   if (by > way->by) review_by(by);
   return true;
-}
-
-// ---- Keeping GPUs
-
-void Scheduler::Pass::review_earmarks() {
-  std::erase_if(memory_.earmarks, [this](const auto& one) {
-    return !self_.queue_.has_kind(one.first) && !self_.cpu_queue_.has_kind(one.first);
-  });
-  for (auto& [kind, earmark] : memory_.earmarks) {
-    if (!earmark.ends || *earmark.ends > now_) continue;
-    earmark = {earmark.failures + 1, std::nullopt, *earmark.ends, earmark.share};
-  }
-}
-
-/// Whether jobs that have outlasted an earmark stand in the way of this kind of waiter.
-bool Scheduler::Pass::is_outlasted(const Kind& kind, Bytes share) const {
-  const auto earmark = memory_.earmarks.find(kind);
-  if (earmark == memory_.earmarks.end()) return false;
-  share = std::max(share, earmark->second.share);
-  GpuSet gpus = timeline_.large_enough({kind.gpus, kind.count, share});
-  std::map<size_t, Bytes> taken;
-  const auto is_long_running = [&](const Lease& lease) {
-    return lease.due >= kNever && lease.started < earmark->second.long_running_before;
-  };
-  HostAmount host = pool_.host;
-  for (const Lease& neighbour : pool_.neighbours) {
-    if (is_long_running(neighbour)) host = host - neighbour.host;
-  }
-  for (const Lease* lease : leases_) {
-    if (!is_long_running(*lease)) continue;
-    host = host - lease->host;
-    for (const size_t gpu : lease->gpus) {
-      if (lease->share == 0 || share == 0 ||
-          (taken[gpu] += lease->share) + share > pool_.gpus[gpu].capacity)
-        gpus[gpu] = false;
-    }
-  }
-  return gpus.count() < kind.count || !host.covers(kind.host);
-}
-
-/// Whether it needs a GPU from a job whose limit is only the default.
-bool Scheduler::Pass::rests_on_defaults(const Need& need) const {
-  GpuSet gpus = timeline_.large_enough(need);
-  for (const Lease* lease : leases_) {
-    if (lease->job_class.gave_no_time && lease->due < kNever && !lease->is_ending)
-      gpus &= ~set_of(lease->gpus);
-  }
-  return (gpus | timeline_.open_for(need)).count() < need.count;
-}
-
-bool Scheduler::Pass::is_delayed_by_booking(const Need& need, Duration from, Duration start) const {
-  if (bookings_.empty()) return false;
-  Timeline unbooked(pool_, now_);
-  for (const Lease* lease : leases_) unbooked.take(*lease, lease->due);
-  return unbooked.earliest(need, from) < start;
-}
-
-/// How many could pass it. Nobody gains weight against another user by queueing more jobs.
-size_t Scheduler::Pass::rivals_of(const Entry& entry, const Need& need) const {
-  const WaitQueue& queue = self_.queue_;
-  size_t most = queue.owners().size() - 1;
-  for (const auto& [agent, own] : queue.owners().at(entry.uid).user_queues)
-    most += own.entries().size();
-  return std::min(queue.narrower_than(need.count, need.gpus), most - 1);
-}
-
-// A promise holds against every later job, so it is not made where that would undo another rule.
-bool Scheduler::Pass::may_promise(const Entry& entry, bool is_firm) const {
-  const bool stands_in = !self_.away_.empty() && *self_.away_.begin() < entry.id;
-  // Jobs that need no GPU, and those inside other jobs, may take its part of the host meanwhile.
-  if (stands_in || !giving_way_.empty() || !entry.host.empty()) return false;
-  if (policy_.strict || entry.promoted) return true;
-  // As a single GPU comes free nobody holds any, so only a promise gets a job past a sweep.
-  if (timeline_.in_service().count() == 1 && entry.job_class.sweep == 0) return true;
-  const auto& queues = self_.queue_.owners().at(entry.uid).user_queues;
-  const auto is_waiting = [this](const auto& one) { return !settled_.contains(one.second.id); };
-  size_t waiting = 0;
-  for (const auto& [agent, user_queue] : queues) {
-    const auto& entries = user_queue.entries();
-    for (auto one = entries.begin(); one != entries.end() && waiting < 2; ++one)
-      waiting += is_waiting(*one) ? 1 : 0;
-  }
-  return (is_firm && waiting == 1) || !ordering_.could_be_passed(entry.uid, weight(entry));
-}
-
-void Scheduler::Pass::keep_for(const Entry& entry, const Need& need) {
-  const bool was_promised = first_ == nullptr && policy_.order == Order::kFifo &&
-                            std::count(memory_.front.begin(), memory_.front.end(), entry.id) > 0;
-  const bool is_overdue = now_ - entry.since >= policy_.keep_after;
-  const Duration from = std::max(within_cap_at(entry), now_);
-  Duration latest = timeline_.earliest(need, from);
-  if (latest == now_) {
-    // It would fit but for the wait for filler, or for a staggered start.
-    latest = timeline_.earliest(need, now_ + longest_delay());
-  }
-  const bool is_firm = !rests_on_defaults(need);
-  const bool must_pay = !is_firm && need.count > 1 && !was_promised && !is_overdue &&
-                        !policy_.strict && !entry.promoted;
-  if (!entry.waits || (!was_promised && is_delayed_by_booking(need, from, latest))) {
-    // It does not count as first, or nobody would be protected in the days before the booking.
-    passed_[entry.kind] = entry.length;
-    if (entry.waits && !must_pay && entry.length < kNever && latest - now_ < policy_.keep_after &&
-        timeline_.fits(need, latest)) {
-      const std::vector<size_t> gpus = timeline_.choose(need, latest);
-      timeline_.place(need.gpus_alone(), gpus, latest);
-      after_bookings_.push_back(
-          {entry.id, set_of(gpus), 0, need.share, latest, latest + entry.length});
-    }
-    return;
-  }
-
-  if (must_pay) {
-    const Stakes stakes{
-        need.on(timeline_.large_enough(need)), now_ - entry.since,
-        std::min(self_.run_times_.expected(entry.job_class).value_or(Duration()), entry.length),
-        rivals_of(entry, need), self_.arrivals_per_ms(now_)};
-    const auto time =
-        time_worth_keeping(stakes, leases_, self_.run_times_, now_, policy_.first_earmark);
-    if (!time) {
-      passed_[entry.kind] = Duration();
-      giving_way_.insert(entry.kind);
-      return;
-    }
-    if (latest < kNever) {
-      review_by(now_ + std::max(*time / 16, std::min(*time, policy_.first_earmark)));
-      trials_.insert(entry.id);
-      return claim(entry, {entry.id, stakes.need.gpus, 0, 0, std::min(now_ + *time, latest)});
-    }
-  }
-  if (latest == kNever) return earmark(entry, need);
-
-  const GpuSet gpus = timeline_.free_for(need, latest);
-  Timeline::Claim kept{entry.id,   gpus,   gpus.count() - need.count,
-                       need.share, latest, std::min(latest + need.length, kNever)};
-  if (memory_.earmarks.contains(*entry.kind)) memory_.earmarks[*entry.kind].ends.reset();
-  if (first_ == nullptr) {
-    is_first_firm_ = is_firm;
-    decisions_.is_promised = policy_.order == Order::kFifo &&
-                             !(policy_.stagger && need.share > 0) &&
-                             (was_promised || may_promise(entry, is_firm));
-    decisions_.first_starts_by =
-        decisions_.is_promised ? clear_ahead(entry.id, need, kept) : latest;
-  }
-  claim(entry, kept);
-}
-
-Duration Scheduler::Pass::end_of_earmark(const Entry& entry) {
-  constexpr int kMostGrowths = 10;
-  Earmark& earmark = memory_.earmarks[*entry.kind];
-  earmark.share = entry.request->booking();
-  const Duration ends = earmark.ends.value_or(
-      now_ + policy_.first_earmark * (1 << 2 * std::min(earmark.failures, kMostGrowths)));
-  earmark.ends = ends;
-  review_by(ends);
-  trials_.insert(entry.id);
-  return ends;
-}
-
-void Scheduler::Pass::earmark(const Entry& entry, const Need& need) {
-  // An earmark begins with the first GPU that idles.
-  if (!timeline_.any_room_for(need)) return claim(entry, {entry.id});
-  const GpuSet open = timeline_.open_for(need);
-  if (!need.host.empty() && open.count() >= need.count)
-    return claim(entry, {entry.id, open, open.count() - need.count, 0, end_of_earmark(entry)});
-  claim(entry, {entry.id, timeline_.large_enough(need), 0, 0, end_of_earmark(entry)});
-}
-
-void Scheduler::Pass::claim(const Entry& entry, Timeline::Claim kept) {
-  if (kept.gpus.any() && !entry.host.empty()) {
-    kept.host = entry.host;
-    // Jobs with no GPU could otherwise take turns with backfill to keep it out for ever.
-    kept.awaits_gpus =
-        !timeline_.fits(entry.need().gpus_alone(), now_) && now_ - entry.since < policy_.keep_after;
-  }
-  timeline_.keep(kept);
-  contested_ |= entry.kind->gpus;
-  if (first_ != nullptr) return;
-  first_ = &entry;
-  decisions_.first = memory_.kept_for = entry.id;
-  const bool was_promised = std::count(memory_.front.begin(), memory_.front.end(), entry.id) > 0;
-  remember_front(true);
-  if (was_promised || decisions_.is_promised) memory_.front.push_back(entry.id);
-}
-
-void Scheduler::Pass::remember_front(bool has_first) {
-  // With nobody to keep GPUs for, as while the driver hangs, a promise is still remembered.
-  if (has_first) memory_.front.clear();
-  for (const Lease& started : new_leases_) {
-    if (!started.host.empty()) continue;  // It is promised nothing.
-    std::erase(memory_.front, started.id);
-    memory_.front.push_back(started.id);
-  }
 }
 
 }  // namespace gl

@@ -1,6 +1,6 @@
-// The inside of the scheduler, for the files that implement it: pass.cc decides about ordinary
-// jobs, pass_cpu.cc about those with no GPU, pass_filler.cc about filler and bookings, and
-// pass_review.cc explains.
+// The inside of the scheduler, for the files that implement it. pass.cc starts ordinary jobs, and
+// pass_keep.cc keeps GPUs for those that do not fit. pass_cpu.cc, pass_bookings.cc and
+// pass_filler.cc have the jobs with no GPU, bookings and filler. pass_review.cc explains each wait.
 #pragma once
 
 #include "sched/filler.h"
@@ -59,8 +59,10 @@ class Scheduler::Pass {
 
   // pass.cc
   [[nodiscard]] bool is_skipped(JobId id) const;
+  /// Whether its turn had come in an earlier pass; see `Memory::front`.
+  [[nodiscard]] bool was_in_front(JobId id) const;
   [[nodiscard]] bool is_paused(const Kind& kind) const {
-    return kind.background && self_.background_paused_;
+    return kind.background && scheduler_.background_paused_;
   }
   [[nodiscard]] Weight weight(const Entry& entry) const;
   void count_holder(const Lease& lease);
@@ -84,6 +86,7 @@ class Scheduler::Pass {
   [[nodiscard]] Duration staggered(const std::vector<size_t>& gpus) const;
   [[nodiscard]] Start start_on(const Entry& entry, std::vector<size_t> gpus) const;
 
+  // pass_keep.cc
   void review_earmarks();
   [[nodiscard]] bool is_outlasted(const Kind& kind, Bytes share) const;
   [[nodiscard]] bool rests_on_defaults(const Need& need) const;
@@ -103,11 +106,13 @@ class Scheduler::Pass {
   void serve_cpu_queue();
   void preempt_neighbours(const Timeline::Claim& claim);
 
-  // pass_filler.cc
-  [[nodiscard]] HostAmount host_for_filler() const;
+  // pass_bookings.cc
   [[nodiscard]] GpuSet overrun_gpus(const Booking& booking) const;
   void lay_bookings();
   void start_bookings();
+
+  // pass_filler.cc
+  [[nodiscard]] HostAmount host_for_filler() const;
   Duration clear_ahead(JobId waiter, const Need& need, Timeline::Claim& claim);
   void start_filler();
 
@@ -116,7 +121,7 @@ class Scheduler::Pass {
   bool find_host_blocker(const Need& need, WaitEstimate& estimate) const;
   bool find_blocker(const Need& need, WaitEstimate& estimate) const;
 
-  const Scheduler& self_;
+  const Scheduler& scheduler_;
   const Policy& policy_;
   Memory memory_;  ///< A copy, which only `Scheduler::decide` keeps.
   const Pool& pool_;

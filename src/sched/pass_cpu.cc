@@ -29,15 +29,16 @@ void Scheduler::Pass::take_cpu_turn(const Entry& entry) {
 
 void Scheduler::Pass::serve_cpu_front() {
   // A job that was to start may still await the driver, and must not be passed meanwhile.
-  if (const JobId id = std::exchange(memory_.starting_on_host, 0); self_.queue_.find(id) != nullptr)
+  if (const JobId id = std::exchange(memory_.starting_on_host, 0);
+      scheduler_.queue_.find(id) != nullptr)
     return;
-  const Entry* front = self_.cpu_queue_.find(memory_.cpu_front);
+  const Entry* front = scheduler_.cpu_queue_.find(memory_.cpu_front);
   if (front != nullptr && !is_skipped(front->id) && is_worth_keeping_host_for(*front->kind))
     take_cpu_turn(*front);
 }
 
 void Scheduler::Pass::serve_cpu_queue() {
-  if (self_.cpu_queue_.size() == 0 || pool_.is_closed) return;
+  if (scheduler_.cpu_queue_.size() == 0 || pool_.is_closed) return;
   const bool do_gpus_idle =
       std::any_of(timeline_.claims().begin(), timeline_.claims().end(),
                   [](const auto& claim) { return claim.gpus.any() && claim.awaits_host(); });

@@ -61,7 +61,7 @@ WaitEstimate Scheduler::Pass::estimate_for(const Entry& entry) const {
   const Need need = entry.need();
   WaitEstimate estimate{entry.id};
   const bool has_room = timeline_.open_for(need).count() >= need.count;
-  if (self_.suspended_.contains(entry.id) || is_paused(*entry.kind)) {
+  if (scheduler_.suspended_.contains(entry.id) || is_paused(*entry.kind)) {
     estimate.verdict = Verdict::kSuspended;
   } else if (timeline_.large_enough(need).count() < need.count || pool_.is_closed) {
     estimate.verdict = Verdict::kGpusUnavailable;
@@ -89,7 +89,7 @@ WaitEstimate Scheduler::Pass::estimate_for(const Entry& entry) const {
 Review Scheduler::Pass::review(size_t most, const std::vector<JobId>& also) const {
   Review review{.decisions = decisions_, .bookings = bookings_};
   std::vector<WaitEstimate>& estimates = review.queue;
-  estimates.reserve(std::min(most, self_.size()) + also.size() + settled_.size() +
+  estimates.reserve(std::min(most, scheduler_.size()) + also.size() + settled_.size() +
                     timeline_.claims().size());
   std::set<JobId> unlisted(also.begin(), also.end());
   const auto list = [&](WaitEstimate estimate) -> WaitEstimate& {
@@ -104,23 +104,23 @@ Review Scheduler::Pass::review(size_t most, const std::vector<JobId>& also) cons
   for (const Start& start : decisions_.starts) listed.insert(start.id);
   for (const Start& start : decisions_.delayed) listed.insert(start.id);
   std::erase_if(ahead, [&](const Booking& booking) { return listed.contains(booking.id); });
-  Forecast forecast(pool_, ahead, self_.run_times_, self_.caps_, now_);
+  Forecast forecast(pool_, ahead, scheduler_.run_times_, scheduler_.caps_, now_);
   for (const Start& start : decisions_.starts) {
-    forecast.add_start(*self_.find(start.id), set_of(start.gpus), now_,
+    forecast.add_start(*scheduler_.find(start.id), set_of(start.gpus), now_,
                        list({start.id, Verdict::kStart}));
   }
   for (const DelayedStart& start : decisions_.delayed) {
     WaitEstimate& estimate =
         list({start.id, start.filler.empty() ? Verdict::kStaggered : Verdict::kPreempting});
-    forecast.add_start(*self_.find(start.id), set_of(start.gpus), start.by, estimate);
+    forecast.add_start(*scheduler_.find(start.id), set_of(start.gpus), start.by, estimate);
     estimate.promise = start.by;
   }
   for (const Booking& booking : ahead) {
-    const Entry* late = self_.find(booking.id);
+    const Entry* late = scheduler_.find(booking.id);
     if (late != nullptr && listed.insert(booking.id).second) list(estimate_for(*late));
   }
   for (const Timeline::Claim& claim : timeline_.claims()) {
-    const Entry& entry = *self_.find(claim.waiter);
+    const Entry& entry = *scheduler_.find(claim.waiter);
     listed.insert(entry.id);
     WaitEstimate& estimate = list(estimate_for(entry));
     forecast.add(entry, estimate);
@@ -167,7 +167,7 @@ Review Scheduler::Pass::review(size_t most, const std::vector<JobId>& also) cons
   }
 
   for (const JobId id : unlisted) {
-    if (const Entry* entry = self_.find(id)) estimates.push_back(estimate_for(*entry));
+    if (const Entry* entry = scheduler_.find(id)) estimates.push_back(estimate_for(*entry));
   }
   review.lease_ends = forecast.lease_ends();
   return review;

@@ -170,25 +170,25 @@ struct WaitQueue::ByShare {
 WaitQueue::WaitQueue() = default;
 WaitQueue::~WaitQueue() = default;
 
-bool WaitQueue::Leads::has(UserId uid) const {
+bool WaitQueue::Candidates::has(UserId uid) const {
   const auto own = rare.lower_bound({uid, nullptr});
   return !common.empty() || (own != rare.end() && own->first == uid);
 }
 
-WaitQueue::Leads WaitQueue::survey(const Filter& filter) const {
+WaitQueue::Candidates WaitQueue::survey(const Filter& filter) const {
   constexpr int kFew = 32;
-  Leads leads;
+  Candidates candidates;
   for (const auto& [kind, waiters] : kinds_) {
     int found = 0;
     const auto note = [&](const Entry& entry) {
-      leads.rare.emplace(entry.uid, entry.kind);
+      candidates.rare.emplace(entry.uid, entry.kind);
       return ++found > kFew;
     };
     const auto& tree = std::as_const(waiters->tree);
     if (search(tree.node_begin(), tree.node_end(), kind, filter, note) != nullptr)
-      leads.common.insert(&kind);
+      candidates.common.insert(&kind);
   }
-  return leads;
+  return candidates;
 }
 
 void WaitQueue::adapt(Order order, const std::vector<PoolGpu>& gpus) {

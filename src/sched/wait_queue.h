@@ -87,7 +87,7 @@ class WaitQueue {
   };
 
   /// Where to look for the waiters that pass a filter.
-  struct Leads {
+  struct Candidates {
     std::set<const Kind*> common;                   ///< Many pass.
     std::set<std::pair<UserId, const Kind*>> rare;  ///< Only these users' do.
 
@@ -100,7 +100,7 @@ class WaitQueue {
   WaitQueue();
   ~WaitQueue();
 
-  [[nodiscard]] Leads survey(const Filter& filter) const;
+  [[nodiscard]] Candidates survey(const Filter& filter) const;
 
   /// Indexes the waiters anew if the order or the GPUs have changed.
   void adapt(Order order, const std::vector<PoolGpu>& gpus);
