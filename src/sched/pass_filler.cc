@@ -63,8 +63,12 @@ void Scheduler::Pass::start_filler() {
     // Filler gets nothing that a delayed start is waiting to have.
     for (const DelayedStart& start : decisions_.delayed) offered &= ~set_of(start.gpus);
     const GpuSet empty = timeline_.open_for({offered}) & filler_.clear_for(0, timeline_);
+    // Spares the work below for each kind of sharing job while the machine is full.
+    const bool can_share =
+        (timeline_.open_for({offered & ~staggering, 0, 1}) & filler_.clear_for(1, timeline_)).any();
     const auto open_for = [&](const Kind& kind, Bytes share) {
       if (share == 0) return kind.gpus & empty;
+      if (!can_share) return GpuSet();
       return timeline_.open_for({kind.gpus & offered & ~staggering, 0, share}) &
              filler_.clear_for(share, timeline_);
     };
@@ -73,6 +77,7 @@ void Scheduler::Pass::start_filler() {
              open_for(kind, share).count() >= kind.count;
     };
     const WaitQueue::Candidates candidates = scheduler_.filler_queue_.survey(fits);
+    if (candidates.rare.empty()) return;
     const Entry* entry =
         filler_ordering_.first([&](UserId uid) { return candidates.has(uid) ? fits : nullptr; },
                                [this](JobId id) { return is_skipped(id); });
