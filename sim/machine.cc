@@ -45,6 +45,10 @@ Result<> require(const FieldReader::Input& json, std::initializer_list<const cha
   return {};
 }
 
+Failure bad_value(const std::string& field) {
+  return fail(Code::kUsage, "\"{}\" has the wrong type or value", field);
+}
+
 /// What a GPU and a slice have in common. It is the last to read, so it reports any bad field.
 Result<> read_unit(FieldReader& read, std::string_view prefix, SimulatedGpu& gpu) {
   uint32_t memory_mib = 0;
@@ -54,8 +58,7 @@ Result<> read_unit(FieldReader& read, std::string_view prefix, SimulatedGpu& gpu
   read("memory_mib", memory_mib);
   read("unlisted_memory_mib", unlisted_mib);
   read("processes", processes);
-  if (const auto& field = read.bad_field())
-    return fail(Code::kUsage, "\"{}\" has the wrong type or value", *field);
+  if (const auto& field = read.bad_field()) return bad_value(*field);
   if (!gpu.uuid.starts_with(prefix) || gpu.uuid.size() > 80 ||
       gpu.uuid.find_first_of(", \t\n") != std::string::npos) {
     return fail(Code::kUsage, "{} is not a UUID like {}5f1c0a52-...", quoted_value(gpu.uuid),
@@ -184,8 +187,7 @@ Result<Machine> parse_machine(std::string_view text) {
   read("fabric", machine.fabric);
   read("call_log", machine.call_log);
   read("latency_ms", machine.latency);
-  if (const auto& field = read.bad_field())
-    return fail(Code::kUsage, "\"{}\" has the wrong type or value", *field);
+  if (const auto& field = read.bad_field()) return bad_value(*field);
   if (!machine.fabric.empty() && machine.fabric != "starting" && machine.fabric != "ready")
     return fail(Code::kUsage, R"("fabric" must be "starting" or "ready")");
   constexpr double kLongestCallMs = 3'600'000;

@@ -56,6 +56,13 @@ std::string join(const Strings& pieces, std::string_view separator) {
   return out;
 }
 
+std::optional<std::string> assigned_value(const Strings& assignments, std::string_view name) {
+  for (const std::string& one : assignments) {
+    if (one.starts_with(name) && one[name.size()] == '=') return one.substr(name.size() + 1);
+  }
+  return std::nullopt;
+}
+
 std::string quoted_value(std::string_view text) {
   return formatted("'{}'", shorten(printable(text.substr(0, 1024)), 120));
 }

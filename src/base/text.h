@@ -30,6 +30,9 @@ std::string join(const Items& items, std::string_view separator, Convert convert
   return join(pieces, separator);
 }
 
+/// The value in the first NAME=VALUE that has this name.
+std::optional<std::string> assigned_value(const Strings& assignments, std::string_view name);
+
 /// Adds a clause to a sentence, after a semicolon. Either may be empty.
 void append_clause(std::string& sentence, std::string_view clause);
 

@@ -112,15 +112,17 @@ std::vector<Variables> possible_readings(Variables variables) {
   return readings;
 }
 
-Variables own_variables() {
+Variables parse_variables(const Strings& assignments) {
   Variables variables;
-  for (const std::string& one : os::own_environment()) {
+  for (const std::string& one : assignments) {
     const size_t equals = one.find('=');
     if (equals != std::string::npos)
       variables.try_emplace(one.substr(0, equals), one.substr(equals + 1));
   }
   return variables;
 }
+
+Variables own_variables() { return parse_variables(os::own_environment()); }
 
 std::vector<Claim> read_claims(const Variables& variables, bool amd) {
   std::vector<Claim> claims;
@@ -135,7 +137,7 @@ std::vector<Claim> read_claims(const Variables& variables, bool amd) {
       add("CUDA_VISIBLE_DEVICES", true);
   if (!masked && !amd) add("ROCR_VISIBLE_DEVICES", true);
   // Under HTCondor this repeats the assignment, and under Slurm the mask.
-  if (!amd || !masked) add("GPU_DEVICE_ORDINAL", find_host(variables).name != "htcondor");
+  if (!amd || !masked) add("GPU_DEVICE_ORDINAL", find_scheduler_job(variables).name != "htcondor");
   if (!add("SLURM_STEP_GPUS", false)) add("SLURM_JOB_GPUS", false);
   for (const auto& [name, value] : variables) {
     const std::string folded = lower(name);
@@ -151,9 +153,9 @@ std::vector<Claim> read_claims(const Variables& variables, bool amd) {
   return claims;
 }
 
-Host find_host(const Variables& variables) {
+SchedulerJob find_scheduler_job(const Variables& variables) {
   struct Sign {
-    const char* host;
+    const char* scheduler;
     const char* variable;
     const char* id;
   };
@@ -170,7 +172,7 @@ Host find_host(const Variables& variables) {
     const auto found = variables.lower_bound(sign.variable);
     if (found == variables.end() || !found->first.starts_with(sign.variable)) continue;
     const auto id = variables.find(sign.id);
-    return {sign.host, id == variables.end() ? std::nullopt : to_integer<JobId>(id->second)};
+    return {sign.scheduler, id == variables.end() ? std::nullopt : to_integer<JobId>(id->second)};
   }
   return {};
 }

@@ -8,6 +8,8 @@
 namespace gl::cluster {
 
 using Variables = std::map<std::string, std::string>;
+/// From texts of the form NAME=VALUE. The first value of a name counts.
+Variables parse_variables(const Strings& assignments);
 Variables own_variables();
 
 struct Claim {
@@ -34,10 +36,10 @@ std::vector<Variables> possible_readings(Variables variables);
 /// The mask that programs obey comes first, if one is set.
 std::vector<Claim> read_claims(const Variables& variables, bool amd);
 
-struct Host {
+struct SchedulerJob {
   std::string name;  ///< Empty outside any scheduler's job.
   std::optional<JobId> job;
 };
-Host find_host(const Variables& variables);
+SchedulerJob find_scheduler_job(const Variables& variables);
 
 }  // namespace gl::cluster

@@ -64,11 +64,11 @@ class Resolver {
         inventory_(std::move(inventory)),
         gpus_(inventory_.gpus),
         claims_(read_claims(variables, inventory_.amd)),
-        host_(find_host(variables)) {}
+        scheduler_(find_scheduler_job(variables)) {}
 
   Result<GivenGpus> resolve() {
-    given_ = {{.source = host_.name.empty() ? "environment" : host_.name,
-               .job = host_.job,
+    given_ = {{.source = scheduler_.name.empty() ? "environment" : scheduler_.name,
+               .job = scheduler_.job,
                .simulated = inventory_.simulated},
               {},
               inventory_.amd};
@@ -103,6 +103,14 @@ class Resolver {
                        [](const SeenGpu& gpu) { return gpu.opens.has_value(); });
   }
 
+  [[nodiscard]] bool has_slices() const {
+    return std::any_of(gpus_.begin(), gpus_.end(), [](const SeenGpu& gpu) { return gpu.slice; });
+  }
+
+  [[nodiscard]] std::string claimed_variables() const {
+    return join(claims_, " and ", [](const Claim& claim) { return claim.variable; });
+  }
+
   /// Whether the driver leaves some of the host's GPUs out of its list.
   [[nodiscard]] bool are_some_hidden() const {
     return std::any_of(gpus_.begin(), gpus_.end(), [this](const SeenGpu& gpu) {
@@ -111,11 +119,10 @@ class Resolver {
   }
 
   [[nodiscard]] std::string mask_for(const Gpus& gpus) const {
-    const bool slices =
-        std::any_of(gpus_.begin(), gpus_.end(), [](const SeenGpu& gpu) { return gpu.slice; });
     return join(gpus, ",", [&](size_t gpu) {
-      return slices ? gpus_[gpu].names.uuid
-                    : std::to_string(std::find(open_.begin(), open_.end(), gpu) - open_.begin());
+      return has_slices()
+                 ? gpus_[gpu].names.uuid
+                 : std::to_string(std::find(open_.begin(), open_.end(), gpu) - open_.begin());
     });
   }
 
@@ -131,28 +138,28 @@ class Resolver {
           Code::kNotFound,
           "some GPU's device file can be opened, but which GPUs those are cannot be known: {}",
           inventory_.last_error);
-    if (!some_closed && (host_.name == "slurm" || host_.name == "htcondor")) {
+    if (!some_closed && (scheduler_.name == "slurm" || scheduler_.name == "htcondor")) {
       given_.own.how = "its variables, which name none";
       return Gpus();
     }
-    if (!some_closed && !are_some_hidden() && host_.name == "gridengine") {
+    if (!some_closed && !are_some_hidden() && scheduler_.name == "gridengine") {
       return fail(Code::kNotFound,
                   "Grid Engine has not said which GPUs are this job's; ask an admin to set up "
                   "'gpu-lease sge prolog'");
     }
-    if (host_.name.empty() && !has_files())
+    if (scheduler_.name.empty() && !has_files())
       return fail(Code::kNotFound,
                   "this is not inside a job; try 'gpu-lease run -- gpu-lease ids'");
     given_.own.how = "the device files that can be opened";
-    if (host_.name.empty()) given_.own.source = "devices";
-    if (host_.name.empty() && !some_closed)
+    if (scheduler_.name.empty()) given_.own.source = "devices";
+    if (scheduler_.name.empty() && !some_closed)
       given_.own.notes.emplace_back(
           "no scheduler's job was found, so these may be in use by others");
     if (gpus_.empty()) given_.own.notes.push_back(inventory_.last_error);
     return open_;
   }
 
-  /// Host indices beyond the GPUs in sight, and as many as those, tell which they are.
+  /// SchedulerJob indices beyond the GPUs in sight, and as many as those, tell which they are.
   void notice_hidden_gpus(const Claim& claim) {
     auto numbers = numbers_of(claim);
     if (claim.is_mask || !numbers || numbers->size() != gpus_.size() ||
@@ -195,11 +202,9 @@ class Resolver {
       return !gpus_[gpu].slice &&
              std::count(numbers->begin(), numbers->end(), gpus_[gpu].names.minor) > 0;
     });
-    const bool sliced =
-        std::any_of(gpus_.begin(), gpus_.end(), [](const SeenGpu& gpu) { return gpu.slice; });
     if (by_minor.size() == numbers->size() && is_within(*masked, by_minor)) {
       rename(grant, by_minor);
-    } else if (sliced && by_uuid && masked->size() <= numbers->size()) {
+    } else if (has_slices() && by_uuid && masked->size() <= numbers->size()) {
       rename(grant, *masked);
     } else if (fenced && !masked->empty() && open_.size() <= numbers->size()) {
       rename(grant, open_);
@@ -208,12 +213,12 @@ class Resolver {
 
   /// Gives UUIDs to the container runtime's names for MIG slices, GPU:SLICE and MIG-GPU-UUID/GI/CI.
   void identify_slices(Claim& grant) const {
-    bool has_slices = false;
+    bool names_slices = false;
     for (std::string& entry : grant.entries) {
       const Strings parts = split(entry, ":");
       const auto index = parts.size() == 2 ? to_integer<int>(parts[0]) : std::nullopt;
       auto before = index ? to_integer<size_t>(parts[1]) : std::nullopt;
-      has_slices = has_slices || before || entry.starts_with("MIG-GPU-");
+      names_slices = names_slices || before || entry.starts_with("MIG-GPU-");
       for (size_t gpu = 0; before && gpu < gpus_.size(); ++gpu) {
         if (!gpus_[gpu].slice || gpus_[gpu].names.index != index || (*before)-- > 0) continue;
         entry = gpus_[gpu].names.uuid;
@@ -221,7 +226,8 @@ class Resolver {
       }
     }
     // In a container the driver lists the granted slices alone, so their numbers no longer count.
-    if (has_slices && !gpus_of(grant) && grant.entries.size() == open_.size()) rename(grant, open_);
+    if (names_slices && !gpus_of(grant) && grant.entries.size() == open_.size())
+      rename(grant, open_);
   }
 
   [[nodiscard]] Result<Gpus> gpus_of(const Claim& claim) const {
@@ -260,7 +266,7 @@ class Resolver {
         granted->empty() || ordinals->size() != granted->size())
       return;
     if (*std::max_element(ordinals->begin(), ordinals->end()) >= std::ssize(*ordinals) ||
-        host_.name != "slurm")
+        scheduler_.name != "slurm")
       return;
     std::sort(granted->begin(), granted->end());
     open_ = *granted;
@@ -286,7 +292,7 @@ class Resolver {
     for (const Claim& claim : claims_) notice_fence(claim);
     const Claim& first = claims_.front();
     order_in_doubt_ = is_order_in_doubt(first);
-    if (order_in_doubt_ && claims_.back().is_mask && host_.name != "slurm") {
+    if (order_in_doubt_ && claims_.back().is_mask && scheduler_.name != "slurm") {
       return fail(Code::kNotFound,
                   "which GPUs {} means cannot be known, as they differ and CUDA counts from the "
                   "fastest; set CUDA_DEVICE_ORDER=PCI_BUS_ID",
@@ -306,7 +312,7 @@ class Resolver {
         continue;
       return contradiction(first, other);
     }
-    given_.own.how = join(claims_, " and ", [](const Claim& claim) { return claim.variable; });
+    given_.own.how = claimed_variables();
     return gpus;
   }
 
@@ -325,7 +331,7 @@ class Resolver {
           return contradiction(claim, other);
       }
       if (claim.entries.size() < first.entries.size()) return contradiction(first, claim);
-      const Strings entries = in_order_of(first, claim, host_.name == "slurm");
+      const Strings entries = in_order_of(first, claim, scheduler_.name == "slurm");
       for (size_t i = 0; i < entries.size(); ++i) {
         GpuNames& names = given_.own.gpus[i].names;
         constexpr size_t kWholeUuid = 40;
@@ -333,7 +339,7 @@ class Resolver {
         if (entries[i].size() == kWholeUuid) names.uuid = entries[i];
       }
     }
-    given_.own.how = join(claims_, " and ", [](const Claim& claim) { return claim.variable; });
+    given_.own.how = claimed_variables();
     if (!first.entries.empty())
       given_.own.notes.push_back("their other names cannot be known: " + inventory_.last_error);
     return given_;
@@ -343,7 +349,7 @@ class Resolver {
   Inventory inventory_;
   std::vector<SeenGpu>& gpus_;
   std::vector<Claim> claims_;
-  Host host_;
+  SchedulerJob scheduler_;
   Gpus open_;
   bool order_in_doubt_ = false;
   GivenGpus given_;

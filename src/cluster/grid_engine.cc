@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "cluster/claims.h"
 #include "os/capture.h"
 #include "os/files.h"
 #include "os/process.h"
@@ -9,16 +10,6 @@
 
 namespace gl::cluster {
 namespace {
-
-std::map<std::string, std::string> assignments(const Strings& lines) {
-  std::map<std::string, std::string> values;
-  for (const std::string& line : lines) {
-    const size_t equals = line.find('=');
-    if (equals != std::string::npos)
-      values.try_emplace(line.substr(0, equals), line.substr(equals + 1));
-  }
-  return values;
-}
 
 int find_shepherd() {
   for (auto process = os::inspect_process(::getppid()); process;
@@ -47,7 +38,7 @@ std::map<std::string, std::string> hard_requests(const std::string& job, const S
   }
   std::map<std::string, std::string> amounts;
   for (const auto& [scope, list] : lists) {
-    auto asked = assignments(split(list, ", \t"));
+    auto asked = parse_variables(split(list, ", \t"));
     for (const std::string& name : names) {
       if (asked.contains(name)) amounts[scope] = asked[name];
     }
@@ -106,7 +97,7 @@ Result<GridEngineJob> GridEngineJob::find() {
       trusting
           ? os::own_environment()
           : split(os::read_file(formatted("/proc/{}/environ", shepherd)).value_or(""), {"\0", 1});
-  job.config_ = assignments(split(os::read_file(job.spool_ + "/config").value_or(""), "\n"));
+  job.config_ = parse_variables(split(os::read_file(job.spool_ + "/config").value_or(""), "\n"));
   const auto value = [&](const char* key, const char* variable) {
     return job.config_.contains(key) ? job.config_[key]
                                      : os::environment_value(variable).value_or("");
@@ -132,7 +123,7 @@ Result<GridEngineJob> GridEngineJob::find() {
 }
 
 Result<std::string> GridEngineJob::ask(const char* program, const Strings& arguments) const {
-  auto variables = assignments(environment_);
+  auto variables = parse_variables(environment_);
   std::string path = variables["SGE_BINARY_PATH"];
   const std::string binaries = variables["SGE_ROOT"] + "/bin";
   for (const std::string& architecture :

@@ -168,7 +168,7 @@ std::vector<Gpu> AmdReader::survey() {
       const Link link = node.xgmi_peers.contains(other.number) ? Link::kNvlink
                         : node.cpu && node.cpu == other.cpu    ? Link::kNumaNode
                                                                : Link::kSystem;
-      gpu.links += static_cast<char>('0' + static_cast<int>(link));
+      gpu.links += link_digit(link);
     }
     gpus_.emplace_back(Files{node.folder, pci_folder, partition}, std::move(gpu));
     gpus.push_back(read(gpus.size()));

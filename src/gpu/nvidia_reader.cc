@@ -211,7 +211,7 @@ void NvidiaReader::watch_events(Board& board) {
 
 std::vector<Xid> NvidiaReader::take_xids() {
   constexpr size_t kMostAtOnce = 64;
-  constexpr unsigned kWholeCard = ~0U;
+  constexpr unsigned kNoInstance = ~0U;
   std::vector<Xid> xids;
   std::map<nvml::Device, std::optional<bool>> verdicts;  // One crash can give hundreds.
   nvml::Event event{};
@@ -222,7 +222,7 @@ std::vector<Xid> NvidiaReader::take_xids() {
     for (const Unit& unit : units_) {
       const Board& board = boards_[unit.board];
       if (board.device != event.device) continue;
-      if (!unit.slice || event.gpu_instance == kWholeCard ||
+      if (!unit.slice || event.gpu_instance == kNoInstance ||
           event.gpu_instance == board.slices.at(*unit.slice).gpu_instance)
         xids.push_back({unit.gpu.names.uuid, static_cast<int>(event.xid), verdicts[event.device]});
     }

@@ -46,7 +46,7 @@ Strings read_links(const nvml::Library& library, const std::vector<nvml::Device>
   for (size_t one = 0; one < devices.size(); ++one) {
     for (size_t other = 0; other < one; ++other) {
       const Link link = link_between(library, devices[one], devices[other]);
-      links[one][other] = links[other][one] = static_cast<char>('0' + static_cast<int>(link));
+      links[one][other] = links[other][one] = link_digit(link);
       on_progress();
     }
   }

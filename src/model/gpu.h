@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -61,6 +60,9 @@ constexpr size_t kMostGpus = 256;
 
 /// What two GPUs have in common, from the best connection to the worst.
 enum class Link { kNvlink, kSwitch, kSwitches, kHostBridge, kNumaNode, kSystem };
+
+/// How `Gpu::links` spells a link.
+constexpr char link_digit(Link link) { return static_cast<char>('0' + static_cast<int>(link)); }
 
 /// What the driver says of one GPU, or of one MIG slice, which has its GPU's index and minor.
 struct Gpu {

@@ -1,6 +1,7 @@
 // The processors and the memory of the machine itself.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>

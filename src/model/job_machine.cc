@@ -17,10 +17,9 @@ Effects step(Job& job, const Event& event, const StepContext& context) {
 
 bool is_warned_of_outer(const Job& job) {
   const Attempt& attempt = *job.attempt;
-  return attempt.outer_due &&
-         attempt
-             .outer_due<attempt.limit_due&& * attempt.outer_due - job.spec->warning.before>
-                 attempt.started_steady;
+  if (!attempt.outer_due) return false;
+  const bool outer_ends_first = attempt.outer_due < attempt.limit_due;
+  return outer_ends_first && *attempt.outer_due - job.spec->warning.before > attempt.started_steady;
 }
 
 std::optional<Duration> warning_due(const Job& job) {

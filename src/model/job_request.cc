@@ -66,10 +66,7 @@ JobRequest without_secrets(JobRequest request) {
 }
 
 std::string label_of(const Strings& labels, std::string_view name) {
-  for (const std::string& label : labels) {
-    if (label.starts_with(name) && label[name.size()] == '=') return label.substr(name.size() + 1);
-  }
-  return "";
+  return assigned_value(labels, name).value_or("");
 }
 
 size_t size_of_lines(const SweepPlan& plan) {

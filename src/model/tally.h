@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tuple>
+
 #include "model/job.h"
 
 namespace gl {

@@ -13,24 +13,24 @@ namespace {
 
 class Forest {
  public:
-  using Line = std::vector<const TreeMember*>;
+  using Members = std::vector<const TreeMember*>;
 
   explicit Forest(const std::vector<TreeMember>& members) {
     for (const TreeMember& member : members) by_pid_[member.process.id.pid] = &member;
   }
 
   /// The nearest first.
-  [[nodiscard]] Line ancestors_of(const TreeMember& member) const {
-    Line line;
+  [[nodiscard]] Members ancestors_of(const TreeMember& member) const {
+    Members ancestors;
     // Pids that were reused during the listing could make a ring.
     for (auto above = by_pid_.find(member.process.parent);
-         above != by_pid_.end() && line.size() < by_pid_.size();
+         above != by_pid_.end() && ancestors.size() < by_pid_.size();
          above = by_pid_.find(above->second->process.parent))
-      line.push_back(above->second);
-    return line;
+      ancestors.push_back(above->second);
+    return ancestors;
   }
 
-  [[nodiscard]] SignalTargets targets(const Line& chosen) const {
+  [[nodiscard]] SignalTargets targets(const Members& chosen) const {
     SignalTargets found;
     std::set<int> seen;
     for (const TreeMember* member : chosen) {
@@ -70,11 +70,11 @@ bool is_shell(const ProcessInfo& process) {
 
 SignalTargets find_programs(const std::vector<TreeMember>& members, const ProcessId& command) {
   const Forest forest(members);
-  Forest::Line of_command;
-  Forest::Line others;
+  Forest::Members of_command;
+  Forest::Members others;
   for (const TreeMember& member : members) {
     if (!is_program(&member)) continue;
-    const Forest::Line above = forest.ancestors_of(member);
+    const Forest::Members above = forest.ancestors_of(member);
     if (std::any_of(above.begin(), above.end(), is_program)) continue;
     const TreeMember& root = above.empty() ? member : *above.back();
     (root.process.id == command ? of_command : others).push_back(&member);
@@ -84,7 +84,7 @@ SignalTargets find_programs(const std::vector<TreeMember>& members, const Proces
   SignalTargets targets = forest.targets(others);
   std::set<const TreeMember*> scripts;
   for (const TreeMember& member : members) {
-    const Forest::Line above = forest.ancestors_of(member);
+    const Forest::Members above = forest.ancestors_of(member);
     if (member.process.id == command) scripts.insert(&member);
     if (!above.empty() && above.back()->process.id == command)
       scripts.insert(above.begin(), above.end());
@@ -99,11 +99,11 @@ SignalTargets find_listeners(const std::vector<TreeMember>& members, const Proce
   SignalTargets programs = find_programs(members, command);
   if (!programs.programs.empty()) return programs;
   const Forest forest(members);
-  Forest::Line chosen;
+  Forest::Members chosen;
   std::set<const TreeMember*> outer;
   for (const TreeMember& member : members) {
     if (!member.has_handler) continue;
-    const Forest::Line above = forest.ancestors_of(member);
+    const Forest::Members above = forest.ancestors_of(member);
     // A shell's child starts with a copy of the shell's traps, which it is about to drop.
     if (member.process.just_forked && !above.empty() && above.front()->has_handler) continue;
     chosen.push_back(&member);

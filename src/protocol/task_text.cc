@@ -10,11 +10,7 @@ std::optional<std::string> placeholder_value(std::string_view name, JobId id, co
   if (name == "job.id") return std::to_string(id);
   if (name == "task.index" && task.index) return std::to_string(*task.index);
   if (!name.starts_with("param.")) return std::nullopt;
-  name.remove_prefix(name.find('.') + 1);
-  for (const std::string& param : task.params) {
-    if (param.starts_with(name) && param[name.size()] == '=') return param.substr(name.size() + 1);
-  }
-  return std::nullopt;
+  return assigned_value(task.params, name.substr(name.find('.') + 1));
 }
 
 /// An exception's line says more than what a launcher or an exit handler prints after it.
