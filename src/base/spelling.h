@@ -5,10 +5,11 @@
 
 namespace gl {
 
-/// The candidate that `typed` is most likely a slip for, if any is close.
+/// The candidate that `typed` is most likely a misspelling of, if any is close.
 std::optional<std::string> nearest(std::string_view typed, const Strings& candidates);
 
-/// The same, but only if there is little doubt: one candidate alone begins so, or is a key away.
+/// Like `nearest`, but only if there is little doubt: exactly one candidate is a typing error away
+/// from `typed`, or begins with it.
 std::optional<std::string> sure_match(std::string_view typed, const Strings& candidates);
 
 }  // namespace gl

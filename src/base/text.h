@@ -66,7 +66,7 @@ std::string counted(size_t count, std::string_view noun);
 
 /// A short name derived from `text`, the same in every release.
 std::string fingerprint(std::string_view text);
-/// The same as a number.
+/// The number that `fingerprint` spells in hexadecimal.
 uint64_t stable_hash(std::string_view text);
 
 }  // namespace gl

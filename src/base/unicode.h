@@ -12,7 +12,8 @@ bool is_plain_ascii(std::string_view text);
 /// broken UTF-8 become escapes such as `\n` and `\x1b`.
 std::string printable(std::string_view text);
 
-/// The same JSON, with escapes for the controls that JSON allows raw and a terminal would obey.
+/// JSON that is safe to print: escapes the control characters that JSON allows raw and a terminal
+/// would obey.
 std::string printable_json(std::string json);
 
 /// The text with each byte that is not part of a UTF-8 character replaced by U+FFFD.
@@ -24,10 +25,12 @@ size_t display_width(std::string_view text);
 /// At most `width` columns of printable text, ending in "..." if some was cut.
 std::string shorten(std::string_view text, size_t width);
 
-/// The same, but it loses whole words from its start. It may be left too long.
+/// Like `shorten`, but drops whole words from the start. The last word stays, even if it is too
+/// wide.
 std::string shorten_start(std::string_view text, size_t width);
 
-/// Whether it begins with a dash of typography, as word processors make of "-" and "--".
+/// Whether the text begins with a typographic dash, which word processors put in place of "-" and
+/// "--".
 bool starts_with_pasted_dash(std::string_view text);
 
 }  // namespace gl

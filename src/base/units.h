@@ -12,7 +12,7 @@ namespace gl {
 using Bytes = uint64_t;
 using Duration = std::chrono::milliseconds;
 
-/// A length or a moment that nobody knows. Two of them can be added.
+/// An unknown or unlimited length, or a moment that never comes. Adding two does not overflow.
 constexpr Duration kNever = Duration::max() / 4;
 
 constexpr Bytes kMiB = Bytes{1} << 20U;

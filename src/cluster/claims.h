@@ -15,8 +15,8 @@ Variables own_variables();
 struct Claim {
   std::string variable;
   std::string value;
-  /// A mask's numbers count the GPUs that can be opened. Any other's are the host's indices,
-  /// except that Slurm's may count device files.
+  /// In a mask such as CUDA_VISIBLE_DEVICES, numbers count the GPUs that can be opened. In any
+  /// other variable they are the host's indices, except that Slurm's may count device files.
   bool is_mask = false;
   /// Each is a number, a UUID or its start, a PCI address, a device file or GPU:SLICE. None means
   /// no GPU.

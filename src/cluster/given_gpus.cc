@@ -159,7 +159,9 @@ class Resolver {
     return open_;
   }
 
-  /// SchedulerJob indices beyond the GPUs in sight, and as many as those, tell which they are.
+  /// Where other GPUs are hidden, the driver renumbers the visible ones. A claim with one number
+  /// for each visible GPU, some of them beyond the driver's numbers, tells their indices on the
+  /// host.
   void notice_hidden_gpus(const Claim& claim) {
     auto numbers = numbers_of(claim);
     if (claim.is_mask || !numbers || numbers->size() != gpus_.size() ||
@@ -258,7 +260,8 @@ class Resolver {
     return gpus;
   }
 
-  /// With no files to try, a mask of 0 to n-1 beside a grant of n is how a fence shows.
+  /// Where there are no device files to try, a fence shows as a mask of 0 to n-1 beside a grant of
+  /// n GPUs.
   void notice_fence(const Claim& grant) {
     const auto ordinals = numbers_of(claims_.front());
     auto granted = gpus_of(grant);
@@ -321,7 +324,7 @@ class Resolver {
                 one.shown(), other.shown());
   }
 
-  /// The variables' own word is all that there is.
+  /// Without a driver, only what the variables themselves say is known.
   Result<GivenGpus> without_driver() {
     const Claim& first = claims_.front();
     for (size_t i = 0; i < first.entries.size(); ++i) add({kUnknownNumber, "", kUnknownNumber});

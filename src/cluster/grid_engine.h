@@ -22,7 +22,7 @@ class GridEngineJob {
   /// Whether its words are to be joined for a shell, as with `qsub -b y`.
   [[nodiscard]] bool is_shell_line() const;
   [[nodiscard]] const protocol::ExternalRequest& request() const { return request_; }
-  /// For the job, which reads them as it starts.
+  /// Adds variables to the environment that the job starts with.
   [[nodiscard]] Result<> add_variables(const Strings& variables) const;
 
  private:
@@ -36,7 +36,7 @@ class GridEngineJob {
   std::string spool_;
   std::string id_;
   std::map<std::string, std::string> config_;
-  /// The shepherd's, which unlike the prolog's own the job's owner has had no hand in.
+  /// The shepherd's environment. The job's owner can change the prolog's, but not this.
   Strings environment_;
   protocol::ExternalRequest request_;
 };

@@ -17,8 +17,8 @@ struct Inventory {
   std::vector<SeenGpu> gpus;
   bool amd = false;
   bool simulated = false;
-  std::string last_error;       ///< Why there are none.
-  bool has_open_files = false;  ///< Though there are none.
+  std::string last_error;       ///< Why `gpus` is empty.
+  bool has_open_files = false;  ///< `gpus` is empty, yet some GPU's device file can be opened.
 };
 
 Inventory take_inventory();

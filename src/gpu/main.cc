@@ -22,7 +22,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Either maker's.
+/// The calls that the probe needs, for NVIDIA's driver or AMD's.
 struct Driver {
   std::function<Result<std::vector<Gpu>>(const std::function<void()>& on_progress)> survey;
   /// Nothing if the machine needs another survey.
@@ -60,7 +60,8 @@ Driver nvidia_driver(const nvml::Library& library) {
   return {[reader](const auto& on_progress) { return reader->survey(on_progress); },
           [reader, library](size_t position, Depth depth) {
             // This process would go on working with the old library while every new job fails.
-            // The daemon starts another probe, which meets what they would.
+            // After the exit the daemon starts another probe, which loads the new library as a job
+            // would.
             if (library.is_replaced()) ::_exit(0);
             return reader->read(position, depth);
           },

@@ -67,7 +67,7 @@ nvml::Status NvidiaReader::identify(Board& board) const {
     gpu.names.pci = normal_pci_address(pci.bus_id.data()).value_or(pci.bus_id.data());
   read_text(nvml_.name, board.device, gpu.model);
   find_device_files(nvml_, board.device, gpu);
-  // Drivers that lack the call know no such GPU but the first.
+  // The only GPU of this kind that drivers without the call support is the GH200.
   unsigned node = 0;
   gpu.caches_pages = nvml_.numa_node != nullptr
                          ? nvml_.numa_node(board.device, &node) == nvml::kSuccess

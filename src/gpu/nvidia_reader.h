@@ -23,7 +23,7 @@ class NvidiaReader {
   /// One GPU of the last survey. Nothing if the machine has changed, and needs another survey.
   std::optional<Gpu> read(size_t position, Depth depth);
 
-  /// Those since the last call, for the GPUs of the last survey.
+  /// The Xid errors since the last call, for the GPUs of the last survey.
   std::vector<Xid> take_xids();
 
  private:
@@ -70,7 +70,8 @@ class NvidiaReader {
   std::vector<Unit> units_;
   ListTimes list_times_{};
   Strings links_;
-  std::string linked_gpus_;  ///< Those that `links_` is of: it takes a call for each pair.
+  /// The GPUs that `links_` was read for. Reading links takes a call for each pair.
+  std::string linked_gpus_;
 };
 
 }  // namespace gl

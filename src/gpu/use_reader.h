@@ -39,7 +39,7 @@ class UseReader {
   bool graphics_failed_ = false;
 };
 
-/// Both of the driver's lists have this form.
+/// Reads the driver's compute list, or else its graphics list.
 nvml::Status list_processes(const nvml::Library& library, nvml::Device device, bool compute,
                             std::vector<GpuProcess>& processes);
 

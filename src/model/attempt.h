@@ -11,7 +11,8 @@
 
 namespace gl {
 
-/// A process for all time: its pid may be reused, but not with the same start time.
+/// Identifies one process until the next reboot: a pid may be reused, but not with the same start
+/// time.
 struct ProcessId {
   int pid = 0;
   uint64_t start_ticks = 0;
@@ -48,19 +49,20 @@ struct Usage {
 /// What follows the end of an attempt.
 enum class Sequel {
   kRetry,    ///< Another attempt, if this one was preempted or --retries or --requeue allow one.
-  kEnd,      ///< Nothing: somebody wants the job gone, whatever it was already ending of.
+  kEnd,      ///< No further attempt: the job was cancelled, even if it was already failing.
   kRequeue,  ///< The same attempt again: its command never ran, or it is a booking after a reboot.
   kRestart,  ///< Another attempt, however this one ends: somebody has asked for that.
 };
 
 /// What one attempt hands on to the next.
 struct Carried {
-  // How many earlier attempts ended so. These spend no retry.
+  // How many earlier attempts were preempted, or requeued at the time limit. These use no retry.
   int preemptions = 0;
   int requeues = 0;
-  /// Nor do those that were restarted on request, or came before its latest `rerun --failed`.
+  /// How many attempts were restarted on request, or came before the latest `rerun --failed`. These
+  /// use no retry either.
   int before_rerun = 0;
-  // Such a job goes behind those that wait then.
+  // If the job has gone to the back of the queue: the newest job at that time, and the time of day.
   JobId behind = 0;
   std::optional<Duration> requeued_at;
 
@@ -94,10 +96,9 @@ struct Attempt {
   bool limit_notified = false;           ///< Its owner has been told that the time limit is near.
 
   // The rest has meaning only during the boot in which it was written.
-  std::optional<Duration>
-      started_steady;                 ///< GPU time counts from here: nobody can set this clock.
-  std::optional<Duration> limit_due;  ///< On the steady clock too.
-  std::optional<Duration> outer_due;  ///< The same of the job around it.
+  std::optional<Duration> started_steady;  ///< GPU time counts from here.
+  std::optional<Duration> limit_due;       ///< On the steady clock too.
+  std::optional<Duration> outer_due;       ///< When the job around this one reaches its limit.
   ProcessId supervisor;
   bool is_supervised = false;  ///< The daemon is following that process. This is not stored.
   ProcessId process;

@@ -41,7 +41,8 @@ struct GpuTime {
   Duration at{};
 };
 
-/// How long the latest jobs of one sweep, of one look or of the machine ran.
+/// How long the latest jobs ran: those of one sweep, one user's similar jobs, or the whole
+/// machine's.
 struct RunLengths {
   static constexpr const char* kTopic = "run_lengths";
   int level = 0;

@@ -76,7 +76,8 @@ struct Gpu {
   std::optional<int> utilization;
   std::vector<GpuProcess> processes;
   std::vector<DeviceNumber> devices;  ///< What a fence opens to the jobs that hold the GPU.
-  std::vector<DeviceRange> family;    ///< The numbers of all such GPUs, listed or not.
+  /// The device numbers of all GPUs of its kind, listed or not. A fence closes these.
+  std::vector<DeviceRange> family;
   std::vector<std::string> lockable;  ///< The files that the lock closes.
   bool has_file = false;              ///< Whether `names.path` exists where the daemon runs.
   std::string fault;                  ///< Why the GPU cannot be used; empty if it can.
@@ -92,8 +93,8 @@ struct Gpu {
   bool undersized = false;  ///< It is a display GPU beside much larger ones.
   bool short_only = false;  ///< An admin keeps it for jobs with a short time limit.
   Bytes background = 0;     ///< In use by programs that do not block it.
-  /// They have just taken memory that the first waiter needs. `background` is what it was before,
-  /// and nothing starts on the GPU meanwhile.
+  /// Programs that do not block the GPU have just taken memory that the first waiter needs.
+  /// `background` keeps its earlier value, and nothing starts on the GPU meanwhile.
   bool squeezed = false;
 
   bool operator==(const Gpu&) const = default;

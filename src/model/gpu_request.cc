@@ -19,7 +19,7 @@ bool fits(const GpuRequest& request, const Gpu& gpu) {
   return gpu.memory_total.value_or(request.share ? 0 : request.memory) >= request.memory;
 }
 
-/// Whether it leaves the choice of GPU wholly to us.
+/// Whether the request names no GPU, no model and no size.
 bool is_plain(const GpuRequest& request) {
   return request.ids.empty() && request.model.empty() && request.memory == 0;
 }

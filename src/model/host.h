@@ -20,7 +20,7 @@ struct HostAmount {
   [[nodiscard]] bool covers(const HostAmount& wanted) const {
     return wanted.cpus <= cpus && wanted.ram <= ram;
   }
-  /// Whether both have processors, or both memory.
+  /// Whether the two compete: both include processors, or both include memory.
   [[nodiscard]] bool meets(const HostAmount& other) const {
     return (cpus > 0 && other.cpus > 0) || (ram > 0 && other.ram > 0);
   }

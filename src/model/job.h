@@ -63,7 +63,7 @@ struct Job {
   [[nodiscard]] bool is_at_work() const { return is<Starting, Running>(); }
   [[nodiscard]] bool is_ending() const { return is<Stopping, Releasing>(); }
   [[nodiscard]] bool has_ended() const { return is<Ended>(); }
-  /// A request that is refused at once was never a job to anyone.
+  /// Whether the job is stored and listed. A request that is refused at once never is.
   [[nodiscard]] bool is_announced() const;
 
   [[nodiscard]] JobState state() const;

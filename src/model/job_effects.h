@@ -23,12 +23,12 @@ struct JobChange {
     kGranted,        ///< It has left the queue with GPUs.
     kStarted,        ///< Its start is under way, or for a sweep that of its first task.
     kStartFailed,    ///< For a cause, given in `detail`, that may hit the next job too.
-    kProgressed,     ///< It is announced, lingers or is being stopped.
+    kProgressed,     ///< Its status has changed: it now waits, lingers or is being stopped.
     kAccessChanged,  ///< Other groups may now open its GPUs.
     kReportedEmpty,  ///< Its supervisor says that it has no process left, which is yet to be
                      ///< checked.
     kReleasing,      ///< It has no process left.
-    kAttemptEnded,   ///< One of the next two follows.
+    kAttemptEnded,   ///< `kRequeued` or `kEnded` follows.
     kRequeued,       ///< It is blocked, at the beginning of an attempt.
     kEnded,
     kDiscarded,  ///< It has ended before anyone but its client knew of it.
@@ -115,7 +115,8 @@ struct TellUnstoredStop {};
 struct TellDone {
   Strings leftovers;
 };
-/// Stores the job and, if `tells`, then says that it is done. A successor's start may go first.
+/// Stores the job and, if `tells`, then tells the supervisor that the job is done. The start of the
+/// next job may be handled first.
 struct Acknowledge {
   bool tells = true;
 };

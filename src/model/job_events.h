@@ -30,8 +30,9 @@ enum class StopCause {
 
 struct Stop {
   StopCause cause = StopCause::kKill;
-  std::string reason;      ///< For its owner.
-  Duration outer_grace{};  ///< It is inside a job that is being stopped, and has as long.
+  std::string reason;  ///< For its owner.
+  /// If the job is inside another that is being stopped: the grace that the outer job has left.
+  Duration outer_grace{};
 };
 
 namespace event {
@@ -100,7 +101,7 @@ struct SupervisorBack {
 struct Withdrawn {
   std::string reason;
 };
-/// It heard nothing before a restart and has asked again, as a new job.
+/// The supervisor got no answer before the daemon restarted, and has asked again as a new job.
 struct Superseded {};
 struct CommandExited {
   int exit_code = 0;

@@ -20,10 +20,10 @@ constexpr auto names_of(JobKind /*unused*/) {
       {"foreground", "connection", "background", "sweep", "reservation", "adopted", "external"});
 }
 
-/// What it means when the process or connection that a job depends on goes away.
+/// The process or connection that a job depends on, which decides what its going away means.
 enum class Keeper {
   kNone,        ///< The job has none.
-  kSupervisor,  ///< It should have reported the command's end first, or else the job is lost.
+  kSupervisor,  ///< The job is lost, unless the supervisor has reported the command's end first.
   kProcess,     ///< It is the job's own work, which has ended.
   kConnection,  ///< The lease is over.
 };

@@ -91,7 +91,8 @@ void Transition::set_time_limit(std::optional<Duration> limit) {
 void Transition::on(const event::Revised& revised) {
   if (job_.has_ended()) return;
   const Shared<Spec> earlier = job_.spec;
-  // Those behind it were told when they would start, and that counted on its earlier size.
+  // A queued job that grows goes to the back, as the promises to later jobs counted on its earlier
+  // size.
   const bool goes_back = job_.is_queued() && asks_for_more_gpus(*revised.spec, *earlier);
   const bool changes_queue = revised.spec->gpus.count == 0 && earlier->gpus.count > 0;
   const bool moves = job_.is_in_queue() && (goes_back || changes_queue);
@@ -140,7 +141,8 @@ void Transition::on(const event::Measured& measured) {
 
 void Transition::on(const event::HostMeasured& measured) {
   if (!job_.has_lease()) return;
-  // Roughly, so that a restart loses little of the peaks and a reading seldom costs a write.
+  // Stored only when these rough figures change: a restart loses little, and few readings cost a
+  // write.
   const auto outline = [](const HostUsage& usage) {
     return std::pair(usage.cpu_time.value_or(Duration()) / std::chrono::minutes(10),
                      std::bit_width(usage.peak_ram.value_or(0)));

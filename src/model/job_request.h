@@ -186,8 +186,8 @@ struct RequestChange {
 /// Whether `wanted` takes more of the GPUs from other jobs than `earlier` does.
 bool asks_for_more_gpus(const Spec& wanted, const Spec& earlier);
 
-/// How much of a request a command takes: `reserve`, `run` and `submit` each take more than the
-/// one before.
+/// Which fields of a request a command accepts. `run` accepts more than `reserve`, and `submit`
+/// accepts all.
 enum class Scope { kReserve, kRun, kSubmit };
 
 // These call `field(name, member)` for each member. The names are those of the wire and of the
@@ -287,7 +287,7 @@ std::string label_of(const Strings& labels, std::string_view name);
 
 /// Roughly how much of the daemon's memory the spec takes.
 size_t size_in_memory(const Spec& spec);
-/// The part of that which is the lines of a file.
+/// The part of `size_in_memory` that the lines of a sweep's --file take.
 size_t size_of_lines(const SweepPlan& plan);
 
 }  // namespace gl

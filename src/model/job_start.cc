@@ -105,7 +105,7 @@ void Transition::on(const event::Granted& grant) {
   own.started_at = context_.now.wall;
   own.started_steady = now_;
   if (job_.terms.time_limit) own.limit_due = now_ + *job_.terms.time_limit;
-  // Even if it begins late, as the next one may follow at once.
+  // A booking ends on time even if it begins late, as the next booking may follow at once.
   if (job_.is_booking()) own.limit_due = now_ + job_.booked_time().second - context_.now.wall;
   publish(JobChange::kGranted);
   // A background job is not stored yet. Its supervisor runs nothing until the start is on disk with
@@ -147,8 +147,9 @@ void Transition::on(const event::StartFailed& failure) {
   const Error& error = failure.error;
   if (!job_.is_at_work()) return on(event::Committed{});
   if (job_.rules().is_launched) {
-    // A full disk (kStorage) or a broken launcher (kBusy) must not fail one queued job after
-    // another, nor one job's own trouble stop them all.
+    // A full disk (kStorage) or a broken launcher (kBusy) would fail one queued job after another,
+    // so the job goes back to the queue. Any other error may be the job's own, and fails it after a
+    // few tries.
     if (error.code == Code::kStorage || error.code == Code::kBusy ||
         ++job_.failed_starts < kMostFailedStarts) {
       publish(JobChange::kStartFailed, error.message);
@@ -180,8 +181,8 @@ void Transition::on(const event::StartStalled& stall) {
   if (job_.is_at_work()) requeue(stall.reason);
 }
 
-/// For a background job whose command has not run and never will. With a `stall`, jobs like it wait
-/// a while for that reason.
+/// Queues a background job again when its command has not run and never will. If `stall` gives a
+/// reason, similar jobs are held back for a while.
 void Transition::requeue(const std::string& stall) {
   attempt().sequel = Sequel::kRequeue;
   attempt().reason = stall;
@@ -207,7 +208,8 @@ void Transition::on(const event::Withdrawn& withdrawn) {
 }
 
 void Transition::on(const event::Superseded& /*superseded*/) {
-  // Or the supervisor's new child would count as an orphan of this job, and be stopped with it.
+  // Forget the supervisor, or its new child would count as an orphan of this job and be stopped
+  // with it.
   attempt().supervisor = {};
   attempt().is_supervised = false;
   if (job_.is<Stopping>()) return list_processes();

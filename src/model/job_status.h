@@ -85,7 +85,7 @@ struct WindDown {
 /// The command has ended, and its other processes have a moment to follow.
 struct Settling : WindDown {};
 
-/// They did not, and they keep the lease.
+/// Processes have outlived the command, and they keep the lease.
 struct Lingering : WindDown {
   bool is_idle = false;  ///< None of them has used a GPU. Only a background job is looked at.
 };
@@ -107,7 +107,7 @@ struct Releasing {
   std::optional<Moment> reported_end;
 };
 
-/// A sweep whose tasks have not all ended.
+/// A sweep that is still counting the outcomes of its tasks, as some have not ended.
 struct Summing {};
 
 struct Ended {

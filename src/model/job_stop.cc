@@ -58,7 +58,8 @@ void Transition::stop(const Stop& stop) {
   const StopRule rule = rule_for(stop.cause);
   if (job_.attempt->preempted && rule.is_final) return end_preemption(stop);
   const bool preempts = stop.cause == StopCause::kPreempted;
-  // One whose command has just ended has done its work, and is about to leave.
+  // A job whose command has just ended is not preempted: its work is done, and it is about to
+  // leave.
   if (preempts && (!job_.has_lease() || job_.is_ending() || job_.is<Settling>())) return;
   Attempt& own = attempt();
   if (preempts) {
@@ -89,7 +90,8 @@ void Transition::stop(const Stop& stop) {
   end();
 }
 
-/// They are no part of the job's work, so it ends as its command did. Returns whether that applies.
+/// Stops leftover processes that never used a GPU. They are no part of the job's work, so the job
+/// keeps its command's outcome. Returns false if the job has no such leftovers to stop.
 bool Transition::stop_idle_leftovers(const Stop& stop) {
   const auto* lingering = std::get_if<Lingering>(&job_.status);
   // Not at a preemption, which can come while a trainer has yet to reach its GPU.
@@ -102,7 +104,7 @@ bool Transition::stop_idle_leftovers(const Stop& stop) {
   return true;
 }
 
-/// For a job that is wanted gone while it is being preempted.
+/// Cancels a job while it is being preempted, so that it is not queued again.
 void Transition::end_preemption(const Stop& stop) {
   Attempt& own = attempt();
   own.preempted = false;
@@ -131,7 +133,8 @@ void Transition::on(const event::StopRestored& restored) {
   begin_stopping();
 }
 
-/// Before any signal, or the next daemon would take the signal for a failure, and retry.
+/// Call this before any signal. After a crash, the next daemon would otherwise take the job's death
+/// for a failure, and retry it.
 void Transition::record_stop() {
   emit(effect::Persist{.at_once = true});
   emit(effect::TellUnstoredStop{});

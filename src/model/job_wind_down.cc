@@ -208,7 +208,8 @@ void Transition::advance(WindDown& wind_down, const event::ProcessesListed& list
     return;
   }
   if (list.has_inner_jobs) {
-    // Nobody is left to come back for one that keeps a place. Each sends `TreeChanged` as it goes.
+    // Stops the queued inner jobs, whose callers have all gone. Each inner job sends `TreeChanged`
+    // when it ends.
     return emit(effect::StopInnerJobs{
         {StopCause::kOuterJob, formatted("job {}, which it was inside, has ended", job_.id)},
         true});

@@ -7,7 +7,7 @@
 
 namespace gl::os {
 
-/// Those that the process may run on; 0 is the caller.
+/// The processors that the process may run on; pid 0 is the caller.
 Cores affinity_of(int pid);
 bool set_affinity(int pid, const Cores& cores);
 
@@ -16,14 +16,15 @@ HostResources own_resources();
 /// What could be had without swapping.
 Bytes available_ram();
 
-/// With that of the children that it has reaped.
+/// The processor time of the process, and of the children that it has reaped.
 Duration cpu_time_of(int pid);
 /// Without cached files. Pages that it shares with its forks count in full.
 Bytes ram_of(int pid);
 /// The same with shared pages divided among their users. This is slow for a large process, and can
 /// block for as long as the process is stuck.
 std::optional<Bytes> proportional_ram_of(int pid);
-/// As a child is from vfork until it executes. Its figures are then its parent's over again.
+/// Whether the process shares its parent's memory, as between vfork and exec. Its memory figures
+/// then repeat its parent's.
 bool is_in_parents_memory(int pid);
 
 /// How readily the kernel kills a process when memory runs out, from -1000 (never) to 1000 (first).

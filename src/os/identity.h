@@ -19,7 +19,8 @@ Fd peer_pidfd(const Fd& socket);
 /// nothing does. What cannot be checked counts as confinement.
 std::string confinement_of(int pid);
 
-/// The same without `no_new_privs`: whether its view of users and files is another.
+/// As `confinement_of`, but without `no_new_privs`: only what changes how the process sees users
+/// and files.
 std::string container_of(int pid);
 
 /// Takes on the identity for good. Without root, only the limits change.

@@ -53,8 +53,8 @@ bool is_program(const TreeMember* member) {
          !member->process.just_forked;
 }
 
-/// Also make and xargs, which catch signals for their own ends. A script goes by its own name, so
-/// the file that it executes is looked at too.
+/// Counts make and xargs too, as they catch signals only to clean up. A script's process is named
+/// after the script, so the executable's name is checked as well.
 bool is_shell(const ProcessInfo& process) {
   static const Strings shells{"sh",      "bash", "dash", "ash",  "zsh",  "ksh",   "mksh",
                               "bsd-csh", "csh",  "tcsh", "fish", "make", "gmake", "xargs"};
@@ -135,7 +135,8 @@ std::vector<TreeMember> classify(const std::vector<ProcessInfo>& processes, int 
 }
 
 StopRound signal_programs(const SignalTargets& targets, int signal) {
-  // Not ended, as their exit traps and the signals of a parent's death would hit the programs.
+  // Wrappers are paused, not ended: their exit traps and parent-death signals would hit the
+  // programs.
   for (const ProcessInfo& wrapper : targets.wrappers) send_signal(wrapper.id, SIGSTOP);
   StopRound round{.is_allowed = signal_each(targets.programs, signal)};
   for (const ProcessInfo& program : targets.programs) round.awaited.push_back(program.id);

@@ -22,8 +22,8 @@ struct SignalTargets {
 /// The uppermost processes that have a handler, and are neither shells nor launchers. Those of the
 /// command's own tree come first, as the rest may be servers that they need.
 SignalTargets find_programs(const std::vector<TreeMember>& members, const ProcessId& command);
-/// The same. If there are none, the innermost shells or launchers that have a handler, or else the
-/// command.
+/// As `find_programs`. If that finds none: the innermost shells or launchers that have a handler,
+/// or else the command.
 SignalTargets find_listeners(const std::vector<TreeMember>& members, const ProcessId& command);
 
 std::vector<TreeMember> classify(const std::vector<ProcessInfo>& processes, int signal,

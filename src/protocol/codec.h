@@ -50,7 +50,8 @@ Result<Record> decode_record(std::string_view line);
 /// What --json prints.
 template <typename View>
 std::string to_json(const View& view);
-/// The same from a reply's line, which is not decoded: a long queue's would take too long.
+/// What --json prints, made from a reply's line without decoding it, which is slow for a long
+/// queue.
 Result<std::string> reply_to_json(std::string line);
 std::string error_to_json(const Error& error);
 

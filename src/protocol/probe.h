@@ -30,7 +30,8 @@ constexpr const char* kCaptureArgument = "--capture";
 
 constexpr const char* kSimulateVariable = "GPU_LEASE_SIMULATE";
 
-/// These variables, changed to have a probe read that simulated machine, or else the real one.
+/// The environment for a probe: `variables`, set to read the simulated machine if one is given, and
+/// otherwise the real one.
 inline Strings probe_environment(Strings variables, const std::optional<std::string>& simulate) {
   const std::string assignment = std::string(kSimulateVariable) + "=";
   std::erase_if(variables, [&](const std::string& one) { return one.starts_with(assignment); });

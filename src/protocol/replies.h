@@ -84,7 +84,7 @@ struct Findings {
   std::vector<Finding> findings;
 };
 
-/// It has the fields of its grouping alone.
+/// One row of `usage`. Of its first five members, it has only those that the report is grouped by.
 struct UsageRow {
   std::optional<std::string> user;
   std::optional<std::string> agent;

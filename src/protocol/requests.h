@@ -129,8 +129,8 @@ struct DrainRequest {
 struct AdoptRequest {
   static constexpr const char* kName = "adopt";
   int pid = 0;
-  uint64_t mark =
-      0;  ///< The client then marks the processes, as only their owner is sure to be allowed.
+  /// The client marks the processes with this, as only their owner is sure to be allowed to.
+  uint64_t mark = 0;
   std::string name;
   std::optional<Duration> time_limit;
 };
@@ -268,7 +268,7 @@ struct NotifyTestRequest {
   std::string email;
 };
 
-/// The first word of a background job's supervisor, on the connection that it was started with.
+/// The first message of a background job's supervisor, on the connection that it was started with.
 struct BeginRequest {
   static constexpr const char* kName = "begin";
   JobId job = 0;
@@ -282,8 +282,8 @@ struct RunRequest {
   JobId inside = 0;  ///< A reservation to take the GPUs from.
   bool wait = false;
   bool updates = false;  ///< Send `queued` again whenever it would read differently.
-  bool in_place =
-      false;  ///< The caller is in another scheduler's job, and must stay in its cgroup.
+  /// The caller is in another scheduler's job, and must stay in that job's cgroup.
+  bool in_place = false;
 };
 
 /// The supervisor is back: on a new connection, or after having been suspended.

@@ -36,7 +36,7 @@ struct Granted {
   bool amd = false;
   std::optional<Duration> deadline;  ///< When its time limit ends, or that of a job around it.
   int cpus = 0;                      ///< How many it has booked.
-  std::string cores;  ///< Those, or else the ones that it is to keep to; empty for any.
+  std::string cores;  ///< The processors that the job is to run on, booked or not; empty for any.
 };
 
 /// The grant of a background job, with all that its supervisor needs.

@@ -159,11 +159,12 @@ struct GpuView {
   std::optional<Duration> idle;  ///< Of a leased GPU.
 };
 
-/// Whether what is said of the GPUs is the driver's word of this moment.
+/// Whether the figures of the GPUs are current.
 struct Freshness {
   bool stale = false;
   std::optional<std::string> reason;
-  bool slow = false;  ///< Some figures are older than the request, and the driver is not given up.
+  /// Some figures are older than the request, but the driver is still expected to answer.
+  bool slow = false;
 };
 
 /// What jobs can book of the host.

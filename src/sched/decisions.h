@@ -66,7 +66,7 @@ enum class Verdict {
 /// Why later jobs may pass a waiter.
 enum class GivesWay {
   kNo,
-  kToLongRunning,  ///< Jobs with no limit have outlasted its earmark.
+  kToLongRunning,  ///< Jobs with no time limit were still running when its earmark ended.
   kForNow,         ///< Keeping GPUs idle for it does not pay yet.
 };
 
@@ -83,7 +83,7 @@ struct WaitEstimate {
 
   std::optional<Duration> start;  ///< The likely one.
   Duration end{};
-  GpuSet gpus;                      ///< Where the estimate lays it.
+  GpuSet gpus;                      ///< The GPUs that it is expected to get.
   std::optional<Duration> promise;  ///< The latest start.
   bool yields_to_newcomer = false;  ///< A user who has had no GPU would go before it.
   bool rests_on_defaults = false;   ///< The promise counts on limits that nobody chose.

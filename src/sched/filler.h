@@ -9,12 +9,13 @@ namespace gl {
 /// The preemptible jobs that are on a pool's GPUs, and which of them to preempt for a waiter.
 class Filler {
  public:
-  /// GPUs that have no filler in the way by some moment.
+  /// One way to make room for a waiter: the GPUs that are clear by some moment if certain filler
+  /// leaves.
   struct Way {
     GpuSet gpus;
     Duration by{};
-    std::vector<JobId> leaving;  ///< Those that have to go for that.
-    HostAmount host;             ///< What those that stay have booked.
+    std::vector<JobId> leaving;  ///< The filler that has to leave.
+    HostAmount host;             ///< What the filler that stays has booked.
   };
   /// Whether the waiter could start with these GPUs.
   using Suffices = std::function<bool(const Way&)>;
@@ -23,9 +24,9 @@ class Filler {
 
   [[nodiscard]] bool empty() const { return jobs_.empty(); }
   void add(JobId id, const GpuSet& gpus, Bytes share, const HostAmount& host);
-  /// What all of them have booked.
+  /// What all filler together has booked of the host.
   [[nodiscard]] HostAmount host() const;
-  /// It is being preempted from now on. Returns false if it was ending already.
+  /// Notes that the job is being preempted. Returns false if it was ending already.
   bool preempt(JobId id);
 
   /// The GPUs where no filler is in the way of this share, beside what the timeline has now.

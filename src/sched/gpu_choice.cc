@@ -94,7 +94,8 @@ class Chooser {
         const Link between = link(gpu, other);
         cost.worst_link = std::max<int64_t>(cost.worst_link, static_cast<int>(between));
         cost.all_links += static_cast<int>(between);
-        // A tie within the set is not cut, and was counted at each of its empty ends.
+        // A link between two chosen GPUs is not cut, but `ties_` counted it at each end that is
+        // empty.
         add_tie(cost, between, -int64_t{offer_.empty[gpu]} - int64_t{offer_.empty[other]});
       }
     }
@@ -104,7 +105,7 @@ class Chooser {
 
   const GpuOffer& offer_;
   std::vector<size_t> open_;
-  std::vector<Cost> ties_;  ///< Of each GPU to the empty ones.
+  std::vector<Cost> ties_;  ///< For each GPU, the cost of cutting its links to the empty GPUs.
 };
 
 }  // namespace

@@ -13,7 +13,8 @@ struct GpuOffer {
   GpuSet empty;   ///< Nobody is on these.
   GpuSet booked;  ///< A booking is to come on these, so only some jobs can use them.
   GpuSet costly;
-  size_t most_costly = 0;  ///< How many of the costly may be chosen.
+  /// How many of `costly` may be chosen. Those GPUs are kept for an earlier waiter.
+  size_t most_costly = 0;
 };
 
 /// The best `count` of the open GPUs, in the pool's order. docs/users/scheduling.md says what is

@@ -12,8 +12,9 @@ struct Stakes {
   Need need;  ///< On the GPUs that are in service.
   Duration waited{};
   Duration run{};  ///< How long it is likely to run.
-  size_t narrower =
-      0;  ///< Queued jobs that could pass it. A sweep counts as one, as do another user's jobs.
+  /// How many queued jobs could pass it. A sweep counts as one, and so do all of another user's
+  /// jobs.
+  size_t narrower = 0;
   double arrivals_per_ms = 0;
 };
 

@@ -44,8 +44,8 @@ void Ordering::add_holder(const Lease& lease, Weight weight) {
 
 Weight Ordering::held_by(UserId uid) const { return value_in(running_by_user_, uid).held; }
 
-/// Who holds the whole machine will hold less when the next turn comes. A sweep, whose tasks follow
-/// each other, counts as holding on.
+/// A user who holds the whole machine will hold less by the next turn, as one of their jobs must
+/// end first. A sweep does not count as ending, because its tasks follow each other.
 Weight Ordering::held_at_next_turn(UserId uid, Weight held) const {
   return std::min(held, machine_ - value_in(least_to_end_, uid));
 }
@@ -64,7 +64,7 @@ bool Ordering::could_be_passed(UserId uid, Weight wanted) const {
 Ordering::Standing Ordering::standing_of(UserId uid, const WaitQueue::Owner& owner,
                                          size_t users) const {
   const Standing running = value_in(running_by_user_, uid);
-  // Their oldest job may be one that cannot start.
+  // Judged by the user's last start, as their oldest job may be one that cannot start.
   const bool is_neglected = now_ - owner.served_at >= policy_.patience;
   if (policy_.order == Order::kFifo)
     return {0,

@@ -29,7 +29,7 @@ class Ordering {
   /// Counts a job that is running, or has just been started.
   void add_holder(const Lease& lease, Weight weight);
   [[nodiscard]] Weight held_by(UserId uid) const;
-  /// Whether the user's oldest job has been that for so long that it goes before all else.
+  /// Whether the user's oldest job has headed their queue for longer than `Policy::patience`.
   [[nodiscard]] bool is_overdue(const WaitQueue::Owner& owner) const {
     return now_ - owner.oldest_since >= policy_.patience;
   }
@@ -66,7 +66,7 @@ class Ordering {
   [[nodiscard]] Standing standing_of(UserId uid, const WaitQueue::Owner& owner, size_t users) const;
   [[nodiscard]] Standing standing_of(const Account& account, const WaitQueue::Owner& owner,
                                      const WaitQueue::UserQueue& user_queue) const;
-  /// The promoted and the overdue.
+  /// The waiters that go before all others: those that an admin has promoted, then the overdue.
   [[nodiscard]] std::vector<const Entry*> urgent() const;
   [[nodiscard]] const Entry* first_in(const WaitQueue::UserQueue& user_queue,
                                       const WaitQueue::Filter& filter,

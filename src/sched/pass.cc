@@ -93,7 +93,8 @@ Weight Scheduler::Pass::allowance(UserId uid, Duration length) const {
   const auto cap = scheduler_.caps_.find(uid);
   if (cap == scheduler_.caps_.end()) return std::numeric_limits<Weight>::max();
   const Weight left = cap->second * kWholeGpu - ordering_.held_by(uid);
-  // Or their own small jobs could keep a large one over the limit for ever.
+  // Hold back the user's small jobs, which could otherwise keep an overdue large job over the limit
+  // for ever.
   const WaitQueue::Owner& owner = scheduler_.queue_.owners().at(uid);
   const Weight oldest = weight(*owner.oldest);
   if (ordering_.is_overdue(owner) && !is_skipped(owner.oldest->id) && oldest > left &&
@@ -105,7 +106,7 @@ Weight Scheduler::Pass::allowance(UserId uid, Duration length) const {
   return first_ != nullptr && first_->uid == uid && !ends_in_time ? left - weight(*first_) : left;
 }
 
-/// `test`, within the user's limit.
+/// A filter for the user's jobs that pass `test` and stay within the user's GPU limit.
 template <typename Test>
 WaitQueue::Filter Scheduler::Pass::filter_for(UserId uid, Test test) const {
   const Weight briefly = allowance(uid, {});
@@ -135,7 +136,7 @@ const WaitQueue::Entry* Scheduler::Pass::find_next() const {
     return timeline_.large_enough(need).count() >= need.count && pool_.host.covers(kind.host) &&
            !is_outlasted(kind, share);
   };
-  // Until some waiter has been ruled out nearly all pass, and a survey would be work in vain.
+  // Nearly every waiter passes until one has been ruled out, so a survey pays only after that.
   std::optional<WaitQueue::Candidates> candidates;
   if (first_ != nullptr || !passed_.empty())
     candidates = scheduler_.queue_.survey(worth_keeping_for);

@@ -33,7 +33,7 @@ namespace gl {
 /// job 4 if job 1 were still there after that.
 class Scheduler::Pass {
  public:
-  /// Decides at once.
+  /// The constructor makes all the decisions.
   Pass(const Scheduler& scheduler, Memory memory, const Pool& pool, Duration now);
 
   [[nodiscard]] const Decisions& decisions() const { return decisions_; }
@@ -66,7 +66,7 @@ class Scheduler::Pass {
   }
   [[nodiscard]] Weight weight(const Entry& entry) const;
   void count_holder(const Lease& lease);
-  /// For which filler or a staggered start can hold a job up.
+  /// The longest that filler or a staggered start can delay a job that has been given its GPUs.
   [[nodiscard]] Duration longest_delay() const {
     return std::max(policy_.preempt_grace, policy_.stagger.value_or(Duration()));
   }
@@ -144,9 +144,10 @@ class Scheduler::Pass {
   const Entry* first_ = nullptr;
   const Entry* first_without_gpus_ = nullptr;
   bool is_first_firm_ = false;  ///< Its latest start rests on limits that users gave.
-  GpuSet contested_;            ///< All that a waiter with a claim could use.
+  GpuSet contested_;            ///< The GPUs that some waiter with a claim could use.
   GpuSet cleared_;              ///< A promise or a booking is about to need these.
-  std::set<JobId> trials_;      ///< No limit tells that these will have their GPUs in time.
+  /// Waiters that GPUs are kept for, although no time limit tells when they will fit.
+  std::set<JobId> trials_;
   /// Waiters that must follow a booking, and have their GPUs set aside from then.
   std::vector<Timeline::Claim> after_bookings_;
   Cutoffs passed_;

@@ -16,7 +16,8 @@ GpuSet Scheduler::Pass::overrun_gpus(const Booking& booking) const {
   return gpus;
 }
 
-/// Puts them on the timeline, but for those whose time has come.
+/// Puts the future bookings on the timeline, and replaces any GPUs that they have lost. A booking
+/// whose time has come is in the queue, and is left to `start_bookings`.
 void Scheduler::Pass::lay_bookings() {
   GpuSet gone;
   for (size_t i = 0; i < pool_.gpus.size(); ++i) {
@@ -53,10 +54,11 @@ void Scheduler::Pass::start_bookings() {
     late.push_back(&booking);
   }
   for (const Booking* booking : late) {
-    // It waits for jobs that are ending on its own GPUs, as the others may be promised.
+    // A late booking first waits for the jobs that are ending on its own GPUs, as other GPUs may be
+    // promised.
     const bool takes_any = (booking->gpus & timeline_.in_service()).count() < booking->count ||
                            now_ - booking->from > longest_delay() + kSlack;
-    // From a moment later, which leaves them to filler alone.
+    // Its GPUs are taken from a moment later, so that only filler can use them meanwhile.
     if (!takes_any || !try_start(*scheduler_.queue_.find(booking->id), need_of(*booking)))
       timeline_.take(booking->gpus, booking->share, now_ + Timeline::kMoment, booking->due);
   }

@@ -60,7 +60,8 @@ bool Scheduler::Pass::is_delayed_by_booking(const Need& need, Duration from, Dur
   return unbooked.earliest(need, from) < start;
 }
 
-/// How many could pass it. Nobody gains weight against another user by queueing more jobs.
+/// How many queued jobs could pass this waiter. All of another user's jobs count as one, so that
+/// nobody gains by queueing more.
 size_t Scheduler::Pass::rivals_of(const Entry& entry, const Need& need) const {
   const WaitQueue& queue = scheduler_.queue_;
   size_t most = queue.owners().size() - 1;
@@ -75,7 +76,8 @@ bool Scheduler::Pass::may_promise(const Entry& entry, bool is_firm) const {
   // Jobs that need no GPU, and those inside other jobs, may take its part of the host meanwhile.
   if (stands_in || !giving_way_.empty() || !entry.host.empty()) return false;
   if (policy_.strict || entry.promoted) return true;
-  // As a single GPU comes free nobody holds any, so only a promise gets a job past a sweep.
+  // On a machine with one GPU, nobody holds a GPU when it comes free, so the even share favours
+  // nobody. Only a promise then gets a job past a sweep.
   if (timeline_.in_service().count() == 1 && entry.job_class.sweep == 0) return true;
   const auto& queues = scheduler_.queue_.owners().at(entry.uid).user_queues;
   const auto is_waiting = [this](const auto& one) { return !settled_.contains(one.second.id); };

@@ -27,7 +27,7 @@ struct PoolGpu {
   bool expected_back = false;
 };
 
-/// The jobs whose run times tell of this one's.
+/// Which earlier jobs help to predict how long a job runs.
 struct JobClass {
   JobId sweep = 0;
   uint64_t like = 0;  ///< The same for one user's jobs that look alike.
@@ -42,7 +42,7 @@ struct Lease {
   UserId uid = 0;
   std::string_view agent;
   std::vector<size_t> gpus;
-  Bytes share = 0;  ///< Booked on each GPU; 0 if they are its alone.
+  Bytes share = 0;  ///< Booked on each GPU; 0 if the job has its GPUs to itself.
   Duration started{};
   Duration due = kNever;  ///< When its GPUs will be free at the latest.
   JobClass job_class;
@@ -78,7 +78,8 @@ struct Pool {
   bool is_closed = false;  ///< Every GPU is drained, so jobs that need none wait too.
 };
 
-/// A place in the order of arrival.
+/// A place in the order of arrival. It sorts by job id, and a job that has gone to the back of the
+/// queue sorts just after the newest job of that time.
 using Turn = std::tuple<JobId, Duration, JobId>;
 
 struct Waiter {

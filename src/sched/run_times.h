@@ -14,11 +14,11 @@ class RunTimes {
   enum class Level { kSweep, kLike, kMachine };
   using Key = std::pair<Level, uint64_t>;
 
-  /// A job that did not get to its end, as after a typing error, tells nothing of its like.
-  /// Returns the keys that have changed.
+  /// Records an ended job, and returns the keys that have changed. A job that did not get to its
+  /// end, as after a typing error, says nothing about its owner's similar jobs.
   std::vector<Key> add(const JobClass& job, Duration length, bool got_to_end);
   void add(Key key, Duration length);
-  /// Forgets the keys that have gone longest without news, above a limit. Returns them.
+  /// If there are too many keys, forgets those that changed longest ago, and returns them.
   std::vector<Key> prune();
   /// The oldest first.
   [[nodiscard]] std::vector<Duration> lengths(Key key) const;

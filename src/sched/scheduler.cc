@@ -42,7 +42,7 @@ void Scheduler::remove(JobId id, bool started, Duration now) {
   std::erase_if(memory_.delayed, [id](const Start& start) { return start.id == id; });
   if (memory_.kept_for == id) memory_.kept_for = 0;
   if (memory_.cpu_front == id) memory_.cpu_front = 0;
-  // The earmarks of one that is away go on growing when it is back.
+  // A waiter that was away keeps its earmark, which goes on growing when its caller is back.
   if (away_.erase(id) > 0 || is_filler) return;
   const auto earmark = memory_.earmarks.find(kind);
   if (earmark != memory_.earmarks.end() &&
@@ -164,7 +164,7 @@ BookingOffer Scheduler::offer(Pool pool, Booking wanted, Duration now) const {
   for (Booking& booking : abutting.bookings) booking.due = booking.until;
   const Pass pass = make_pass(abutting, now);
   Timeline timeline = pass.timeline();
-  // Booking is no way past the first waiter, unless that one would hold its GPUs for ever.
+  // A booking must not get ahead of the first waiter, unless that waiter has no time limit.
   const bool keeps_first =
       before.is_promised || (before.first_starts_by && queue_.find(before.first)->length < kNever);
   timeline.drop_claims_but(keeps_first ? before.first : 0);

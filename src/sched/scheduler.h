@@ -17,7 +17,7 @@ class Scheduler {
 
   /// What the waiter points to must last until it is removed.
   void add(Waiter waiter, Duration now);
-  /// For any change that leaves it its turn, and in the same one of the three queues.
+  /// For a change that keeps the waiter's turn, and keeps it in the same one of the three queues.
   void update(Waiter waiter);
   void remove(JobId id, bool started, Duration now);
   /// Indexes the waiters anew if the order or the GPUs have changed. `decide` does that too.
@@ -31,7 +31,7 @@ class Scheduler {
 
   /// A suspended waiter keeps its place and is skipped.
   void set_suspended(JobId id, bool suspended);
-  /// The same for one whose caller is due back. Nobody behind it is promised its place meanwhile.
+  /// Suspends a waiter whose caller is due back. No later job is promised its place meanwhile.
   void set_away(JobId id);
   void set_background_paused(bool paused) { background_paused_ = paused; }
   /// The most GPUs that a user may hold at once.
@@ -55,13 +55,14 @@ class Scheduler {
   /// How much later a running job or a booking may end without breaking a promise or running into
   /// a booking, and whose that is.
   [[nodiscard]] std::pair<Duration, JobId> leeway(Pool pool, JobId id, Duration now) const;
-  /// GPUs for a new booking, which has all but those filled in.
+  /// Looks for GPUs for a new booking. `wanted` has every member filled in except `gpus`.
   [[nodiscard]] BookingOffer offer(Pool pool, Booking wanted, Duration now) const;
 
  private:
   class Pass;
 
-  /// GPUs that are kept although no time limit tells how long that will take.
+  /// GPUs that are kept for a waiter although no time limit tells when it will fit. They idle only
+  /// for a while, which grows each time that the waiter has failed to start by its end.
   struct Earmark {
     int failures = 0;
     std::optional<Duration> ends;
@@ -74,13 +75,13 @@ class Scheduler {
   /// All that one pass hands on to the next.
   struct Memory {
     std::map<Kind, Earmark> earmarks;
-    /// Those whose turn had come: any that were to start, and then any with a promise.
+    /// The waiters whose turn had come: those that were to start, and last the one with a promise.
     std::vector<JobId> front;
     JobId kept_for = 0;
     /// A job with no GPU whose turn has come. It goes before the jobs with GPUs.
     JobId cpu_front = 0;
     JobId starting_on_host = 0;  ///< The last job that was to start with GPUs and some of the host.
-    /// Filler is not preempted in vain: these keep their GPUs until they start.
+    /// These keep their GPUs until they start, so that no filler is preempted in vain.
     std::vector<Start> delayed;
   };
 

@@ -193,7 +193,8 @@ std::vector<size_t> Timeline::choose(const Need& need, Duration from) const {
       std::tie(offer.costly, offer.most_costly) = std::tie(lost, claim.spare);
       continue;
     }
-    // The choice minds one such limit, so of a further claim it is offered only what is spare.
+    // `choose_gpus` can heed the limit of only one claim, so of each further claim it is offered
+    // only the spare GPUs.
     for (size_t i = 0, offered = 0; i < gpus_.size(); ++i) {
       if (lost[i] && ++offered > claim.spare) offer.open[i] = false;
     }

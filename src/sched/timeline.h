@@ -23,7 +23,8 @@ class Timeline {
     Duration from{};
     Duration to = kNever;
     HostAmount host;
-    bool awaits_gpus = false;  ///< Then jobs that need no GPU may take `host` all the same.
+    /// The waiter still lacks GPUs, so jobs that need no GPU may take `host` meanwhile.
+    bool awaits_gpus = false;
 
     [[nodiscard]] bool awaits_host() const { return !host.empty() && !awaits_gpus; }
   };
@@ -106,7 +107,8 @@ class Timeline {
   Bytes largest_ = 0;
   std::vector<Track> tracks_;
   HostTrack host_;
-  HostTrack host_without_gpus_;  ///< Less what is kept for waiters that await GPUs.
+  /// As `host_`, but without the claims of waiters that still lack GPUs.
+  HostTrack host_without_gpus_;
   GpuSet in_service_;
   std::vector<Claim> claims_;
 

@@ -82,8 +82,8 @@ const Entry* search(Node node, Node none, const Kind& kind, const WaitQueue::Fil
   return search(node.get_r_child(), none, kind, filter, take, bound);
 }
 
-/// Whether each waiter that would take the one would take the other. A desktop's memory changes all
-/// the time, and that matters only where it crosses one of the `sizes` that waiters ask for.
+/// Whether the two readings of a GPU suit exactly the same waiters. A desktop's memory changes all
+/// the time, which matters only where it crosses one of the `sizes` that waiters ask for.
 bool suits_the_same(const Gpu& a, const Gpu& b, const std::set<Bytes>& sizes) {
   return a.names.uuid == b.names.uuid && a.model == b.model && a.mig == b.mig &&
          a.memory_total == b.memory_total && a.excluded == b.excluded &&
@@ -160,8 +160,9 @@ const Entry* WaitQueue::Owner::at_slot(Turn slot, const UserQueue& user_queue) c
   return ahead < slots_->order.size() ? *slots_->order.find_by_order(ahead) : nullptr;
 }
 
-// In this order, a subtree's least share and least length mislead along one path at most. In a
-// user queue's order they can mislead everywhere, being those of different jobs.
+// The waiters of one kind, ordered by share. A subtree's least share and least length may belong to
+// different jobs, which leads a search into it in vain. In this order that happens along one path
+// at most, and in a user queue's order it can happen everywhere.
 struct WaitQueue::ByShare {
   LeastTree<SmallestFirst> tree;
   std::map<JobId, size_t> by_sweep;  ///< How many tasks; under 0, the jobs that are in none.

@@ -63,8 +63,9 @@ class WaitQueue {
     std::unique_ptr<Index> index_;
   };
 
-  /// Under `fifo` a user has the slots of their jobs' arrivals among all users' jobs, and their
-  /// priorities decide which job stands in which.
+  /// One user's waiters. Under `fifo` each job that arrives gives its user a slot in the order of
+  /// all users' jobs. The user's priorities then decide which of their jobs stands in which of
+  /// their slots.
   class Owner {
    public:
     Owner();
@@ -83,13 +84,14 @@ class WaitQueue {
    private:
     friend class WaitQueue;
     struct Slots;
-    std::unique_ptr<Slots> slots_;  ///< Null while each job stands in its own.
+    std::unique_ptr<Slots> slots_;  ///< Null while no priority has moved a job out of its own slot.
   };
 
   /// Where to look for the waiters that pass a filter.
   struct Candidates {
-    std::set<const Kind*> common;                   ///< Many pass.
-    std::set<std::pair<UserId, const Kind*>> rare;  ///< Only these users' do.
+    std::set<const Kind*> common;  ///< Kinds of which many waiters pass.
+    /// The users and kinds of the waiters that were seen to pass. Empty only if no waiter passes.
+    std::set<std::pair<UserId, const Kind*>> rare;
 
     [[nodiscard]] bool has(UserId uid) const;
     [[nodiscard]] bool has(UserId uid, const Kind& kind) const {
@@ -100,6 +102,7 @@ class WaitQueue {
   WaitQueue();
   ~WaitQueue();
 
+  /// Looks at each kind once, so that a search can skip the users who have no waiter that passes.
   [[nodiscard]] Candidates survey(const Filter& filter) const;
 
   /// Indexes the waiters anew if the order or the GPUs have changed.
@@ -107,7 +110,7 @@ class WaitQueue {
 
   /// What the waiter points to must last until it is removed.
   void add(const Waiter& waiter, Duration now);
-  /// For any change that leaves it its turn.
+  /// For a change that keeps the waiter's turn.
   void update(const Waiter& waiter);
   void remove(JobId id, bool started, Duration now);
 

@@ -38,7 +38,7 @@ Result<UseSeries> read_use_series(const std::string& database, JobId job);
 /// success of this one, of its tasks, or of one another. The oldest come first.
 Result<std::vector<JobId>> read_cancelled_dependents(const std::string& database, const Job& job);
 
-/// A key has the members of the grouping alone.
+/// Each key of the result has only the members that `by` groups on.
 Result<Tallies> read_tallies(const std::string& database, int64_t since_s, Grouping by);
 
 }  // namespace gl::store

@@ -33,7 +33,7 @@ const char* kept_apart(std::string_view field) {
   return nullptr;
 }
 
-/// All but the spec's, which follow them.
+/// Every column except those of the spec, which follow these.
 void each_column(auto& job, auto& status, auto& attempt, auto& sweep, auto&& column) {
   column("id", job.id);
   column("parent", job.parent);

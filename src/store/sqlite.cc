@@ -66,7 +66,7 @@ std::string Statement::text(int column) const {
 void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 
 Result<Database> Database::open(const std::string& path) {
-  // Its count of memory takes a lock for each allocation.
+  // SQLite's memory statistics take a lock for each allocation.
   [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* connection = nullptr;
   const int status = sqlite3_open_v2(
@@ -77,7 +77,7 @@ Result<Database> Database::open(const std::string& path) {
   database.connection_.reset(connection);
   if (status != SQLITE_OK) return last_error(connection);
   sqlite3_busy_timeout(connection, 1000);
-  // Or closing a database that has been refused would write to it.
+  // Closing would otherwise write to a database that has been refused.
   sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   return database;
 }

@@ -6,10 +6,10 @@
 
 namespace gl::store {
 
-/// To what is there already. The caller makes it a transaction.
+/// Adds to the stored tallies. The caller makes it a transaction.
 Result<> add_tallies(Database& database, const Tallies& tallies);
 
-/// A key has the members of the grouping alone.
+/// Each key of the result has only the members that `by` groups on.
 Result<Tallies> sum_tallies(Database& database, int64_t since_s, Grouping by);
 
 /// Merges the tallies from `from_s` to `to_s` into periods of this length.
