@@ -3,8 +3,10 @@
 namespace gl::store {
 namespace {
 
+// SQLite before 3.35, as RHEL 9 has, needs the columns of the conflict to be named.
 constexpr const char* kOrAdd =
-    " ON CONFLICT DO UPDATE SET held_ms = held_ms + excluded.held_ms,"
+    " ON CONFLICT (start_s, uid, agent, gpu, first_card)"
+    " DO UPDATE SET held_ms = held_ms + excluded.held_ms,"
     " busy_ms = busy_ms + excluded.busy_ms, jobs = jobs + excluded.jobs,"
     " failures = failures + excluded.failures, wait_ms = wait_ms + excluded.wait_ms";
 
