@@ -17,7 +17,6 @@
 #include "lookalike/task_variables.h"
 #include "lookalike/values.h"
 #include "os/clock.h"
-#include "os/exit_status.h"
 #include "os/files.h"
 #include "os/host_use.h"
 #include "os/process.h"
@@ -153,7 +152,7 @@ class Step {
     for (pid_t pid = 0; (pid = ::waitpid(-1, &how, WNOHANG)) > 0;) {
       const auto task = ranks_.extract(pid);
       if (!task) continue;
-      const int status = os::shell_status(how);
+      const int status = WIFEXITED(how) ? WEXITSTATUS(how) : kExitSignalBase + WTERMSIG(how);
       status_ = std::max(status_, status);
       if (status != 0) {
         complain(formatted("{}: task {}: {}", node_name(), task.mapped(),

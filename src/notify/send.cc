@@ -8,7 +8,6 @@
 #include <memory>
 
 #include "notify/mail_text.h"
-#include "os/exit_status.h"
 #include "os/files.h"
 #include "os/spawn.h"
 
@@ -118,7 +117,8 @@ DeliveryResult send_by_sendmail(const Delivery& delivery, std::string text) {
   int status = 0;
   ::waitpid(*pid, &status, 0);
   if (status == 0) return {};
-  return {formatted("{} failed with status {}", delivery.mail.sendmail, os::shell_status(status))};
+  return {formatted("{} failed with status {}", delivery.mail.sendmail,
+                    WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status))};
 }
 
 }  // namespace

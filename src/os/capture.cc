@@ -8,7 +8,6 @@
 #include <csignal>
 
 #include "os/clock.h"
-#include "os/exit_status.h"
 #include "os/socket.h"
 #include "os/spawn.h"
 
@@ -44,7 +43,7 @@ Result<Captured> capture(const Strings& command, const Strings& environment, std
   }
   int status = 0;
   ::waitpid(*pid, &status, 0);
-  captured.status = shell_status(status);
+  captured.status = WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
   return captured;
 }
 

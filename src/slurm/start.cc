@@ -12,7 +12,6 @@
 #include "model/notice.h"
 #include "model/sweep_plan.h"
 #include "os/clock.h"
-#include "os/exit_status.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "os/process_tree.h"
@@ -253,7 +252,7 @@ Result<int> supervise(const Strings& command, const std::string& token) {
     if (signal && signal->number != SIGCHLD && !signal->from_kernel)
       relay(signal->number, child, token);
   }
-  return os::shell_status(status);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
 }
 
 }  // namespace

@@ -10,7 +10,6 @@
 #include "launch/command.h"
 #include "launch/signals.h"
 #include "os/clock.h"
-#include "os/exit_status.h"
 #include "os/files.h"
 #include "os/host_use.h"
 #include "os/process.h"
@@ -100,7 +99,7 @@ int await_child(pid_t child, const launch::SignalInbox& signals, const protocol:
       if (launch::is_stop_signal(signal->number)) launch::suffer(signal->number);
     }
   }
-  return os::shell_status(status);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
 }
 
 Result<int> enter(const EndpointOptions& endpoint, JobId id, const Strings& words) {

@@ -6,9 +6,9 @@
 
 #include "os/cgroup.h"
 #include "os/clock.h"
-#include "os/exit_status.h"
 #include "os/files.h"
 #include "os/tree_signals.h"
+#include "os/zombie.h"
 #include "protocol/helpers.h"
 
 namespace gl::daemon {

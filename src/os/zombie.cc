@@ -1,4 +1,4 @@
-#include "os/exit_status.h"
+#include "os/zombie.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -6,11 +6,6 @@
 #include "os/process.h"
 
 namespace gl::os {
-
-int shell_status(int wait_status) {
-  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
-                                : kExitSignalBase + WTERMSIG(wait_status);
-}
 
 std::optional<int> exit_status_of_zombie(int pid) {
   // Positions after the name; see proc_pid_stat(5).
@@ -22,7 +17,7 @@ std::optional<int> exit_status_of_zombie(int pid) {
   const int status = to_integer<int>(fields[kExitCode]).value_or(0);
   // Those who may not trace the process read 0 in both of these fields.
   if (status == 0 && ::geteuid() != 0 && fields[kWaitChannel] == "0") return std::nullopt;
-  return shell_status(status);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : kExitSignalBase + WTERMSIG(status);
 }
 
 }  // namespace gl::os
