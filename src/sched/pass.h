@@ -1,6 +1,6 @@
-// The inside of the scheduler, for the files that implement it: pass.cc decides about ordinary
-// jobs, pass_cpu.cc about those with no GPU, pass_filler.cc about filler and bookings, and
-// pass_review.cc explains.
+// The inside of the scheduler, for the files that implement it. pass.cc starts ordinary jobs, and
+// pass_keep.cc keeps GPUs for those that do not fit. pass_cpu.cc, pass_bookings.cc and
+// pass_filler.cc have the jobs with no GPU, bookings and filler. pass_review.cc explains each wait.
 #pragma once
 
 #include "sched/filler.h"
@@ -33,7 +33,7 @@ namespace gl {
 /// job 4 if job 1 were still there after that.
 class Scheduler::Pass {
  public:
-  /// Decides at once.
+  /// The constructor makes all the decisions.
   Pass(const Scheduler& scheduler, Memory memory, const Pool& pool, Duration now);
 
   [[nodiscard]] const Decisions& decisions() const { return decisions_; }
@@ -59,12 +59,14 @@ class Scheduler::Pass {
 
   // pass.cc
   [[nodiscard]] bool is_skipped(JobId id) const;
+  /// Whether its turn had come in an earlier pass; see `Memory::front`.
+  [[nodiscard]] bool was_in_front(JobId id) const;
   [[nodiscard]] bool is_paused(const Kind& kind) const {
-    return kind.background && self_.background_paused_;
+    return kind.background && scheduler_.background_paused_;
   }
   [[nodiscard]] Weight weight(const Entry& entry) const;
   void count_holder(const Lease& lease);
-  /// For which filler or a staggered start can hold a job up.
+  /// The longest that filler or a staggered start can delay a job that has been given its GPUs.
   [[nodiscard]] Duration longest_delay() const {
     return std::max(policy_.preempt_grace, policy_.stagger.value_or(Duration()));
   }
@@ -84,6 +86,7 @@ class Scheduler::Pass {
   [[nodiscard]] Duration staggered(const std::vector<size_t>& gpus) const;
   [[nodiscard]] Start start_on(const Entry& entry, std::vector<size_t> gpus) const;
 
+  // pass_keep.cc
   void review_earmarks();
   [[nodiscard]] bool is_outlasted(const Kind& kind, Bytes share) const;
   [[nodiscard]] bool rests_on_defaults(const Need& need) const;
@@ -103,11 +106,13 @@ class Scheduler::Pass {
   void serve_cpu_queue();
   void preempt_neighbours(const Timeline::Claim& claim);
 
-  // pass_filler.cc
-  [[nodiscard]] HostAmount host_for_filler() const;
+  // pass_bookings.cc
   [[nodiscard]] GpuSet overrun_gpus(const Booking& booking) const;
   void lay_bookings();
   void start_bookings();
+
+  // pass_filler.cc
+  [[nodiscard]] HostAmount host_for_filler() const;
   Duration clear_ahead(JobId waiter, const Need& need, Timeline::Claim& claim);
   void start_filler();
 
@@ -116,7 +121,7 @@ class Scheduler::Pass {
   bool find_host_blocker(const Need& need, WaitEstimate& estimate) const;
   bool find_blocker(const Need& need, WaitEstimate& estimate) const;
 
-  const Scheduler& self_;
+  const Scheduler& scheduler_;
   const Policy& policy_;
   Memory memory_;  ///< A copy, which only `Scheduler::decide` keeps.
   const Pool& pool_;
@@ -139,9 +144,10 @@ class Scheduler::Pass {
   const Entry* first_ = nullptr;
   const Entry* first_without_gpus_ = nullptr;
   bool is_first_firm_ = false;  ///< Its latest start rests on limits that users gave.
-  GpuSet contested_;            ///< All that a waiter with a claim could use.
+  GpuSet contested_;            ///< The GPUs that some waiter with a claim could use.
   GpuSet cleared_;              ///< A promise or a booking is about to need these.
-  std::set<JobId> trials_;      ///< No limit tells that these will have their GPUs in time.
+  /// Waiters that GPUs are kept for, although no time limit tells when they will fit.
+  std::set<JobId> trials_;
   /// Waiters that must follow a booking, and have their GPUs set aside from then.
   std::vector<Timeline::Claim> after_bookings_;
   Cutoffs passed_;

@@ -2,6 +2,7 @@
 
 #include "sched/host_track.h"
 #include "sched/pool.h"
+#include "sched/steps.h"
 
 namespace gl {
 
@@ -22,7 +23,8 @@ class Timeline {
     Duration from{};
     Duration to = kNever;
     HostAmount host;
-    bool awaits_gpus = false;  ///< Then jobs that need no GPU may take `host` all the same.
+    /// The waiter still lacks GPUs, so jobs that need no GPU may take `host` meanwhile.
+    bool awaits_gpus = false;
 
     [[nodiscard]] bool awaits_host() const { return !host.empty() && !awaits_gpus; }
   };
@@ -88,20 +90,14 @@ class Timeline {
   void place(const Need& need, const std::vector<size_t>& gpus, Duration from);
 
  private:
-  /// How much is taken from this moment until the next step.
-  struct Step {
-    Duration from{};
-    Bytes taken = 0;
-  };
   struct Track {
-    std::vector<Step> steps;
+    TimeSteps<Bytes> steps;
     /// Memory in use beyond the bookings is taken to come back when the GPU's jobs have ended.
     Duration unbooked_until = kNever;
   };
 
   [[nodiscard]] Bytes whole(size_t gpu) const { return std::max<Bytes>(gpus_[gpu].capacity, 1); }
   [[nodiscard]] Duration earliest_gpus(const Need& need, Duration from) const;
-  size_t split_at(size_t gpu, Duration moment);
   /// Those of `free` that the claim's waiter would lose.
   [[nodiscard]] GpuSet costly(const Claim& claim, const Need& need, Duration from,
                               GpuSet free) const;
@@ -111,7 +107,8 @@ class Timeline {
   Bytes largest_ = 0;
   std::vector<Track> tracks_;
   HostTrack host_;
-  HostTrack host_without_gpus_;  ///< Less what is kept for waiters that await GPUs.
+  /// As `host_`, but without the claims of waiters that still lack GPUs.
+  HostTrack host_without_gpus_;
   GpuSet in_service_;
   std::vector<Claim> claims_;
 
