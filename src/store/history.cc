@@ -135,6 +135,22 @@ Result<UseSeries> read_use_series(const std::string& database, JobId job) {
   return series;
 }
 
+Result<std::map<JobId, UseSeries>> read_use_series_of(const std::string& database,
+                                                      const std::vector<JobId>& jobs) {
+  std::map<JobId, UseSeries> found;
+  if (jobs.empty()) return found;
+  auto connection = Database::open(database);
+  if (!connection) return pass_on(connection);
+  const auto read = connection->each_row(
+      formatted("SELECT job, series FROM use_series WHERE job IN ({})", comma_list(jobs)),
+      [&](const Statement& row) {
+        if (auto series = protocol::decode_record<UseSeries>(row.text(1)))
+          found[row.integer(0)] = std::move(*series);
+      });
+  if (!read) return pass_on(read);
+  return found;
+}
+
 Result<std::vector<JobId>> read_cancelled_dependents(const std::string& database, const Job& job) {
   constexpr size_t kBatch = 256;
   auto connection = Database::open(database);

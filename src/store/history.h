@@ -33,6 +33,9 @@ Result<protocol::Lanes> read_runs(const std::string& database, Duration since, D
 
 /// It has no GPUs if none is stored.
 Result<UseSeries> read_use_series(const std::string& database, JobId job);
+/// The series of several jobs. A job whose series is missing or damaged is left out.
+Result<std::map<JobId, UseSeries>> read_use_series_of(const std::string& database,
+                                                      const std::vector<JobId>& jobs);
 
 /// The user's jobs and sweeps that were cancelled before they started, and that wait for the
 /// success of this one, of its tasks, or of one another. The oldest come first.

@@ -4,15 +4,28 @@
 #include "store/history.h"
 
 namespace gl::daemon {
+namespace {
+
+UseSeries blank_series(Duration from, const std::vector<GpuNames>& gpus) {
+  UseSeries series{.from = from};
+  for (const GpuNames& gpu : gpus) series.gpus.push_back({gpu.index});
+  return series;
+}
+
+}  // namespace
 
 void UseLog::load() {
   saved_at_ = parts_.clock.now().steady;
-  for (const auto& [id, job] : parts_.table.leased()) {
-    // A chart that cannot be read begins anew, and does not keep the daemon from starting.
-    auto stored = store::read_use_series(parts_.database, id);
-    if (stored && stored->from == job->attempt->started_at &&
-        stored->gpus.size() == job->attempt->gpus.size())
-      recorders_.try_emplace(id, std::move(*stored));
+  std::vector<JobId> running;
+  for (const auto& [id, job] : parts_.table.leased()) running.push_back(id);
+  // A series that cannot be read begins anew, and does not keep the daemon from starting.
+  auto stored = store::read_use_series_of(parts_.database, running);
+  if (!stored) return;
+  for (auto& [id, series] : *stored) {
+    // The series may be that of an earlier attempt.
+    const Attempt& attempt = *parts_.table.at(id).attempt;
+    if (series.from == attempt.started_at && series.gpus.size() == attempt.gpus.size())
+      recorders_.try_emplace(id, std::move(series));
   }
 }
 
@@ -21,16 +34,16 @@ void UseLog::sample() {
   for (const auto& [id, job] : parts_.table.leased()) {
     const Attempt& attempt = *job->attempt;
     if (attempt.gpus.empty() || !attempt.started_at || !attempt.started_steady) continue;
-    UseSeries blank{.from = *attempt.started_at};
     std::vector<UseRecorder::Sample> samples;
     for (const GpuNames& names : attempt.gpus) {
-      blank.gpus.push_back({names.index});
       UseRecorder::Sample& sample = samples.emplace_back();
       if (const Gpu* gpu = parts_.gpus.find(names.uuid))
         sample = {gpu->utilization, in_mib(parts_.processes.memory_used_by(*job, *gpu))};
     }
-    recorders_.try_emplace(id, std::move(blank))
-        .first->second.add(now - *attempt.started_steady, samples);
+    auto recorder = recorders_.find(id);
+    if (recorder == recorders_.end())
+      recorder = recorders_.try_emplace(id, blank_series(*attempt.started_at, attempt.gpus)).first;
+    recorder->second.add(now - *attempt.started_steady, samples);
   }
   if (now - saved_at_ >= std::chrono::minutes(1)) save();
 }
