@@ -12,13 +12,7 @@ Result<> DowntimeLog::load(store::Store& store) {
 std::map<std::string, Outage> DowntimeLog::present_outages() const {
   std::map<std::string, Outage> present;
   for (const Gpu& gpu : gpus_.gpus()) {
-    if (gpu.excluded) {
-      present[gpu.names.uuid] = {GpuState::kDrained, "it is left out of the pool"};
-    } else if (gpu.lost) {
-      present[gpu.names.uuid] = {GpuState::kFailed, gpu.fault};
-    } else if (const Outage* outage = outages_.find(gpu)) {
-      present[gpu.names.uuid] = *outage;
-    }
+    if (const auto outage = outages_.in_effect(gpu)) present[gpu.names.uuid] = *outage;
   }
   return present;
 }

@@ -12,6 +12,9 @@ using protocol::Spans;
 /// GPUs that idle for less between two jobs do not count as free.
 constexpr Duration kShortestGap = std::chrono::minutes(5);
 
+/// Whether nothing says when the job will give up its GPUs.
+bool has_no_limit(const Job& job) { return !job.terms.time_limit && !job.is_ending(); }
+
 Span span_of(const Job& job, SpanKind kind, Duration from, Duration to) {
   return {.kind = kind,
           .from = from,
@@ -22,7 +25,7 @@ Span span_of(const Job& job, SpanKind kind, Duration from, Duration to) {
           .uid = job.uid,
           .shared = job.spec->gpus.share,
           .preemptible = job.spec->preemptible,
-          .no_limit = !job.terms.time_limit && !job.is_ending()};
+          .no_limit = has_no_limit(job)};
 }
 
 enum class Waiters { kAll, kBeforeNewcomer };
@@ -94,7 +97,7 @@ void move_displaced(const WaitExplainer& explainer, const JobTable& table, Durat
   const auto& [pool, review] = explainer.queues().at(0);
   GpuSet kept;
   for (const Lease& lease : pool.leases) {
-    if (lease.due >= kNever && !lease.preemptible) kept |= set_of(lease.gpus);
+    if (has_no_limit(table.at(lease.id)) && !lease.preemptible) kept |= set_of(lease.gpus);
   }
   int moved = 0;
   for (const WaitEstimate& estimate : review.queue) {

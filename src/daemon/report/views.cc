@@ -157,8 +157,7 @@ protocol::Calendar Views::calendar() const {
                                   until,  view.count, view.gpus, view.share_mib};
     if (!job.is_booking()) {
       booking.from = view.started_at.value_or(from);
-      booking.until =
-          view.time_limit ? std::optional(booking.from + *view.time_limit) : std::nullopt;
+      booking.until = limit_of(job);
     }
     return calendar.bookings.emplace_back(std::move(booking));
   };

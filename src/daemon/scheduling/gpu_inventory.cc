@@ -54,12 +54,8 @@ PoolGpu GpuInventory::slot_for(const Gpu& gpu, const Jobs& holders, const Job* o
   PoolGpu slot{&gpu, holders.empty() ? GpuState::kFree : GpuState::kLeased};
   slot.capacity = outer != nullptr && outer->spec->gpus.share ? outer->spec->gpus.memory
                                                               : gpu.memory_total.value_or(0);
-  if (gpu.excluded && outer == nullptr) {
-    if (holders.empty()) slot.state = GpuState::kDrained;
-  } else if (gpu.lost) {
-    slot.state = GpuState::kFailed;
-  } else if (const Outage* outage = parts_.outages.find(gpu);
-             outage != nullptr && (outer == nullptr || outage->state == GpuState::kFailed)) {
+  // A drain does not keep a job's own GPUs from the jobs inside it.
+  if (const auto outage = parts_.outages.in_effect(gpu, outer != nullptr)) {
     if (holders.empty() || outage->state == GpuState::kFailed) slot.state = outage->state;
   } else if (parts_.gpus.last_error() || !gpu.fault.empty()) {
     if (holders.empty()) slot.state = GpuState::kUnknown;

@@ -17,6 +17,16 @@ const Outage* Outages::find(const Gpu& gpu) const {
   return nullptr;
 }
 
+std::optional<Outage> Outages::in_effect(const Gpu& gpu, bool only_failures) const {
+  if (gpu.excluded && !only_failures)
+    return Outage{GpuState::kDrained, "it is left out of the pool"};
+  if (gpu.lost) return Outage{GpuState::kFailed, gpu.fault};
+  const Outage* stored = find(gpu);
+  if (stored == nullptr || (only_failures && stored->state != GpuState::kFailed))
+    return std::nullopt;
+  return *stored;
+}
+
 void Outages::set(const std::string& uuid, const std::optional<Outage>& outage) {
   if (outage) {
     journal_.put_fact(uuid, *outage);

@@ -14,7 +14,11 @@ class Outages {
   explicit Outages(Journal& journal) : journal_(journal) {}
 
   Result<> load(store::Store& store);
+  /// The stored outage that covers the GPU, or null.
   [[nodiscard]] const Outage* find(const Gpu& gpu) const;
+  /// The outage that keeps jobs off the GPU now. A GPU that is left out of the pool counts as
+  /// drained, and a lost GPU counts as failed. With `only_failures`, no drain counts.
+  [[nodiscard]] std::optional<Outage> in_effect(const Gpu& gpu, bool only_failures = false) const;
   [[nodiscard]] const std::map<std::string, Outage>& all() const { return outages_; }
   void set(const std::string& uuid, const std::optional<Outage>& outage);
 
