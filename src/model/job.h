@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -14,6 +15,8 @@
 namespace gl {
 
 using UserId = uint32_t;
+/// Gives a user's name.
+using NameOf = std::function<std::string(UserId)>;
 
 /// Numbers the driver's readings. One that is asked for now sees all that happened before now.
 using ReadingSeq = uint64_t;

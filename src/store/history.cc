@@ -40,7 +40,7 @@ Statement& bind_filter(Statement& query, const HistoryFilter& filter) {
 
 /// The ids of a page of those that match the filter's words.
 Result<std::vector<JobId>> search(Database& database, const HistoryFilter& filter,
-                                  const UserName& name_of) {
+                                  const NameOf& name_of) {
   const auto matches = [&](const Statement& row) {
     Task task;
     read_value(row, 6, task.index);
@@ -77,7 +77,7 @@ Result<std::vector<JobId>> search(Database& database, const HistoryFilter& filte
 }  // namespace
 
 Result<std::vector<Job>> read_history(const std::string& database, const HistoryFilter& filter,
-                                      const UserName& name_of) {
+                                      const NameOf& name_of) {
   auto connection = Database::open(database);
   if (!connection) return pass_on(connection);
   HistoryFilter page = filter;

@@ -22,11 +22,9 @@ struct HistoryFilter {
   size_t skip = 0;
 };
 
-using UserName = std::function<std::string(UserId)>;
-
 /// The latest to end come first. `name_of` is needed if the filter has words.
 Result<std::vector<Job>> read_history(const std::string& database, const HistoryFilter& filter,
-                                      const UserName& name_of = {});
+                                      const NameOf& name_of = {});
 
 /// The attempts that held GPUs of the machine and ended since then, merged for drawing.
 Result<protocol::Lanes> read_runs(const std::string& database, Duration since, Duration now);

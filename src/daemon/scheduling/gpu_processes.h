@@ -6,7 +6,6 @@
 namespace gl::daemon {
 
 using Jobs = std::vector<const Job*>;
-using NameOf = std::function<std::string(UserId)>;
 
 /// A process on a GPU that no lease covers.
 struct Outsider {
