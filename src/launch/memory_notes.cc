@@ -3,10 +3,18 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/format.h"
 #include "os/files.h"
 #include "os/host_use.h"
 
 namespace gl::launch {
+namespace {
+
+/// A running supervisor outlives an upgrade and still sends this text, so it must not change.
+constexpr std::string_view kGuessOfHostMemory =
+    "it probably ran out of host memory, as the kernel killed a process for that meanwhile";
+
+}  // namespace
 
 uint64_t count_oom_kills() {
   return os::figure_in(os::read_file("/proc/vmstat").value_or(""), "oom_kill").value_or(0);
@@ -33,6 +41,12 @@ std::string memory_note(std::string_view output, int exit_status, bool kernel_ki
     return std::string(kGuessOfHostMemory);
   }
   return "";
+}
+
+void drop_host_memory_guess(std::string& reason) {
+  const std::string clause = formatted("; {}", kGuessOfHostMemory);
+  if (const size_t at = reason.find(clause); at != std::string::npos)
+    reason.erase(at, clause.size());
 }
 
 }  // namespace gl::launch

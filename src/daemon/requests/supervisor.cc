@@ -44,8 +44,7 @@ Result<> send_done(const Supervising& with, const Call& call, const Job& ended) 
 void add_memory_note(const Supervising& with, const Call& call, const Job& job,
                      std::string& reason) {
   if (!with.controllers.has_memory() || job.attempt->cgroup.empty()) return;
-  const std::string guess = formatted("; {}", launch::kGuessOfHostMemory);
-  if (const size_t at = reason.find(guess); at != std::string::npos) reason.erase(at, guess.size());
+  launch::drop_host_memory_guess(reason);
   const std::string note = with.controllers.out_of_memory_note(job);
   if (note.empty()) return;
   append_clause(reason, note);
