@@ -58,7 +58,7 @@ target_link_libraries(notify PRIVATE CURL::libcurl)
 
 set_property(SOURCE src/base/version.cc PROPERTY COMPILE_DEFINITIONS VERSION="${PROJECT_VERSION}")
 # These include headers that are slow to compile, and a change to a neighbour should not pay for that.
-set_source_files_properties(src/base/format.cc src/protocol/codec.cc src/daemon/runtime/config.cc
+set_source_files_properties(src/base/format.cc src/protocol/codec.cc src/daemon/runtime/config_file.cc
   src/daemon/runtime/loop.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The engine's test links a log of its own in place of this one.
 set_property(SOURCE src/daemon/runtime/log.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -9,6 +9,7 @@
 
 #include "base/version.h"
 #include "daemon/daemon.h"
+#include "daemon/runtime/config_file.h"
 #include "daemon/runtime/log.h"
 #include "os/clock.h"
 #include "os/files.h"

@@ -1,5 +1,4 @@
-#include "daemon/runtime/config.h"
-
+#include "daemon/runtime/config_file.h"
 #include "machine.h"
 #include "support.h"
 

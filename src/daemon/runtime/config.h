@@ -135,10 +135,4 @@ struct Config {
   [[nodiscard]] Limits limits_for(UserId uid, const std::vector<uint32_t>& groups) const;
 };
 
-/// An error names `file` and the line.
-Result<Config> parse_config(std::string_view text, const std::string& file);
-/// Also looks up the users and groups that it names, which may block. `remarks` gets the unknown
-/// ones.
-Result<Config> load_config(const std::string& file, Strings& remarks);
-
 }  // namespace gl::daemon
