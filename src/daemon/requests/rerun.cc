@@ -1,5 +1,7 @@
 #include "daemon/requests/rerun.h"
 
+#include "daemon/requests/submit.h"
+
 namespace gl::daemon {
 namespace {
 

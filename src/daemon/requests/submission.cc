@@ -1,9 +1,40 @@
 #include "daemon/requests/submission.h"
 
+#include <unistd.h>
+
 #include "launch/command.h"
+#include "os/identity.h"
 
 namespace gl::daemon {
 namespace {
+
+/// A job starts outside whatever confines its submitter, so a confined one is refused.
+Result<Identity> identify_submitter(const Call& call) {
+  if (auto able = check_kernel(); !able) return pass_on(able);
+  const os::Credentials& peer = call.client->peer();
+  if (::geteuid() != 0 && peer.uid != ::geteuid()) {
+    return fail(
+        Code::kDenied,
+        "this daemon is not root, so it can start only its own user's jobs; use 'gpu-lease run'");
+  }
+  const os::Fd pidfd = os::peer_pidfd(call.client->fd());
+  const std::string confinement = call.config.allow_confined ? "" : os::confinement_of(peer.pid);
+  auto identity = os::identify_peer(call.client->fd());
+  // Alive afterwards, so all that was read under its pid was its own.
+  if (!pidfd || os::has_exited(pidfd) || call.writer != peer.pid) {
+    return fail(
+        Code::kDenied,
+        "a submit must come from the process that connected, and one that the daemon can see");
+  }
+  if (!confinement.empty()) {
+    return fail(
+        Code::kDenied,
+        "submit is refused from a container or sandbox ({}), as the job would run outside it; use "
+        "'gpu-lease run', or ask an admin for submit.allow_confined",
+        confinement);
+  }
+  return identity;
+}
 
 /// Sent when both the disk and the queue have the job, in whichever order that happens.
 class SubmitAnswer {
@@ -75,6 +106,21 @@ bool is_same_work(const Spec& earlier, const Spec& asked) {
 }
 
 }  // namespace
+
+Result<> check_room(const Submitting& with, UserId uid, size_t bytes) {
+  const size_t taken = with.table.load_of(uid).bytes + with.environments.bytes_of(uid);
+  if (taken + bytes <= kMostBytesPerUser) return {};
+  return fail(
+      Code::kLimit,
+      "your jobs' commands and environments would take over {}; shorten them, or let some end",
+      format_size(kMostBytesPerUser));
+}
+
+Result<Context> submitters_context(const Call& call, const protocol::SubmitEnvironment& submitter) {
+  const auto identity = identify_submitter(call);
+  if (!identity) return pass_on(identity);
+  return Context{*identity, submitter.environment, submitter.umask & 0777};
+}
 
 Result<> store_and_queue(const Submitting& with, const Call& call, const Job& job,
                          std::vector<Job> tasks, Strings notes, const Strings& warnings) {

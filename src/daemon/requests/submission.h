@@ -5,13 +5,12 @@
 
 namespace gl::daemon {
 
+/// How much of the daemon's memory one user's active jobs may take.
+constexpr size_t kMostBytesPerUser = size_t{256} << 20U;
+
 /// Who the caller is, and with what their job is to start. Call it as soon as the request comes, as
 /// the caller's pid could change hands later.
 Result<Context> submitters_context(const Call& call, const protocol::SubmitEnvironment& submitter);
-
-/// Checks a background job or a sweep, queues it, and answers the client.
-Result<> submit(const Submitting& with, const Call& call, Job draft, Result<Context> context,
-                Strings warnings = {});
 
 /// Whether the user's jobs may take so much more of the daemon's memory.
 Result<> check_room(const Submitting& with, UserId uid, size_t bytes);

@@ -1,42 +1,9 @@
-#include <unistd.h>
+#include "daemon/requests/submit.h"
 
-#include "daemon/requests/submission.h"
 #include "daemon/requests/submit_checks.h"
-#include "launch/command.h"
-#include "os/identity.h"
 
 namespace gl::daemon {
 namespace {
-
-constexpr size_t kMostBytesPerUser = size_t{256} << 20U;
-
-/// A job starts outside whatever confines its submitter, so a confined one is refused.
-Result<Identity> identify_submitter(const Call& call) {
-  if (auto able = check_kernel(); !able) return pass_on(able);
-  const os::Credentials& peer = call.client->peer();
-  if (::geteuid() != 0 && peer.uid != ::geteuid()) {
-    return fail(
-        Code::kDenied,
-        "this daemon is not root, so it can start only its own user's jobs; use 'gpu-lease run'");
-  }
-  const os::Fd pidfd = os::peer_pidfd(call.client->fd());
-  const std::string confinement = call.config.allow_confined ? "" : os::confinement_of(peer.pid);
-  auto identity = os::identify_peer(call.client->fd());
-  // Alive afterwards, so all that was read under its pid was its own.
-  if (!pidfd || os::has_exited(pidfd) || call.writer != peer.pid) {
-    return fail(
-        Code::kDenied,
-        "a submit must come from the process that connected, and one that the daemon can see");
-  }
-  if (!confinement.empty()) {
-    return fail(
-        Code::kDenied,
-        "submit is refused from a container or sandbox ({}), as the job would run outside it; use "
-        "'gpu-lease run', or ask an admin for submit.allow_confined",
-        confinement);
-  }
-  return identity;
-}
 
 std::string command_text(const Spec& spec) {
   if (!spec.plan.commands.empty()) return formatted("the lines of {}", spec.plan.file);
@@ -175,21 +142,6 @@ class Submission : public std::enable_shared_from_this<Submission> {
 };
 
 }  // namespace
-
-Result<> check_room(const Submitting& with, UserId uid, size_t bytes) {
-  const size_t taken = with.table.load_of(uid).bytes + with.environments.bytes_of(uid);
-  if (taken + bytes <= kMostBytesPerUser) return {};
-  return fail(
-      Code::kLimit,
-      "your jobs' commands and environments would take over {}; shorten them, or let some end",
-      format_size(kMostBytesPerUser));
-}
-
-Result<Context> submitters_context(const Call& call, const protocol::SubmitEnvironment& submitter) {
-  const auto identity = identify_submitter(call);
-  if (!identity) return pass_on(identity);
-  return Context{*identity, submitter.environment, submitter.umask & 0777};
-}
 
 Result<> submit(const Submitting& with, const Call& call, Job draft, Result<Context> context,
                 Strings warnings) {
