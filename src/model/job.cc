@@ -34,6 +34,11 @@ std::pair<Duration, Duration> Job::booked_time() const {
   return {begin, begin + terms.time_limit.value_or(Duration())};
 }
 
+bool Job::has_booked(const std::string& uuid) const {
+  const Strings& booked = attempt->carried.booked;
+  return std::find(booked.begin(), booked.end(), uuid) != booked.end();
+}
+
 bool Job::has_gpu(const std::string& uuid) const {
   return std::any_of(attempt->gpus.begin(), attempt->gpus.end(),
                      [&](const GpuNames& own) { return own.uuid == uuid; });

@@ -73,6 +73,8 @@ struct Job {
   [[nodiscard]] Phase phase() const;
   [[nodiscard]] std::optional<Duration> ended_at() const;
   [[nodiscard]] bool has_gpu(const std::string& uuid) const;
+  /// Whether the GPU was chosen for this booking.
+  [[nodiscard]] bool has_booked(const std::string& uuid) const;
 };
 
 /// The tasks of a new sweep, in order.

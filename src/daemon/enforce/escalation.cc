@@ -25,7 +25,7 @@ void Escalation::forgive(const Offence& offence) {
 void Escalation::warn(const Job& job, Topic topic, const std::string& text) {
   note(job, topic, text);
   log("job {} is warned: {}", job.id, text);
-  if (JobClient* client = engine_.client_of(job.id)) client->tell(protocol::Warned{text});
+  engine_.warn_client(job.id, text);
   notifier_.warn(job, text);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/scheduling/gpu_inventory.h"
 #include "os/clock.h"
 #include "os/host_use.h"
 #include "sched/host_shares.h"
@@ -19,10 +20,7 @@ constexpr int kKillFirst = 1000;
 
 Weight gpu_weight_of(const Job& job, const Gpus& gpus) {
   Weight weight = 0;
-  for (const GpuNames& names : job.attempt->gpus) {
-    const Gpu* gpu = gpus.find(names.uuid);
-    weight += weight_of(1, job.spec->gpus.booking(), gpu ? gpu->memory_total.value_or(0) : 0);
-  }
+  for (const GpuNames& names : job.attempt->gpus) weight += weight_on(job, gpus.find(names.uuid));
   return weight;
 }
 
@@ -85,10 +83,8 @@ HostRule::Round HostRule::plan() const {
     round.is_outermost.push_back(is_outermost);
     if (is_outermost) holders.push_back({gpu_weight_of(*job, parts_.gpus), job->spec->host});
   }
-  const auto& gpus = parts_.gpus.gpus();
-  const auto in_pool =
-      std::count_if(gpus.begin(), gpus.end(), [](auto& gpu) { return !gpu.excluded; });
-  const std::vector<HostShare> shares = divide_host(holders, host, in_pool * kWholeGpu);
+  const std::vector<HostShare> shares =
+      divide_host(holders, host, parts_.gpus.count_in_pool() * kWholeGpu);
   auto share = shares.begin();
   for (size_t i = 0; i < round.subjects.size(); ++i) {
     if (!round.is_outermost[i]) continue;
@@ -185,7 +181,7 @@ void HostRule::record(const Job& job, const HostSampler::Sample& sample, Duratio
   const std::string reason = formatted(
       "it ran out of host memory: it was killed for using {} with a --ram of {}; ask for more",
       format_ram(sample.ram), format_ram(cap));
-  if (JobClient* client = engine_.client_of(job.id)) client->tell(protocol::Warned{reason});
+  engine_.warn_client(job.id, reason);
   engine_.stop(job.id, StopCause::kOverRam, reason);
 }
 

@@ -57,8 +57,7 @@ void LeftoverRule::look_at(const Job& job) {
   const std::string reason =
       formatted("they {} for {}", job.attempt->gpus.empty() ? "were idle" : "used no GPU",
                 format_duration(most));
-  if (JobClient* client = engine_.client_of(id))
-    client->tell(protocol::Warned{"the leftover processes are being stopped, as " + reason});
+  engine_.warn_client(id, "the leftover processes are being stopped, as " + reason);
   engine_.stop(id, StopCause::kFinished, reason);
 }
 

@@ -1,12 +1,12 @@
 #include "daemon/enforce/share_rule.h"
 
+#include "daemon/scheduling/gpu_inventory.h"
+
 namespace gl::daemon {
 
 void ShareRule::find_overruns(const Gpu& gpu, const Jobs& sharers,
                               std::map<JobId, Overrun>& found) const {
-  const Job* outer = parts_.table.find(sharers.front()->parent);
-  const Bytes capacity = outer != nullptr && outer->spec->gpus.share ? outer->spec->gpus.memory
-                                                                     : gpu.memory_total.value_or(0);
+  const Bytes capacity = bookable_memory(gpu, parts_.table.find(sharers.front()->parent));
   Bytes claimed = 0;
   std::multimap<Bytes, const Job*, std::greater<>> by_excess;
   for (const Job* job : sharers) {

@@ -35,6 +35,11 @@ class Gpus {
     }
     return nullptr;
   }
+  /// How many GPUs the admin has not left out of the pool.
+  [[nodiscard]] int count_in_pool() const {
+    return static_cast<int>(
+        std::count_if(gpus().begin(), gpus().end(), [](const Gpu& gpu) { return !gpu.excluded; }));
+  }
 };
 
 }  // namespace gl::daemon

@@ -227,6 +227,10 @@ JobClient* JobEngine::client_of(JobId id) const {
   return tracker == trackers_.end() ? nullptr : tracker->second->client.get();
 }
 
+void JobEngine::warn_client(JobId id, const std::string& text) const {
+  if (JobClient* client = client_of(id)) client->tell(protocol::Warned{text});
+}
+
 void JobEngine::set_client(JobId id, std::shared_ptr<JobClient> client) {
   tracker_of(id)->client = std::move(client);
   if (const Job& job = parts_.table.at(id); job.is_ending())

@@ -69,6 +69,8 @@ class JobEngine {
 
   /// Null if the job has none.
   [[nodiscard]] JobClient* client_of(JobId id) const;
+  /// Shows a warning on the job's stderr. Does nothing if the job has no client.
+  void warn_client(JobId id, const std::string& text) const;
   /// Gives an active job another client, or none.
   void set_client(JobId id, std::shared_ptr<JobClient> client);
 

@@ -1,5 +1,6 @@
 #include "daemon/report/meter.h"
 
+#include "daemon/scheduling/gpu_inventory.h"
 #include "model/facts.h"
 
 namespace gl::daemon {
@@ -33,8 +34,7 @@ void Meter::accrue(const Job& job, Duration until) {
   const Duration to = until + (now.wall - now.steady);
   for (size_t i = 0; i < job.attempt->gpus.size(); ++i) {
     const Gpu* gpu = parts_.gpus.find(job.attempt->gpus[i].uuid);
-    const Weight weight =
-        weight_of(1, job.spec->gpus.booking(), gpu != nullptr ? gpu->memory_total.value_or(0) : 0);
+    const Weight weight = weight_on(job, gpu);
     const int busy =
         gpu == nullptr ? 0 : gpu->utilization.value_or(gpu->processes.empty() ? 0 : 100);
     // After a time with no daemon or no readings, this spans many periods.

@@ -57,7 +57,7 @@ void Notifier::notice_near_limits() {
   for (const auto& [id, job] : parts_.table.leased()) {
     const auto due = job->attempt->limit_due;
     const auto limit = job->terms.time_limit;
-    JobClient* client = parts_.engine.client_of(id);
+    const JobClient* client = parts_.engine.client_of(id);
     const bool has_terminal =
         job->spec->script.interactive || (client != nullptr && client->wants_updates());
     if ((!gives_notice(*job) && !has_terminal) || job->attempt->limit_notified ||
@@ -68,10 +68,9 @@ void Notifier::notice_near_limits() {
     if (has_terminal) {
       // After a restart, its supervisor is about to connect again.
       if (client == nullptr && job->attempt->is_supervised) continue;
-      if (client != nullptr)
-        client->tell(protocol::Warned{
-            formatted("its time limit ends in {}; 'gpuq extend {} 1h' asks for more",
-                      protocol::time_until(*due, os::monotonic_time()), id)});
+      parts_.engine.warn_client(
+          id, formatted("its time limit ends in {}; 'gpuq extend {} 1h' asks for more",
+                        protocol::time_until(*due, os::monotonic_time()), id));
     }
     if (gives_notice(*job)) post(*job, NoticeKind::kNearLimit);
     notified.push_back(id);

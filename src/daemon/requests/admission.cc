@@ -37,10 +37,9 @@ Result<std::optional<Duration>> limit_for(const Job& job, const TimeLimits& limi
 }
 
 bool could_have(const Job& outer, const Gpu& gpu) {
-  const Strings& booked = outer.attempt->carried.booked;
   if (outer.has_lease()) return outer.has_gpu(gpu.names.uuid);
-  return booked.empty() ? outer.spec->gpus.accepts(gpu)
-                        : std::count(booked.begin(), booked.end(), gpu.names.uuid) > 0;
+  return outer.attempt->carried.booked.empty() ? outer.spec->gpus.accepts(gpu)
+                                               : outer.has_booked(gpu.names.uuid);
 }
 
 Result<> check_warning(const Job& job) {
@@ -73,19 +72,12 @@ Result<> check_grace(const Spec& spec, const Config& config) {
 }  // namespace
 
 Result<> check_names(const Spec& spec) {
-  if (spec.agent.size() > kLongestAgent) {
-    return fail(Code::kUsage, "the agent's name has {} bytes; keep it to {}", spec.agent.size(),
-                kLongestAgent);
-  }
+  if (auto fits = check_length("the agent's name", spec.agent, kLongestAgent); !fits) return fits;
   if (join(spec.slurm_labels, " ").size() > kLongestLabels)
     return fail(Code::kUsage, "a job's comment and other labels may have {} bytes; shorten them",
                 kLongestLabels);
-  for (const auto& [flag, text] : {std::pair{"--name", &spec.name}, {"--key", &spec.key}}) {
-    if (text->size() > protocol::kLongestName)
-      return fail(Code::kUsage, "{} has {} bytes; keep it to {}", flag, text->size(),
-                  protocol::kLongestName);
-  }
-  return {};
+  if (auto fits = check_length("--name", spec.name, protocol::kLongestName); !fits) return fits;
+  return check_length("--key", spec.key, protocol::kLongestName);
 }
 
 Result<> check_kernel() {

@@ -42,4 +42,13 @@ Result<> Call::require_admin(std::string_view act) const {
               config.admin_group.empty() ? "" : " or in the group " + config.admin_group);
 }
 
+Failure no_such_user(const std::string& name) {
+  return fail(Code::kUsage, "there is no user {}; check the spelling", quoted_value(name));
+}
+
+Result<> check_length(std::string_view what, const std::string& text, size_t most) {
+  if (text.size() <= most) return {};
+  return fail(Code::kUsage, "{} has {} bytes; keep it to {}", what, text.size(), most);
+}
+
 }  // namespace gl::daemon

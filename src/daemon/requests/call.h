@@ -36,4 +36,9 @@ struct Call {
   Result<> require_admin(std::string_view act) const;
 };
 
+Failure no_such_user(const std::string& name);
+
+/// Fails if the text has more than `most` bytes. The message calls the text `what`.
+Result<> check_length(std::string_view what, const std::string& text, size_t most);
+
 }  // namespace gl::daemon

@@ -11,6 +11,9 @@ namespace {
 
 using protocol::Level;
 
+constexpr const char* kHowToGetCgroups =
+    "run the daemon as root on a host with cgroup v2, as the package does";
+
 class Doctor {
  public:
   Doctor(const Examining& with, const Call& call)
@@ -95,7 +98,7 @@ class Doctor {
       return add(
           "cgroups", Level::kWarning,
           formatted("none, as {}; a job's processes are followed by a mark", cgroups.limitation()),
-          "run the daemon as root on a host with cgroup v2, as the package does");
+          kHowToGetCgroups);
     }
     add("cgroups", Level::kOk, "jobs are in " + cgroups.folder());
     if (os::exists("/run/systemd/system") &&
@@ -115,10 +118,9 @@ class Doctor {
     if (!kept.covers({config_.keep_cpus.value_or(0), config_.keep_ram.value_or(0)}))
       add("host", Level::kWarning, "[host] keeps nearly all of the machine for the system",
           "lower keep_cpus or keep_ram");
-    const auto gpus = static_cast<size_t>(
-        std::count_if(gpus_.begin(), gpus_.end(), [](const Gpu& gpu) { return !gpu.excluded; }));
-    if (gpus > 0 && (config_.cpus_per_gpu > bookable.cpus / static_cast<int>(gpus) ||
-                     config_.ram_per_gpu > bookable.ram / gpus))
+    const int gpus = with_.monitor.count_in_pool();
+    if (gpus > 0 &&
+        (config_.cpus_per_gpu > bookable.cpus / gpus || config_.ram_per_gpu > bookable.ram / gpus))
       add("host", Level::kWarning,
           "with the defaults for each GPU, not all GPUs can be in use at once",
           "lower [host] cpus_per_gpu or ram_per_gpu");
@@ -126,7 +128,7 @@ class Doctor {
     const char* fix = with_.cgroups.available()
                           ? "boot with systemd.unified_cgroup_hierarchy=1, and in a container "
                             "delegate the controllers"
-                          : "run the daemon as root on a host with cgroup v2, as the package does";
+                          : kHowToGetCgroups;
     Strings missing;
     if (!controllers.has_cpu())
       missing.emplace_back(

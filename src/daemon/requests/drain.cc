@@ -86,9 +86,8 @@ Result<> handle(const Draining& with, const Call& call, const protocol::DrainReq
   if (auto allowed = call.require_admin("drain or resume GPUs"); !allowed) return allowed;
   const auto uuids = uuids_of(request.gpus, with.monitor.gpus());
   if (!uuids) return pass_on(uuids);
-  if (request.reason.size() > protocol::kLongestName)
-    return fail(Code::kUsage, "--reason has {} bytes; keep it to {}", request.reason.size(),
-                protocol::kLongestName);
+  if (auto fits = check_length("--reason", request.reason, protocol::kLongestName); !fits)
+    return fits;
   log("uid {} {} {}", call.uid(), request.resume ? "resumes" : "drains",
       uuids->empty() ? "the machine" : join(*uuids, ", "));
   if (request.resume) {

@@ -63,10 +63,7 @@ Result<> handle(const Reporting& with, const Call& call, const protocol::History
   const auto words = protocol::SearchWords::parse(request.text);
   if (!words) return pass_on(words);
   const auto for_user = [&with, call, request, words](std::optional<UserId> uid) {
-    if (!uid && !request.user.empty()) {
-      return call.refuse_if_failed(fail(Code::kUsage, "there is no user {}; check the spelling",
-                                        quoted_value(request.user)));
-    }
+    if (!uid && !request.user.empty()) return call.refuse_if_failed(no_such_user(request.user));
     if (uid) with.users.name(*uid);
     send_history(with, call,
                  {uid, request.states, request.name, request.sweep,

@@ -21,9 +21,7 @@ Result<> admit_reservation(const Submitting& with, const Call& call, const JobRe
 
 Result<> handle(const Submitting& with, const Call& call, const protocol::ReserveRequest& request) {
   const auto admit_for = [&with, call, request](std::optional<UserId> owner) {
-    if (!owner)
-      return call.refuse_if_failed(fail(Code::kUsage, "there is no user {}; check the spelling",
-                                        quoted_value(request.user)));
+    if (!owner) return call.refuse_if_failed(no_such_user(request.user));
     with.admission.when_ready(call, 1, [&with, call, job = request.job, owner = *owner] {
       return admit_reservation(with, call, job, owner);
     });

@@ -16,6 +16,15 @@ const GpuProcess* blocker_on(const Gpu& gpu) {
 
 }  // namespace
 
+Bytes bookable_memory(const Gpu& gpu, const Job* outer) {
+  return outer != nullptr && outer->spec->gpus.share ? outer->spec->gpus.memory
+                                                     : gpu.memory_total.value_or(0);
+}
+
+Weight weight_on(const Job& job, const Gpu* gpu) {
+  return weight_of(1, job.spec->gpus.booking(), gpu != nullptr ? gpu->memory_total.value_or(0) : 0);
+}
+
 void GpuInventory::take_in(Gpu& gpu, const std::vector<Gpu>& machine, const Job* first_waiter) {
   processes_.look_at(gpu, machine);
   judge_.judge(gpu, machine, first_waiter);
@@ -52,8 +61,7 @@ Bytes GpuInventory::unbooked_on(const Gpu& gpu, const Jobs& sharers, bool nested
 
 PoolGpu GpuInventory::slot_for(const Gpu& gpu, const Jobs& holders, const Job* outer) const {
   PoolGpu slot{&gpu, holders.empty() ? GpuState::kFree : GpuState::kLeased};
-  slot.capacity = outer != nullptr && outer->spec->gpus.share ? outer->spec->gpus.memory
-                                                              : gpu.memory_total.value_or(0);
+  slot.capacity = bookable_memory(gpu, outer);
   // A drain does not keep a job's own GPUs from the jobs inside it.
   if (const auto outage = parts_.outages.in_effect(gpu, outer != nullptr)) {
     if (holders.empty() || outage->state == GpuState::kFailed) slot.state = outage->state;
@@ -111,10 +119,9 @@ Booking GpuInventory::booking_of(const Job& job) const {
                   .from = from - drift,
                   .until = until - drift,
                   .due = until - drift + parts_.config.grace};
-  const Strings& booked = job.attempt->carried.booked;
   const std::vector<Gpu>& gpus = parts_.gpus.gpus();
   for (size_t i = 0; i < gpus.size(); ++i) {
-    booking.gpus[i] = std::count(booked.begin(), booked.end(), gpus[i].names.uuid) > 0;
+    booking.gpus[i] = job.has_booked(gpus[i].names.uuid);
     booking.suitable[i] =
         request.accepts(gpus[i]) && (!gpus[i].short_only || counts_as_short(job, parts_.config));
   }

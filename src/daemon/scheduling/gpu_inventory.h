@@ -7,6 +7,13 @@
 
 namespace gl::daemon {
 
+/// How much of the GPU sharing jobs may book in all: inside `outer`, or on the machine if it is
+/// null.
+Bytes bookable_memory(const Gpu& gpu, const Job* outer);
+
+/// How much of one of its GPUs the job has. `gpu` is null if the driver no longer lists it.
+Weight weight_on(const Job& job, const Gpu* gpu);
+
 /// What state each GPU is in, from its last reading, its leases and any outage.
 class GpuInventory {
  public:

@@ -106,7 +106,7 @@ Scheduler* SchedulerService::scheduler_with(const Job& job) {
 void SchedulerService::enqueue(const Job& job) {
   Scheduler& scheduler = scheduler_for(job.parent);
   if (scheduler.size() == 0) scheduler.adapt(pool_of(job.parent).gpus);
-  scheduler.set_background_paused(pause_.is_set() || parts_.journal.last_error());
+  scheduler.set_background_paused(pause_reason().has_value());
   if (job.parent == 0 && !scheduler.queue().owners().contains(job.uid))
     scheduler.set_cap(job.uid, parts_.accounts.limits_of(job.uid).gpus);
   scheduler.add(waiter_for(job), parts_.plan_clock.now());
@@ -222,7 +222,7 @@ void SchedulerService::note_absences(const Pool& pool) {
 
 Decisions SchedulerService::decide(JobId parent, const Pool& pool, Duration now) {
   Scheduler& scheduler = schedulers_.at(parent);
-  scheduler.set_background_paused(pause_.is_set() || parts_.journal.last_error());
+  scheduler.set_background_paused(pause_reason().has_value());
   if (parent == 0) {
     note_absences(pool);
     for (const auto& [uid, owner] : scheduler.queue().owners())

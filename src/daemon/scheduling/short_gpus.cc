@@ -9,15 +9,13 @@ bool counts_as_short(const Job& job, const Config& config) {
 
 Result<> check_short_gpus(const Job& job, const std::vector<Gpu>& gpus, const Config& config) {
   if (counts_as_short(job, config)) return {};
-  const Strings& booked = job.attempt->carried.booked;
-  const bool is_placed = job.has_lease() || !booked.empty();
+  const bool is_placed = job.has_lease() || !job.attempt->carried.booked.empty();
   std::vector<int> kept;
   int others = 0;
   for (Gpu gpu : gpus) {
     gpu.background = 0;
     const std::string& uuid = gpu.names.uuid;
-    if (is_placed ? !job.has_gpu(uuid) && std::count(booked.begin(), booked.end(), uuid) == 0
-                  : !job.spec->gpus.accepts(gpu))
+    if (is_placed ? !job.has_gpu(uuid) && !job.has_booked(uuid) : !job.spec->gpus.accepts(gpu))
       continue;
     if (gpu.short_only) kept.push_back(gpu.names.index);
     others += gpu.short_only ? 0 : 1;
