@@ -251,11 +251,11 @@ void Daemon::tick() {
   // With no jobs, only outside use and faults depend on a reading, and each request asks for its
   // own.
   constexpr unsigned kTicksWhenIdle = 5;
-  const bool is_watchful = active_jobs() > 0 || subscriptions_.has_followers() ||
-                           config_.outside_action != OutsideAction::kShow;
+  const bool samples_each_tick = active_jobs() > 0 || subscriptions_.has_followers() ||
+                                 config_.outside_action != OutsideAction::kShow;
   // On a slow driver a round takes several ticks, and the next does not begin until it has ended.
   if (sample_ && monitor_.has_sampled(*sample_)) sample_.reset();
-  if (!sample_ && (is_watchful || ++ticks_ % kTicksWhenIdle == 0))
+  if (!sample_ && (samples_each_tick || ++ticks_ % kTicksWhenIdle == 0))
     sample_ = monitor_.sample_all(kTick * 3 / 4);
   health_rule_.rest_if_drained();
   (void)lock_.update();

@@ -38,7 +38,7 @@ JobId IdleRule::wanted_by(const Job& job, const WaitExplainer::Queue& queue,
 }
 
 /// One that has been ending for too long is stuck, and is not waited for.
-bool IdleRule::is_a_job_going() const {
+bool IdleRule::is_any_job_ending() const {
   const Duration earliest =
       parts_.clock.now().steady - parts_.config.grace - std::chrono::minutes(1);
   const JobTable::Index& leased = parts_.table.leased();
@@ -72,7 +72,7 @@ void IdleRule::reclaim(const Idlers& idlers) {
                               format_duration(idle), waiter, format_duration(grace)));
   }
   // One at a time, as that may be enough for those who wait.
-  if (!idlest || is_a_job_going()) return;
+  if (!idlest || is_any_job_ending()) return;
   escalation.stop(idlest->second, StopCause::kIdle,
                   formatted("it left its GPUs idle for {} while others waited",
                             format_duration(idlest->first)));

@@ -23,7 +23,7 @@ class IdleRule {
   /// A waiter that could use one of the job's GPUs, and could start if all idle jobs went; or 0.
   [[nodiscard]] JobId wanted_by(const Job& job, const WaitExplainer::Queue& queue,
                                 const Idlers& idlers) const;
-  [[nodiscard]] bool is_a_job_going() const;
+  [[nodiscard]] bool is_any_job_ending() const;
   void reclaim(const Idlers& idlers);
 
   RuleParts parts_;

@@ -186,8 +186,8 @@ void DependencyGate::arm_begin_timer() {
 void DependencyGate::on_change(const JobChange& change) {
   const Job& job = change.job;
   if (change.kind == JobChange::kAdded && job.parent != 0 && job.rules().is_submitted)
-    guests_[job.parent].insert(group_of(job));
-  if (change.kind == JobChange::kStarted || change.kind == JobChange::kEnded) consider_guests(job);
+    in_reservation_[job.parent].insert(group_of(job));
+  if (change.kind == JobChange::kStarted || change.kind == JobChange::kEnded) consider_jobs_in(job);
   if (change.kind == JobChange::kEnded) return on_end(job);
   if (change.kind == JobChange::kAdjusted)
     return job.is_sweep() ? refit_slots(job) : consider(job.id);
@@ -199,11 +199,11 @@ void DependencyGate::on_change(const JobChange& change) {
   engine_.send(job.id, event::Adjusted{terms, job.promoted});
 }
 
-void DependencyGate::consider_guests(const Job& reservation) {
-  const auto guests = guests_.find(reservation.id);
-  if (guests == guests_.end()) return;
+void DependencyGate::consider_jobs_in(const Job& reservation) {
+  const auto inside = in_reservation_.find(reservation.id);
+  if (inside == in_reservation_.end()) return;
   const auto ids =
-      std::make_shared<std::vector<JobId>>(guests->second.begin(), guests->second.end());
+      std::make_shared<std::vector<JobId>>(inside->second.begin(), inside->second.end());
   const auto consider_group = [this, ids](size_t i) {
     for_each_member((*ids)[i], [this](JobId member) { consider(member); }, do_nothing);
   };
@@ -212,9 +212,9 @@ void DependencyGate::consider_guests(const Job& reservation) {
 }
 
 void DependencyGate::on_end(const Job& job) {
-  if (const auto guests = guests_.find(job.parent); guests != guests_.end()) {
-    guests->second.erase(job.id);
-    if (guests->second.empty()) guests_.erase(guests);
+  if (const auto inside = in_reservation_.find(job.parent); inside != in_reservation_.end()) {
+    inside->second.erase(job.id);
+    if (inside->second.empty()) in_reservation_.erase(inside);
   }
   if (const auto own = groups_.extract(job.id)) {
     own.mapped()->is_over = true;

@@ -81,7 +81,7 @@ class DependencyGate {
   void meet_one(Group& group, const Callback& done);
   void cancel(Group& group, const std::string& reason);
   void on_end(const Job& job);
-  void consider_guests(const Job& reservation);
+  void consider_jobs_in(const Job& reservation);
   void refit_slots(const Job& sweep);
   void hand_out_slots(JobId sweep);
 
@@ -99,7 +99,7 @@ class DependencyGate {
   std::map<UserId, Backlog::Ticket::weak_type> tickets_;
   std::map<JobId, std::shared_ptr<Group>> groups_;  ///< Only those that wait.
   std::map<JobId, std::vector<Edge>> dependents_;
-  std::map<JobId, std::set<JobId>> guests_;  ///< The jobs and sweeps in each reservation.
+  std::map<JobId, std::set<JobId>> in_reservation_;  ///< The jobs and sweeps in each reservation.
   std::map<JobId, Slots> slots_;
   std::set<std::pair<Duration, JobId>> begin_times_;
   Timer begin_;

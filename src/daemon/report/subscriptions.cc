@@ -83,10 +83,10 @@ void Subscriptions::tell_of(const Job& job) {
   const bool is_new_task = job.sweep_id != 0 && job.is_queued() && job.attempt->number == 1 &&
                            !last_told_.contains(job.id);
   if (followers_.empty() || is_new_task || !job.is_announced() || job.is<Releasing>()) return;
-  const Essence essence{job.state(), job.is<Lingering, Stopping>() ? job.phase() : Phase::kCommand,
+  const Summary summary{job.state(), job.is<Lingering, Stopping>() ? job.phase() : Phase::kCommand,
                         job.attempt->number, job.terms, job.promoted};
-  const auto [last, is_first] = last_told_.try_emplace(job.id, essence);
-  if (is_first || std::exchange(last->second, essence) != essence)
+  const auto [last, is_first] = last_told_.try_emplace(job.id, summary);
+  if (is_first || std::exchange(last->second, summary) != summary)
     pending_.push_back(views_.plain_job(job));
   if (job.has_ended()) last_told_.erase(last);
   if (!users_.busy()) send_pending();

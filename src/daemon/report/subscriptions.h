@@ -28,7 +28,7 @@ class Subscriptions {
  private:
   using Client = std::shared_ptr<Connection>;
   /// The parts of a job whose change is worth an event.
-  using Essence = std::tuple<JobState, Phase, int, Terms, bool>;
+  using Summary = std::tuple<JobState, Phase, int, Terms, bool>;
 
   void answer_waiters(const Job& job);
   void tell_of(const Job& job);
@@ -38,7 +38,7 @@ class Subscriptions {
   UserNames& users_;
   std::map<JobId, std::map<Client, bool>> waiters_;  ///< True for those that wait for the start.
   std::map<Client, bool> followers_;                 ///< True for those that have missed events.
-  std::map<JobId, Essence> last_told_;
+  std::map<JobId, Summary> last_told_;
   std::string last_gpus_event_;
   std::vector<protocol::JobView> pending_;
 };

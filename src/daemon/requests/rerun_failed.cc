@@ -7,10 +7,10 @@ namespace {
 
 /// One `rerun --failed`, in slices: first the job or sweep that was named, and then each that its
 /// failure had cancelled. Of each, the members are checked before any of them is revived.
-class Repair : public std::enable_shared_from_this<Repair> {
+class FailedRerun : public std::enable_shared_from_this<FailedRerun> {
  public:
-  Repair(const Submitting& with, Call call, protocol::RerunFailedRequest request,
-         const Context& context, std::vector<JobId> dependents)
+  FailedRerun(const Submitting& with, Call call, protocol::RerunFailedRequest request,
+              const Context& context, std::vector<JobId> dependents)
       : with_(with),
         call_(std::move(call)),
         request_(std::move(request)),
@@ -48,7 +48,7 @@ class Repair : public std::enable_shared_from_this<Repair> {
 
   void next_group() {
     ++group_;
-    stage_ = &Repair::begin_group;
+    stage_ = &FailedRerun::begin_group;
   }
 
   Result<> begin_group() {
@@ -59,7 +59,7 @@ class Repair : public std::enable_shared_from_this<Repair> {
     bytes_ = context_.content.size();
     next_ = 0;
     reviser_.emplace(with_.admission, call_.config, is_named() ? request_.change : RequestChange());
-    stage_ = &Repair::gather_member;
+    stage_ = &FailedRerun::gather_member;
     return {};
   }
 
@@ -84,7 +84,7 @@ class Repair : public std::enable_shared_from_this<Repair> {
 
   Result<> end_gathering() {
     next_ = 0;
-    stage_ = &Repair::check_dependency;
+    stage_ = &FailedRerun::check_dependency;
     if (!members_.empty()) return {};
     if (!is_named()) {
       next_group();
@@ -121,7 +121,7 @@ class Repair : public std::enable_shared_from_this<Repair> {
       reply_.revived.push_back(head_.id);
     }
     revival_ = {with_.engine.latest_job(), with_.clock.now().wall};
-    stage_ = &Repair::revive_member;
+    stage_ = &FailedRerun::revive_member;
     return {};
   }
 
@@ -158,7 +158,7 @@ class Repair : public std::enable_shared_from_this<Repair> {
   std::vector<JobId> groups_;
   protocol::RerunFailedReply reply_;
   size_t group_ = 0;
-  Result<> (Repair::*stage_)() = &Repair::begin_group;
+  Result<> (FailedRerun::*stage_)() = &FailedRerun::begin_group;
 
   // Of the group whose turn it is.
   Job head_;
@@ -169,8 +169,8 @@ class Repair : public std::enable_shared_from_this<Repair> {
   event::Revived revival_;
 };
 
-Result<> begin_repair(const Submitting& with, const Call& call,
-                      const protocol::RerunFailedRequest& request, const Context& context) {
+Result<> begin_rerun(const Submitting& with, const Call& call,
+                     const protocol::RerunFailedRequest& request, const Context& context) {
   const auto job = recall_for_rerun(with, call, request.job);
   if (!job) return pass_on(job);
   if (job->sweep_id != 0) {
@@ -186,9 +186,9 @@ Result<> begin_repair(const Submitting& with, const Call& call,
       [&with, call, request, context](Result<std::vector<JobId>> dependents) {
         if (!dependents) return call.refuse_if_failed(cannot_read(dependents.error()));
         with.engine.take_in_all_tasks();
-        const auto repair =
-            std::make_shared<Repair>(with, call, request, context, std::move(*dependents));
-        with.turns.add(call.uid(), [repair] { return repair->step(); });
+        const auto work =
+            std::make_shared<FailedRerun>(with, call, request, context, std::move(*dependents));
+        with.turns.add(call.uid(), [work] { return work->step(); });
       });
   return {};
 }
@@ -203,7 +203,7 @@ Result<> handle(const Submitting& with, const Call& call,
   // Its dependents may be about to be cancelled.
   with.backlog.when_done(call.uid(), [&with, call, request, context = *context] {
     with.admission.when_ready(call, 0, [&with, call, request, context] {
-      return begin_repair(with, call, request, context);
+      return begin_rerun(with, call, request, context);
     });
   });
   return {};

@@ -55,7 +55,7 @@ Bytes GpuJudge::background_of(const Gpu& gpu) const {
 
 // If a video that plays for a second made the GPU too small for that waiter, the other GPUs that
 // are kept for it would go to later jobs.
-void GpuJudge::shield(const Job* first_waiter, Gpu& gpu) {
+void GpuJudge::ignore_brief_background(const Job* first_waiter, Gpu& gpu) {
   const Background current{gpu.background, clock_.now().steady};
   Background& harmless = harmless_[gpu.names.uuid];
   if (first_waiter == nullptr || first_waiter->spec->gpus.accepts(gpu)) {
@@ -74,7 +74,7 @@ void GpuJudge::judge(Gpu& gpu, const std::vector<Gpu>& machine, const Job* first
   gpu.undersized = is_undersized(gpu, machine, config_);
   gpu.excluded = is_in(config_.excluded_gpus, gpu);
   gpu.short_only = is_in(config_.short_gpus, gpu);
-  shield(first_waiter, gpu);
+  ignore_brief_background(first_waiter, gpu);
   if (gpu.excluded) gpu.lockable.clear();  // The desktop needs it.
   if (config_.wait_for_fabric && gpu.fault.empty() && !gpu.fabric_fault.empty()) {
     gpu.fault = gpu.fabric_fault;

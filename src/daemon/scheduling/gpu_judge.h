@@ -27,7 +27,7 @@ class GpuJudge {
 
   [[nodiscard]] bool blocks(const GpuProcess& process, const Gpu& gpu) const;
   [[nodiscard]] Bytes background_of(const Gpu& gpu) const;
-  void shield(const Job* first_waiter, Gpu& gpu);
+  void ignore_brief_background(const Job* first_waiter, Gpu& gpu);
 
   const Clock& clock_;
   const Config& config_;

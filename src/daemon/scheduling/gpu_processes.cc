@@ -106,7 +106,7 @@ Bytes GpuProcesses::unseen_bookings(const Jobs& sharers, const Gpu& gpu) const {
 
 /// Work that a job's owner has handed to Docker or tmux is in no job, and so is what they start by
 /// hand on a reservation. Their lease covers it all the same.
-bool GpuProcesses::is_lease_holders(const Sighting& seen, const Gpu& gpu) const {
+bool GpuProcesses::is_covered_by_lease(const Sighting& seen, const Gpu& gpu) const {
   const Jobs holders = table_.leases_on(gpu, 0);
   return std::any_of(holders.begin(), holders.end(), [&](const Job* job) {
     if (job->spec->gpus.share) return !job->rules().has_command && job->uid == seen.uid;
@@ -122,7 +122,7 @@ std::vector<Outsider> GpuProcesses::outsiders_on(const Gpu& gpu) const {
     if (!listed.blocks || gpu.excluded || !seen.process || !seen.uid) continue;
     const Job* job = table_.find(seen.job);
     while (job != nullptr && job->parent != 0) job = table_.find(job->parent);
-    if (job != nullptr ? job->has_gpu(gpu.names.uuid) : is_lease_holders(seen, gpu)) continue;
+    if (job != nullptr ? job->has_gpu(gpu.names.uuid) : is_covered_by_lease(seen, gpu)) continue;
     const auto since = seen.outside_since.find(gpu.names.uuid);
     found.push_back({*seen.process, *seen.uid, listed.memory, job != nullptr ? job->id : 0,
                      since != seen.outside_since.end() ? since->second : clock_.now().wall});

@@ -68,7 +68,7 @@ class GpuProcesses {
 
  private:
   void note_start(const Job& job);
-  [[nodiscard]] bool is_lease_holders(const Sighting& seen, const Gpu& gpu) const;
+  [[nodiscard]] bool is_covered_by_lease(const Sighting& seen, const Gpu& gpu) const;
 
   const Clock& clock_;
   const JobTable& table_;

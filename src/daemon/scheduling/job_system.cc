@@ -17,7 +17,7 @@ JobSystem::JobSystem(const World& world, const Config& config)
                  host_inventory, world.name_of}),
       accounts(plan_clock, config, journal, world.gpus),
       run_history(journal),
-      booking_watch({world.clock, config, table, engine, world.gpus, inventory.processes()}),
+      booking_expiry({world.clock, config, table, engine, world.gpus, inventory.processes()}),
       releases(world.clock, config, table, engine, world.gpus, inventory.processes()),
       scheduler({world.clock, plan_clock, config, table, journal, engine, world.gpus,
                  world.processes, inventory, host_inventory, accounts, run_history.run_times(),
@@ -28,7 +28,7 @@ JobSystem::JobSystem(const World& world, const Config& config)
     inventory.on_change(change);
     accounts.on_change(change);
     run_history.on_change(change);
-    booking_watch.on_change(change);
+    booking_expiry.on_change(change);
     releases.on_change(change);
     scheduler.on_change(change);
     waiting_clients.on_change(change);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/jobs/dependency_gate.h"
-#include "daemon/scheduling/booking_watch.h"
+#include "daemon/scheduling/booking_expiry.h"
 #include "daemon/scheduling/run_history.h"
 #include "daemon/scheduling/waiting_clients.h"
 
@@ -52,7 +52,7 @@ struct JobSystem {
   GpuInventory inventory;
   Accounts accounts;
   RunHistory run_history;
-  BookingWatch booking_watch;
+  BookingExpiry booking_expiry;
   Releases releases;
   SchedulerService scheduler;
   WaitingClients waiting_clients;

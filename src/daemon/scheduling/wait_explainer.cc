@@ -78,17 +78,18 @@ std::string WaitExplainer::name_job(JobId id, bool with_names) const {
   return formatted("job {} ({})", id, parts_.name_of(job->uid));
 }
 
-WaitExplainer::Party& WaitExplainer::join_party(const Job& job, std::map<JobId, Party>& parties) {
-  Party& party =
-      parties.try_emplace(job.sweep_id != 0 ? job.sweep_id : job.id, Party{job.id}).first->second;
-  ++party.jobs;
-  return party;
+WaitExplainer::JobGroup& WaitExplainer::join_group(const Job& job,
+                                                   std::map<JobId, JobGroup>& groups) {
+  JobGroup& group =
+      groups.try_emplace(job.sweep_id != 0 ? job.sweep_id : job.id, JobGroup{job.id}).first->second;
+  ++group.jobs;
+  return group;
 }
 
-std::string WaitExplainer::name_party(const Party& party, bool with_names) const {
-  if (party.jobs == 1) return name_job(party.id, with_names);
-  const Job& task = parts_.table.at(party.id);
-  return formatted("{} tasks of sweep {}{}", party.jobs, task.sweep_id,
+std::string WaitExplainer::name_group(const JobGroup& group, bool with_names) const {
+  if (group.jobs == 1) return name_job(group.id, with_names);
+  const Job& task = parts_.table.at(group.id);
+  return formatted("{} tasks of sweep {}{}", group.jobs, task.sweep_id,
                    with_names ? formatted(" ({})", parts_.name_of(task.uid)) : "");
 }
 
@@ -99,9 +100,9 @@ WaitExplainer::Ahead WaitExplainer::ahead_of(JobId parent, int place) {
     const Job& other = parts_.table.at(earlier.id);
     Ahead ahead = walk.by_place.back();
     if (other.spec->gpus.count > 0 && earlier.verdict <= Verdict::kHostKept) {
-      const Party& party = join_party(other, walk.parties);
-      ahead = party.jobs > ahead.in_largest
-                  ? Ahead{ahead.jobs + 1, party.id, party.jobs}
+      const JobGroup& group = join_group(other, walk.groups);
+      ahead = group.jobs > ahead.in_largest
+                  ? Ahead{ahead.jobs + 1, group.id, group.jobs}
                   : Ahead{ahead.jobs + 1, ahead.largest, ahead.in_largest};
     }
     walk.by_place.push_back(ahead);
@@ -116,9 +117,9 @@ std::string WaitExplainer::main_cause(const Job& job, const WaitEstimate& estima
   const size_t count = ahead.jobs;
   if (count < 2) return reason(job, estimate);
   const Pool& pool = queues_.at(job.parent).pool;
-  const Party largest{ahead.largest, ahead.in_largest};
+  const JobGroup largest{ahead.largest, ahead.in_largest};
   std::string cause =
-      "behind " + (largest.jobs > 1 ? name_party(largest, true) : counted(count, "job"));
+      "behind " + (largest.jobs > 1 ? name_group(largest, true) : counted(count, "job"));
   if (largest.jobs > 1 && count > largest.jobs)
     cause += " and " + counted(count - largest.jobs, "other job");
   append_clause(cause, join(unusable_gpus(job, pool, true), "; "));
@@ -129,7 +130,7 @@ std::string WaitExplainer::main_cause(const Job& job, const WaitEstimate& estima
 std::string WaitExplainer::holders(const Job& job, const Pool& pool, bool with_names) const {
   constexpr size_t kMostNamed = 3;
   Strings held;
-  std::map<JobId, Party> parties;
+  std::map<JobId, JobGroup> groups;
   std::set<int> all_gpus;
   size_t all_jobs = 0;
   std::map<size_t, std::pair<Bytes, Strings>> shared;
@@ -147,17 +148,17 @@ std::string WaitExplainer::holders(const Job& job, const Pool& pool, bool with_n
     }
     const Job* holder = parts_.table.find(lease.id);
     if (indices.empty() || holder == nullptr) continue;
-    std::vector<int>& gpus = join_party(*holder, parties).gpus;
+    std::vector<int>& gpus = join_group(*holder, groups).gpus;
     gpus.insert(gpus.end(), indices.begin(), indices.end());
     all_gpus.insert(indices.begin(), indices.end());
     ++all_jobs;
   }
-  for (const auto& [id, party] : parties) {
-    const bool is_one = party.jobs == 1;
-    held.push_back(formatted("{} {} GPU {}{}", name_party(party, with_names),
+  for (const auto& [id, group] : groups) {
+    const bool is_one = group.jobs == 1;
+    held.push_back(formatted("{} {} GPU {}{}", name_group(group, with_names),
                              is_one ? "holds" : "hold",
-                             is_one ? comma_list(party.gpus) : format_cores(party.gpus),
-                             is_one && parts_.table.at(party.id).is<Releasing>()
+                             is_one ? comma_list(group.gpus) : format_cores(group.gpus),
+                             is_one && parts_.table.at(group.id).is<Releasing>()
                                  ? " until the driver has freed its memory"
                                  : ""));
   }

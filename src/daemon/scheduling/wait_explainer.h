@@ -50,13 +50,13 @@ class WaitExplainer {
 
  private:
   /// A job, or some tasks of one sweep.
-  struct Party {
+  struct JobGroup {
     JobId id = 0;  ///< Of the job, or of the first of the tasks.
     size_t jobs = 0;
     std::vector<int> gpus;
   };
 
-  /// The waiters for GPUs before one place in a queue, and the largest party among them.
+  /// The waiters for GPUs before one place in a queue, and the largest group among them.
   struct Ahead {
     size_t jobs = 0;
     JobId largest = 0;
@@ -64,13 +64,13 @@ class WaitExplainer {
   };
   /// One walk down a queue serves all who ask.
   struct Walk {
-    std::map<JobId, Party> parties;
+    std::map<JobId, JobGroup> groups;
     std::vector<Ahead> by_place{Ahead()};
   };
 
   Ahead ahead_of(JobId parent, int place);
-  static Party& join_party(const Job& job, std::map<JobId, Party>& parties);
-  [[nodiscard]] std::string name_party(const Party& party, bool with_names) const;
+  static JobGroup& join_group(const Job& job, std::map<JobId, JobGroup>& groups);
+  [[nodiscard]] std::string name_group(const JobGroup& group, bool with_names) const;
   [[nodiscard]] std::string holders(const Job& job, const Pool& pool, bool with_names) const;
   [[nodiscard]] Strings unusable_gpus(const Job& job, const Pool& pool, bool with_names) const;
   [[nodiscard]] std::string name_job(JobId id, bool with_names) const;

@@ -6,7 +6,7 @@
 namespace gl::daemon {
 
 /// Ends the bookings that nobody comes for, and those whose time passed before they had GPUs.
-class BookingWatch {
+class BookingExpiry {
  public:
   struct Parts {
     Clock& clock;
@@ -17,7 +17,7 @@ class BookingWatch {
     const GpuProcesses& processes;
   };
 
-  explicit BookingWatch(Parts parts) : parts_(parts), timer_(parts.clock) {}
+  explicit BookingExpiry(Parts parts) : parts_(parts), timer_(parts.clock) {}
 
   void on_change(const JobChange& change);
 

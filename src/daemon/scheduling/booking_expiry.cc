@@ -1,4 +1,4 @@
-#include "daemon/scheduling/booking_watch.h"
+#include "daemon/scheduling/booking_expiry.h"
 
 namespace gl::daemon {
 namespace {
@@ -7,7 +7,7 @@ constexpr Duration kBookingCheck = std::chrono::seconds(1);
 
 }  // namespace
 
-void BookingWatch::on_change(const JobChange& change) {
+void BookingExpiry::on_change(const JobChange& change) {
   const Job& job = change.job;
   if (job.is_booking() && !timer_.is_set()) timer_.after(kBookingCheck, [this] { check_all(); });
   if (change.kind != JobChange::kEnqueued) return;
@@ -17,7 +17,7 @@ void BookingWatch::on_change(const JobChange& change) {
     parts_.engine.send(outer->id, event::Used{});
 }
 
-bool BookingWatch::has_owners_process(const Job& booking) const {
+bool BookingExpiry::has_owners_process(const Job& booking) const {
   for (const Gpu& gpu : parts_.gpus.gpus()) {
     for (const GpuProcess& process : gpu.processes) {
       if (booking.has_gpu(gpu.names.uuid) && process.blocks &&
@@ -28,7 +28,7 @@ bool BookingWatch::has_owners_process(const Job& booking) const {
   return false;
 }
 
-void BookingWatch::check(const Job& booking) {
+void BookingExpiry::check(const Job& booking) {
   const Moment now = parts_.clock.now();
   if (booking.is_queued() && now.wall >= booking.booked_time().second)
     return parts_.engine.stop(booking.id, StopCause::kUnused,
@@ -44,7 +44,7 @@ void BookingWatch::check(const Job& booking) {
                      formatted("nobody used it in its first {}", format_duration(patience)));
 }
 
-void BookingWatch::check_all() {
+void BookingExpiry::check_all() {
   for (const auto& [id, unused] : JobTable::Index(parts_.table.bookings())) {
     if (const Job* booking = parts_.table.find(id)) check(*booking);
   }
