@@ -226,7 +226,7 @@ void Daemon::log_start(const Job& job) {
 void Daemon::on_reading() {
   first_reading_.cancel();
   jobs_.restore_queue();
-  // Before any client is let in, and for a GPU that has come.
+  // Lock the GPUs before any client is let in, and again when their number changes.
   if (monitor_.gpus().size() != std::exchange(gpus_locked_, monitor_.gpus().size()))
     (void)lock_.update();
   hooks_.on_reading();

@@ -18,7 +18,7 @@ namespace gl::daemon {
 /// The daemon's parts, wired together. It decides nothing itself, and no part can reach it.
 class Daemon {
  public:
-  /// How it calls the service around it.
+  /// How the daemon calls the service around it.
   struct Hooks {
     /// After each reading, when the readings turn stale, and when the first one is late.
     Callback on_reading;

@@ -50,8 +50,8 @@ bool DeviceLock::is_on() const {
 }
 
 std::map<std::string, DeviceLock::Holders> DeviceLock::holders_by_file() const {
-  // A file that is no GPU's just now, as before the first reading, is closed too, unless a
-  // running job names it.
+  // A file that was locked earlier stays closed even if no listed GPU has it, as before the first
+  // reading. Only a running job that names the file opens it.
   std::map<std::string, Holders> files;
   for (const auto& [path, original] : originals_) files[path];
   for (const Gpu& gpu : gpus_.gpus()) {
@@ -61,7 +61,7 @@ std::map<std::string, DeviceLock::Holders> DeviceLock::holders_by_file() const {
     if (job->is<Releasing>()) continue;
     for (const GpuNames& held : job->attempt->gpus) {
       const Gpu* gpu = gpus_.find(held.uuid);
-      // Its capability nodes are not known yet, so nothing may be closed.
+      // A MIG slice's device files are unknown before the first reading, so nothing may be closed.
       if (gpus_.gpus().empty() && held.uuid.starts_with("MIG-")) return {};
       for (const std::string& path : gpu != nullptr ? gpu->lockable : Strings{held.path}) {
         if (!files.contains(path)) continue;

@@ -27,10 +27,10 @@ class DeviceLock {
   /// Makes the files agree with the mode and the leases. It may be called at any time.
   Result<> update();
   [[nodiscard]] const std::optional<Error>& last_error() const { return last_error_; }
-  /// How often something else has opened a file up, since the daemon started.
+  /// How often another program has changed a locked file's access since the daemon started.
   [[nodiscard]] int times_undone() const { return times_undone_; }
 
-  /// For when no daemon runs. Returns how many files there were.
+  /// Undoes the lock while no daemon runs. Returns how many files were locked.
   static Result<size_t> restore_all(store::Store& store);
 
  private:

@@ -6,10 +6,11 @@
 
 namespace gl::daemon {
 
-/// Warn, wait, stop. The rules say what is wrong, and this keeps the time and does the telling.
+/// Warn, wait, stop. The rules say what is wrong. This class times the grace periods and sends the
+/// warnings.
 class Escalation {
  public:
-  /// Of a job, or of a process that is in none.
+  /// The offender is a job, or else a process that is named by its pid and start time.
   struct Offence {
     Topic topic{};
     JobId job = 0;

@@ -61,7 +61,7 @@ void HealthRule::on_xid(const Xid& xid) {
         formatted("GPU {} has failed with Xid {}, which is not the job's fault; check its results",
                   gpu->names.index, xid.number));
   }
-  // One crash can give hundreds.
+  // One crash can give hundreds of Xids, so each is reported at most once a minute.
   const Duration now = parts_.clock.now().steady;
   const auto [told, is_new] = xids_told_.try_emplace({xid.uuid, xid.number}, now);
   if (!is_new && now - told->second < std::chrono::minutes(1)) return;
@@ -76,7 +76,7 @@ void HealthRule::on_xid(const Xid& xid) {
 
 void HealthRule::check_for_losses() {
   const auto& gpus = monitor_.gpus();
-  // One that is lost from the start is news too.
+  // A new GPU counts as present at first, so that one that is lost from the start is reported.
   std::map<std::string, const Gpu*> listed;
   for (const Gpu& gpu : gpus) {
     listed[key_of(gpu)] = &gpu;
@@ -89,7 +89,7 @@ void HealthRule::check_for_losses() {
     const std::string text = formatted(
         "GPU {} ({}) {}", index, uuid,
         gpu != nullptr ? "has failed: " + gpu->fault : "is no longer listed by the driver");
-    // Slices come and go by an admin's hand, as do the GPUs of a drained machine.
+    // No alert is sent for a MIG slice or a drained GPU that disappears, as an admin did that.
     if (gpu != nullptr ||
         (!uuid.starts_with("MIG-") && outages_.find({.names = {.uuid = uuid}}) == nullptr))
       parts_.notifier.alert(text + "; see the kernel's log, and reboot or replace it");

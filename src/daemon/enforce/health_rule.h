@@ -6,8 +6,8 @@
 
 namespace gl::daemon {
 
-/// Takes broken GPUs out of service, tells of them and of a failing driver, and lets go of the
-/// driver when the machine is drained.
+/// Takes broken GPUs out of service, reports them and a failing driver, and closes the driver when
+/// the machine is drained.
 class HealthRule {
  public:
   HealthRule(RuleParts parts, Monitor& monitor, Outages& outages, Journal& journal)
@@ -15,7 +15,8 @@ class HealthRule {
 
   /// After each reading, and before anything is granted on it.
   void check();
-  /// After a change to the outages, and now and then.
+  /// Closes the driver if every GPU is out of service and has no job, and reopens it otherwise.
+  /// Call each second, and after a change to the outages.
   void rest_if_drained();
 
  private:

@@ -104,7 +104,7 @@ void HostRule::check() {
   due_ = kNever;
   worker_.run([this, round = plan()]() mutable -> Callback {
     carry_out(round);
-    // The jobs are let go of on the loop.
+    // The round is moved on, so that its copies of the jobs are destroyed on the loop.
     return [this, round = std::move(round)] { take_in(round); };
   });
 }

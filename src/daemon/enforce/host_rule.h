@@ -6,9 +6,10 @@
 
 namespace gl::daemon {
 
-/// Protects the jobs from each other on the host. It gives each its processor weight and memory
-/// floor, measures what each uses, and offers the kernel the one that is furthest over its share of
-/// memory. All of that is done off the loop, and not for jobs that end at once.
+/// Protects the jobs from each other on the host. It gives each job a processor weight and a memory
+/// floor, and measures what each job uses. When memory runs short, it marks the job that is
+/// furthest over its share as the one for the kernel to kill. This work is done off the loop, and
+/// not for jobs that end at once.
 class HostRule {
  public:
   HostRule(Loop& loop, RuleParts parts, JobEngine& engine, const HostResources& machine,
@@ -27,7 +28,7 @@ class HostRule {
     Bytes ram = 0;
     bool has_young_jobs = false;
 
-    // What came of it.
+    // The results, which the worker fills in.
     std::vector<HostSampler::Sample> samples;
     Duration at{};
     Bytes headroom = 0;  ///< How much more could be taken before something has to be done.
@@ -53,7 +54,7 @@ class HostRule {
   bool is_stale_ = false;  ///< Jobs have come or gone since the round under way was planned.
   std::map<JobId, CpuReading> last_cpu_;
 
-  // The worker's own.
+  // Only the worker's thread uses these.
   HostSampler sampler_;
   std::vector<Controllers::Share> shared_;
   Duration shared_at_ = -kNever;

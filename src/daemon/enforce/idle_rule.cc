@@ -37,7 +37,7 @@ JobId IdleRule::wanted_by(const Job& job, const WaitExplainer::Queue& queue,
   return 0;
 }
 
-/// One that has been ending for too long is stuck, and is not waited for.
+/// A job that has been ending for too long is stuck, and does not count.
 bool IdleRule::is_any_job_ending() const {
   const Duration earliest =
       parts_.clock.now().steady - parts_.config.grace - std::chrono::minutes(1);

@@ -23,7 +23,7 @@ bool LeftoverRule::is_at_work(const Job& job, Record& record) const {
     const auto now = processes_.inspect(worker.pid);
     return !now || now->id != worker;
   });
-  /// A job with no GPU works on its processors, in thousandths of one.
+  /// A job with no GPU is at work if it uses this many thousandths of a processor.
   constexpr int kLeastBusy = 50;
   bool may_be_its =
       job.attempt->gpus.empty() && job.attempt->host_usage.cpu.value_or(kLeastBusy) >= kLeastBusy;

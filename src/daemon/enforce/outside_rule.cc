@@ -50,7 +50,7 @@ void OutsideRule::pursue(const Offence& offence, const Outsider& outsider, const
     escalation.forgive(offence);
     tell(outsider, gpu, action);
   }
-  // Only here, on a later sighting of the very same process, is anything sent.
+  // A signal is sent only after the grace period, on a later sighting of the same process.
   const int signal = record.next_signal;
   if (signal == 0 ||
       escalation.advance(offence, parts_.config.outside_grace) != Escalation::Stage::kStop)

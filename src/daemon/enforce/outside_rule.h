@@ -4,7 +4,7 @@
 
 namespace gl::daemon {
 
-/// Does about outside use what the policy says.
+/// Logs, reports or stops outside use, as `outside.action` says.
 class OutsideRule {
  public:
   OutsideRule(RuleParts parts, UserNames& users) : parts_(parts), users_(users) {}

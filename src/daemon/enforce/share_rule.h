@@ -4,8 +4,8 @@
 
 namespace gl::daemon {
 
-/// Warns a sharing job that uses more than it booked, and stops one that keeps another from its
-/// booking.
+/// Warns a sharing job that uses more memory than it booked. Stops that job if it leaves too little
+/// for another job's booking.
 class ShareRule {
  public:
   explicit ShareRule(RuleParts parts) : parts_(parts) {}

@@ -15,7 +15,7 @@ void set_if_changed(const os::Cgroup& cgroup, const char* file, const std::strin
   if (cgroup.read(file) != value) cgroup.write(file, value + "\n");
 }
 
-/// The kernel rounds to pages, and no page is larger.
+/// The kernel rounds to pages. A whole number of MiB reads back as it was written.
 std::string in_whole_mib(Bytes size) { return std::to_string(size / kMiB * kMiB); }
 
 }  // namespace
@@ -47,7 +47,7 @@ void Controllers::pass_down(const os::Cgroup& group) const {
 void Controllers::cap(const Job& job, const std::string& cgroup) const {
   const auto& [cpus, ram] = job.spec->host;
   if (cgroup.empty() || job.spec->host.empty()) return;
-  // A cgroup inside another job's can have no controllers, and the outer job's hold it.
+  // A cgroup inside another job's may have no controllers. The outer job's limits then apply.
   const os::Cgroup own(cgroup);
   bool is_set = true;
   // Limits that came along from the caller of `run` are never widened.
@@ -89,7 +89,7 @@ void Controllers::share_out(const std::vector<Share>& shares) const {
   }
 }
 
-/// A floor counts only as far as every cgroup above has one. One that somebody else has set stays.
+/// A floor counts only if every cgroup above has one too. A floor that somebody else set is kept.
 void Controllers::raise_floors_above(const std::string& earlier, const std::string& floor) const {
   for (std::string folder = os::folder_of(base_.folder()); folder.size() > top_.folder().size();
        folder = os::folder_of(folder)) {

@@ -22,25 +22,25 @@ class Controllers {
 
   /// For a daemon that has no cgroups.
   Controllers() = default;
-  /// Turns on those that the kernel offers for `base`, which is the cgroup around all jobs.
+  /// Turns on the controllers that the kernel offers for `base`, the cgroup around all jobs.
   Controllers(const os::Cgroup& base, const os::Cgroup& top);
 
   [[nodiscard]] bool has_cpu() const { return has_cpu_; }
   [[nodiscard]] bool has_cpuset() const { return has_cpuset_; }
   [[nodiscard]] bool has_memory() const { return has_memory_; }
 
-  /// Less what the cgroups around the jobs' own do not allow.
+  /// The machine, with its memory cut to the limit of the cgroups above the jobs.
   [[nodiscard]] HostResources within_limits(HostResources machine) const;
   /// Gives the controllers to the jobs in a cgroup that has no processes of its own.
   void pass_down(const os::Cgroup& group) const;
 
   void cap(const Job& job, const std::string& cgroup) const;
-  /// Holds all jobs together to these. No processors, or no memory, means no limit to that.
+  /// Limits the sum of all jobs. An empty list of processors, or a memory of 0, means no limit.
   void cap_all(const HostResources& most) const;
-  /// Takes all the running jobs, as each cgroup above them gets their sum.
+  /// Sets the weights and floors. Pass every running job, as each cgroup above them gets their sum.
   void share_out(const std::vector<Share>& shares) const;
 
-  /// How the kernel has come to kill a process of the job for memory; empty if it has not.
+  /// Says why the kernel killed a process of the job for memory; empty if it killed none.
   [[nodiscard]] std::string out_of_memory_note(const Job& job) const;
 
  private:

@@ -6,7 +6,7 @@
 
 namespace gl::daemon {
 
-/// For root, and these users and groups.
+/// The owner and ACL that let in root, these users and these groups, and nobody else.
 FileAccess access_for(const std::set<UserId>& users, const std::set<uint32_t>& groups);
 
 /// Fails with kNotFound unless the path is a character device.

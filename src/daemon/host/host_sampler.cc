@@ -47,7 +47,7 @@ Bytes HostSampler::ram_of(const Subject& subject, const std::vector<int>& pids) 
   const bool is_stale = now - overcount.at > kOvercountLife || estimate > new_high;
   if (pids.size() < 2 || quick <= subject.share || !(is_new_excess || is_stale)) return estimate;
   Bytes exact = exact_ram_of(pids);
-  // A fork that ends while they are read leaves its part to be counted again.
+  // If a fork ends during the count, its share of the pages is counted twice. So count again.
   if (exact > new_high) exact = std::min(exact, exact_ram_of(pids));
   for (int again = 0; again < 2 && is_new_excess && exact > subject.share; ++again)
     exact = std::min(exact, exact_ram_of(pids));

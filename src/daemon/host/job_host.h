@@ -30,8 +30,7 @@ class JobHost {
                      std::function<void(const Result<>&)> done) = 0;
   [[nodiscard]] virtual bool can_fence() const = 0;
   virtual Result<> fence(const Job& job, bool only_if_missing) = 0;
-  /// Has the kernel hold the job to what it has booked of the host, where it can. `launch` does
-  /// too.
+  /// Has the kernel limit the job to its --cpus and --ram, where it can. `launch` does this too.
   virtual void cap(const Job& job) = 0;
 
   /// Orders a supervisor for a background job. Fails with kBusy if the cause is the launcher's, and

@@ -51,7 +51,8 @@ bool has_empty_cgroup(const Job& job) {
                                  : !os::Cgroup(job.attempt->cgroup).populated();
 }
 
-/// Docker's daemon starts a container, so it is no descendant of the job. That takes its time.
+/// Docker's daemon starts a container, so the container is no descendant of the job. A very short
+/// job has had no time to start one.
 bool may_have_containers(const Job& job) {
   constexpr Duration kQuickestContainer = std::chrono::milliseconds(50);
   return os::monotonic_time() - job.attempt->started_steady.value_or(Duration()) >
@@ -84,7 +85,7 @@ ProcessList list_cgroup(const Job& job) {
   return list;
 }
 
-/// With its helpers.
+/// The list includes the job's helpers.
 ProcessList list_part(const TreeQuery::Part& part, os::MarkIndex& marks) {
   const Job& job = part.job;
   const Attempt& attempt = *job.attempt;
@@ -152,7 +153,7 @@ void send_warning(const TreeQuery& query, const Members& members, const std::set
   if (oldest == nullptr) return;
   os::SignalTargets targets =
       os::find_listeners(os::classify(members, signal, query.launchers), oldest->id);
-  // Only a job that is preempted is not to go on afterwards.
+  // Wrappers get the signal only if the job is being stopped, as when it is preempted.
   std::erase_if(targets.wrappers, [&](const os::ProcessInfo& wrapper) {
     return !job.is<Stopping>() || spared.contains(wrapper.id.pid);
   });
@@ -259,8 +260,8 @@ TreeAnswer list_processes(const TreeQuery& query, os::MarkIndex& marks) {
 
 bool kill_if_yet_to_start(const Job& job) {
   if (job.attempt->supervisor.pid == 0 || !has_yet_to_start(job)) return false;
-  // It changes its name before it lets the command go. With a stop pending it cannot get past that
-  // call, so the second look is final.
+  // The supervisor changes its name before it starts the command. With SIGSTOP pending it cannot
+  // get past that call, so the second look at its name is final.
   const os::Fd supervisor = os::open_process(job.attempt->supervisor);
   if (!supervisor || !os::send_signal(supervisor, SIGSTOP)) return false;
   const bool unstarted = has_yet_to_start(job);

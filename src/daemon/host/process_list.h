@@ -9,7 +9,7 @@ namespace gl::daemon {
 /// Whether a quick look proves that the answer is "no processes", as it does after most commands.
 bool is_plainly_empty(const TreeQuery& query);
 
-/// Not for the loop.
+/// Lists the processes and carries out the query's action. It can block, so it is not for the loop.
 TreeAnswer list_processes(const TreeQuery& query, os::MarkIndex& marks);
 
 /// Kills a background job's supervisor if it has not got as far as starting the command. Returns

@@ -25,8 +25,8 @@ struct TreeQuery {
 struct TreeAnswer {
   event::ProcessesListed list;
   std::vector<ProcessId> own_members;  ///< Without those of the jobs inside it.
-  std::vector<ProcessId>
-      to_watch;  ///< The awaited programs that are left, or else the oldest member.
+  /// The awaited programs that are left, or else the oldest member.
+  std::vector<ProcessId> to_watch;
   /// To be paused when one of those programs ends, or torchrun would stop the rest as failed.
   std::vector<ProcessId> launchers;
   int refused_signal = 0;  ///< One that the daemon was not allowed to send.
@@ -43,7 +43,7 @@ class Processes {
   [[nodiscard]] virtual std::optional<uint64_t> mark_of(int pid) const = 0;
   /// The jobs whose cgroups the process is in, innermost first.
   [[nodiscard]] virtual std::vector<JobId> jobs_around(int pid) const = 0;
-  /// If it is in a container, the user whose runtime made that.
+  /// If the process is in a container, the user whose runtime made the container.
   [[nodiscard]] virtual std::optional<UserId> container_starter(int pid) const = 0;
 
   /// Null if the process has exited already.

@@ -107,7 +107,7 @@ void DependencyGate::readmit(JobId id) {
 void DependencyGate::take_in(JobId id, const Callback& done) {
   const Shared<Spec> spec = table_.at(id).spec;
   const Conditions& conditions = spec->conditions;
-  // It waits for one thing more, until all of its dependencies have been looked at.
+  // The count starts at 1, so that the group stays blocked until every dependency is looked at.
   const auto group = groups_[id] = std::make_shared<Group>(Group{id, 1});
   // Its reservation may have ended just before a restart, and then there is nothing to wait for.
   if (const JobId parent = table_.at(id).parent; parent != 0 && table_.find(parent) == nullptr)
@@ -138,7 +138,8 @@ void DependencyGate::depend(const std::shared_ptr<Group>& group, Dependency on) 
     return;
   }
   if (on.need == Required::kEnd) return;
-  // One that has expired from the history met the need, or this job would have been cancelled then.
+  // A dependency that has expired from the history met the need. Otherwise this job would have been
+  // cancelled when the dependency ended.
   const auto state = journal_.state_of(on.job);
   if (state ? meets(*state, on.need) : state.error().code == Code::kNotFound) return;
   cancel(*group,

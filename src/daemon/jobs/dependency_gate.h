@@ -7,7 +7,7 @@ namespace gl::daemon {
 
 constexpr std::string_view kDependencyFailed = "its dependency did not succeed";
 
-/// Whether the gate cancelled it for that.
+/// Whether the gate cancelled the job because a dependency did not succeed.
 bool was_cancelled_by_dependency(const Job& job);
 
 /// Keeps submitted jobs out of the queue until their conditions are met: dependencies, a time to
@@ -39,11 +39,11 @@ class DependencyGate {
   void set_veto(Veto veto) { veto_ = std::move(veto); }
   void on_change(const JobChange& change);
 
-  /// Takes in the jobs that the last daemon left. Until then it lets none go.
+  /// Takes in the jobs that the last daemon left. Until this is called, the gate queues no job.
   void recover();
-  /// Takes in a new job, or a sweep with its tasks. Calls back when each is where it belongs.
+  /// Takes in a new job, or a sweep with its tasks. Calls back when each is queued or blocked.
   void admit(JobId id, const Callback& done);
-  /// The same for one that has been revived, or some of whose tasks have.
+  /// The same for a revived job, or for a sweep with revived tasks.
   void readmit(JobId id);
 
   /// Puts a job in the queue or takes it out, as its conditions now say.
@@ -71,7 +71,7 @@ class DependencyGate {
     std::set<JobId> wanted;
   };
 
-  /// Does as many as there is room for now, and the rest in slices.
+  /// Calls `each` with 0 to `count` - 1: at once while `room_` lasts, and then in slices.
   void for_each(UserId owner, size_t count, const std::function<void(size_t)>& each,
                 const Callback& done);
   void for_each_member(JobId group, const std::function<void(JobId)>& each, const Callback& done);
@@ -95,7 +95,7 @@ class DependencyGate {
   Veto veto_ = [](const Job& /*job*/) { return false; };
   bool is_open_ = false;
   size_t room_ = 0;  ///< How much more may be done at once, for the current event.
-  /// One for all of a user's slices, as each may lead to further ones.
+  /// One ticket covers all of a user's slices, as each slice may lead to further ones.
   std::map<UserId, Backlog::Ticket::weak_type> tickets_;
   std::map<JobId, std::shared_ptr<Group>> groups_;  ///< Only those that wait.
   std::map<JobId, std::vector<Edge>> dependents_;

@@ -22,7 +22,7 @@ protocol::Launch launch_for(const Job& job, protocol::Granted grant, const Conte
 /// What a supervisor is told when there is nothing more for it to do.
 protocol::Done done_event(const Job& job);
 
-/// How long its leftovers may stay off the GPUs; nothing if there is no limit to that.
+/// How long the job's leftover processes may go without using a GPU; nothing if there is no limit.
 std::optional<Duration> leftover_time(const Job& job, const Config& config);
 
 /// The job's --output file with its placeholders filled, as an absolute path; empty if it has none.

@@ -54,7 +54,7 @@ void JobEngine::perform(const Job& job, const effect::Place& place) {
 
 void JobEngine::perform(const Job& job, const effect::WatchSupervisor& /*watch*/) {
   const auto on_exit = [this, id = job.id, gone = sender(job.id, event::SupervisorGone{})] {
-    // Its report may be unread.
+    // The supervisor's last report may still be unread.
     if (const auto client = tracker_of(id)->client) client->catch_up();
     gone();
   };
@@ -66,7 +66,7 @@ void JobEngine::perform(const Job& job, const effect::WatchSupervisor& /*watch*/
 // ---- Starting
 
 void JobEngine::perform(const Job& job, const effect::Launch& /*launch*/) {
-  // After the subscribers, of which the lock must first open the GPUs' files.
+  // After the subscribers have run, as the lock must first open the GPUs' device files.
   after_write_.emplace_back([this, id = job.id] {
     if (const Job* still = parts_.table.find(id); still != nullptr && still->is<Starting>())
       launch(*still);
@@ -96,7 +96,8 @@ void JobEngine::perform(const Job& job, const effect::Commit& commit) {
         parts_.clock.after(std::chrono::milliseconds(100), sender(job.id, event::SupervisorBack{}));
     return;
   }
-  // One answer serves both, and a second that failed would requeue a command that runs.
+  // A commit that is under way answers this request too. If a second commit failed, it would
+  // requeue a command that is running.
   if (std::exchange(tracker_of(job.id)->is_committing, true)) return;
   const auto finish = [this, id = job.id,
                        attempt = TrackerRef(tracker_of(job.id))](const Result<>& ready) {
@@ -148,7 +149,7 @@ TreeQuery JobEngine::query_for(const Job& job) const {
   return query;
 }
 
-// One at a time, so that each knows the processes that the one before has found.
+// A job has one listing at a time, so that each listing knows the processes that the last found.
 void JobEngine::perform(const Job& job, const effect::ListProcesses& order) {
   /// How long other requests wait for a search. It takes milliseconds unless /proc hangs.
   constexpr Duration kSearchPatience = std::chrono::seconds(2);

@@ -53,8 +53,7 @@ class JobEngine {
   void arrive(Job job, std::shared_ptr<JobClient> client, const std::string& callers_cgroup = "");
   /// Takes in a job whose process is on these GPUs already.
   void adopt(Job job, std::vector<GpuNames> gpus);
-  /// Takes in a job that had ended, with its sweep if that had too. It is `Blocked` as a new one
-  /// is.
+  /// Takes in a job that had ended, and its sweep if that had ended too. The job is then `Blocked`.
   void revive(Job job, std::optional<Job> sweep, const event::Revived& revived);
   [[nodiscard]] JobId latest_job() const { return latest_job_; }
 
@@ -75,8 +74,8 @@ class JobEngine {
   void set_client(JobId id, std::shared_ptr<JobClient> client);
 
  private:
-  /// What one attempt is followed with. A queued background job has none. Callbacks hold it weakly,
-  /// so none can reach a later attempt.
+  /// The client, timer and watches of one attempt. A queued background job has no tracker.
+  /// Callbacks hold a tracker weakly, so they cannot reach a later attempt.
   struct Tracker {
     Tracker(Clock& clock, JobId job) : id(job), timer(clock) {}
 
@@ -142,8 +141,8 @@ class JobEngine {
   JobId latest_job_ = 0;
   std::vector<Subscriber> subscribers_;
   std::map<JobId, std::shared_ptr<Tracker>> trackers_;
-  std::vector<Job>
-      new_tasks_;  ///< Of the latest sweep. Those before `next_task_` are in the table.
+  /// The tasks of the latest sweep. Those before `next_task_` are in the table.
+  std::vector<Job> new_tasks_;
   size_t next_task_ = 0;
 
   // What `drain` has yet to do, the most urgent first.

@@ -44,7 +44,7 @@ JobTable::Load JobTable::load_of(UserId uid) const {
 }
 
 const Job& JobTable::add(Job job) {
-  // As from a loop that submits the same again and again.
+  // Jobs from a loop that submits the same request again and again share one spec.
   if (const auto last = jobs_.rbegin();
       last != jobs_.rend() && &*last->second.spec != &*job.spec && *last->second.spec == *job.spec)
     job.spec = last->second.spec;

@@ -7,7 +7,7 @@
 
 namespace gl::daemon {
 
-/// The active jobs and their indexes. Only the engine has it to change.
+/// The active jobs and their indexes. Only the engine may change the table.
 class JobTable {
  public:
   /// What a user's active jobs take of the daemon.
@@ -27,7 +27,7 @@ class JobTable {
   [[nodiscard]] const Index& blocked() const { return blocked_; }
   /// The queued and the running ones of the kinds that have a client.
   [[nodiscard]] const Index& with_clients() const { return with_clients_; }
-  /// Those that are ahead, and those that have begun.
+  /// Future bookings, and bookings that have begun.
   [[nodiscard]] const Index& bookings() const { return bookings_; }
   [[nodiscard]] bool has_queued() const { return jobs_.size() > leased_.size(); }
 

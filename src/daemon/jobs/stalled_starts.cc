@@ -91,7 +91,7 @@ const Job* StalledStarts::any_job_of(Entry& entry) {
 
 void StalledStarts::begin_trials() {
   for (auto& [uid, owner] : owners_) {
-    // Those whose jobs have all been killed must not keep the others from theirs.
+    // A trial whose jobs have all been killed does not count toward the limit.
     auto trials = std::count_if(owner.on_trial.begin(), owner.on_trial.end(),
                                 [this, &entries = owner.entries](const Paths& paths) {
                                   return any_job_of(entries.at(paths)) != nullptr;

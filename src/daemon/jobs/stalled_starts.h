@@ -26,7 +26,7 @@ class StalledStarts {
 
   void on_change(const JobChange& change);
 
-  /// For a queued job, each time that it could join the queue.
+  /// Whether the job must stay out of the queue. The gate asks each time that the job could join.
   bool keeps_out(const Job& job);
 
   /// Empty unless it is kept out.

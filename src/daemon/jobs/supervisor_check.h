@@ -6,9 +6,9 @@
 
 namespace gl::daemon {
 
-/// Finds what no event tells of: a launcher or supervisor that is stopped or stuck on a file
-/// system, and another scheduler's job that has left with no epilog. It reports each to the engine,
-/// so that the GPUs come back.
+/// Polls for faults that raise no event: a launcher or supervisor that is stopped or stuck on a
+/// file system, and another scheduler's job that has left with no epilog. It reports each fault to
+/// the engine, so that the GPUs are released.
 class SupervisorCheck {
  public:
   SupervisorCheck(const Clock& clock, const JobTable& table, JobEngine& engine, Launcher& launcher,
@@ -36,7 +36,7 @@ class SupervisorCheck {
   Launcher& launcher_;
   const StalledStarts& stalls_;
   Duration awake_since_;
-  /// When each command that has ended with no report was first seen to have.
+  /// For each command whose end has not been reported, when that end was first seen.
   std::map<JobId, Duration> unreported_since_;
 };
 

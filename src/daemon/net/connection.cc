@@ -86,7 +86,7 @@ void Connection::read() {
   int writer = 0;
   const bool fresh = input_.empty();
   const ssize_t got = os::receive_some(watch_.fd(), input_, &writer);
-  // A line that two processes wrote is neither's.
+  // A line that two processes wrote has no known writer.
   if (got > 0) writer_ = fresh || writer == writer_ ? writer : 0;
   if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
     input_ended_ = true;

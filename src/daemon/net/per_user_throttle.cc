@@ -24,7 +24,8 @@ void PerUserThrottle::work_off(Queue& queue) {
   }
   queue.working = false;
   if (queue.waiting.empty()) return;
-  // After a long answer, long enough for the several steps of someone else's lease.
+  // The pause grows with the time spent. After a long answer it is long enough for the several
+  // steps of someone else's lease.
   queue.rest.after(std::chrono::ceil<Duration>(std::exchange(queue.spent, {}) / 4),
                    [&queue] { work_off(queue); });
 }

@@ -8,8 +8,8 @@
 
 namespace gl::daemon {
 
-/// Shares the loop among users. One who has had a slice of it at a stretch rests while the others
-/// are served, however many connections they ask on.
+/// Shares the loop among users. A user who has had 2 ms of it without a break must pause while the
+/// others are served, however many connections that user has.
 class PerUserThrottle {
  public:
   explicit PerUserThrottle(Loop& loop) : loop_(loop) {}

@@ -27,7 +27,7 @@ Server::Server(Loop& loop, PerUserThrottle& throttle, os::Fd listener, size_t co
       throttle_(throttle),
       listener_(loop, std::move(listener)),
       pause_(loop),
-      // A job recovers to three descriptors, and no user may take all.
+      // A job needs up to three descriptors, and no user may take them all.
       connections_per_user_(std::min(connections_per_user, descriptor_limit() / 4)),
       on_line_(std::move(on_line)) {
   listener_.once(FdWatch::kReadable, [this] { accept(); });

@@ -37,7 +37,7 @@ class FreshReadings {
   /// Calls back when the GPUs are known, with an error if the driver does not tell them in time.
   void when_gpus_known(WhenKnown callback);
 
-  /// Once the rest of the daemon has acted on it.
+  /// Call after each reading, once the rest of the daemon has acted on the reading.
   void on_reading();
   void answer_those_ready();
 

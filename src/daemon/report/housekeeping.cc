@@ -20,7 +20,7 @@ constexpr int kRowsPerBatch = 500;
 /// Paths, each with its job.
 using Logs = std::vector<std::pair<JobId, std::string>>;
 
-/// Those that were last written before then.
+/// The logs that were last written before that time of day.
 Logs find_old_logs(const std::string& folder, Duration before) {
   Logs old;
   os::visit_folder(folder, [&](std::string_view name) {
@@ -58,7 +58,7 @@ void Housekeeping::tick() {
   watch_disk();
 }
 
-/// After two days they are kept by the hour, and after eight by the day.
+/// Tallies are merged into hours after two days, and into days after eight.
 void Housekeeping::thin_tallies() {
   constexpr int64_t kHour = 3600;
   constexpr int64_t kDay = 24 * kHour;

@@ -25,7 +25,7 @@ class Housekeeping {
   explicit Housekeeping(Parts parts)
       : parts_(parts), worker_(parts.loop, 1), next_round_(parts.loop), next_batch_(parts.loop) {}
 
-  /// Makes a round now, and others from then on.
+  /// Cleans up now, and then at intervals.
   void start();
   /// Call each second.
   void tick();

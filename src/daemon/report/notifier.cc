@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 
 constexpr size_t kMostNoticesPerChannel = 10'000;
 
-/// With waits that double up to an hour, about a day.
+/// With waits that double up to an hour, these attempts take about a day.
 constexpr int kMostAttempts = 32;
 
 bool gives_notice(const Job& job) { return !job.rules().has_client && job.sweep_id == 0; }

@@ -50,7 +50,7 @@ class Notifier {
   /// Where a user's mail goes if a job names no address; empty if nowhere.
   std::string address_of(UserId uid);
 
-  /// One attempt, now.
+  /// Tries once to send the message, without storing it.
   void attempt(const protocol::Delivery& delivery,
                const std::function<void(const protocol::DeliveryResult&)>& done);
 

@@ -89,8 +89,8 @@ Timeline timeline_of(const Pool& pool, const std::vector<Spans>& lanes, Duration
   return timeline;
 }
 
-/// The forecast guesses when a job with no limit ends, and plans waiters on its GPUs. If it stays,
-/// the first of those take other GPUs.
+/// The forecast guesses when a job with no limit ends, and plans waiters on its GPUs. The timeline
+/// assumes that the job never ends, so this places the first of those waiters on other GPUs.
 void move_displaced(const WaitExplainer& explainer, const JobTable& table, Duration now,
                     Timeline& timeline) {
   constexpr int kMostMoved = 200;

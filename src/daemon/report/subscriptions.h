@@ -20,7 +20,7 @@ class Subscriptions {
   [[nodiscard]] bool has_followers() const { return !followers_.empty(); }
 
   void on_change(const JobChange& change);
-  /// Sends an event if there is news of them.
+  /// Sends the followers an event if the GPUs have changed.
   void tell_of_gpus();
   /// Sends the events that were waiting for a user's name.
   void send_pending();

@@ -67,11 +67,12 @@ class Views {
     const WaitEstimate* estimate = nullptr;
     std::vector<const Job*> running;
   };
-  /// The queued in their order, and then the running. Blocked ones are visited while there is
-  /// `room`.
+  /// Visits the queued jobs in their order, and then the running jobs. Blocked jobs are visited
+  /// only while `room`, which the visitor may lower, is above 0.
   void each_listed(const WaitExplainer& explainer, bool bookings_first, const size_t& room,
                    const Visitor& visit) const;
-  /// In that order. `row_for` gives the job itself, its sweep, or null to leave it out.
+  /// The rows, in the order of `each_listed`. `row_for` gives the job itself, its sweep, or null to
+  /// leave the job out.
   [[nodiscard]] std::vector<Row> fold(const WaitExplainer& explainer,
                                       const std::function<const Job*(const Job&)>& row_for) const;
   [[nodiscard]] protocol::JobView row_view(const Row& row) const;

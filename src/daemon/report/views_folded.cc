@@ -57,7 +57,7 @@ void Views::add_folded(const protocol::OverviewRequest& request, UserId caller,
     if (row.running.empty() && room-- <= 0) continue;
     protocol::JobView& view = overview.jobs.emplace_back(row_view(row));
     if (row.running.empty()) {
-      // A task that follows another of its sweep is plainly behind that.
+      // A task that is listed after another task of its sweep need not say who is ahead.
       const bool follows = view.sweep && overview.jobs.size() > 1 &&
                            overview.jobs.end()[-2].sweep == view.sweep &&
                            overview.jobs.end()[-2].state == JobState::kQueued;

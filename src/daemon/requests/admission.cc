@@ -209,7 +209,7 @@ Result<> Admission::check_request(const Config& config, Job& job, size_t queued)
   return checked ? check_short_gpus(job, parts_.gpus.gpus(), config) : checked;
 }
 
-/// What the job has only by default follows its number of GPUs.
+/// Clears the --cpus and --ram that equal the defaults, so that they follow a new number of GPUs.
 void Admission::drop_default_host(Job& job) const {
   Job plain = job;
   plain.spec.edit().host = {};

@@ -45,7 +45,7 @@ class Admission {
 
  private:
   Result<> resolve_gpus(Job& job) const;
-  /// It does not touch the client, who may have gone by a later slice.
+  /// This does not use the client, as sliced work may call it after the client has gone.
   Result<> check_request(const Config& config, Job& job, size_t queued);
   void drop_default_host(Job& job) const;
 

@@ -92,7 +92,7 @@ Failure explain_refusal(const Submitting& with, const Job& draft, const BookingO
 }  // namespace
 
 Result<> check_booked_total(const JobTable& table, const Accounts& accounts, const Job& draft) {
-  // The most that they hold at once is held as one of the bookings begins.
+  // The total is at its highest when some booking begins, so only those moments are checked.
   const int cap = accounts.limits_of(draft.uid).gpus.value_or(kNoLimit);
   std::vector<const Job*> own{&draft};
   for (const auto& [id, booking] : table.bookings()) {

@@ -24,7 +24,7 @@ std::string Call::container() const {
   if (::geteuid() != 0 || config.allow_confined) return "";
   const os::Fd pidfd = os::peer_pidfd(client->fd());
   std::string found = os::container_of(pid());
-  // Alive afterwards, so what was read under its pid was its own.
+  // If the caller is still alive, its pid was not reused while it was being read.
   return pidfd && !os::has_exited(pidfd) ? found : "a process that cannot be seen";
 }
 

@@ -8,7 +8,7 @@ namespace gl::daemon {
 
 constexpr const char* kInForceButUnstored = "it is in force, but a restart could undo it: ";
 
-/// Who has made a request, by the kernel's word. A copy may be kept to answer later, once the
+/// Who has made a request, according to the kernel. A copy may be kept to answer later, once the
 /// client has been deferred.
 struct Call {
   std::shared_ptr<Connection> client;
@@ -26,9 +26,9 @@ struct Call {
     if (!result) client->refuse(result.error());
   }
 
-  /// What shows that the caller is in a container, whose user and group ids prove nothing on the
-  /// host. Empty if it is not, or if the daemon has no power to lend or is told to trust
-  /// containers.
+  /// The sign that the caller is in a container, whose user and group ids prove nothing on the
+  /// host. Empty if the caller is in none, if the daemon is not root, or if `submit.allow_confined`
+  /// is set.
   [[nodiscard]] std::string container() const;
   /// Root, the user that the daemon runs as, or a member of the configured group; on the host.
   [[nodiscard]] bool is_admin() const;

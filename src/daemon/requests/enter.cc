@@ -47,7 +47,7 @@ Result<> handle(const Leasing& with, const Call& call, const protocol::EnterRequ
   const CgroupLocation location = with.cgroups.locate(call.pid());
   const Job* around =
       ProcessOwners(with.table, with.processes).enclosing_job(call.pid(), location.inside);
-  // Alive afterwards, so all that was read under its pid was its own.
+  // If the caller is still alive, its pid was not reused while it was being read.
   if (!caller || !pidfd || os::has_exited(pidfd) || call.writer != call.pid())
     return fail(Code::kDenied, "the daemon cannot see this process; run it on the host");
   if (around != nullptr && around != &job && around->id != job.parent)

@@ -1,5 +1,5 @@
-// Each request has a handler, in a file of its name. A handler reaches only what its context names,
-// and the client is refused with any error that it returns.
+// Each request has a handler, in a file named after the request or its family. A handler reaches
+// only what its context names. If a handler returns an error, the client is refused with it.
 #pragma once
 
 #include "daemon/enforce/device_lock.h"
@@ -14,6 +14,7 @@
 
 namespace gl::daemon {
 
+/// For the requests that show the present state.
 struct Looking {
   const Monitor& monitor;
   const Journal& journal;
@@ -32,6 +33,7 @@ Result<> handle(const Looking& with, const Call& call, const protocol::OverviewR
 Result<> handle(const Looking& with, const Call& call, const protocol::ShowRequest& request);
 Result<> handle(const Looking& with, const Call& call, const protocol::WaitRequest& request);
 
+/// For the reports that read the database off the loop.
 struct Reporting {
   std::string database;
   const Gpus& gpus;
@@ -65,6 +67,7 @@ Result<> handle(const Browsing& with, const Call& call, const protocol::PastRequ
 Result<> handle(const Browsing& with, const Call& call, const protocol::PlanRequest& request);
 Result<> handle(const Browsing& with, const Call& call, const protocol::SearchRequest& request);
 
+/// For the requests of a client that runs its own command, or holds its own lease.
 struct Leasing {
   const JobTable& table;
   const Journal& journal;
@@ -81,6 +84,7 @@ Result<> handle(const Leasing& with, const Call& call, const protocol::ExternalR
 Result<> handle(const Leasing& with, const Call& call, const protocol::LeaseRequest& request);
 Result<> handle(const Leasing& with, const Call& call, const protocol::RunRequest& request);
 
+/// For the requests that store a job and queue it.
 struct Submitting {
   const JobTable& table;
   const Views& views;
@@ -120,6 +124,7 @@ struct Adopting {
 };
 Result<> handle(const Adopting& with, const Call& call, const protocol::AdoptRequest& request);
 
+/// For the requests that change active jobs. See bulk_change.h.
 struct Changing {
   const JobTable& table;
   const Gpus& gpus;
@@ -170,6 +175,7 @@ struct Draining {
 };
 Result<> handle(const Draining& with, const Call& call, const protocol::DrainRequest& request);
 
+/// For the requests that check the machine's set-up.
 struct Examining {
   const Monitor& monitor;
   const JobCgroups& cgroups;

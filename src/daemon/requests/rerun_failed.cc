@@ -5,8 +5,9 @@
 namespace gl::daemon {
 namespace {
 
-/// One `rerun --failed`, in slices: first the job or sweep that was named, and then each that its
-/// failure had cancelled. Of each, the members are checked before any of them is revived.
+/// One `rerun --failed`, in slices. It revives groups, each a job or a sweep: first the group that
+/// was named, and then each group that its failure had cancelled. All members of a group are
+/// checked before any is revived.
 class FailedRerun : public std::enable_shared_from_this<FailedRerun> {
  public:
   FailedRerun(const Submitting& with, Call call, protocol::RerunFailedRequest request,

@@ -33,7 +33,8 @@ Result<> identify_processes(const Call& call, Job& job) {
   return {};
 }
 
-/// A supervisor that heard nothing before a restart asks again, with a new child.
+/// A supervisor that got no answer before the daemon restarted asks again, with a new child. This
+/// drops its earlier request.
 Result<> drop_unheard_request(const Leasing& with, const Job& draft) {
   for (const auto& [id, earlier] : with.table.with_clients()) {
     const Attempt& attempt = *earlier->attempt;
@@ -76,7 +77,7 @@ Result<const Job*> find_kept_place(const Leasing& with, const Job& draft) {
   const Job& job = *same->second;
   if (job.is<Away>()) return &job;
   if (job.is_queued() && job.attempt->is_supervised && !os::is_alive(job.attempt->supervisor)) {
-    // Its caller has died so lately that the loop has not yet heard.
+    // The job's caller has just died, and the loop has not yet handled that.
     with.engine.send(job.id, event::SupervisorGone{});
     return find_kept_place(with, draft);
   }

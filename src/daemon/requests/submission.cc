@@ -20,7 +20,7 @@ Result<Identity> identify_submitter(const Call& call) {
   const os::Fd pidfd = os::peer_pidfd(call.client->fd());
   const std::string confinement = call.config.allow_confined ? "" : os::confinement_of(peer.pid);
   auto identity = os::identify_peer(call.client->fd());
-  // Alive afterwards, so all that was read under its pid was its own.
+  // If the caller is still alive, its pid was not reused while it was being read.
   if (!pidfd || os::has_exited(pidfd) || call.writer != peer.pid) {
     return fail(
         Code::kDenied,

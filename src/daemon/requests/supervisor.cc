@@ -40,7 +40,7 @@ Result<> send_done(const Supervising& with, const Call& call, const Job& ended) 
   return {};
 }
 
-/// Where the kernel counts the job's memory, its word takes the place of the supervisor's guess.
+/// Where a cgroup counts the job's memory, the kernel's record replaces the supervisor's guess.
 void add_memory_note(const Supervising& with, const Call& call, const Job& job,
                      std::string& reason) {
   if (!with.controllers.has_memory() || job.attempt->cgroup.empty()) return;

@@ -21,8 +21,8 @@ class Backlog {
 
   explicit Backlog(Clock& clock) : clock_(clock), next_look_(clock) {}
 
-  /// Has the work count for this long from now. If it still counted, whoever waits for it goes on
-  /// waiting. Otherwise it gets a new ticket.
+  /// Makes requests wait for the ticket's work, for at most `patience` from now. If the ticket has
+  /// not lapsed, its waiters go on waiting. Otherwise it is replaced by a new ticket.
   void count(Ticket& ticket, Duration patience, std::optional<UserId> owner = std::nullopt);
 
   [[nodiscard]] bool has_work_for(UserId uid) const { return !work_for(uid).empty(); }

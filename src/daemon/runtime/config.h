@@ -35,7 +35,7 @@ constexpr auto names_of(Enforcement /*unused*/) {
   return std::to_array<std::string_view>({"fence", "lock"});
 }
 
-/// Each does what those before it do.
+/// Each action includes the actions before it.
 enum class OutsideAction { kShow, kNotify, kStop };
 constexpr auto names_of(OutsideAction /*unused*/) {
   return std::to_array<std::string_view>({"show", "notify", "stop"});
@@ -106,7 +106,7 @@ struct Config {
   std::vector<int> broken_xids{46,  48,  62,  64,  74,  79,  95,  109, 110, 119, 120, 136, 140,
                                143, 144, 145, 146, 147, 148, 149, 150, 154, 155, 156, 158};
   std::vector<int> ignored_xids{45, 63, 92};
-  // The client's, and here only so that they are known keys.
+  // Only the client reads these. They are here so that the daemon accepts their keys.
   std::string backend;
   std::string partition;
   std::string account;
@@ -128,7 +128,7 @@ struct Config {
   /// What is left of the machine for jobs. That is never less than a processor and a tenth of the
   /// memory.
   [[nodiscard]] HostAmount bookable(const HostAmount& machine) const;
-  /// The last of the machine's, as the first ones take most interrupts.
+  /// The processors for jobs. They are the machine's last, as the first take most interrupts.
   [[nodiscard]] Cores bookable_cores(const HostResources& machine) const;
 
   /// A user's own limits, then the most generous of their groups', then everyone's.

@@ -17,7 +17,7 @@ class Accounts {
   Result<> load(store::Store& store);
   void reconfigure() { shares_.set_half_life(config_.policy.half_life); }
   void on_change(const JobChange& change);
-  /// Call now and then. It keeps those writes off the start of the next job.
+  /// Call now and then. Saving as each job ends would delay the start of the next job.
   void save();
 
   /// A user's groups are those that the kernel gave with their latest request for GPUs.

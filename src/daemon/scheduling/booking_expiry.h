@@ -5,7 +5,7 @@
 
 namespace gl::daemon {
 
-/// Ends the bookings that nobody comes for, and those whose time passed before they had GPUs.
+/// Ends the bookings that nobody uses, and those whose time passed before they had GPUs.
 class BookingExpiry {
  public:
   struct Parts {

@@ -53,8 +53,9 @@ Bytes GpuJudge::background_of(const Gpu& gpu) const {
   return memory > kNegligible ? memory : 0;
 }
 
-// If a video that plays for a second made the GPU too small for that waiter, the other GPUs that
-// are kept for it would go to later jobs.
+// A video that plays for a second could make the GPU too small for the first waiter, and the other
+// GPUs that are kept for that waiter would then go to later jobs. So for a while the GPU keeps its
+// earlier background, and is marked `squeezed`.
 void GpuJudge::ignore_brief_background(const Job* first_waiter, Gpu& gpu) {
   const Background current{gpu.background, clock_.now().steady};
   Background& harmless = harmless_[gpu.names.uuid];

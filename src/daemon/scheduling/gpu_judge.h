@@ -5,7 +5,8 @@
 
 namespace gl::daemon {
 
-/// Whether one of `gpus.exclude`'s entries names this GPU, or the GPU of this slice.
+/// Whether an index, UUID or PCI address from the configuration names this GPU, or the GPU of this
+/// slice.
 bool is_named_by(const std::string& id, const Gpu& gpu);
 
 /// Fills in what the configuration makes of a reading: which processes block the GPU, how much
@@ -33,7 +34,8 @@ class GpuJudge {
   const Config& config_;
   const JobTable& table_;
   const GpuProcesses& processes_;
-  std::map<std::string, Background> harmless_;  ///< By UUID: the latest that kept no waiter off.
+  /// By UUID: the latest background that left the GPU large enough for the first waiter.
+  std::map<std::string, Background> harmless_;
 };
 
 }  // namespace gl::daemon

@@ -104,8 +104,8 @@ Bytes GpuProcesses::unseen_bookings(const Jobs& sharers, const Gpu& gpu) const {
 
 // ---- Outside use
 
-/// Work that a job's owner has handed to Docker or tmux is in no job, and so is what they start by
-/// hand on a reservation. Their lease covers it all the same.
+/// Work that a job's owner hands to Docker or tmux is in no job, nor is a process that the owner
+/// starts by hand on a reservation. The owner's lease still covers that work.
 bool GpuProcesses::is_covered_by_lease(const Sighting& seen, const Gpu& gpu) const {
   const Jobs holders = table_.leases_on(gpu, 0);
   return std::any_of(holders.begin(), holders.end(), [&](const Job* job) {

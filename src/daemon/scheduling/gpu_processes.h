@@ -16,8 +16,8 @@ struct Outsider {
   Duration since{};  ///< The time of day when it was first seen there.
 };
 
-/// Whose each process is that the driver lists. They are looked at once for each reading, so no
-/// question here makes a system call.
+/// Knows the user and the job of each process that the driver lists. The processes are inspected
+/// once for each reading, so the constant methods make no system call.
 class GpuProcesses {
  public:
   struct Sighting {

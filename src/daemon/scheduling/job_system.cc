@@ -54,7 +54,7 @@ void JobSystem::recover() {
 
 void JobSystem::restore_queue() {
   if (std::exchange(is_queue_restored_, true)) return;
-  // While it holds only the waiting clients, so that a long queue is not sorted twice.
+  // Adapt while the queue has only the waiting clients, so that a long queue is not sorted twice.
   scheduler.adapt_to_gpus();
   gate.recover();
 }

@@ -7,7 +7,7 @@ using namespace std::chrono_literals;
 
 /// For memory that would block the GPU. After this it counts as outside use, and the job ends.
 constexpr Duration kLongPatience = 60s;
-/// For less, which may well be someone else's.
+/// For less memory than that, which may well be someone else's.
 constexpr Duration kShortPatience = 3s;
 /// Less than any CUDA context takes.
 constexpr Bytes kTolerance = 128 * kMiB;
@@ -27,7 +27,8 @@ void Releases::on_change(const JobChange& change) {
   look_again(id, 10ms);
 }
 
-/// Has the driver work while the supervisor's word is checked, so that a successor starts sooner.
+/// Asks the driver while the supervisor's report is being checked, so that the next job starts
+/// sooner.
 void Releases::look_ahead(const Job& job) {
   early_ = {job.id, gpus_.next_reading()};
   if (const Gpu* gpu = job.attempt->gpus.empty() ? nullptr : gpus_.find(job.attempt->gpus[0].uuid))

@@ -43,7 +43,8 @@ void RunHistory::on_change(const JobChange& change) {
     return;
   const auto& [state, ended] = std::get<Ended>(job.status);
   const Duration length = std::max(ended.steady - *attempt.started_steady, Duration());
-  // The machine's run times tell how soon GPUs come free for a waiter, and these hold none up.
+  // The run times predict when GPUs come free for a waiter. Inner, preemptible and GPU-less jobs
+  // delay no waiter, so they count only toward their own sweep.
   if (job.parent != 0 || job.spec->preemptible || attempt.gpus.empty()) {
     if (job.sweep_id != 0)
       run_times_.add(*unsaved_.emplace(RunTimes::Level::kSweep, job.sweep_id).first, length);

@@ -12,7 +12,7 @@ class RunHistory {
 
   Result<> load(store::Store& store);
   void on_change(const JobChange& change);
-  /// Call now and then. It keeps those writes off the start of the next job.
+  /// Call now and then. Saving as each job ends would delay the start of the next job.
   void save();
 
   [[nodiscard]] const RunTimes& run_times() const { return run_times_; }

@@ -273,7 +273,7 @@ void SchedulerService::serve(JobId parent, const std::map<JobId, Duration>& chos
     reviews_.try_emplace(parent, parts_.clock)
         .first->second.after(decisions.review_at - now + 1ms, [this] { reschedule(); });
   }
-  // One that is not ready yet keeps the GPUs that it was given from those behind it.
+  // A chosen job that is not ready yet keeps its GPUs, so the jobs behind it cannot take them.
   const auto is_ready = [&](const Start& start) {
     const Duration since =
         chosen_before.contains(start.id) ? chosen_before.at(start.id) : steady_now;

@@ -59,7 +59,7 @@ class SchedulerService {
   /// How much later a running job or a booking may end without breaking a promise or running into
   /// a booking, and whose that is.
   [[nodiscard]] std::pair<Duration, JobId> leeway(const Job& job) const;
-  /// GPUs for a booking that has none yet. Its times are those of day.
+  /// GPUs for a booking that has none yet. The offer's times are times of day.
   [[nodiscard]] BookingOffer offer(const Job& booking);
   /// A sentence for each booking that can no longer be kept.
   [[nodiscard]] Strings bookings_at_risk() const;

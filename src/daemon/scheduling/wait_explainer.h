@@ -45,7 +45,8 @@ class WaitExplainer {
   [[nodiscard]] std::string risk_to(const Job& booking) const;
   /// A sentence. Scripts search `status` for users' names, so there it has none.
   const std::string& reason(const Job& job, const WaitEstimate& estimate, bool with_names = true);
-  /// The same for one job alone: if it has a queue ahead of it, that says more than who runs now.
+  /// The reason to show for one job alone. If several jobs wait ahead of it, this names them rather
+  /// than the jobs that run now.
   [[nodiscard]] std::string main_cause(const Job& job, const WaitEstimate& estimate);
 
  private:

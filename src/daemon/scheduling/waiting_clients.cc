@@ -34,7 +34,8 @@ void WaitingClients::after_pass() {
     updates_.after(kUpdateInterval, [this] { send_updates(); });
 }
 
-/// Before a job is told that it cannot start, whatever stands in its way besides leases is checked.
+/// Before a job is told that it cannot start, the driver is asked again about each GPU that is in
+/// its way for a reason other than a lease.
 bool WaitingClients::is_ready_to_hear(const Job& job) {
   const GpuRequest& request = job.spec->gpus;
   const auto& arriving = std::get<Arriving>(job.status);
@@ -88,7 +89,8 @@ protocol::Queued WaitingClients::place_of(JobId id, WaitExplainer& explainer) co
           .expected = explainer.expectation(estimate)};
 }
 
-/// A job that would not queue still waits for GPUs that it has been given. Returns whether it does.
+/// A job without --wait still waits for GPUs that it has been given, as while filler is being
+/// preempted. Returns whether this job is to wait.
 bool WaitingClients::await_own_gpus(const protocol::Queued& place, Verdict verdict,
                                     Duration waited) {
   const Duration most = parts_.config.policy.preempt_grace + kLongestRelease;
