@@ -22,17 +22,18 @@ struct HistoryFilter {
   size_t skip = 0;
 };
 
-using UserName = std::function<std::string(UserId)>;
-
 /// The latest to end come first. `name_of` is needed if the filter has words.
 Result<std::vector<Job>> read_history(const std::string& database, const HistoryFilter& filter,
-                                      const UserName& name_of = {});
+                                      const NameOf& name_of = {});
 
 /// The attempts that held GPUs of the machine and ended since then, merged for drawing.
 Result<protocol::Lanes> read_runs(const std::string& database, Duration since, Duration now);
 
 /// It has no GPUs if none is stored.
 Result<UseSeries> read_use_series(const std::string& database, JobId job);
+/// The series of several jobs. A job whose series is missing or damaged is left out.
+Result<std::map<JobId, UseSeries>> read_use_series_of(const std::string& database,
+                                                      const std::vector<JobId>& jobs);
 
 /// The user's jobs and sweeps that were cancelled before they started, and that wait for the
 /// success of this one, of its tasks, or of one another. The oldest come first.

@@ -24,7 +24,7 @@ std::string Call::container() const {
   if (::geteuid() != 0 || config.allow_confined) return "";
   const os::Fd pidfd = os::peer_pidfd(client->fd());
   std::string found = os::container_of(pid());
-  // Alive afterwards, so what was read under its pid was its own.
+  // If the caller is still alive, its pid was not reused while it was being read.
   return pidfd && !os::has_exited(pidfd) ? found : "a process that cannot be seen";
 }
 
@@ -40,6 +40,15 @@ Result<> Call::require_admin(std::string_view act) const {
   }
   return fail(Code::kDenied, "only an admin may {}; run it as root{}", act,
               config.admin_group.empty() ? "" : " or in the group " + config.admin_group);
+}
+
+Failure no_such_user(const std::string& name) {
+  return fail(Code::kUsage, "there is no user {}; check the spelling", quoted_value(name));
+}
+
+Result<> check_length(std::string_view what, const std::string& text, size_t most) {
+  if (text.size() <= most) return {};
+  return fail(Code::kUsage, "{} has {} bytes; keep it to {}", what, text.size(), most);
 }
 
 }  // namespace gl::daemon
