@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -14,6 +15,8 @@
 namespace gl {
 
 using UserId = uint32_t;
+/// Gives a user's name.
+using NameOf = std::function<std::string(UserId)>;
 
 /// Numbers the driver's readings. One that is asked for now sees all that happened before now.
 using ReadingSeq = uint64_t;
@@ -63,13 +66,15 @@ struct Job {
   [[nodiscard]] bool is_at_work() const { return is<Starting, Running>(); }
   [[nodiscard]] bool is_ending() const { return is<Stopping, Releasing>(); }
   [[nodiscard]] bool has_ended() const { return is<Ended>(); }
-  /// A request that is refused at once was never a job to anyone.
+  /// Whether the job is stored and listed. A request that is refused at once never is.
   [[nodiscard]] bool is_announced() const;
 
   [[nodiscard]] JobState state() const;
   [[nodiscard]] Phase phase() const;
   [[nodiscard]] std::optional<Duration> ended_at() const;
   [[nodiscard]] bool has_gpu(const std::string& uuid) const;
+  /// Whether the GPU was chosen for this booking.
+  [[nodiscard]] bool has_booked(const std::string& uuid) const;
 };
 
 /// The tasks of a new sweep, in order.

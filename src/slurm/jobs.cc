@@ -9,6 +9,7 @@
 #include "os/files.h"
 #include "os/process.h"
 #include "protocol/task_text.h"
+#include "protocol/view_text.h"
 #include "slurm/gpus.h"
 #include "slurm/records.h"
 #include "slurm/tag.h"

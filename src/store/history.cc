@@ -40,7 +40,7 @@ Statement& bind_filter(Statement& query, const HistoryFilter& filter) {
 
 /// The ids of a page of those that match the filter's words.
 Result<std::vector<JobId>> search(Database& database, const HistoryFilter& filter,
-                                  const UserName& name_of) {
+                                  const NameOf& name_of) {
   const auto matches = [&](const Statement& row) {
     Task task;
     read_value(row, 6, task.index);
@@ -77,7 +77,7 @@ Result<std::vector<JobId>> search(Database& database, const HistoryFilter& filte
 }  // namespace
 
 Result<std::vector<Job>> read_history(const std::string& database, const HistoryFilter& filter,
-                                      const UserName& name_of) {
+                                      const NameOf& name_of) {
   auto connection = Database::open(database);
   if (!connection) return pass_on(connection);
   HistoryFilter page = filter;
@@ -133,6 +133,22 @@ Result<UseSeries> read_use_series(const std::string& database, JobId job) {
       [&](const Statement& row) { series = protocol::decode_record<UseSeries>(row.text(0)); });
   if (!read) return pass_on(read);
   return series;
+}
+
+Result<std::map<JobId, UseSeries>> read_use_series_of(const std::string& database,
+                                                      const std::vector<JobId>& jobs) {
+  std::map<JobId, UseSeries> found;
+  if (jobs.empty()) return found;
+  auto connection = Database::open(database);
+  if (!connection) return pass_on(connection);
+  const auto read = connection->each_row(
+      formatted("SELECT job, series FROM use_series WHERE job IN ({})", comma_list(jobs)),
+      [&](const Statement& row) {
+        if (auto series = protocol::decode_record<UseSeries>(row.text(1)))
+          found[row.integer(0)] = std::move(*series);
+      });
+  if (!read) return pass_on(read);
+  return found;
 }
 
 Result<std::vector<JobId>> read_cancelled_dependents(const std::string& database, const Job& job) {

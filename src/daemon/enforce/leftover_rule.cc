@@ -23,7 +23,7 @@ bool LeftoverRule::is_at_work(const Job& job, Record& record) const {
     const auto now = processes_.inspect(worker.pid);
     return !now || now->id != worker;
   });
-  /// A job with no GPU works on its processors, in thousandths of one.
+  /// A job with no GPU is at work if it uses this many thousandths of a processor.
   constexpr int kLeastBusy = 50;
   bool may_be_its =
       job.attempt->gpus.empty() && job.attempt->host_usage.cpu.value_or(kLeastBusy) >= kLeastBusy;
@@ -57,8 +57,7 @@ void LeftoverRule::look_at(const Job& job) {
   const std::string reason =
       formatted("they {} for {}", job.attempt->gpus.empty() ? "were idle" : "used no GPU",
                 format_duration(most));
-  if (JobClient* client = engine_.client_of(id))
-    client->tell(protocol::Warned{"the leftover processes are being stopped, as " + reason});
+  engine_.warn_client(id, "the leftover processes are being stopped, as " + reason);
   engine_.stop(id, StopCause::kFinished, reason);
 }
 

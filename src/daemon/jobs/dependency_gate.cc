@@ -107,7 +107,7 @@ void DependencyGate::readmit(JobId id) {
 void DependencyGate::take_in(JobId id, const Callback& done) {
   const Shared<Spec> spec = table_.at(id).spec;
   const Conditions& conditions = spec->conditions;
-  // It waits for one thing more, until all of its dependencies have been looked at.
+  // The count starts at 1, so that the group stays blocked until every dependency is looked at.
   const auto group = groups_[id] = std::make_shared<Group>(Group{id, 1});
   // Its reservation may have ended just before a restart, and then there is nothing to wait for.
   if (const JobId parent = table_.at(id).parent; parent != 0 && table_.find(parent) == nullptr)
@@ -138,7 +138,8 @@ void DependencyGate::depend(const std::shared_ptr<Group>& group, Dependency on) 
     return;
   }
   if (on.need == Required::kEnd) return;
-  // One that has expired from the history met the need, or this job would have been cancelled then.
+  // A dependency that has expired from the history met the need. Otherwise this job would have been
+  // cancelled when the dependency ended.
   const auto state = journal_.state_of(on.job);
   if (state ? meets(*state, on.need) : state.error().code == Code::kNotFound) return;
   cancel(*group,
@@ -186,8 +187,8 @@ void DependencyGate::arm_begin_timer() {
 void DependencyGate::on_change(const JobChange& change) {
   const Job& job = change.job;
   if (change.kind == JobChange::kAdded && job.parent != 0 && job.rules().is_submitted)
-    guests_[job.parent].insert(group_of(job));
-  if (change.kind == JobChange::kStarted || change.kind == JobChange::kEnded) consider_guests(job);
+    in_reservation_[job.parent].insert(group_of(job));
+  if (change.kind == JobChange::kStarted || change.kind == JobChange::kEnded) consider_jobs_in(job);
   if (change.kind == JobChange::kEnded) return on_end(job);
   if (change.kind == JobChange::kAdjusted)
     return job.is_sweep() ? refit_slots(job) : consider(job.id);
@@ -199,11 +200,11 @@ void DependencyGate::on_change(const JobChange& change) {
   engine_.send(job.id, event::Adjusted{terms, job.promoted});
 }
 
-void DependencyGate::consider_guests(const Job& reservation) {
-  const auto guests = guests_.find(reservation.id);
-  if (guests == guests_.end()) return;
+void DependencyGate::consider_jobs_in(const Job& reservation) {
+  const auto inside = in_reservation_.find(reservation.id);
+  if (inside == in_reservation_.end()) return;
   const auto ids =
-      std::make_shared<std::vector<JobId>>(guests->second.begin(), guests->second.end());
+      std::make_shared<std::vector<JobId>>(inside->second.begin(), inside->second.end());
   const auto consider_group = [this, ids](size_t i) {
     for_each_member((*ids)[i], [this](JobId member) { consider(member); }, do_nothing);
   };
@@ -212,9 +213,9 @@ void DependencyGate::consider_guests(const Job& reservation) {
 }
 
 void DependencyGate::on_end(const Job& job) {
-  if (const auto guests = guests_.find(job.parent); guests != guests_.end()) {
-    guests->second.erase(job.id);
-    if (guests->second.empty()) guests_.erase(guests);
+  if (const auto inside = in_reservation_.find(job.parent); inside != in_reservation_.end()) {
+    inside->second.erase(job.id);
+    if (inside->second.empty()) in_reservation_.erase(inside);
   }
   if (const auto own = groups_.extract(job.id)) {
     own.mapped()->is_over = true;

@@ -12,6 +12,7 @@
 #include "os/files.h"
 #include "os/spawn.h"
 #include "protocol/codec.h"
+#include "protocol/view_text.h"
 
 namespace gl::daemon {
 namespace {
@@ -20,7 +21,7 @@ using namespace std::chrono_literals;
 
 constexpr size_t kMostNoticesPerChannel = 10'000;
 
-/// With waits that double up to an hour, about a day.
+/// With waits that double up to an hour, these attempts take about a day.
 constexpr int kMostAttempts = 32;
 
 bool gives_notice(const Job& job) { return !job.rules().has_client && job.sweep_id == 0; }
@@ -57,7 +58,7 @@ void Notifier::notice_near_limits() {
   for (const auto& [id, job] : parts_.table.leased()) {
     const auto due = job->attempt->limit_due;
     const auto limit = job->terms.time_limit;
-    JobClient* client = parts_.engine.client_of(id);
+    const JobClient* client = parts_.engine.client_of(id);
     const bool has_terminal =
         job->spec->script.interactive || (client != nullptr && client->wants_updates());
     if ((!gives_notice(*job) && !has_terminal) || job->attempt->limit_notified ||
@@ -68,10 +69,9 @@ void Notifier::notice_near_limits() {
     if (has_terminal) {
       // After a restart, its supervisor is about to connect again.
       if (client == nullptr && job->attempt->is_supervised) continue;
-      if (client != nullptr)
-        client->tell(protocol::Warned{
-            formatted("its time limit ends in {}; 'gpuq extend {} 1h' asks for more",
-                      protocol::time_until(*due, os::monotonic_time()), id)});
+      parts_.engine.warn_client(
+          id, formatted("its time limit ends in {}; 'gpuq extend {} 1h' asks for more",
+                        protocol::time_until(*due, os::monotonic_time()), id));
     }
     if (gives_notice(*job)) post(*job, NoticeKind::kNearLimit);
     notified.push_back(id);

@@ -40,12 +40,11 @@ Result<> send_done(const Supervising& with, const Call& call, const Job& ended) 
   return {};
 }
 
-/// Where the kernel counts the job's memory, its word takes the place of the supervisor's guess.
+/// Where a cgroup counts the job's memory, the kernel's record replaces the supervisor's guess.
 void add_memory_note(const Supervising& with, const Call& call, const Job& job,
                      std::string& reason) {
   if (!with.controllers.has_memory() || job.attempt->cgroup.empty()) return;
-  const std::string guess = formatted("; {}", launch::kGuessOfHostMemory);
-  if (const size_t at = reason.find(guess); at != std::string::npos) reason.erase(at, guess.size());
+  launch::drop_host_memory_guess(reason);
   const std::string note = with.controllers.out_of_memory_note(job);
   if (note.empty()) return;
   append_clause(reason, note);

@@ -5,7 +5,8 @@
 
 namespace gl::daemon {
 
-/// Whether one of `gpus.exclude`'s entries names this GPU, or the GPU of this slice.
+/// Whether an index, UUID or PCI address from the configuration names this GPU, or the GPU of this
+/// slice.
 bool is_named_by(const std::string& id, const Gpu& gpu);
 
 /// Fills in what the configuration makes of a reading: which processes block the GPU, how much
@@ -27,13 +28,14 @@ class GpuJudge {
 
   [[nodiscard]] bool blocks(const GpuProcess& process, const Gpu& gpu) const;
   [[nodiscard]] Bytes background_of(const Gpu& gpu) const;
-  void shield(const Job* first_waiter, Gpu& gpu);
+  void ignore_brief_background(const Job* first_waiter, Gpu& gpu);
 
   const Clock& clock_;
   const Config& config_;
   const JobTable& table_;
   const GpuProcesses& processes_;
-  std::map<std::string, Background> harmless_;  ///< By UUID: the latest that kept no waiter off.
+  /// By UUID: the latest background that left the GPU large enough for the first waiter.
+  std::map<std::string, Background> harmless_;
 };
 
 }  // namespace gl::daemon

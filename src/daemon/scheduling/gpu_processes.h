@@ -6,7 +6,6 @@
 namespace gl::daemon {
 
 using Jobs = std::vector<const Job*>;
-using NameOf = std::function<std::string(UserId)>;
 
 /// A process on a GPU that no lease covers.
 struct Outsider {
@@ -17,8 +16,8 @@ struct Outsider {
   Duration since{};  ///< The time of day when it was first seen there.
 };
 
-/// Whose each process is that the driver lists. They are looked at once for each reading, so no
-/// question here makes a system call.
+/// Knows the user and the job of each process that the driver lists. The processes are inspected
+/// once for each reading, so the constant methods make no system call.
 class GpuProcesses {
  public:
   struct Sighting {
@@ -69,7 +68,7 @@ class GpuProcesses {
 
  private:
   void note_start(const Job& job);
-  [[nodiscard]] bool is_lease_holders(const Sighting& seen, const Gpu& gpu) const;
+  [[nodiscard]] bool is_covered_by_lease(const Sighting& seen, const Gpu& gpu) const;
 
   const Clock& clock_;
   const JobTable& table_;
