@@ -8,17 +8,22 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from campaign.checker import find_violations, read_record
+from campaign.checker import find_violations
+from campaign.evidence import read_history, read_record
 from campaign.faults import USUAL_LATENCY, Faults, program_of
+from campaign.request import PROCESSORS
+from campaign.state_disk import state_disk
+from campaign.tally import tally
 from campaign.workload import Workload
-from harness import IS_ROOT, job_cgroups, tmpfs, wait_until
+from harness import IS_ROOT, job_cgroups, wait_until
 from stalls import freezable_disk
 
 JOBS = int(os.environ.get("CAMPAIGN_JOBS", 2000))
 KILLS = int(os.environ.get("CAMPAIGN_KILLS", 20))
 SEED = int(os.environ.get("CAMPAIGN_SEED", 1))
+DISK = os.environ.get("CAMPAIGN_DISK")
 CONFIG = '[jobs]\ngrace = "200ms"\n[gpus]\ndriver_timeout = "300ms"\nprobe_restart = "300ms"\n'
-CONFIG += '[run]\nkeep_place = "2s"\n'
+CONFIG += '[run]\nkeep_place = "2s"\n[policy]\npreempt_grace = "200ms"\n'
 LOCK = '[enforce]\nmode = "lock"\n'
 
 
@@ -27,7 +32,8 @@ class Campaign:
         self.server = server
         self.users = users
         self.folder = server.state.parent
-        for name in ["record", *(gpu["uuid"] for gpu in server.machine.gpus)]:
+        uuids = [gpu["uuid"] for gpu in server.machine.gpus]
+        for name in ["record", *uuids, *(f"cpu{number}" for number in PROCESSORS)]:
             (self.folder / name).touch()
             (self.folder / name).chmod(0o666)
         self.record = open(self.folder / "record")
@@ -63,10 +69,20 @@ class Campaign:
         wait_until(lambda: not self.server.status()["jobs"], "the last jobs to end")
 
     def violations(self):
-        states = dict(self.server.query("SELECT id, state FROM jobs"))
-        return find_violations(
-            read_record(self.folder / "record"), self.workload, states, self.faults
-        )
+        stays = read_record(self.folder / "record")
+        return find_violations(stays, self.workload, read_history(self.server), self.faults)
+
+    def features_used(self):
+        return tally(read_record(self.folder / "record"), self.workload)
+
+    def make_up_for_unused_features(self):
+        """A short campaign may miss one by chance."""
+        self.workload.feature_weight = 10
+        for _ in range(20):
+            if all(self.features_used().values()):
+                break
+            self.go(0, 3)
+        self.workload.feature_weight = 1
 
     def descriptors(self):
         links = []
@@ -91,12 +107,13 @@ class Campaign:
 
 
 @contextlib.contextmanager
-def small_disk(folder, owner):
+def small_disk(kind, folder, owner):
     if not IS_ROOT:
         print("without root, the campaign has one user and no disk fills or freezes")
         yield
         return
-    with tmpfs(folder, f"size={32 + JOBS // 400}m,nr_inodes=0,mode=755"):
+    # Jobs go on until the last kill, and about 100 start between two kills.
+    with state_disk(kind, folder, max(JOBS, 100 * KILLS)):
         shutil.chown(folder, owner or "root")
         yield
 
@@ -107,7 +124,8 @@ def make_campaign(request, make_server, ordinary_user):
 
         def make(root, while_down=lambda server: None):
             server = make_server(gpus=16, config=CONFIG + LOCK * root, root=root, start=False)
-            stack.enter_context(small_disk(server.state, server.daemon_user))
+            kind = DISK or ("ext4" if root else "tmpfs")
+            stack.enter_context(small_disk(kind, server.state, server.daemon_user))
             disk = (
                 stack.enter_context(freezable_disk(server.state.parent / "out"))
                 if IS_ROOT
@@ -134,16 +152,19 @@ def test_every_promise_holds_through_every_fault(request, make_campaign, root):
     campaign.go(JOBS, KILLS)
     while not campaign.faults.all_have_struck():
         campaign.go(0, 5)
+    campaign.make_up_for_unused_features()
     # A restart would hide a leak, so one daemon lives through the rest.
     campaign.go(JOBS // 10, 0)
     warm = campaign.memory_kib()
     campaign.go(JOBS // 5, 0)
     memory = campaign.memory_kib()
-    counts = campaign.faults.counts + campaign.workload.counts
-    print(f"{campaign.jobs_started()} jobs ran; {dict(counts)}; {warm} KiB, then {memory} KiB")
+    features = campaign.features_used()
+    counts = features | campaign.faults.counts | campaign.workload.counts
+    print(f"{campaign.jobs_started()} jobs ran; {counts}; {warm} KiB, then {memory} KiB")
 
     violations = campaign.violations()
     assert not violations, "\n".join(violations)
+    assert all(features.values()), f"a feature was never used: {features}"
     statuses = list(campaign.workload.runs.values())
     assert statuses.count(0) > len(statuses) / 3
     assert memory < warm + 3072  # SQLite's cache may still be filling.

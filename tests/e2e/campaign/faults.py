@@ -25,7 +25,7 @@ class Faults:
         self.while_down = while_down
         self.counts = Counter()
         self.killed = {1}  # A job whose supervisor has just been killed takes init for it.
-        self.passing = {"driver hangs": self.hang, "cards lost": self.lose_card}
+        self.passing = {"driver hangs": self.hang, "GPUs lost": self.lose_gpu}
         self.passing |= {"driver slows": self.slow_down, "memory lingers": self.linger}
         self.passing |= {
             "probes stopped": lambda: self.stop_one("-probe"),
@@ -43,6 +43,11 @@ class Faults:
     def all_have_struck(self):
         kills = ["probes killed", "launchers killed", "supervisors killed"]
         return all(self.counts[name] for name in [*kills, *self.passing])
+
+    def choose_passing(self):
+        """Those that have yet to strike go first, which keeps a short campaign short."""
+        names = sorted(self.passing)
+        return self.chance.choice([name for name in names if not self.counts[name]] or names)
 
     def helpers(self, name, parents):
         found = []
@@ -117,7 +122,7 @@ class Faults:
         self.output_disk.stall()
         return self.output_disk.thaw
 
-    def lose_card(self):
+    def lose_gpu(self):
         index = self.chance.randrange(len(self.server.machine.gpus))
         self.server.machine.change(index, lost=True)
         return lambda: self.server.machine.change(index, lost=False)
@@ -152,7 +157,7 @@ class Faults:
         elif draw < 0.75:
             launchers = self.helpers("-launcher", daemon)
             self.kill_one("supervisors killed", self.helpers("-launcher", launchers))
-        elif (name := self.chance.choice(sorted(self.passing))) not in self.mends:
+        elif (name := self.choose_passing()) not in self.mends:
             if mend := self.passing[name]():
                 # Some stalls must outlast the daemon's patience, which is a few seconds.
                 lasts = ("stopped" in name or "freezes" in name) and self.chance.random() < 0.25
