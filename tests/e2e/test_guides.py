@@ -185,7 +185,9 @@ def notebook_recipe(server, reader):
 
 
 def deadline_recipe(server, reader):
-    assert re.search(r"Thu .* 09:00-21:00 +1 +alice +0,1,2,3 +paper", reader.read_to("calendar"))
+    # On a Thursday the booking is a week away, and the calendar gives its length, not its end.
+    booked = r"Thu .* 09:00(-21:00| for 12h) +1 +alice +0,1,2,3 +paper"
+    assert re.search(booked, reader.read_to("calendar"))
     assert "reservation 1 has yet to begin" in server.output("why", 3)
     reader.finish()
     assert states(server, 1, 2) == ["cancelled"] * 2
