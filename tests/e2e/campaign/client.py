@@ -64,6 +64,8 @@ class Client:
                 raise AssertionError(f"{process.args} is stuck among {jobs}")
             left = ids if left is None else left & ids
             self.counts["waits of a minute"] += 1
+            oldest = min(jobs, key=lambda job: job["id"], default=None)
+            print(f"{process.args} has waited for a minute, and the oldest job is {oldest}")
 
     def await_end(self, user, job):
         # 125 is the status both of a lost job and of a daemon that is away.

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from campaign import request as requests
 from campaign.client import Client
 
+FILLER_PATIENCE = 15
+
 
 @dataclass
 class Booking:
@@ -38,6 +40,7 @@ class Workload:
         self.updated = set()
         self.updated_before_a_kill = set()  # The daemon died between the update and the start.
         self.maybe_updated = {}  # To what, by an update that was never acknowledged.
+        self.filler_since = {}  # By id: when its owner began to wait for it.
         self.feature_weight = 1  # Scales how often users submit more than ordinary jobs.
         self.stopping = False
 
@@ -121,7 +124,16 @@ class Workload:
             # Other jobs preempt it only on a full machine, but this one wants those very GPUs.
             time.sleep(chance.uniform(0, 0.1))
             self.run(chance, user, requests.Request("succeeds", (0,), request.gpus, request.ids))
+        self.filler_since[job] = time.monotonic()
         self.see_through(chance, user, job, tags)
+        del self.filler_since[job]
+
+    def make_room_for_filler(self):
+        """On a machine that never idles, filler may rightly wait for ever and would seem stuck."""
+        due = time.monotonic() - FILLER_PATIENCE
+        for job, since in self.filler_since.copy().items():
+            while since < due and job in self.filler_since and not self.stopping:
+                time.sleep(0.02)
 
     def submit_requeued(self, chance, user):
         request = requests.draw_requeued(chance)
@@ -195,3 +207,4 @@ class Workload:
             weights |= {action: self.feature_weight * own for action, own in features.items()}
         while not self.stopping:
             chance.choices(list(weights), list(weights.values()))[0](chance, user)
+            self.make_room_for_filler()
