@@ -72,11 +72,13 @@ if(GPU_LEASE_STATIC_CLIENT AND NOT GPU_LEASE_SANITIZE)
 endif()
 # A linker's scattered writes leave the file cached in small pages, which are slower to map at each
 # start than those of a file written in one go, as an installed one is.
-add_custom_command(TARGET gpu-lease POST_BUILD
-  WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
-  COMMAND cp gpu-lease gpu-lease.new
-  COMMAND mv gpu-lease.new gpu-lease
-  COMMAND ln -sf gpu-lease gpuq)
+foreach(program gpu-lease gpu-lease-launcher)
+  add_custom_command(TARGET ${program} POST_BUILD
+    WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+    COMMAND cp ${program} ${program}.new
+    COMMAND mv ${program}.new ${program})
+endforeach()
+file(CREATE_LINK gpu-lease ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gpuq SYMBOLIC)
 
 file(GLOB simulator CONFIGURE_DEPENDS sim/*.cc)
 add_library(gpu-lease-sim MODULE ${simulator})

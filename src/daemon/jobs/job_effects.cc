@@ -89,7 +89,17 @@ void JobEngine::launch(const Job& job) {
   send(job.id, event::Launched{launched->cgroup, launched->fenced, launched->mark, *output});
 }
 
+bool JobEngine::awaits_supervisor() const {
+  const JobTable::Index& leased = parts_.table.leased();
+  return std::any_of(leased.begin(), leased.end(), [](const JobTable::Index::value_type& entry) {
+    const Job& job = *entry.second;
+    return job.is<Starting>() && job.rules().is_launched && job.attempt->supervisor.pid == 0;
+  });
+}
+
 void JobEngine::perform(const Job& job, const effect::Commit& commit) {
+  constexpr Duration kGroupStartDelay = std::chrono::milliseconds(2);
+
   // Just after a restart the GPUs are not known yet, and a fence needs them.
   if (commit.is_repeat && parts_.gpus.gpus().empty()) {
     tracker_of(job.id)->commit_retry =
@@ -111,7 +121,11 @@ void JobEngine::perform(const Job& job, const effect::Commit& commit) {
   };
   if (job.rules().is_launched) {
     parts_.journal.put(job);
-    after_write_.emplace_back([this, finish] { parts_.journal.sync(finish); });
+    after_write_.emplace_back([this, finish] {
+      // Jobs that start together share one write and one sync.
+      if (awaits_supervisor()) return parts_.journal.sync_within(kGroupStartDelay, finish);
+      parts_.journal.sync(finish);
+    });
     return;
   }
   // A foreground job dies with the machine, so it needs no sync. It is stored before it is fenced,

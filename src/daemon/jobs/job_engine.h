@@ -66,6 +66,8 @@ class JobEngine {
   /// For a report that comes after its job has ended. Returns the job as it is afterwards.
   Job amend(Job ended, const event::CommandExited& exit);
 
+  /// Whether a background job is being launched. Its start will be written in a moment.
+  [[nodiscard]] bool awaits_supervisor() const;
   /// Null if the job has none.
   [[nodiscard]] JobClient* client_of(JobId id) const;
   /// Shows a warning on the job's stderr. Does nothing if the job has no client.

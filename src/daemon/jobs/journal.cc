@@ -112,6 +112,20 @@ store::Store::Done Journal::on_loop(Done done) {
 }
 
 void Journal::sync(Done done) {
+  awaiting_sync_.push_back(std::move(done));
+  sync_for_all();
+}
+
+void Journal::sync_within(Duration delay, Done done) {
+  awaiting_sync_.push_back(std::move(done));
+  if (!sync_timer_.is_set()) sync_timer_.after(delay, [this] { sync_for_all(); });
+}
+
+void Journal::sync_for_all() {
+  sync_timer_.cancel();
+  Done done = [group = std::exchange(awaiting_sync_, {})](const Result<>& synced) {
+    for (const Done& one : group) one(synced);
+  };
   if (const auto written = write(); !written)
     return clock_.post([done = std::move(done), written] { done(written); });
   store_.sync(on_loop(std::move(done)));

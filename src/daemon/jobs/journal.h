@@ -14,7 +14,7 @@ class Journal {
   using Done = std::function<void(const Result<>&)>;
 
   Journal(Clock& clock, store::Store& store, const JobTable& table)
-      : clock_(clock), store_(store), table_(table), timer_(clock) {}
+      : clock_(clock), store_(store), table_(table), timer_(clock), sync_timer_(clock) {}
 
   // Each of these goes with the next write, which is within 20 ms. An empty value deletes.
   void put(const Job& job);
@@ -41,6 +41,8 @@ class Journal {
   [[nodiscard]] bool is_long() const;
   /// Writes, and calls back from the loop when that would survive a power cut.
   void sync(Done done);
+  /// The same, but it waits up to `delay` for another caller's sync, so that one serves both.
+  void sync_within(Duration delay, Done done);
 
   /// Calls back, from the loop, once the next write has been tried.
   void after_write(Callback callback) { after_write_.push_back(std::move(callback)); }
@@ -63,6 +65,7 @@ class Journal {
 
  private:
   void set_fact(const char* topic, std::string subject, std::optional<std::string> value);
+  void sync_for_all();
   [[nodiscard]] const Job* find_in_memory(JobId id) const;
   [[nodiscard]] store::Store::Done on_loop(Done done);
 
@@ -74,6 +77,8 @@ class Journal {
   std::vector<Callback> after_write_;
   Timer timer_;
   Duration write_due_{};
+  std::vector<Done> awaiting_sync_;
+  Timer sync_timer_;
   std::optional<Error> last_error_;
 };
 

@@ -63,7 +63,7 @@ void JobSystem::advance() {
   releases.advance();
   scheduler.pass();
   // A job's end was to share a write with its successor's start, which has now had its chance.
-  if (journal.is_write_awaited()) (void)journal.write();
+  if (journal.is_write_awaited() && !engine.awaits_supervisor()) (void)journal.write();
 }
 
 void JobSystem::save() {
