@@ -1,8 +1,7 @@
 #include "client/endpoint.h"
 
-#include <sys/utsname.h>
-
 #include "os/files.h"
+#include "os/host_name.h"
 #include "os/process.h"
 #include "os/spawn.h"
 #include "protocol/config_files.h"
@@ -61,9 +60,7 @@ Result<std::string> personal_folder(const OptionalText& simulate) {
     }
     state = *home + "/.local/state";
   }
-  utsname system{};
-  ::uname(&system);
-  std::string folder = formatted("{}/gpu-lease/{}-{}", *state, &system.nodename[0], ::geteuid());
+  std::string folder = formatted("{}/gpu-lease/{}-{}", *state, os::host_name(), ::geteuid());
   if (simulate) {
     folder += "-simulated-" + (to_integer<int>(*simulate) ? *simulate : fingerprint(*simulate));
   }

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "os/files.h"
+#include "os/pipe.h"
 #include "protocol/task_text.h"
 
 namespace gl::launch {
@@ -26,11 +27,11 @@ JobStreams::JobStreams(JobFiles files, Bytes log_cap)
       terminal_listener_(std::move(files.terminal_listener)) {}
 
 Result<os::Fd> JobStreams::open_pipe(size_t stream) {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return os::cannot("make", "a pipe");
-  sources_.at(stream).reset(ends[0]);
-  ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
-  return os::Fd(ends[1]);
+  auto pipe = os::make_pipe();
+  if (!pipe) return pass_on(pipe);
+  ::fcntl(pipe->reader.get(), F_SETFL, O_NONBLOCK);
+  sources_.at(stream) = std::move(pipe->reader);
+  return std::move(pipe->writer);
 }
 
 Result<> JobStreams::connect(const protocol::Launch& launch) {

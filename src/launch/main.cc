@@ -56,11 +56,14 @@ Result<> supervise(const protocol::SpawnOrder& order, os::Fd& daemon, JobFiles f
 }
 
 void spawn(const protocol::SpawnOrder& order, std::vector<os::Fd> given) {
-  given.resize(5);
-  os::Fd& daemon = given[0];
-  os::Fd cgroup = order.has_cgroup ? std::move(given[3]) : os::Fd();
-  JobFiles files{std::move(given[1]), std::move(given[2]),
-                 std::move(given[order.has_cgroup ? 4 : 3])};
+  size_t taken = 0;
+  const auto next = [&] { return taken < given.size() ? std::move(given[taken++]) : os::Fd(); };
+  os::Fd daemon = next();
+  JobFiles files;
+  files.stdout_log = next();
+  files.stderr_log = next();
+  os::Fd cgroup = order.has_cgroup ? next() : os::Fd();
+  files.terminal_listener = next();
   bool needs_move = false;
   const long pid = fork_into(cgroup, needs_move);
   if (pid < 0) give_up(daemon, os::cannot("start", "its supervisor").value());

@@ -9,22 +9,12 @@
 #include "launch/job_streams.h"
 #include "lookalike/allocation.h"
 #include "os/files.h"
+#include "os/pipe.h"
 
 namespace gl::lookalike {
 namespace {
 
 using Chunk = std::array<char, 65536>;
-
-struct Pipe {
-  os::Fd out_of;
-  os::Fd into;
-};
-
-Result<Pipe> make_pipe() {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return os::cannot("make", "a pipe");
-  return Pipe{os::Fd(ends[0]), os::Fd(ends[1])};
-}
 
 /// The helper has the signals of `srun` blocked, and dies with it. It keeps only `kept` open, or
 /// it would hold other pipes from ending.
@@ -74,10 +64,10 @@ Result<> share_input(std::vector<TaskStreams>& tasks) {
   std::vector<os::Fd> ends;
   std::vector<int> targets;
   for (TaskStreams& task : tasks) {
-    auto pipe = make_pipe();
+    auto pipe = os::make_pipe();
     if (!pipe) return pass_on(pipe);
-    task[STDIN_FILENO] = std::move(pipe->out_of);
-    targets.push_back(ends.emplace_back(std::move(pipe->into)).get());
+    task[STDIN_FILENO] = std::move(pipe->reader);
+    targets.push_back(ends.emplace_back(std::move(pipe->writer)).get());
   }
   std::vector<int> kept = targets;
   kept.push_back(STDIN_FILENO);
@@ -109,14 +99,14 @@ Result<> open_files(const Given& given, const launch::PatternValues& values, Tas
 
 Result<> add_labellers(const std::string& label, TaskStreams& task, std::vector<int>& labellers) {
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    auto pipe = make_pipe();
+    auto pipe = os::make_pipe();
     if (!pipe) return pass_on(pipe);
-    const int from = pipe->out_of.get();
+    const int from = pipe->reader.get();
     const int to = task.at(stream) ? task.at(stream).get() : stream;
     const auto labeller = start_helper({from, to}, [&] { copy_with_labels(from, to, label); });
     if (!labeller) return pass_on(labeller);
     labellers.push_back(*labeller);
-    task.at(stream) = std::move(pipe->into);
+    task.at(stream) = std::move(pipe->writer);
   }
   return {};
 }

@@ -1,10 +1,9 @@
 #include "lookalike/values.h"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
 #include <ctime>
 
+#include "os/host_name.h"
 #include "os/process.h"
 #include "term/times.h"
 
@@ -188,9 +187,7 @@ std::string format_memory(uint64_t mib, std::optional<char> unit) {
 }
 
 std::string node_name() {
-  utsname system{};
-  ::uname(&system);
-  const std::string name = &system.nodename[0];
+  const std::string name = os::host_name();
   return name.substr(0, name.find('.'));
 }
 

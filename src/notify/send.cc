@@ -9,6 +9,7 @@
 
 #include "notify/mail_text.h"
 #include "os/files.h"
+#include "os/pipe.h"
 #include "os/process.h"
 #include "os/spawn.h"
 
@@ -104,10 +105,9 @@ DeliveryResult send_by_smtp(const Delivery& delivery, std::string_view text) {
 
 DeliveryResult send_by_sendmail(const Delivery& delivery, std::string text) {
   std::erase(text, '\r');
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return {os::cannot("make", "a pipe").value().message};
-  os::Fd reader(ends[0]);
-  os::Fd writer(ends[1]);
+  auto pipe = os::make_pipe();
+  if (!pipe) return {pipe.error().message};
+  auto& [reader, writer] = *pipe;
   const auto pid =
       os::spawn({delivery.mail.sendmail, "-i", "-f", delivery.mail.from, "--", delivery.recipient},
                 {"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}, {reader.get(), -1, -1});

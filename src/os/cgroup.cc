@@ -28,6 +28,10 @@ std::optional<CgroupMount> find_cgroup_mount(std::string_view mountinfo) {
   return std::nullopt;
 }
 
+std::optional<CgroupMount> own_cgroup_mount() {
+  return find_cgroup_mount(read_file("/proc/self/mountinfo").value_or(""));
+}
+
 Fd Cgroup::open() const { return open_file(folder_, O_RDONLY | O_DIRECTORY); }
 
 Result<bool> Cgroup::create() const {

@@ -21,6 +21,8 @@ struct CgroupMount {
 
 /// The first cgroup v2 mount in the text of a /proc/PID/mountinfo.
 std::optional<CgroupMount> find_cgroup_mount(std::string_view mountinfo);
+/// The same among the caller's own mounts.
+std::optional<CgroupMount> own_cgroup_mount();
 
 /// One cgroup v2 and those below it.
 class Cgroup {

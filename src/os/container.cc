@@ -30,7 +30,7 @@ size_t container_part(const std::string& path) {
 }  // namespace
 
 std::optional<UserId> starter_of_container(int pid) {
-  static const auto mount = find_cgroup_mount(read_file("/proc/self/mountinfo").value_or(""));
+  static const auto mount = own_cgroup_mount();
   const std::string membership = process_file(pid, "cgroup");
   const std::string unified = mount ? mount->folder_for(membership).value_or("") : "";
   Strings folders{unified};

@@ -24,7 +24,7 @@ void notify_ready() {
 }
 
 Result<> step_into_leaf_cgroup() {
-  const auto mount = find_cgroup_mount(read_file("/proc/self/mountinfo").value_or(""));
+  const auto mount = own_cgroup_mount();
   const auto own =
       mount ? mount->folder_for(read_file("/proc/self/cgroup").value_or("")) : std::nullopt;
   if (!own) return fail(Code::kInternal, "cgroup v2 is not mounted");

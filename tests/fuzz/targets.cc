@@ -108,7 +108,7 @@ void feed_placeholders(std::string_view text) {
               text.find("$(a") != std::string_view::npos ||
               text.find("a) 'b") != std::string_view::npos,
           "a value does not become shell text");
-  (void)protocol::with_task_filled(text, 7, placement.task);
+  (void)protocol::with_task_filled(text, 7, {3, {"x=1"}});
   (void)launch::bash_arguments(std::string(text));
   launch::needs_terminal({.arguments = {std::string(text)}, .shell = true});
   const std::string shown = printable(text);
@@ -189,8 +189,7 @@ void feed_output(std::string_view output) {
 void feed_search(std::string_view text) {
   const auto words = protocol::SearchWords::parse(text);
   const Task task{3, {"x=1"}};
-  if (words && text.find("%{") == std::string_view::npos &&
-      text.size() < protocol::kLongestCommandText) {
+  if (words && text.find("%{") == std::string_view::npos && text.size() < kLongestCommandText) {
     const bool is_found = words->match({.id = 7, .name = text, .task = task});
     require(is_found || text.find_first_of("0123456789") != std::string_view::npos,
             "a job is found by its own name, unless that reads as another id");

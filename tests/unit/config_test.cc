@@ -40,6 +40,7 @@ TEST(Config, MistakesAreNamedWithTheirLine) {
            {"[email.addresses]\nann = \"a@b, c@d\"", "one address for 'ann'"},
            {"[notify]\nevents = [\"done\"]", "a choice of"},
            {"[jobs]\ngrace = \"1s\"\ngrace = \"2s\"", "line 3"},
+           {"[jobs]\n[run]\n[jobs]", "move these settings under the earlier heading"},
            {std::string("\xff\xfe[\0j\0", 6), "UTF-16"}}) {
     EXPECT_TRUE(fails_with(parse_config(text, "f"), words));
   }

@@ -22,6 +22,8 @@ Result<std::string> from_utf16(std::string_view bytes) {
   }
 }
 
+}  // namespace
+
 Result<Strings> parse_command_file(std::string_view bytes) {
   constexpr size_t kLongestFile = size_t{1} << 20U;
   const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
@@ -46,8 +48,6 @@ Result<Strings> parse_command_file(std::string_view bytes) {
   if (commands.empty()) return fail(Code::kUsage, "has no command; put one on each line");
   return commands;
 }
-
-}  // namespace
 
 Result<Strings> read_command_file(const std::string& path) {
   const auto bytes = path == "-" ? os::read_all(STDIN_FILENO) : os::read_file(path);

@@ -16,7 +16,7 @@ constexpr Duration kRemovalDelay = std::chrono::milliseconds(20);
 /// Begins the name of the cgroup that the jobs from one system service share.
 constexpr std::string_view kServicePrefix = "from-";
 
-bool is_services(const std::string& folder) {
+bool is_service_group(const std::string& folder) {
   return folder.substr(folder.rfind('/') + 1).starts_with(kServicePrefix);
 }
 
@@ -50,14 +50,14 @@ void copy_limits(const os::Cgroup& own, UserId uid, const os::Cgroup& top) {
   if (auto set = own.set_limits(limits, top); !set) log("{}", set.error().message);
 }
 
-// Nor around those of the service or scope that `run` was called from.
+// So that a lease is no way around the limits of the service or scope that `run` was called from.
 void copy_callers_limits(const Job& job, const os::Cgroup& caller, const os::Cgroup& top) {
   const os::Cgroup slice = slice_of(job.uid, top);
   const std::string above = os::folder_of(job.attempt->cgroup);
   const auto limits =
       caller.limits_below(caller.folder().starts_with(slice.folder()) ? slice : top);
   if (auto set =
-          os::Cgroup(is_services(above) ? above : job.attempt->cgroup).set_limits(limits, top);
+          os::Cgroup(is_service_group(above) ? above : job.attempt->cgroup).set_limits(limits, top);
       !set)
     log("{}", set.error().message);
 }
@@ -66,7 +66,7 @@ Result<bool> create_cgroup(const std::string& folder, UserId uid, const os::Cgro
                            const Controllers& controllers) {
   if (auto made = os::Cgroup(folder).create()) return made;
   const os::Cgroup above(os::folder_of(folder));
-  const bool for_service = is_services(above.folder());
+  const bool for_service = is_service_group(above.folder());
   const os::Cgroup users(for_service ? os::folder_of(above.folder()) : above.folder());
   auto made = users.create();
   if (made == true) {
@@ -108,7 +108,7 @@ JobCgroups::JobCgroups(Loop& loop, const Config& config, const std::string& stat
 Result<> JobCgroups::set_up(const Config& config, const std::string& state_dir) {
   if (::geteuid() != 0) return fail(Code::kDenied, "the daemon is not root");
   if (!config.use_cgroups) return fail(Code::kDenied, "cgroups.enabled is false");
-  mount_ = os::find_cgroup_mount(os::read_file("/proc/self/mountinfo").value_or(""));
+  mount_ = os::own_cgroup_mount();
   if (!mount_) return fail(Code::kDenied, "cgroup v2 is not mounted");
   // Named after the state folder, so that a restart finds it and other daemons leave it alone.
   // The systemd unit names a cgroup of another unit's, which its own restarts leave alone.
@@ -178,7 +178,7 @@ std::string JobCgroups::folder_for(const Job& job, const Job* parent,
     above += formatted("/{}{}", kServicePrefix, service.substr(0, 200));
   }
   const std::string plain = formatted("{}/job-{}", above, job.id);
-  // One that exists is of an earlier attempt, with the fence of other GPUs, or holds the process
+  // An existing cgroup cannot be used. It has the fence of an earlier attempt, or holds the process
   // of a request that had this id when a daemon died before storing it.
   std::string folder = plain;
   for (int serial = 2; os::exists(folder); ++serial) folder = formatted("{}.{}", plain, serial);
@@ -264,7 +264,7 @@ void JobCgroups::remove_discarded() {
     std::erase_if(folders, [](const std::string& folder) {
       if (!os::Cgroup(folder).remove()) return false;
       // That fails, as it should, while another job from the service is there.
-      if (const std::string above = os::folder_of(folder); is_services(above))
+      if (const std::string above = os::folder_of(folder); is_service_group(above))
         ::rmdir(above.c_str());
       return true;
     });
@@ -281,7 +281,7 @@ void JobCgroups::discard_all_but(const std::set<std::string>& in_use) {
   for (size_t i = 0; i < groups.size(); ++i) {
     for (const std::string& name : os::list_subfolders(groups[i])) {
       std::string folder = formatted("{}/{}", groups[i], name);
-      if (is_services(folder)) {
+      if (is_service_group(folder)) {
         groups.push_back(std::move(folder));
       } else if (!in_use.contains(folder)) {
         discard(folder);

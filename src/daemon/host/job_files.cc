@@ -92,7 +92,7 @@ Result<> JobFiles::link_logs(const std::string& link) const {
     folder = open_own_folder(path);
   }
   if (!folder) return os::cannot("make the folder", path);
-  if (os::real_path(link) == logs_) return {};
+  if (os::real_path(link) == logs_) return {};  // An earlier daemon has made it.
 
   const std::string name = link.substr(link.rfind('/') + 1);
   struct stat status {};

@@ -82,14 +82,14 @@ void Monitor::ask(Question question) {
   ++asked_;
   std::string request{question.kind};
   if (question.kind != protocol::kSurvey) request += static_cast<char>(question.position);
-  expect_word();
+  restart_deadline();
   if (const auto sent = probe_.send(request); !sent) {
     // Not from here: whoever asked for the reading may be in the middle of something.
     deadline_.after(0s, [this, error = sent.error()] { on_failure(error); });
   }
 }
 
-void Monitor::expect_word() {
+void Monitor::restart_deadline() {
   heard_at_ = os::monotonic_time();
   deadline_.after(config_.driver_timeout, [this] { on_overdue(); });
 }
@@ -120,7 +120,7 @@ void Monitor::set_resting(bool resting) {
 
 void Monitor::on_line(const std::string& line) {
   if (!question_) return;
-  if (line == protocol::kStillWorking) return expect_word();
+  if (line == protocol::kStillWorking) return restart_deadline();
   auto reading = line.empty() ? Reading{.whole = false} : protocol::decode_reply<Reading>(line);
   if (!reading) return on_failure(reading.error());
   const Question question = *question_;

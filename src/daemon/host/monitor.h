@@ -71,7 +71,7 @@ class Monitor final : public Gpus {
   void ask(Question question);
   void sample_if_due();
   [[nodiscard]] const Record& least_recently_sampled() const;
-  void expect_word();
+  void restart_deadline();
   void on_line(const std::string& line);
   void take_in(Reading reading, const Question& question);
   void on_probe_end(bool had_answered);

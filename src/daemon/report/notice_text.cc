@@ -1,19 +1,12 @@
 #include "daemon/report/notice_text.h"
 
-#include <sys/utsname.h>
-
+#include "os/host_name.h"
 #include "protocol/codec.h"
 
 namespace gl::daemon {
 namespace {
 
 using protocol::JobView;
-
-std::string host_name() {
-  utsname system{};
-  ::uname(&system);
-  return system.nodename;
-}
 
 std::string what_happened(NoticeKind kind, const JobView& job) {
   if (kind == NoticeKind::kNearLimit) {
@@ -31,11 +24,11 @@ std::string what_happened(NoticeKind kind, const JobView& job) {
 std::string headline(const Notice& notice, const std::optional<JobView>& job) {
   const NoticeKind kind = notice.kind;
   if (!job && kind != NoticeKind::kTest)
-    return formatted("On {}, {}", host_name(), printable(notice.text));
-  if (!job) return "A test of gpu-lease's notifications from " + host_name();
+    return formatted("On {}, {}", os::host_name(), printable(notice.text));
+  if (!job) return "A test of gpu-lease's notifications from " + os::host_name();
   return formatted("{} {}{} {} on {}{}", job->tasks ? "Sweep" : "Job", job->id,
                    job->name.empty() ? "" : formatted(" ({})", printable(job->name)),
-                   what_happened(kind, *job), host_name(),
+                   what_happened(kind, *job), os::host_name(),
                    job->simulated ? " (simulated GPUs)" : "");
 }
 
@@ -91,14 +84,14 @@ protocol::Delivery compose_delivery(const Config& config, const Notice& notice,
             .body = protocol::encode_record(protocol::SlackPayload{for_slack(text)})};
   }
   if (channel == Channel::kWebhook) {
-    return {
-        .channel = channel,
-        .recipient = config.webhook_url,
-        .body = protocol::encode_record(protocol::WebhookPayload{kind, host_name(), title, job})};
+    return {.channel = channel,
+            .recipient = config.webhook_url,
+            .body = protocol::encode_record(
+                protocol::WebhookPayload{kind, os::host_name(), title, job})};
   }
   protocol::Delivery mail{channel, address, config.mail,
                           "[gpu-lease] " + (job ? title : title.substr(0, title.find(';'))), text};
-  if (mail.mail.from.empty()) mail.mail.from = "gpu-lease@" + host_name();
+  if (mail.mail.from.empty()) mail.mail.from = "gpu-lease@" + os::host_name();
   return mail;
 }
 

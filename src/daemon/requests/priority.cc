@@ -26,8 +26,9 @@ Result<> handle(const Changing& with, const Call& call, const protocol::Priority
 Result<> handle(const Changing& with, const Call& call, const protocol::PromoteRequest& request) {
   if (auto allowed = call.require_admin("move a job past other people's"); !allowed) return allowed;
   const auto check = [caller = call.uid()](const Job& job) {
-    log("uid {} promotes job {}", caller, job.id);
-    return check_has_place(job);
+    auto has_place = check_has_place(job);
+    if (has_place) log("uid {} promotes job {}", caller, job.id);
+    return has_place;
   };
   const auto promote = [&with](const Job& job) -> Result<> {
     with.engine.send(job.id, event::Adjusted{job.terms, true});

@@ -290,7 +290,13 @@ Result<Config> parse_config(std::string_view text, const std::string& file) {
   try {
     document = toml::parse(text);
   } catch (const toml::parse_error& error) {
-    return reader.at(error.source(), error.description());
+    // The packaged file has every heading, so an example that is pasted at its end repeats one.
+    const bool repeats_heading =
+        error.description().find("redefine existing table") != std::string_view::npos;
+    return reader.at(
+        error.source(),
+        formatted("{}{}", error.description(),
+                  repeats_heading ? "; move these settings under the earlier heading" : ""));
   }
   if (auto read = reader.read_document(document); !read) return pass_on(read);
   if (const auto bad = find_bad_value(config, document)) {
