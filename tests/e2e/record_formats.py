@@ -10,8 +10,8 @@ YEAR_2200 = 7258118400
 OF_THE_MACHINE = {"path", "stdout_path", "stderr_path", "release", "simulation", "files"}
 OF_THE_MACHINE |= {"cores", "host"}
 OF_THE_MOMENT = {"submitted_at", "started_at", "ended_at", "expected_start", "port", "mark"}
-OF_THE_MOMENT |= {"begin_at", "now", "from", "to", "until", "for_a_day", "lanes"}
-MEASURED = {"idle_s", "peak_memory_mib", "mean_utilization", "expected_start_is"}
+OF_THE_MOMENT |= {"begin_at", "now", "from", "to", "until", "for_a_day", "lanes", "deadline"}
+MEASURED = {"idle_s", "peak_memory_mib", "mean_utilization", "expected_start_is", "driver_slow"}
 SENTENCES = {
     "error",
     "reason",
