@@ -41,6 +41,8 @@ TEST(Config, MistakesAreNamedWithTheirLine) {
            {"[notify]\nevents = [\"done\"]", "a choice of"},
            {"[jobs]\ngrace = \"1s\"\ngrace = \"2s\"", "line 3"},
            {"[jobs]\n[run]\n[jobs]", "move these settings under the earlier heading"},
+           {"\n[“run”]", "line 2: Error while parsing key"},
+           {"[\nrun]", "line 1: Error while parsing key"},
            {std::string("\xff\xfe[\0j\0", 6), "UTF-16"}}) {
     EXPECT_TRUE(fails_with(parse_config(text, "f"), words));
   }
