@@ -1,7 +1,6 @@
 #include "slurm/tools.h"
 
-#include <toml++/toml.h>
-
+#include "base/toml.h"
 #include "launch/batch_script.h"
 #include "os/capture.h"
 #include "os/files.h"

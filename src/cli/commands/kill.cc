@@ -23,8 +23,9 @@ int kill_command(const Strings& arguments) {
       .command = "kill",
       .synopsis = "[OPTIONS] ID...",
       .about =
-          "Stop jobs or sweeps. A waiting job leaves the queue. Every process of a running one\n"
-          "gets SIGTERM, and SIGKILL if it is still there after the grace period.",
+          "Stop jobs or sweeps. A waiting job leaves the queue. A running job's program gets\n"
+          "SIGTERM first, and then its other processes do. What is left after the grace period\n"
+          "gets SIGKILL.",
       .examples = "kill 12\nkill 12 13 14\nkill --mine\nkill --agent claude-2\nkill --any-user 15",
       .options = targets.after(
           {{"--mine", "", "All of your own jobs", &mine},

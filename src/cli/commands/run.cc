@@ -165,8 +165,8 @@ int run_command(const Strings& arguments) {
           "t.py",
       .options = options.endpoint.after(options.job.before({
           {"--wait", "", "Queue for the GPUs if they are busy", &options.wait},
-          {"--wait-timeout", "DURATION", "Queue, but for no longer than this",
-           &options.wait_timeout},
+          {"--wait-timeout", "DURATION",
+           "Queue, but for no longer than this: 30s, 10m or 2 (hours)", &options.wait_timeout},
           {"--key", "TEXT", "Repeated with the same key, it keeps its place in the queue",
            &options.key},
           {"--in", "ID", "Take the GPUs from this reservation of yours", &options.inside},

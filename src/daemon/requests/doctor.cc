@@ -222,9 +222,9 @@ class Doctor {
     }
     const int cap = config_.limits.gpus.value_or(kNoLimit);
     const bool is_fair = config_.policy.order == Order::kFair;
-    Strings rules{
-        is_fair ? "the order is fair: those who have had the least GPU time go first"
-                : "first come, first served, but who holds more than an even share goes behind"};
+    Strings rules{is_fair ? "the order is fair: those who have had the least GPU time go first"
+                          : "first come, first served, but users who hold an even share or more go "
+                            "behind the rest"};
     Strings choices;
     if (short_only.empty()) {
       choices.emplace_back("[policy] short_gpus keeps some GPUs for jobs with a short --time");

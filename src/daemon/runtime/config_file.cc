@@ -1,14 +1,10 @@
 #include "daemon/runtime/config_file.h"
 
-// toml++ asserts on some malformed text, such as a heading with curly quotes, just before it would
-// report the mistake. A typing error and a reload must not abort the daemon.
-#define TOML_ASSERT(condition) static_cast<void>(0)
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <variant>
 
 #include "base/spelling.h"
+#include "base/toml.h"
 #include "daemon/runtime/config_keys.h"
 #include "daemon/runtime/user_lookup.h"
 #include "model/gpu_ids.h"
