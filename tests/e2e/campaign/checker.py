@@ -8,7 +8,7 @@ def find_violations(stays, workload, history, faults):
     return [
         *resource_checks.overlaps(stays),
         *resource_checks.starts_on_held_memory(stays, faults.late_memory),
-        *resource_checks.overbooked_ram(stays, workload.requests),
+        *resource_checks.overbooked_ram(stays, workload.requests, workload.host_ram_mib),
         *resource_checks.wrong_grants(stays, workload),
         *resource_checks.broken_bookings(stays, workload, history),
         *outcome_checks.repeats(stays, workload),

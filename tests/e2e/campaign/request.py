@@ -13,7 +13,6 @@ MANNERS = [
     ("ignores", 600, 10),
 ]
 PROCESSORS = sorted(os.sched_getaffinity(0))
-HOST_RAM_MIB = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
 MINUTE_MS = 60_000
 SHORT_LIMIT_MS = 100
 
@@ -64,37 +63,37 @@ def draw_gpus(chance):
     return chance.choices([1, 2, 4], [85, 12, 3])[0]
 
 
-def with_host(chance, request, how_often):
+def with_host(chance, request, host_ram_mib, how_often):
     """Books processors, or so much memory that a third such job has to wait, or both."""
     if chance.random() >= how_often:
         return request
     cpus = chance.choices([1, min(2, len(PROCESSORS))], [4, 1])[0]
-    ram_mib = HOST_RAM_MIB * 2 // 5
+    ram_mib = host_ram_mib * 2 // 5
     choices = [{"cpus": cpus}, {"ram_mib": ram_mib}, {"cpus": cpus, "ram_mib": ram_mib}]
     return replace(request, **chance.choice([*choices, {"cpus": cpus, "gpus": 0, "ids": ()}]))
 
 
-def draw_ordinary(chance):
+def draw_ordinary(chance, host_ram_mib):
     manner, longest, _ = chance.choices(MANNERS, [one[2] for one in MANNERS])[0]
     request = Request(manner, (chance.randint(0, longest),), gpus=draw_gpus(chance))
     if chance.random() < 0.03:
         request = replace(request, gpus=2, ids=tuple(chance.sample(range(8), 2)))
     if manner == "ignores":
         request = replace(request, limit_ms=SHORT_LIMIT_MS)
-    return with_host(chance, request, 0.08)
+    return with_host(chance, request, host_ram_mib, 0.08)
 
 
 def draw_resuming_manner(chance):
     return chance.choices(["succeeds", "ignores"], [5, 1])[0]
 
 
-def draw_filler(chance):
+def draw_filler(chance, host_ram_mib):
     """Each attempt has less left to do, so that even a busy machine lets the job end."""
     lengths = (chance.randint(100, 500), 100, 10)
     request = Request(draw_resuming_manner(chance), lengths, draw_gpus(chance), preemptible=True)
     if chance.random() < 0.6:
         request = replace(request, ids=tuple(chance.sample(range(16), request.gpus)))
-    return with_host(chance, request, 0.1)
+    return with_host(chance, request, host_ram_mib, 0.1)
 
 
 def draw_requeued(chance):
@@ -105,14 +104,14 @@ def draw_requeued(chance):
     return Request(manner, lengths, draw_gpus(chance), limit_ms=SHORT_LIMIT_MS, requeues=requeues)
 
 
-def draw_update(chance):
+def draw_update(chance, host_ram_mib):
     """A request, and what it is changed to. The GPUs and the time limit always differ."""
     before, after = chance.sample([1, 2, 3], 2)
     request = Request("succeeds", (chance.randint(0, 30),), gpus=before)
     changed = replace(request, gpus=after, limit_ms=chance.choice([5, 20]) * MINUTE_MS)
-    return request, with_host(chance, changed, 0.2)
+    return request, with_host(chance, changed, host_ram_mib, 0.2)
 
 
-def draw_inside(chance, booking, gpus):
-    request = draw_ordinary(chance)
+def draw_inside(chance, host_ram_mib, booking, gpus):
+    request = draw_ordinary(chance, host_ram_mib)
     return replace(request, booking=booking, gpus=min(request.gpus, gpus), ids=())

@@ -3,8 +3,6 @@
 from bisect import bisect_left
 from collections import defaultdict
 
-from campaign.request import HOST_RAM_MIB
-
 
 def spans_by_resource(stays):
     """For each GPU and booked processor: from when until when each attempt had it, in order."""
@@ -42,7 +40,7 @@ def starts_on_held_memory(stays, late_memory):
             yield f"overlap: {inside} started on {uuid} while its memory was held"
 
 
-def overbooked_ram(stays, requests):
+def overbooked_ram(stays, requests, host_ram_mib):
     booked = [
         (stay.times[0], stay.times[-1], requests[tag].ram_mib, tag)
         for (tag, _), stay in stays.items()
@@ -51,7 +49,7 @@ def overbooked_ram(stays, requests):
     running = []
     for one in sorted(booked):
         running = [other for other in running if other[1] > one[0]] + [one]
-        if sum(mib for _, _, mib, _ in running) > HOST_RAM_MIB:
+        if sum(mib for _, _, mib, _ in running) > host_ram_mib:
             yield f"overbooked: {[tag for *_, tag in running]} had more memory than the host"
 
 

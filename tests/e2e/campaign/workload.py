@@ -28,6 +28,8 @@ class Workload:
         self.folder = folder
         self.submitters = submitters
         self.output_disk = output_disk
+        # In a cgroup with a memory limit, the daemon offers less than the machine has.
+        self.host_ram_mib = server.status()["host"]["ram_mib"]
         self.counts = Counter()
         self.client = Client(server, folder, self.counts)
         self.tags = itertools.count()
@@ -64,7 +66,7 @@ class Workload:
         """Returns the job's tag."""
         tag = f"run{next(self.tags)}"
         flags = chance.choices([["--wait"], ["--wait-timeout", "20ms"], []], [8, 1, 1])[0]
-        request = request or requests.draw_ordinary(chance)
+        request = request or requests.draw_ordinary(chance, self.host_ram_mib)
         self.remember([tag], request)
         words = request.words(self.folder, tag)
         if chance.random() < 0.05:
@@ -111,14 +113,15 @@ class Workload:
         self.client.await_end(user, job)
 
     def submit(self, chance, user):
-        request = replace(requests.draw_ordinary(chance), retries=chance.choices([0, 1], [9, 1])[0])
+        request = requests.draw_ordinary(chance, self.host_ram_mib)
+        request = replace(request, retries=chance.choices([0, 1], [9, 1])[0])
         # Few jobs that book a part of the host can run at once.
         most = 12 if request.cpus or request.ram_mib else 80
         tasks = chance.choice([0, 0, chance.randint(2, most)])
         self.see_through(chance, user, *self.queue(chance, user, request, tasks))
 
     def submit_filler(self, chance, user):
-        request = requests.draw_filler(chance)
+        request = requests.draw_filler(chance, self.host_ram_mib)
         job, tags = self.queue(chance, user, request, 0 if request.ids else chance.randint(2, 8))
         if request.ids:
             # Other jobs preempt it only on a full machine, but this one wants those very GPUs.
@@ -146,7 +149,7 @@ class Workload:
         return daemon.returncode is not None
 
     def submit_and_update(self, chance, user):
-        request, changed = requests.draw_update(chance)
+        request, changed = requests.draw_update(chance, self.host_ram_mib)
         # Unless the job is held, the update races with its start.
         held = chance.random() < 0.7
         tasks = chance.choice([0, chance.randint(2, 8)]) if held else 0
@@ -186,9 +189,10 @@ class Workload:
         if booking is None:
             return
         gpus = self.bookings[booking].gpus
-        request = requests.draw_inside(chance, booking, gpus)
+        request = requests.draw_inside(chance, self.host_ram_mib, booking, gpus)
         job, tags = self.queue(chance, user, request, chance.randint(2, 8))
-        tags.append(self.run(chance, user, requests.draw_inside(chance, booking, gpus)))
+        request = requests.draw_inside(chance, self.host_ram_mib, booking, gpus)
+        tags.append(self.run(chance, user, request))
         if job:
             self.client.await_end(user, job)
         if self.is_over(booking):
