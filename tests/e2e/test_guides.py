@@ -241,7 +241,13 @@ def test_a_recipe(make_lab, open_guide, heading):
 
 def second_column(text):
     rows = re.findall(r"^\| .* \| (.*) \|$", text, re.M)
-    return [code for row in rows for code in re.findall(r"`(.*?)`", row)]
+    codes = [code for row in rows for code in re.findall(r"`(.*?)`", row)]
+    assert codes, "the table has no code in its second column"
+    return codes
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", text))
 
 
 def test_coming_from_slurm(make_lab, open_guide):
@@ -258,12 +264,18 @@ def test_coming_from_slurm(make_lab, open_guide):
 
     commands, flags = page.partition("### Commands")[2].split("### Flags")
     for command in second_column(commands):
-        _, name, *words = shlex.split(command)
-        usage = server.output(name, "--help")
-        assert [word for word in words if re.match(r"--?\w", word) and word not in usage] == []
-    for words in second_column(flags)[1:]:
+        usage = server.output(command.split()[1], "--help")
+        assert flags_in(command) <= flags_in(usage), command
+    heading, *examples = second_column(flags)
+    assert heading == "gpuq submit" and examples
+    has_one_processor = server.status()["host"]["cpus"] < 2
+    if has_one_processor:
+        examples.remove("--cpus 2")
+    for words in examples:
         result = server.call("submit", *shlex.split(words), "--", "true")
         assert result.returncode == 0, (words, result.stderr)
+    if has_one_processor:
+        pytest.skip("--cpus 2 needs two processors; the rest of the page passed")
 
 
 def add_settings(config, block):
