@@ -40,6 +40,12 @@ BUGS = [
         "finish({});",
     ),
     Bug(
+        "commands that start together run before their starts are on disk",
+        "src/daemon/jobs/job_effects.cc",
+        "parts_.journal.sync_within(kGroupStartDelay, finish);",
+        "(void)kGroupStartDelay, finish({});",
+    ),
+    Bug(
         "a restart forgets a sweep's waiting tasks",
         "src/daemon/jobs/job_engine.cc",
         "if (!stored->contains(task.id)) add",

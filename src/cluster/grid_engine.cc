@@ -94,9 +94,7 @@ Result<GridEngineJob> GridEngineJob::find() {
   job.spool_ = trusting ? os::environment_value("SGE_JOB_SPOOL_DIR").value_or("")
                         : os::real_path(formatted("/proc/{}/cwd", shepherd));
   job.environment_ =
-      trusting
-          ? os::own_environment()
-          : split(os::read_file(formatted("/proc/{}/environ", shepherd)).value_or(""), {"\0", 1});
+      trusting ? os::own_environment() : split(os::process_file(shepherd, "environ"), {"\0", 1});
   job.config_ = parse_variables(split(os::read_file(job.spool_ + "/config").value_or(""), "\n"));
   const auto value = [&](const char* key, const char* variable) {
     return job.config_.contains(key) ? job.config_[key]

@@ -30,6 +30,7 @@ LOOSE = OF_THE_MACHINE | OF_THE_MOMENT | MEASURED | SENTENCES
 def loosened(value, names):
     if isinstance(value, dict):
         loose = names - {"error"} if value.get("error") is None else names
+        # What was measured is exact only when it is read back from the stored database.
         dropped = BY_CHANCE if MEASURED <= names else set()
         kept = {key: one for key, one in value.items() if key not in dropped}
         return {key: ANY if key in loose else loosened(one, names) for key, one in kept.items()}
@@ -105,7 +106,7 @@ REQUESTS = [
     wait(21),
     {"action": "search", "text": "filler"},
     {"action": "history", "text": "exit 4", "folded": True},
-    {"action": "gpu_use", "job": 1},
+    {"action": "gpu_use", "job": 3},
     about("requeue", 14),
     about("signal", 14, signal=10, target="all"),
     {"action": "history", "states": ["failed", "timed_out"], "limit": 10},

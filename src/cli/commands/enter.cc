@@ -34,8 +34,7 @@ Result<protocol::JobView> find_started(const EndpointOptions& endpoint, JobId id
 /// The job's variables, less those that describe the terminal and the login that it came from. The
 /// kernel decides whether the caller may read them.
 Strings variables_of(int pid) {
-  Strings variables =
-      split(os::read_file(formatted("/proc/{}/environ", pid)).value_or(""), {"\0", 1});
+  Strings variables = split(os::process_file(pid, "environ"), {"\0", 1});
   std::erase_if(variables, [](const std::string& variable) {
     const auto starts = {"TERM",   "TMUX",   "STY=", "SSH_", "DISPLAY=", "XAUTHORITY=", "COLUMNS=",
                          "LINES=", "SHLVL=", "PWD=", "PS1=", "GPG_TTY=", "KRB5CCNAME="};

@@ -35,7 +35,7 @@ Strings typed_values(std::string_view field, const T& value) {
 std::string as_flags(const JobRequest& request) {
   Strings words;
   each_given_field(request, [&]<typename T>(std::string_view field, const T& value) {
-    // These are no flags of their own.
+    // These have no flags of their own.
     for (const char* skipped :
          {"command", "arguments", "shell", "directory", "warn_before_s", "commands", "commit",
           "uncommitted", "python", "warn_target", "slurm_labels", "after_failure"}) {

@@ -143,7 +143,7 @@ bool JobCgroups::can_fence(const std::vector<Gpu>& gpus) const {
 
 CgroupLocation JobCgroups::locate(int pid) const {
   if (!base_ || !mount_) return {};
-  const std::string membership = os::read_file(formatted("/proc/{}/cgroup", pid)).value_or("");
+  const std::string membership = os::process_file(pid, "cgroup");
   const auto folder = mount_->folder_for(membership);
   if (!folder) return {};
 

@@ -93,6 +93,7 @@ Result<> Journal::write() {
   }
   if (!last_error_) log("cannot write the database: {}", saved.error().message);
   last_error_ = cannot_write(saved.error()).value();
+  write_due_ = clock_.now().steady + 1s;
   timer_.after(1s, [this] { (void)write(); });
   return Failure(*last_error_);
 }

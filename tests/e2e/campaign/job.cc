@@ -24,7 +24,7 @@ std::string variable(const char* name) { return os::environment_value(name).valu
 
 Strings list_variable(const char* name) { return split(variable(name), ","); }
 
-size_t attempt() { return to_integer<size_t>(variable("GPU_LEASE_ATTEMPT")).value_or(1); }
+size_t attempt() { return os::environment_number<size_t>("GPU_LEASE_ATTEMPT").value_or(1); }
 
 Strings booked_processors() {
   Strings names;
@@ -34,7 +34,7 @@ Strings booked_processors() {
 }
 
 int64_t seconds_left() {
-  return to_integer<int64_t>(variable("GPU_LEASE_DEADLINE")).value_or(0) - std::time(nullptr);
+  return os::environment_number<int64_t>("GPU_LEASE_DEADLINE").value_or(0) - std::time(nullptr);
 }
 
 std::string as_field(const Strings& names) { return names.empty() ? "-" : join(names, ","); }
