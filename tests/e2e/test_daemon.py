@@ -229,3 +229,13 @@ def test_no_personal_daemon_starts_beside_a_machine_one_that_is_down(sandbox, si
     result = sandbox.call(["unshare", "--mount", "sh", "-c", script])
     assert "ask an admin" in one_line(result, 125)
     assert not sandbox.has(".local")
+
+
+@pytest.mark.parametrize(
+    "line", ["[“run”]", "[\nrun]", "[limits.users.josé]", "größe = 1", "a = 1ж"]
+)
+def test_a_typing_error_and_a_reload_leave_the_daemon_running(plain_server, line):
+    plain_server.config.write_text(f"\n{line}\n")
+    result = plain_server.call("admin", "reload")
+    assert result.returncode == 2 and "line 2: Error while parsing" in result.stderr
+    assert plain_server.output("run", "echo", "alive") == "alive\n"
