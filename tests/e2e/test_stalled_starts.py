@@ -96,6 +96,16 @@ def test_a_start_that_hangs_gives_way_and_then_runs_once(server, sandbox, stalle
     assert sorted(sandbox.read("ran").splitlines()) == [f"{task} 1" for task in range(5)]
 
 
+def test_the_pause_after_a_stall_is_short_again_once_a_job_has_run(server, disk):
+    for _ in range(2):
+        disk.stall()
+        job = server.submit_line("true", "--time", "2s", "--output", disk.folder / "%{job.id}.log")
+        wait_until(lambda: f"the paths of job {job} are tried again" in server.log.read_text())
+        disk.thaw()
+        assert f"the paths of job {job} are tried again in 2s" in server.log.read_text()
+        assert server.wait(job) == 0
+
+
 def test_many_paths_on_one_stalled_disk_take_the_gpu_only_once(server, sandbox, disk):
     disk.stall()
     jobs = [

@@ -35,9 +35,12 @@ int StalledStarts::count_for(const Job& job) const {
 
 void StalledStarts::on_change(const JobChange& change) {
   const Attempt& attempt = *change.job.attempt;
-  if (change.kind == JobChange::kAttemptEnded && attempt.sequel == Sequel::kRequeue &&
-      !attempt.reason.empty())
-    add(change.job, attempt.reason);
+  if (change.kind != JobChange::kAttemptEnded) return;
+  if (attempt.sequel == Sequel::kRequeue) {
+    if (!attempt.reason.empty()) add(change.job, attempt.reason);
+  } else if (attempt.exit_code && find(change.job) != nullptr) {
+    owners_.at(change.job.uid).entries.at(paths_of(change.job)).pause = kFirstPause;
+  }
 }
 
 void StalledStarts::add(const Job& job, const std::string& reason) {
@@ -47,15 +50,16 @@ void StalledStarts::add(const Job& job, const std::string& reason) {
   Entry& entry = owner.entries.try_emplace(paths, loop_).first->second;
   entry.reason = reason + "; it will be tried again";
   if (!owner.stalled.insert(paths).second) return;
-  // A start can stall again although its paths answer, so the pauses grow: from 2 s to 2 minutes.
   entry.trial.reset();
   owner.on_trial.erase(paths);
   owner.untried.erase(paths);
-  entry.timer.after(std::chrono::seconds(2 << 2 * std::min(entry.stalls++, 3)),
-                    [this, &owner, paths] {
-                      owner.untried.insert(paths);
-                      begin_trials();
-                    });
+  log("the paths of job {} are tried again in {}", job.id, format_duration(entry.pause));
+  entry.timer.after(entry.pause, [this, &owner, paths] {
+    owner.untried.insert(paths);
+    begin_trials();
+  });
+  ++entry.stalls;
+  entry.pause = std::min(4 * entry.pause, kLongestPause);
   slicer_.post([this, uid = job.uid, kept_back = keep_back_(job.uid), last = JobId{0}]() mutable {
     const auto next = table_.all().upper_bound(last);
     if (next == table_.all().end()) return false;

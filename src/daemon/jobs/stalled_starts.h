@@ -38,11 +38,17 @@ class StalledStarts {
   /// A directory, and an output with its placeholders.
   using Paths = std::pair<std::string, std::string>;
 
+  static constexpr Duration kFirstPause = std::chrono::seconds(2);
+  static constexpr Duration kLongestPause = std::chrono::minutes(2);
+
   struct Entry {
     explicit Entry(Loop& loop) : timer(loop) {}
 
     std::string reason;  ///< Empty once the paths have answered.
     int stalls = 0;
+    /// From the next stall to the next trial. A start can stall again although its paths answer,
+    /// so the pause grows until a job with these paths has run.
+    Duration pause = kFirstPause;
     std::set<JobId> jobs;  ///< Those that are kept out.
     FdWatch trial;
     Timer timer;  ///< Until the next trial may begin, or until the entry is forgotten.
