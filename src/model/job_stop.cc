@@ -84,7 +84,7 @@ void Transition::stop(const Stop& stop) {
   if (job_.is_ending()) return emit(effect::Persist{});
   if (job_.has_lease()) return begin_stopping(stop.outer_grace);
   if (job_.rules().has_client) {
-    if (job_.is_announced()) emit(effect::Persist{.at_once = true});
+    emit(effect::Persist{.at_once = true});
     emit(effect::TellDone{});
   }
   end();

@@ -64,7 +64,12 @@ class Transition {
 
  private:
   Attempt& attempt() { return job_.attempt.edit(); }
-  void emit(Effect effect) { effects_.push_back(std::move(effect)); }
+  void emit(Effect effect) {
+    // A job that only its client knows of can be discarded unrecorded. A row would bring it back
+    // at the next restart.
+    if (std::holds_alternative<effect::Persist>(effect) && !job_.is_announced()) return;
+    effects_.push_back(std::move(effect));
+  }
   void publish(JobChange::Kind kind, std::string detail = "") {
     emit(effect::Publish{{kind, job_, std::move(detail)}});
   }

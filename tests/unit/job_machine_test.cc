@@ -64,6 +64,15 @@ TEST_F(JobMachineTest, LeftoversKeepTheLeaseOfACommandThatSucceeded) {
   EXPECT_EQ(job_.state(), JobState::kSucceeded);
 }
 
+TEST_F(JobMachineTest, AChangeIsStoredOnlyOnceTheJobHasBeenAnnounced) {
+  arrive_with_key();
+  send(event::Adjusted{job_.terms, true});
+  EXPECT_EQ(effect<effect::Persist>(), nullptr);
+  send(event::Announced{});
+  send(event::Adjusted{job_.terms, true});
+  EXPECT_NE(effect<effect::Persist>(), nullptr);
+}
+
 TEST_F(JobMachineTest, ATimeLimitBringsSigtermAndThenSigkill) {
   job_.terms.time_limit = 1h;
   start_in_background();
