@@ -98,7 +98,7 @@ bool JobEngine::awaits_supervisor() const {
 }
 
 void JobEngine::perform(const Job& job, const effect::Commit& commit) {
-  constexpr Duration kGroupStartDelay = std::chrono::milliseconds(2);
+  static constexpr Duration kGroupStartDelay = std::chrono::milliseconds(2);
 
   // Just after a restart the GPUs are not known yet, and a fence needs them.
   if (commit.is_repeat && parts_.gpus.gpus().empty()) {
