@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, is_alive, open_result, wait_until
+from harness import PYTHON, children_of, is_alive, open_result, wait_until
 from look_alikes import TOOLS, needs_tools
 
 pytestmark = [pytest.mark.tools, needs_tools]
@@ -27,6 +27,12 @@ class Notebook:
         env = {"JPY_SESSION_NAME": "/home/someone/train.ipynb"}
         self.driver = server.spawn_program(*command, stdin=subprocess.PIPE, stderr=None, env=env)
         self.finish()
+        self.adopt_keeper()
+
+    def adopt_keeper(self):
+        """It would otherwise start a new kernel in the sandbox while that is being removed."""
+        for pid in children_of(self.driver.pid):
+            self.server.sandbox.adopt(pid)
 
     def send(self, **step):
         print(json.dumps(step), file=self.driver.stdin, flush=True)
@@ -60,6 +66,8 @@ class Notebook:
     def do(self, what):
         self.send(do=what)
         self.finish()
+        if what == "restart":
+            self.adopt_keeper()
 
     def job(self):
         return self.server.job_named("notebook train.ipynb")
